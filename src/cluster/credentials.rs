@@ -1,0 +1,138 @@
+//! Where the API server is, and how to prove who we are. Files are read anew for each call, as they rotate.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::Mutex;
+
+use serde_json::{Value, json};
+
+use crate::runtime::files;
+use crate::runtime::threads::lock;
+use crate::runtime::tls::{self, ClientSettings, MAX_PEM_BYTES};
+
+const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+
+#[derive(Default)]
+pub struct Credentials {
+    /// With no slash at the end.
+    pub server: String,
+    /// The namespace that commands work in by default.
+    pub namespace: Option<String>,
+    pub ca: Option<Material>,
+    pub token: Option<Material>,
+    /// Chain and key.
+    pub identity: Option<(Material, Material)>,
+    pub plugin: Option<Plugin>,
+    pub skip_verification: bool,
+    pub proxy: Option<String>,
+}
+
+pub enum Material {
+    File(PathBuf),
+    Inline(Vec<u8>),
+}
+
+/// A kubeconfig's `exec`.
+pub struct Plugin {
+    pub command: PathBuf,
+    pub arguments: Vec<String>,
+    pub environment: Vec<(String, String)>,
+    pub api_version: String,
+    /// The `cluster` of the plugin's input, if it asked for one.
+    pub cluster: Option<Value>,
+    pub status: Mutex<Option<Value>>,
+}
+
+/// The credentials as they are at one moment.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub settings: ClientSettings,
+    pub token: Option<String>,
+}
+
+impl Credentials {
+    /// `None` outside a pod.
+    pub fn in_cluster() -> Option<Self> {
+        let host = std::env::var("KUBERNETES_SERVICE_HOST").ok().filter(|host| !host.is_empty())?;
+        let port = std::env::var("KUBERNETES_SERVICE_PORT").unwrap_or("443".to_owned());
+        let host = if host.contains(':') { format!("[{host}]") } else { host };
+        let file = |name| PathBuf::from(SERVICE_ACCOUNT).join(name);
+        Some(Self {
+            server: format!("https://{host}:{port}"),
+            namespace: std::fs::read_to_string(file("namespace")).ok().map(|name| name.trim().to_owned()),
+            ca: Some(Material::File(file("ca.crt"))),
+            token: Some(Material::File(file("token"))),
+            ..Self::default()
+        })
+    }
+
+    pub fn read(&self) -> Result<Snapshot, String> {
+        let mut identity = self
+            .identity
+            .as_ref()
+            .map(|(chain, key)| Ok::<_, String>((chain.read()?, key.read()?)))
+            .transpose()?;
+        let mut token = self.token.as_ref().map(Material::read).transpose()?;
+        if let Some(plugin) = &self.plugin {
+            let status = plugin.status()?;
+            let field = |name| Some(status.get(name)?.as_str()?.as_bytes().to_vec());
+            token = token.or(field("token"));
+            identity = identity.or(field("clientCertificateData").zip(field("clientKeyData")));
+        }
+        let token = token.map(|token| String::from_utf8_lossy(&token).trim().to_owned());
+        if token
+            .as_ref()
+            .is_some_and(|token| token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()))
+        {
+            return Err("the token is empty, or has characters that no token has".to_owned());
+        }
+        let ca = self.ca.as_ref().map(Material::read).transpose()?;
+        let ca = ca.or_else(|| self.server.starts_with("https").then(tls::system_roots)?);
+        let (skip_verification, proxy) = (self.skip_verification, self.proxy.clone());
+        Ok(Snapshot { settings: ClientSettings { ca, identity, skip_verification, proxy }, token })
+    }
+
+    /// After a 401.
+    pub fn forget(&self) {
+        self.plugin.iter().for_each(|plugin| *lock(&plugin.status) = None);
+    }
+}
+
+impl Material {
+    fn read(&self) -> Result<Vec<u8>, String> {
+        match self {
+            Self::File(path) => files::read(path, MAX_PEM_BYTES),
+            Self::Inline(bytes) => Ok(bytes.clone()),
+        }
+    }
+}
+
+impl Plugin {
+    /// The plugin runs once, and again when the API server no longer takes its answer.
+    fn status(&self) -> Result<Value, String> {
+        let mut cached = lock(&self.status);
+        if let Some(status) = &*cached {
+            return Ok(status.clone());
+        }
+        let failed = |why: String| format!("the credential plugin {}: {why}", self.command.display());
+        let spec = json!({"interactive": false, "cluster": self.cluster});
+        let input = json!({"apiVersion": self.api_version, "kind": "ExecCredential", "spec": spec});
+        let mut command = Command::new(&self.command);
+        command
+            .args(&self.arguments)
+            .envs(self.environment.iter().cloned())
+            .env("KUBERNETES_EXEC_INFO", input.to_string());
+        let output = command
+            .stdin(Stdio::null())
+            .stderr(Stdio::inherit())
+            .output()
+            .map_err(|error| failed(error.to_string()))?;
+        if !output.status.success() {
+            return Err(failed(output.status.to_string()));
+        }
+        let credential: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+        let status =
+            credential.get("status").ok_or_else(|| failed("it printed no ExecCredential".to_owned()))?;
+        Ok(cached.insert(status.clone()).clone())
+    }
+}

@@ -1,0 +1,70 @@
+//! Kubernetes Events about Keptn's objects. They are sent off the request's path, and cannot fail an admission.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::client::{self, Client};
+use crate::document::Json;
+use crate::keptn::effect::Effect;
+use crate::runtime::threads::Queue;
+use crate::runtime::{clock, metrics, random};
+
+const QUEUED_EVENTS: usize = 256;
+const SEND_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct Event(Json<'static>);
+
+impl Event {
+    /// `None` if this generation of Keptn does not report this outcome.
+    pub fn of(effect: &Effect, object: &Json, is_update: bool, succeeded: bool) -> Option<Self> {
+        let [on_create, on_update] = if succeeded { effect.events.done? } else { effect.events.failed };
+        let (kind, namespace, name) = (effect.kind(), effect.namespace(), effect.name());
+        let outcome = match (succeeded, is_update) {
+            (true, false) => "created",
+            (true, true) => "updated",
+            (false, false) => "could not create",
+            (false, true) => "could not update",
+        };
+        let now = clock::timestamp(Duration::from_secs(clock::since_epoch().as_secs()));
+        let event_name =
+            format!("{}.{:016x}", name.get(..200).unwrap_or(name).trim_end_matches(['-', '.']), random());
+        let text = |fields: &[(&'static str, &str)]| {
+            Json::object(fields.iter().map(|(key, text)| (*key, (*text).to_owned().into())))
+        };
+        let (api_version, uid) = (effect.object.text("apiVersion"), object.get("metadata").text("uid"));
+        let mut event = text(&[
+            ("apiVersion", "v1"),
+            ("kind", "Event"),
+            ("type", if succeeded { "Normal" } else { "Warning" }),
+            ("reason", if is_update { on_update } else { on_create }),
+            ("message", &format!("{outcome} {kind} / Namespace: {namespace}, Name: {name} ")),
+            ("firstTimestamp", &now),
+            ("lastTimestamp", &now),
+        ]);
+        event.set("count", 1_i64.into());
+        event.set("metadata", text(&[("name", &event_name), ("namespace", namespace)]));
+        event.set("source", text(&[("component", "keptn/webhook")]));
+        let subject = [
+            ("apiVersion", api_version),
+            ("kind", kind),
+            ("namespace", namespace),
+            ("name", name),
+            ("uid", uid),
+        ];
+        event.set("involvedObject", text(&subject));
+        Some(Self(event))
+    }
+}
+
+pub fn start(client: Arc<Client>) -> io::Result<Queue<Event>> {
+    Queue::start("events", QUEUED_EVENTS, Duration::ZERO, move |events: Vec<Event>| {
+        for Event(event) in events {
+            let path = client::path("v1", event.get("metadata").text("namespace"), "events", "");
+            if let Err(error) = client.send("POST", &path, &event, Instant::now() + SEND_TIMEOUT) {
+                metrics::DROPPED.add(&["events"], 1.0);
+                log::warn!("the Event {} was not recorded: {error}", event.text("reason"));
+            }
+        }
+    })
+}

@@ -1,0 +1,187 @@
+//! The polling namespace cache. A complete list replaces the last one; nothing else ever empties it.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::client::{self, ApiError, Client, Detail};
+use super::flights::Flights;
+use crate::engine::facts::{Fact, Outage};
+use crate::kube::meta::{Meta, OBJECT};
+use crate::kube::syntax;
+use crate::runtime::threads::{self, Swap, lock};
+use crate::runtime::{clock, jittered, metrics};
+
+const FIRST_RETRY: Duration = Duration::from_millis(500);
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+
+/// Direct reads that find nothing new are rationed, so that a flood of reviews is no flood of GETs.
+const SPARE_READS: f64 = 20.0;
+const SPARE_READS_PER_SECOND: f64 = 5.0;
+
+/// A namespace is often made just after a miss, so "not found" is believed only when repeated, and briefly.
+const MISSES_TO_BELIEVE: u32 = 3;
+const BELIEF_IN_MISSES: Duration = Duration::from_secs(1);
+/// Direct reads kept until the next list, which may be long in coming.
+const MAX_READS: usize = 10_000;
+
+/// Before a refusal. A hung API server must not delay one for long.
+const REREAD_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub struct Namespaces {
+    client: Arc<Client>,
+    listing: Swap<Listing>,
+    /// Newer than the listing.
+    reads: Mutex<HashMap<String, Read>>,
+    flights: Flights<String>,
+    ration: Mutex<Ration>,
+}
+
+struct Listing {
+    by_name: HashMap<Box<str>, Arc<Meta>>,
+    started: Instant,
+    is_synced: bool,
+}
+
+struct Read {
+    started: Instant,
+    found: Option<Arc<Meta>>,
+    misses: u32,
+}
+
+struct Ration {
+    reads: f64,
+    refilled: Instant,
+}
+
+impl Namespaces {
+    pub fn new(client: Arc<Client>) -> Self {
+        let now = Instant::now();
+        Self {
+            client,
+            listing: Swap::new(Listing { by_name: HashMap::new(), started: now, is_synced: false }),
+            reads: Mutex::default(),
+            flights: Flights::default(),
+            ration: Mutex::new(Ration { reads: SPARE_READS, refilled: now }),
+        }
+    }
+
+    pub fn is_synced(&self) -> bool {
+        self.listing.get().is_synced
+    }
+
+    pub fn age(&self) -> Duration {
+        self.listing.get().started.elapsed()
+    }
+
+    pub fn known(&self, name: &str) -> Option<Fact> {
+        if let Some(read) = lock(&self.reads).get(name) {
+            let is_believed = read.misses >= MISSES_TO_BELIEVE && read.started.elapsed() < BELIEF_IN_MISSES;
+            return read.found.clone().map(Fact::Found).or(is_believed.then_some(Fact::Absent));
+        }
+        let listed = self.listing.get().by_name.get(name).cloned().map(Fact::Found);
+        listed.or_else(|| (!syntax::is_namespace_name(name)).then_some(Fact::Absent))
+    }
+
+    /// On a miss.
+    pub fn fetch(&self, name: &str, deadline: Instant) -> Fact {
+        self.flights.share(&name.to_owned(), deadline, || {
+            self.known(name).unwrap_or_else(|| self.read(name, deadline))
+        })
+    }
+
+    /// The namespace as it is now, if that can be had quickly.
+    pub fn reread(&self, name: &str, deadline: Instant) -> Option<Fact> {
+        let deadline = deadline.min(Instant::now() + REREAD_TIMEOUT);
+        let fact = self.flights.share(&name.to_owned(), deadline, || self.read(name, deadline));
+        (!matches!(fact, Fact::Unavailable(_))).then_some(fact)
+    }
+
+    fn read(&self, name: &str, deadline: Instant) -> Fact {
+        let what = client::describe("namespace", name);
+        if !lock(&self.ration).take() {
+            metrics::SHED.add(&["lookups"], 1.0);
+            let cause = format!("{what} is not cached, and too many direct reads have been in vain");
+            return Fact::Unavailable(Outage { cause, is_brief: true });
+        }
+        let (started, cached) = (Instant::now(), self.known(name));
+        let fact = self.client.get_metadata(&client::path("v1", "", "namespaces", name), &what, deadline);
+        let found = match &fact {
+            Fact::Found(meta) => Some(Arc::clone(meta)),
+            Fact::Absent => None,
+            Fact::Unavailable(_) => return fact,
+        };
+        if found
+            .as_ref()
+            .is_some_and(|found| !matches!(&cached, Some(Fact::Found(cached)) if cached == found))
+        {
+            lock(&self.ration).reads += 1.0;
+        }
+        let mut reads = lock(&self.reads);
+        if reads.len() >= MAX_READS {
+            reads.clear();
+        }
+        let misses =
+            if found.is_some() { 0 } else { reads.get(name).map_or(0, |read| read.misses).saturating_add(1) };
+        reads.insert(name.to_owned(), Read { started, found, misses });
+        fact
+    }
+
+    pub fn start_polling(self: Arc<Self>, interval: Duration) -> io::Result<()> {
+        threads::spawn_vital("namespace poller", move || {
+            let mut retry = FIRST_RETRY;
+            loop {
+                let started = Instant::now();
+                let pause = match self.sync() {
+                    Ok(()) => {
+                        retry = FIRST_RETRY;
+                        // However short the interval, the API server gets as long a rest as the list took.
+                        clock::left(started + jittered(interval)).max(started.elapsed())
+                    }
+                    Err(error) => {
+                        let pause =
+                            jittered(retry).max(error.retry_after.unwrap_or_default()).min(LONGEST_RETRY);
+                        log::warn!(
+                            "namespaces cannot be listed, so the last copy serves; next try in {pause:.1?}: {error}"
+                        );
+                        retry = (2 * retry).min(LONGEST_RETRY.min(4 * interval.max(FIRST_RETRY)));
+                        pause
+                    }
+                };
+                thread::sleep(pause);
+            }
+        })
+    }
+
+    pub fn sync(&self) -> Result<(), ApiError> {
+        let (started, previous) = (Instant::now(), self.listing.get());
+        let mut by_name = HashMap::with_capacity(previous.by_name.len());
+        self.client.list("/api/v1/namespaces", Detail::Metadata, |item| {
+            let meta = Meta::of(&OBJECT.read(item).map_err(|error| error.to_string())?);
+            // Sharing what has not changed keeps one copy in memory, not two.
+            let same = previous.by_name.get(&meta.name).filter(|known| ***known == meta).cloned();
+            by_name.insert(meta.name.clone(), same.unwrap_or_else(|| Arc::new(meta)));
+            Ok(())
+        })?;
+        if !previous.is_synced {
+            log::info!("listed {} namespaces", by_name.len());
+        }
+        metrics::NAMESPACES.set(&[], by_name.len() as f64);
+        self.listing.set(Listing { by_name, started, is_synced: true });
+        lock(&self.reads).retain(|_, read| read.started > started);
+        Ok(())
+    }
+}
+
+impl Ration {
+    fn take(&mut self) -> bool {
+        let earned = std::mem::replace(&mut self.refilled, Instant::now()).elapsed().as_secs_f64()
+            * SPARE_READS_PER_SECOND;
+        self.reads = (self.reads + earned).min(SPARE_READS);
+        let has_one = self.reads >= 1.0;
+        self.reads -= f64::from(has_one);
+        has_one
+    }
+}

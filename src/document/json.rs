@@ -1,0 +1,313 @@
+//! A JSON tree that keeps key order and borrows its text where it can.
+//!
+//! Reading never fails: what is missing reads as null, an empty string or an empty list, as in Go.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fmt::{self, Write as _};
+
+#[derive(Clone, Debug, Default)]
+pub enum Json<'a> {
+    #[default]
+    Null,
+    Bool(bool),
+    /// The digits as written, so that nothing is rounded.
+    Number(Cow<'a, str>),
+    String(Cow<'a, str>),
+    Array(Vec<Json<'a>>),
+    Object(Vec<(Cow<'a, str>, Json<'a>)>),
+}
+
+static NULL: Json<'static> = Json::Null;
+
+impl<'a> Json<'a> {
+    pub fn object<K: Into<Cow<'a, str>>>(entries: impl IntoIterator<Item = (K, Json<'a>)>) -> Self {
+        Self::Object(entries.into_iter().map(|(key, value)| (key.into(), value)).collect())
+    }
+
+    pub fn array<T: Into<Self>>(items: impl IntoIterator<Item = T>) -> Self {
+        Self::Array(items.into_iter().map(Into::into).collect())
+    }
+
+    pub fn get(&self, key: &str) -> &Self {
+        self.entries().iter().rfind(|(name, _)| name == key).map_or(&NULL, |(_, value)| value)
+    }
+
+    pub fn at(&self, path: &[&str]) -> &Self {
+        path.iter().fold(self, |parent, key| parent.get(key))
+    }
+
+    /// The string under `key`, or the empty string.
+    pub fn text(&self, key: &str) -> &str {
+        self.get(key).as_str().unwrap_or_default()
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::String(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// A string's text or a number's digits: a quantity can be either.
+    pub fn as_scalar(&self) -> Option<&str> {
+        match self {
+            Self::String(text) | Self::Number(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn as_i64(&self) -> Option<i64> {
+        match self {
+            Self::Number(digits) => digits.parse().ok(),
+            _ => None,
+        }
+    }
+
+    pub fn is_true(&self) -> bool {
+        matches!(self, Self::Bool(true))
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
+    }
+
+    pub fn items(&self) -> &[Self] {
+        match self {
+            Self::Array(items) => items,
+            _ => &[],
+        }
+    }
+
+    pub fn strings(&self) -> impl Iterator<Item = &str> + Clone {
+        self.items().iter().filter_map(Self::as_str)
+    }
+
+    pub fn entries(&self) -> &[(Cow<'a, str>, Self)] {
+        match self {
+            Self::Object(entries) => entries,
+            _ => &[],
+        }
+    }
+
+    /// The entries of a string map. A null value is the empty string, as in Go.
+    pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
+        self.entries().iter().map(|(key, value)| (&**key, value.as_str().unwrap_or_default()))
+    }
+
+    pub fn into_items(self) -> Vec<Self> {
+        match self {
+            Self::Array(items) => items,
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn into_entries(self) -> Vec<(Cow<'a, str>, Self)> {
+        match self {
+            Self::Object(entries) => entries,
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
+        match self {
+            Self::Object(entries) => {
+                entries.iter_mut().rfind(|(name, _)| name == key).map(|(_, value)| value)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn at_mut(&mut self, path: &[&str]) -> Option<&mut Self> {
+        path.iter().try_fold(self, |parent, key| parent.get_mut(key))
+    }
+
+    pub fn items_mut(&mut self) -> &mut [Self] {
+        match self {
+            Self::Array(items) => items,
+            _ => &mut [],
+        }
+    }
+
+    /// Sets `key`, in its place if it is there. Anything but an object becomes one first.
+    pub fn set(&mut self, key: impl Into<Cow<'a, str>>, value: Self) {
+        let key = key.into();
+        if let Some(slot) = self.get_mut(&key) {
+            *slot = value;
+        } else if let Self::Object(entries) = self {
+            entries.push((key, value));
+        } else {
+            *self = Self::Object(vec![(key, value)]);
+        }
+    }
+
+    /// Removes `key` and returns what it held.
+    pub fn take(&mut self, key: &str) -> Self {
+        let taken = self.get_mut(key).map(std::mem::take).unwrap_or_default();
+        if let Self::Object(entries) = self {
+            entries.retain(|(name, _)| name != key);
+        }
+        taken
+    }
+
+    pub fn owned(&self) -> Json<'static> {
+        let own = |text: &str| Cow::Owned(text.to_owned());
+        match self {
+            Self::Null => Json::Null,
+            Self::Bool(flag) => Json::Bool(*flag),
+            Self::Number(digits) => Json::Number(own(digits)),
+            Self::String(text) => Json::String(own(text)),
+            Self::Array(items) => Json::Array(items.iter().map(Self::owned).collect()),
+            Self::Object(entries) => Json::Object(entries.iter().map(|(k, v)| (own(k), v.owned())).collect()),
+        }
+    }
+
+    pub fn write(&self, out: &mut String) {
+        self.write_indented(out, None);
+    }
+
+    /// Indented by two spaces, with a final newline.
+    pub fn pretty(&self) -> String {
+        let mut out = String::new();
+        self.write_indented(&mut out, Some(0));
+        out + "\n"
+    }
+
+    fn write_indented(&self, out: &mut String, depth: Option<usize>) {
+        let inner = depth.map(|depth| depth + 1);
+        match self {
+            Self::Null => out.push_str("null"),
+            Self::Bool(flag) => out.push_str(if *flag { "true" } else { "false" }),
+            Self::Number(digits) => out.push_str(digits),
+            Self::String(text) => write_string(out, text),
+            Self::Array(items) => {
+                write_all(out, ['[', ']'], depth, items, |out, item| item.write_indented(out, inner));
+            }
+            Self::Object(entries) => write_all(out, ['{', '}'], depth, entries, |out, (key, value)| {
+                write_string(out, key);
+                out.push_str(if depth.is_some() { ": " } else { ":" });
+                value.write_indented(out, inner);
+            }),
+        }
+    }
+}
+
+fn write_all<T>(
+    out: &mut String,
+    [open, close]: [char; 2],
+    depth: Option<usize>,
+    items: &[T],
+    write_item: impl Fn(&mut String, &T),
+) {
+    let break_line = |out: &mut String, extra: usize| {
+        if let Some(depth) = depth {
+            out.push('\n');
+            out.push_str(&"  ".repeat(depth + extra));
+        }
+    };
+    out.push(open);
+    for (index, item) in items.iter().enumerate() {
+        if index > 0 {
+            out.push(',');
+        }
+        break_line(out, 1);
+        write_item(out, item);
+    }
+    if !items.is_empty() {
+        break_line(out, 0);
+    }
+    out.push(close);
+}
+
+/// A JSON string that is also a YAML one, and that no terminal or log reader takes for anything but text.
+pub fn write_string(out: &mut String, text: &str) {
+    out.push('"');
+    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte) && byte != b'"' && byte != b'\\') {
+        out.push_str(text);
+    } else {
+        for character in text.chars() {
+            match character {
+                '"' => out.push_str("\\\""),
+                '\\' => out.push_str("\\\\"),
+                '\n' => out.push_str("\\n"),
+                '\0'..='\u{1f}'
+                | '\u{7f}'..='\u{9f}'
+                | '\u{2028}'
+                | '\u{2029}'
+                | '\u{feff}'
+                | '\u{fffe}'
+                | '\u{ffff}' => {
+                    let _ = write!(out, "\\u{:04x}", u32::from(character));
+                }
+                _ => out.push(character),
+            }
+        }
+    }
+    out.push('"');
+}
+
+/// Equality of data: the order of an object's keys does not count.
+impl<'b> PartialEq<Json<'b>> for Json<'_> {
+    fn eq(&self, other: &Json<'b>) -> bool {
+        match (self, other) {
+            (Self::Null, Json::Null) => true,
+            (Self::Bool(a), Json::Bool(b)) => a == b,
+            (Self::Number(a), Json::Number(b)) | (Self::String(a), Json::String(b)) => a == b,
+            (Self::Array(a), Json::Array(b)) => a == b,
+            (Self::Object(a), Json::Object(b)) if a.len() == b.len() => same_entries(a, b),
+            _ => false,
+        }
+    }
+}
+
+fn same_entries(a: &[(Cow<str>, Json)], b: &[(Cow<str>, Json)]) -> bool {
+    if a.iter().zip(b).all(|(a, b)| a.0 == b.0) {
+        return a.iter().zip(b).all(|(a, b)| a.1 == b.1);
+    }
+    let by_key: HashMap<&str, &Json> = b.iter().map(|(key, value)| (&**key, value)).collect();
+    a.iter().all(|(key, value)| by_key.get(&**key).is_some_and(|other| value == *other))
+}
+
+impl fmt::Display for Json<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut out = String::new();
+        self.write(&mut out);
+        f.write_str(&out)
+    }
+}
+
+impl<'a> From<&'a str> for Json<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::String(Cow::Borrowed(text))
+    }
+}
+
+impl From<String> for Json<'_> {
+    fn from(text: String) -> Self {
+        Self::String(Cow::Owned(text))
+    }
+}
+
+impl From<bool> for Json<'_> {
+    fn from(flag: bool) -> Self {
+        Self::Bool(flag)
+    }
+}
+
+impl From<i64> for Json<'_> {
+    fn from(number: i64) -> Self {
+        Self::Number(Cow::Owned(number.to_string()))
+    }
+}
+
+impl From<usize> for Json<'_> {
+    fn from(number: usize) -> Self {
+        Self::Number(Cow::Owned(number.to_string()))
+    }
+}
+
+impl<T: Into<Self>> From<Option<T>> for Json<'_> {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Self::Null, Into::into)
+    }
+}

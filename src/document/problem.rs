@@ -1,0 +1,59 @@
+//! What is wrong with a file, and where.
+
+use std::fmt;
+
+use super::Position;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub at: Position,
+    pub message: String,
+}
+
+impl Problem {
+    pub fn new(at: Position, message: impl Into<String>) -> Self {
+        Self { at, message: message.into() }
+    }
+
+    /// `file:line:column: message`, which editors can jump to.
+    pub fn in_file(&self, file: impl fmt::Display) -> String {
+        format!("{file}:{}:{}: {}", self.at.line, self.at.column, self.message)
+    }
+}
+
+/// A reader reports everything it finds, so that one run shows all there is to fix.
+pub type Problems = Vec<Problem>;
+
+/// Someone's text inside a message: quoted, escaped, and cut to a readable length.
+pub fn quoted(text: &str) -> String {
+    match text.char_indices().nth(100) {
+        Some((end, _)) => format!("{:?}...", text.get(..end).unwrap_or_default()),
+        None => format!("{text:?}"),
+    }
+}
+
+/// The end of a message about an unknown `word`: its likely meaning, or else all the choices.
+pub fn did_you_mean<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+    let choices: Vec<&str> = choices.into_iter().collect();
+    let word: String = word.chars().take(64).flat_map(char::to_lowercase).collect();
+    let nearest = choices.iter().map(|choice| (edit_distance(&word, &choice.to_lowercase()), choice)).min();
+    match nearest {
+        Some((distance, choice)) if distance <= (word.len() / 2).clamp(1, 3) => {
+            format!("; did you mean \"{choice}\"?")
+        }
+        Some(_) => format!("; expected one of: {}", choices.join(", ")),
+        None => String::new(),
+    }
+}
+
+fn edit_distance(from: &str, to: &str) -> usize {
+    let mut row: Vec<usize> = (1..=to.chars().count()).collect();
+    for (consumed, from_char) in from.chars().enumerate() {
+        let (mut diagonal, mut left) = (consumed, consumed + 1);
+        for (cell, to_char) in row.iter_mut().zip(to.chars()) {
+            left = (diagonal + usize::from(from_char != to_char)).min(left + 1).min(*cell + 1);
+            diagonal = std::mem::replace(cell, left);
+        }
+    }
+    row.last().copied().unwrap_or(from.len())
+}

@@ -1,0 +1,176 @@
+//! A file format as data. One description checks a file, converts it, and gives editors their schema.
+
+use super::{Json, Kind, Node, Problems, did_you_mean, quoted};
+
+/// Says why a text is not what it should be.
+pub type Syntax = fn(&str) -> Result<(), String>;
+
+pub enum Shape {
+    Any,
+    Text(Syntax),
+    /// Text that may hold `$(...)`. Its syntax is then judged after substitution.
+    Template(Syntax),
+    Word(&'static [&'static str]),
+    Integer {
+        min: i64,
+        max: i64,
+    },
+    Flag,
+    List(&'static Shape),
+    Map {
+        key: &'static Shape,
+        value: &'static Shape,
+    },
+    Record(&'static Record),
+    /// The first of these that suits the kind of value: scalar, list or map.
+    Either(&'static [&'static Shape]),
+    /// With a rule across its parts, which the format's reader applies.
+    Constrained(&'static Shape, fn(&Json) -> Result<(), String>),
+}
+
+pub struct Record {
+    /// What messages call it.
+    pub name: &'static str,
+    pub fields: &'static [Field],
+}
+
+pub struct Field {
+    pub name: &'static str,
+    pub shape: &'static Shape,
+    pub required: bool,
+}
+
+pub const fn required(name: &'static str, shape: &'static Shape) -> Field {
+    Field { name, shape, required: true }
+}
+
+pub const fn optional(name: &'static str, shape: &'static Shape) -> Field {
+    Field { name, shape, required: false }
+}
+
+pub static TEXT: Shape = Shape::Text(any_text);
+
+pub fn any_text(_: &str) -> Result<(), String> {
+    Ok(())
+}
+
+impl Shape {
+    pub fn check(&self, node: &Node, problems: &mut Problems) {
+        let shape = self.resolve(node);
+        let verdict = match (shape, &node.kind) {
+            (Self::Any, _) => Ok(()),
+            (Self::Template(_), Kind::Scalar(text, _)) if text.contains("$(") => Ok(()),
+            (Self::Text(syntax) | Self::Template(syntax), Kind::Scalar(text, _)) => syntax(text),
+            (Self::Word(words), Kind::Scalar(text, _)) if words.contains(&&**text) => Ok(()),
+            (Self::Word(words), Kind::Scalar(text, _)) => {
+                let choices = words.iter().copied().filter(|word| !word.is_empty());
+                Err(format!("{} is not allowed here{}", quoted(text), did_you_mean(text, choices)))
+            }
+            (Self::Integer { min, max }, _) if node.integer().is_some_and(|n| (*min..=*max).contains(&n)) => {
+                Ok(())
+            }
+            (Self::Flag, _) if node.flag().is_some() => Ok(()),
+            (Self::List(item), Kind::List(items)) => {
+                return items.iter().for_each(|n| item.check(n, problems));
+            }
+            (Self::Map { key, value }, Kind::Map(entries)) => {
+                return entries.iter().for_each(|(key_node, value_node)| {
+                    key.check(key_node, problems);
+                    value.check(value_node, problems);
+                });
+            }
+            (Self::Record(record), Kind::Map(_)) => return record.check(node, problems),
+            _ => Err(format!("expected {}, found {}", shape.expected(), node.describe())),
+        };
+        problems.extend(verdict.err().map(|why| node.problem(why)));
+    }
+
+    /// The plain shape that applies to `node`.
+    pub fn resolve(&self, node: &Node) -> &Self {
+        match self {
+            Self::Constrained(inner, _) => inner.resolve(node),
+            Self::Either(choices) => choices
+                .iter()
+                .map(|choice| choice.resolve(node))
+                .find(|shape| shape.suits(node))
+                .unwrap_or(self),
+            _ => self,
+        }
+    }
+
+    fn suits(&self, node: &Node) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Either(_) | Self::Constrained(..) => false,
+            Self::List(_) => node.is_list(),
+            Self::Map { .. } | Self::Record(_) => node.is_map(),
+            Self::Flag => node.flag().is_some(),
+            Self::Text(_) | Self::Template(_) | Self::Word(_) | Self::Integer { .. } => node.is_scalar(),
+        }
+    }
+
+    /// The shape of what stands under `key` in a map or record.
+    pub fn field(&self, key: &str) -> &'static Self {
+        match self {
+            Self::Map { value, .. } => value,
+            Self::Record(record) => record.field(key).map_or(&Self::Any, |field| field.shape),
+            _ => &Self::Any,
+        }
+    }
+
+    /// A checked node as data, with each scalar in the type that this shape gives it.
+    pub fn convert(&self, node: &Node) -> Json<'static> {
+        match (self.resolve(node), &node.kind) {
+            (Self::Text(_) | Self::Template(_) | Self::Word(_), Kind::Scalar(text, _)) => text.clone().into(),
+            (Self::Integer { .. }, _) => node.integer().into(),
+            (Self::List(item), Kind::List(items)) => Json::array(items.iter().map(|node| item.convert(node))),
+            (shape, Kind::Map(entries)) => Json::object(
+                entries
+                    .iter()
+                    .map(|(key, value)| (key.text().to_owned(), shape.field(key.text()).convert(value))),
+            ),
+            _ => node.to_json(),
+        }
+    }
+
+    fn expected(&self) -> String {
+        match self {
+            Self::Any | Self::Text(_) | Self::Template(_) | Self::Word(_) => "text".to_owned(),
+            Self::Integer { min: i64::MIN, .. } => "an integer".to_owned(),
+            Self::Integer { min, max } => format!("an integer from {min} to {max}"),
+            Self::Flag => "true or false".to_owned(),
+            Self::List(_) => "a list".to_owned(),
+            Self::Map { .. } => "a map".to_owned(),
+            Self::Record(record) => format!("a map ({})", record.name),
+            Self::Either(choices) => {
+                choices.iter().map(|choice| choice.expected()).collect::<Vec<_>>().join(" or ")
+            }
+            Self::Constrained(inner, _) => inner.expected(),
+        }
+    }
+}
+
+impl Record {
+    pub fn field(&self, name: &str) -> Option<&'static Field> {
+        self.fields.iter().find(|field| field.name == name)
+    }
+
+    fn check(&self, node: &Node, problems: &mut Problems) {
+        for (key, value) in node.entries() {
+            match self.field(key.text()) {
+                Some(field) => field.shape.check(value, problems),
+                None => {
+                    let hint = did_you_mean(key.text(), self.fields.iter().map(|field| field.name));
+                    problems.push(key.problem(format!(
+                        "unknown field {} in {}{hint}",
+                        key.describe(),
+                        self.name
+                    )));
+                }
+            }
+        }
+        for field in self.fields.iter().filter(|field| field.required && node.find(field.name).is_none()) {
+            problems.push(node.problem(format!("missing field \"{}\" in {}", field.name, self.name)));
+        }
+    }
+}

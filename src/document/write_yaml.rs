@@ -1,0 +1,124 @@
+//! A tree as YAML in kubectl's block style, and what an unquoted scalar means to kubectl.
+
+use super::{Json, Kind, Scalar, write_string};
+
+pub fn to_yaml(json: &Json) -> String {
+    let mut out = String::new();
+    write_value(&mut out, json, 0);
+    out
+}
+
+/// Writes from the current column, which is `indent` for a block, through the end of the last line.
+fn write_value(out: &mut String, json: &Json, indent: usize) {
+    let start_line =
+        |out: &mut String, index: usize| out.push_str(&" ".repeat(if index > 0 { indent } else { 0 }));
+    match json {
+        Json::Array(items) if !items.is_empty() => {
+            for (index, item) in items.iter().enumerate() {
+                start_line(out, index);
+                out.push_str("- ");
+                write_value(out, item, indent + 2);
+            }
+        }
+        Json::Object(entries) if !entries.is_empty() => {
+            for (index, (key, value)) in entries.iter().enumerate() {
+                start_line(out, index);
+                write_entry(out, key, value, indent);
+            }
+        }
+        Json::String(text) if indent > 0 && suits_a_block(text) => write_block(out, text, indent),
+        Json::String(text) => {
+            write_text(out, text);
+            out.push('\n');
+        }
+        other => {
+            other.write(out);
+            out.push('\n');
+        }
+    }
+}
+
+fn write_entry(out: &mut String, key: &str, value: &Json, indent: usize) {
+    // YAML ends an unmarked key after 1,024 characters.
+    let is_long = key.len() > 128;
+    out.push_str(if is_long { "? " } else { "" });
+    write_text(out, key);
+    if is_long {
+        out.push('\n');
+        out.push_str(&" ".repeat(indent));
+    }
+    let inner = if value.items().is_empty() { indent + 2 } else { indent };
+    if value.items().is_empty() && value.entries().is_empty() {
+        out.push_str(": ");
+    } else {
+        out.push_str(":\n");
+        out.push_str(&" ".repeat(inner));
+    }
+    write_value(out, value, inner);
+}
+
+fn suits_a_block(text: &str) -> bool {
+    text.contains('\n')
+        && !text.starts_with([' ', '\n'])
+        && !text.ends_with("\n\n")
+        && text.lines().all(|line| !line.ends_with(' '))
+        && text.chars().all(|c| c == '\n' || (' '..='~').contains(&c) || c.is_alphanumeric())
+}
+
+fn write_block(out: &mut String, text: &str, indent: usize) {
+    out.push_str(if text.ends_with('\n') { "|\n" } else { "|-\n" });
+    for line in text.lines() {
+        out.push_str(&" ".repeat(if line.is_empty() { 0 } else { indent }));
+        out.push_str(line);
+        out.push('\n');
+    }
+}
+
+fn write_text(out: &mut String, text: &str) {
+    // Some readers take 12:30 for a number and 2024-01-01 for a date.
+    let may_be_a_time = text.starts_with(|c: char| c.is_ascii_digit()) && text.contains([':', '-']);
+    let is_plain = text.starts_with(|c: char| c.is_ascii_alphanumeric() || "/$_".contains(c))
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || " ./_-:=@$()*+".contains(c))
+        && !text.ends_with([' ', ':'])
+        && !text.contains(": ")
+        && !may_be_a_time
+        && matches!(plain_scalar(text.to_owned()), Kind::Scalar(_, Scalar::String));
+    if is_plain { out.push_str(text) } else { write_string(out, text) }
+}
+
+/// kubectl reads YAML 1.1, where `yes` is true and `0644` is octal. A manifest must mean the same here.
+pub(super) fn plain_scalar(text: String) -> Kind {
+    let scalar = match &*text {
+        "" | "~" | "null" | "Null" | "NULL" => return Kind::Null,
+        "true" | "True" | "TRUE" | "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => {
+            Scalar::Bool(true)
+        }
+        "false" | "False" | "FALSE" | "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => {
+            Scalar::Bool(false)
+        }
+        other => json_number(other).map_or(Scalar::String, Scalar::Number),
+    };
+    Kind::Scalar(text, scalar)
+}
+
+fn json_number(text: &str) -> Option<String> {
+    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+    if !unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
+        return None;
+    }
+    if serde_json::from_str::<serde_json::Number>(text).is_ok() {
+        return Some(text.to_owned());
+    }
+    let sign = if text.starts_with('-') { "-" } else { "" };
+    let digits = unsigned.replace('_', "");
+    let (radix, rest) = match digits.split_at_checked(2) {
+        Some(("0x" | "0X", rest)) => (16, rest),
+        Some(("0o" | "0O", rest)) => (8, rest),
+        Some(("0b" | "0B", rest)) => (2, rest),
+        _ => (if digits.starts_with('0') { 8 } else { 10 }, &*digits),
+    };
+    match u64::from_str_radix(rest, radix) {
+        Ok(integer) => Some(format!("{sign}{integer}")),
+        Err(_) => digits.parse::<f64>().ok().filter(|n| n.is_finite()).map(|n| format!("{sign}{n}")),
+    }
+}

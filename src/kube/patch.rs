@@ -1,0 +1,250 @@
+//! The one patch builder. An edit changes a working copy, which later rules read, and is recorded as JSON Patch.
+
+use std::borrow::Cow;
+
+use crate::document::{Json, write_string};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Segment<'a> {
+    Key(Cow<'a, str>),
+    Index(usize),
+    /// After a list's last item.
+    End,
+}
+
+pub type Path<'a> = Vec<Segment<'a>>;
+
+pub fn path<'a>(keys: &[&'a str]) -> Path<'a> {
+    // Room for the index or key that most callers add.
+    let mut path = Vec::with_capacity(keys.len() + 1);
+    path.extend(keys.iter().map(|key| Segment::Key(Cow::Borrowed(key))));
+    path
+}
+
+pub fn child<'a>(mut parent: Path<'a>, segment: Segment<'a>) -> Path<'a> {
+    parent.push(segment);
+    parent
+}
+
+/// For messages: `spec.nodeSelector[example.com/pool]`.
+pub fn dotted(path: &[Segment]) -> String {
+    let parts = path.iter().map(|segment| match segment {
+        Segment::Key(key) if key.bytes().all(|byte| byte.is_ascii_alphanumeric()) => format!(".{key}"),
+        Segment::Key(key) => format!("[{}]", key.escape_debug()),
+        Segment::Index(index) => format!("[{index}]"),
+        Segment::End => String::new(),
+    });
+    parts.collect::<String>().trim_start_matches('.').to_owned()
+}
+
+#[derive(Clone, Debug)]
+pub struct Operation<'a> {
+    pub path: Path<'a>,
+    pub change: Change<'a>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Change<'a> {
+    Add(Json<'a>),
+    Replace(Json<'a>),
+    Remove,
+}
+
+/// An object and the edits made to it so far.
+#[derive(Clone)]
+pub struct Draft<'a> {
+    original: &'a Json<'a>,
+    current: Cow<'a, Json<'a>>,
+    operations: Vec<Operation<'a>>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(original: &'a Json<'a>) -> Self {
+        Self { original, current: Cow::Borrowed(original), operations: Vec::new() }
+    }
+
+    pub fn current(&self) -> &Json<'a> {
+        &self.current
+    }
+
+    pub fn operations(&self) -> &[Operation<'a>] {
+        &self.operations
+    }
+
+    /// Puts `value` at `path`. Parents that are missing or null are created in the same operation, and an
+    /// index past the end appends.
+    pub fn set(&mut self, mut path: Path<'a>, mut value: Json<'a>) {
+        let (existing, found) = deepest(&self.current, &path);
+        if existing == path.len() {
+            if *found != value {
+                self.record(Operation { path, change: Change::Replace(value) });
+            }
+            return;
+        }
+        for segment in path.drain(existing + 1..).rev() {
+            value = match segment {
+                Segment::Key(key) => Json::Object(vec![(key, value)]),
+                Segment::Index(_) | Segment::End => Json::Array(vec![value]),
+            };
+        }
+        // Adding at an index would insert, and leave the null item in the list.
+        let is_item = matches!(path.last(), Some(Segment::Index(index)) if *index < found.items().len());
+        if let (Some(last @ Segment::Index(_)), false) = (path.last_mut(), is_item) {
+            *last = Segment::End;
+        }
+        self.record(Operation {
+            path,
+            change: if is_item { Change::Replace(value) } else { Change::Add(value) },
+        });
+    }
+
+    pub fn append(&mut self, list: Path<'a>, item: Json<'a>) {
+        self.set(child(list, Segment::End), item);
+    }
+
+    pub fn remove(&mut self, path: Path<'a>) {
+        if deepest(&self.current, &path).0 == path.len() {
+            self.record(Operation { path, change: Change::Remove });
+        }
+    }
+
+    /// The patch. Edits that cancel out give none.
+    pub fn finish(self) -> Vec<Operation<'a>> {
+        let only_adds = self.operations.iter().all(|operation| matches!(operation.change, Change::Add(_)));
+        if !only_adds && *self.current == *self.original { Vec::new() } else { self.operations }
+    }
+
+    fn record(&mut self, operation: Operation<'a>) {
+        operation.apply(self.current.to_mut());
+        self.operations.push(operation);
+    }
+}
+
+/// How many segments of `path` lead to something that is not null, and that something.
+fn deepest<'j, 'a>(root: &'j Json<'a>, path: &[Segment]) -> (usize, &'j Json<'a>) {
+    let mut node = root;
+    for (depth, segment) in path.iter().enumerate() {
+        let next = match segment {
+            Segment::Key(key) => Some(node.get(key)),
+            Segment::Index(index) => node.items().get(*index),
+            Segment::End => None,
+        };
+        match next.filter(|next| !next.is_null()) {
+            Some(next) => node = next,
+            None => return (depth, node),
+        }
+    }
+    (path.len(), node)
+}
+
+impl<'a> Operation<'a> {
+    /// Applies it to the object it was built for, or to the whole of which that was a view.
+    pub fn apply(&self, root: &mut Json<'a>) {
+        let Some((last, parents)) = self.path.split_last() else { return };
+        let parent = parents.iter().try_fold(root, |node, segment| match segment {
+            Segment::Key(key) => node.get_mut(key),
+            Segment::Index(index) => node.items_mut().get_mut(*index),
+            Segment::End => None,
+        });
+        match (parent, last, self.value()) {
+            (Some(parent), Segment::Key(key), Some(value)) => parent.set(key.clone(), value.clone()),
+            (Some(parent), Segment::Key(key), None) => drop(parent.take(key)),
+            (Some(Json::Array(items)), Segment::End, Some(value)) => items.push(value.clone()),
+            (Some(Json::Array(items)), Segment::Index(index), value) if *index < items.len() => {
+                items.splice(index..=index, value.cloned());
+            }
+            _ => {}
+        }
+    }
+
+    pub fn value(&self) -> Option<&Json<'a>> {
+        match &self.change {
+            Change::Add(value) | Change::Replace(value) => Some(value),
+            Change::Remove => None,
+        }
+    }
+
+    pub fn verb(&self) -> &'static str {
+        match self.change {
+            Change::Add(_) => "add",
+            Change::Replace(_) => "replace",
+            Change::Remove => "remove",
+        }
+    }
+
+    /// The path as a JSON Pointer (RFC 6901).
+    pub fn pointer(&self) -> String {
+        let mut pointer = String::with_capacity(64);
+        for segment in &self.path {
+            pointer.push('/');
+            match segment {
+                Segment::Key(key) if key.contains(['~', '/']) => {
+                    pointer.push_str(&key.replace('~', "~0").replace('/', "~1"));
+                }
+                Segment::Key(key) => pointer.push_str(key),
+                Segment::Index(index) => pointer.push_str(&index.to_string()),
+                Segment::End => pointer.push('-'),
+            }
+        }
+        pointer
+    }
+}
+
+/// The operations as JSON Patch (RFC 6902).
+pub fn encode(operations: &[Operation]) -> String {
+    let mut out = String::with_capacity(192 * operations.len());
+    out.push('[');
+    for (index, operation) in operations.iter().enumerate() {
+        out.push_str(if index == 0 { "{\"op\":\"" } else { ",{\"op\":\"" });
+        out.push_str(operation.verb());
+        out.push_str("\",\"path\":");
+        write_string(&mut out, &operation.pointer());
+        if let Some(value) = operation.value() {
+            out.push_str(",\"value\":");
+            value.write(&mut out);
+        }
+        out.push('}');
+    }
+    out + "]"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::document::view::View;
+
+    fn patch_of(original: &str, edit: impl Fn(&mut Draft)) -> String {
+        let original = View::Whole.read(original).unwrap();
+        let mut draft = Draft::new(&original);
+        edit(&mut draft);
+        encode(&draft.finish())
+    }
+
+    #[test]
+    fn missing_and_null_parents_are_created_once() {
+        for original in [r#"{"spec":{}}"#, r#"{"spec":{"gates":null}}"#] {
+            let patch = patch_of(original, |draft| {
+                draft.append(path(&["spec", "gates"]), "a".into());
+                draft.append(path(&["spec", "gates"]), "b".into());
+            });
+            let expected = r#"[{"op":"add","path":"/spec/gates","value":["a"]},{"op":"add","path":"/spec/gates/-","value":"b"}]"#;
+            assert_eq!(patch, expected);
+        }
+    }
+
+    #[test]
+    fn pointers_are_escaped() {
+        let patch = patch_of(r#"{"m":{}}"#, |draft| draft.set(path(&["m", "a.io/b~1"]), "v".into()));
+        assert_eq!(patch, r#"[{"op":"add","path":"/m/a.io~1b~01","value":"v"}]"#);
+    }
+
+    #[test]
+    fn edits_that_cancel_out_give_no_patch() {
+        let patch = patch_of(r#"{"a":"1"}"#, |draft| {
+            draft.set(path(&["a"]), "2".into());
+            draft.set(path(&["a"]), "1".into());
+            draft.remove(path(&["absent"]));
+        });
+        assert_eq!(patch, "[]");
+    }
+}

@@ -1,0 +1,76 @@
+//! The API server's rules for names. What fails here would make it refuse the whole pod.
+
+use crate::document::quoted;
+
+const NAME_RULE: &str = "at most 63 letters, digits and - _ . with a letter or digit at both ends";
+
+pub fn label_key(key: &str) -> Result<(), String> {
+    let is_valid = match key.split_once('/') {
+        Some((prefix, name)) => is_dns_subdomain(prefix) && is_name(name),
+        None => is_name(key),
+    };
+    require(is_valid, || {
+        format!("{} is not a valid key: an optional DNS prefix and /, then {NAME_RULE}", quoted(key))
+    })
+}
+
+/// As a label's, but the prefix may have capitals.
+pub fn annotation_key(key: &str) -> Result<(), String> {
+    label_key(&key.to_ascii_lowercase()).or_else(|_| label_key(key))
+}
+
+pub fn label_value(value: &str) -> Result<(), String> {
+    require(value.is_empty() || is_name(value), || {
+        format!("{} is not a valid label value: {NAME_RULE}", quoted(value))
+    })
+}
+
+pub fn dns_subdomain(name: &str) -> Result<(), String> {
+    require(is_dns_subdomain(name), || {
+        let rule = "at most 253 lower-case letters, digits, - and . with a letter or digit at both ends";
+        format!("{} is not a valid name: {rule}", quoted(name))
+    })
+}
+
+/// Stricter than 1.34 asks, so that older API servers accept it too.
+pub fn env_name(name: &str) -> Result<(), String> {
+    let is_valid = name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.bytes().all(is_name_byte)
+        && name != "."
+        && !name.starts_with("..");
+    require(is_valid, || {
+        format!(
+            "{} is not a valid variable name: letters, digits and - _ . with no digit first",
+            quoted(name)
+        )
+    })
+}
+
+pub fn is_namespace_name(name: &str) -> bool {
+    name.len() <= 63 && is_dns_label(name)
+}
+
+pub fn require(holds: bool, why_not: impl FnOnce() -> String) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(why_not()) }
+}
+
+fn is_dns_subdomain(name: &str) -> bool {
+    name.len() <= 253 && name.split('.').all(is_dns_label)
+}
+
+fn is_dns_label(label: &str) -> bool {
+    has_alphanumeric_ends(label) && label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+}
+
+fn is_name(name: &str) -> bool {
+    name.len() <= 63 && has_alphanumeric_ends(name) && name.bytes().all(is_name_byte)
+}
+
+fn is_name_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.')
+}
+
+fn has_alphanumeric_ends(text: &str) -> bool {
+    let is_alphanumeric = |c: char| c.is_ascii_alphanumeric();
+    text.starts_with(is_alphanumeric) && text.ends_with(is_alphanumeric)
+}

@@ -1,0 +1,160 @@
+//! Tolerations and taints, in the scheduler's meaning.
+
+use std::fmt;
+
+use super::syntax::{self, require};
+use crate::document::{Json, quoted};
+
+/// The API server adds these two for 300 s to a pod that does not tolerate them.
+pub const DEFAULTS: [Toleration<'static>; 2] = [
+    Toleration::default_for("node.kubernetes.io/not-ready"),
+    Toleration::default_for("node.kubernetes.io/unreachable"),
+];
+
+pub const EFFECTS: [&str; 4] = ["NoSchedule", "PreferNoSchedule", "NoExecute", ""];
+
+/// An omitted field is the empty string. Equality is on all five fields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Toleration<'t> {
+    pub key: &'t str,
+    pub operator: &'t str,
+    pub value: &'t str,
+    pub effect: &'t str,
+    pub seconds: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Taint<'t> {
+    pub key: &'t str,
+    pub value: &'t str,
+    pub effect: &'t str,
+}
+
+impl<'t> Taint<'t> {
+    pub fn of(json: &'t Json) -> Self {
+        Self { key: json.text("key"), value: json.text("value"), effect: json.text("effect") }
+    }
+}
+
+impl<'t> Toleration<'t> {
+    pub fn of(json: &'t Json) -> Self {
+        let Taint { key, value, effect } = Taint::of(json);
+        Self {
+            key,
+            operator: json.text("operator"),
+            value,
+            effect,
+            seconds: json.get("tolerationSeconds").as_i64(),
+        }
+    }
+
+    pub const fn exists(key: &'t str, effect: &'t str) -> Self {
+        Self { key, operator: "Exists", value: "", effect, seconds: None }
+    }
+
+    pub const fn equal(key: &'t str, value: &'t str, effect: &'t str) -> Self {
+        Self { key, operator: "Equal", value, effect, seconds: None }
+    }
+
+    const fn default_for(key: &'t str) -> Self {
+        Self { seconds: Some(300), ..Self::exists(key, "NoExecute") }
+    }
+
+    /// With empty fields left out, as the API server writes it.
+    pub fn to_json(self) -> Json<'static> {
+        let fields =
+            [("key", self.key), ("operator", self.operator), ("value", self.value), ("effect", self.effect)];
+        let texts = fields.into_iter().filter(|(_, text)| !text.is_empty());
+        let seconds = self.seconds.map(|seconds| ("tolerationSeconds", seconds.into()));
+        Json::object(texts.map(|(name, text)| (name, text.to_owned().into())).chain(seconds))
+    }
+
+    pub fn tolerates(self, taint: Taint) -> bool {
+        let numbers = || Some((taint.value.parse::<i64>().ok()?, self.value.parse::<i64>().ok()?));
+        let value_fits = match self.operator {
+            "" | "Equal" => self.value == taint.value,
+            "Exists" => true,
+            "Gt" => numbers().is_some_and(|(taint, bound)| taint > bound),
+            "Lt" => numbers().is_some_and(|(taint, bound)| taint < bound),
+            _ => false,
+        };
+        value_fits && self.reaches_key(taint.key) && self.reaches_effect(taint.effect)
+    }
+
+    pub fn reaches_key(self, key: &str) -> bool {
+        self.key.is_empty() || self.key == key
+    }
+
+    pub fn reaches_effect(self, effect: &str) -> bool {
+        self.effect.is_empty() || self.effect == effect
+    }
+
+    /// The one value it tolerates, if it is held to one.
+    pub fn only_value(self) -> Option<&'t str> {
+        matches!(self.operator, "" | "Equal").then_some(self.value)
+    }
+
+    pub fn without_seconds(self) -> Self {
+        Self { seconds: None, ..self }
+    }
+
+    /// Whether it tolerates all that `other` does, for as long, as PodTolerationRestriction judges it.
+    pub fn covers(self, other: Toleration) -> bool {
+        let lasts = match self.seconds {
+            Some(seconds) if self.effect == "NoExecute" => {
+                other.seconds.is_some_and(|other| other <= seconds)
+            }
+            _ => true,
+        };
+        let value_fits = match self.operator {
+            "" | "Equal" => other.operator == "Equal" && other.value == self.value,
+            operator => operator == "Exists",
+        };
+        let key_fits = self.key == other.key || (self.key.is_empty() && self.operator == "Exists");
+        self == other || (key_fits && self.reaches_effect(other.effect) && lasts && value_fits)
+    }
+
+    /// Why the API server would refuse a pod that has it.
+    pub fn validate(self) -> Result<(), String> {
+        if self.key.is_empty() {
+            require(self.operator == "Exists", || {
+                "a toleration with no key needs operator: Exists".to_owned()
+            })?;
+        } else {
+            syntax::label_key(self.key)?;
+        }
+        match self.operator {
+            "" | "Equal" => syntax::label_value(self.value)?,
+            "Exists" => require(self.value.is_empty(), || "operator: Exists takes no value".to_owned())?,
+            other => return Err(format!("{} is not a toleration operator", quoted(other))),
+        }
+        require(EFFECTS.contains(&self.effect), || format!("{} is not a taint effect", quoted(self.effect)))?;
+        require(self.seconds.is_none() || self.effect == "NoExecute", || {
+            "tolerationSeconds needs effect: NoExecute".to_owned()
+        })
+    }
+}
+
+/// As `kubectl describe` shows it, with `*` for any key or value.
+impl fmt::Display for Toleration<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let key = if self.key.is_empty() { "*" } else { self.key };
+        let value = match self.operator {
+            "Exists" => "=*".to_owned(),
+            "Gt" => format!(">{}", self.value),
+            "Lt" => format!("<{}", self.value),
+            _ => format!("={}", self.value),
+        };
+        let effect = if self.effect.is_empty() { String::new() } else { format!(":{}", self.effect) };
+        let seconds = self.seconds.map(|seconds| format!(" for {seconds}s")).unwrap_or_default();
+        format!("{key}{value}{effect}{seconds}").escape_debug().fmt(f)
+    }
+}
+
+/// As `kubectl taint` spells it.
+impl fmt::Display for Taint<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let equals = if self.value.is_empty() { "" } else { "=" };
+        format!("{}{equals}{}:{}", self.key, self.value, self.effect).escape_debug().fmt(f)
+    }
+}

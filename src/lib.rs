@@ -1,0 +1,44 @@
+//! podberth is a Kubernetes admission webhook for pod placement. This library is its command line, [`run`].
+//!
+//! A module imports only from those listed after it. From `engine` down there is no I/O, clock, thread or log.
+#![deny(unsafe_code)]
+#![deny(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::indexing_slicing,
+    clippy::string_slice
+)]
+#![deny(clippy::print_stdout, clippy::print_stderr, clippy::undocumented_unsafe_blocks)]
+
+mod cli;
+
+mod server;
+
+mod admit;
+
+mod pki;
+
+mod cluster;
+
+mod runtime;
+
+mod engine;
+
+mod keptn;
+
+mod policy;
+
+mod kube;
+
+mod document;
+
+/// Runs one command. `arguments` are those after the program's name.
+///
+/// ```
+/// let status = podberth::run(["--version".into()]);
+/// assert_eq!(status, std::process::ExitCode::SUCCESS);
+/// ```
+pub fn run(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> std::process::ExitCode {
+    cli::run(arguments)
+}

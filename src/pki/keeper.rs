@@ -1,0 +1,195 @@
+//! Keeps the certificates in a Secret, and their CA in the webhook registrations.
+//!
+//! Replicas need no leader: every write names the version it read, so the loser of a race just reads again.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+
+use super::renewal::Contents;
+pub use super::renewal::Terms;
+use super::x509::Certificate;
+use super::{Pair, Tls};
+use crate::cluster::client::{self, ApiError, Client};
+use crate::document::Json;
+use crate::runtime::{clock, jittered, metrics, threads};
+
+const REGISTRATION_API: &str = "admissionregistration.k8s.io/v1";
+const REGISTRATION_KINDS: [&str; 2] = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"];
+const KEYS: [&str; 4] = ["ca.crt", "ca.key", "tls.crt", "tls.key"];
+
+const INTERVAL: Duration = Duration::from_secs(10);
+/// After a failure, and while a registration is yet to be created.
+const SHORT_INTERVAL: Duration = Duration::from_secs(2);
+/// For every API server to see a new bundle. They take well under a second.
+const OVERLAP: Duration = Duration::from_secs(300);
+const ROUND_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Keeper {
+    pub client: Arc<Client>,
+    pub tls: Arc<Tls>,
+    pub namespace: String,
+    pub secret: String,
+    pub registrations: Vec<String>,
+    pub terms: Terms,
+}
+
+/// A bundle, and since when this replica has seen it in every registration.
+type Published = Option<(Vec<u8>, Instant)>;
+
+enum Setback {
+    LostARace,
+    Failed(String),
+}
+
+impl Keeper {
+    pub fn start(self) -> io::Result<()> {
+        threads::spawn_vital("certificate keeper", move || {
+            let mut published = None;
+            loop {
+                let round = self.round(&mut published);
+                let pause = match &round {
+                    Ok(true) => INTERVAL,
+                    Ok(false) => SHORT_INTERVAL,
+                    Err(Setback::LostARace) => Duration::from_millis(100),
+                    Err(Setback::Failed(why)) => {
+                        log::warn!("the certificates cannot be kept up to date: {why}");
+                        SHORT_INTERVAL
+                    }
+                };
+                metrics::RELOAD_OK
+                    .set(&["certificate"], f64::from(!matches!(round, Err(Setback::Failed(_)))));
+                thread::sleep(jittered(pause.min(self.terms.serving_lifetime / 24)));
+            }
+        })
+    }
+
+    /// Returns whether every name has a registration.
+    fn round(&self, published: &mut Published) -> Result<bool, Setback> {
+        let deadline = Instant::now() + ROUND_TIMEOUT;
+        // Read before the Secret: if another replica publishes a newer bundle after this, our patch fails.
+        let registrations = self.read_registrations(deadline);
+        let overlap = OVERLAP.min(self.terms.serving_lifetime / 8);
+        let is_settled = |bundle: &[u8]| {
+            published.as_ref().is_some_and(|(seen, since)| seen == bundle && since.elapsed() >= overlap)
+        };
+        let contents = self.renew_secret(is_settled, deadline)?;
+        self.tls.serve(&contents.serving).map_err(Setback::Failed)?;
+        let expiry = Certificate::all_in(&contents.bundle).iter().map(|ca| ca.not_after).max();
+        metrics::EXPIRY.set(&["ca"], expiry.unwrap_or(0) as f64);
+
+        let earlier = published.take().filter(|(seen, _)| *seen == contents.bundle);
+        let registrations = registrations?;
+        let mut wrote = false;
+        for (path, registration) in &registrations {
+            wrote |= self.publish(path, registration, &contents.bundle, deadline)?;
+        }
+        *published = earlier.filter(|_| !wrote).or(Some((contents.bundle, Instant::now())));
+        let is_registered =
+            |name: &String| registrations.iter().any(|(_, found)| found.get("metadata").text("name") == name);
+        let unregistered = self.registrations.iter().find(|name| !is_registered(name));
+        if let (false, Some(name)) = (self.tls.is_trusted.swap(true, Ordering::Relaxed), unregistered) {
+            log::warn!("there is no webhook registration named {name} yet");
+        }
+        Ok(unregistered.is_none() && !wrote)
+    }
+
+    fn read_registrations(&self, deadline: Instant) -> Result<Vec<(String, Json<'static>)>, Setback> {
+        let mut found = Vec::new();
+        for (name, kind) in
+            self.registrations.iter().flat_map(|name| REGISTRATION_KINDS.map(|kind| (name, kind)))
+        {
+            let path = client::path(REGISTRATION_API, "", kind, name);
+            let registration = self.client.get(&path, deadline).map_err(|error| setback(&path, &error))?;
+            found.extend(registration.map(|registration| (path, registration)));
+        }
+        Ok(found)
+    }
+
+    fn renew_secret(
+        &self,
+        is_settled: impl Fn(&[u8]) -> bool,
+        deadline: Instant,
+    ) -> Result<Contents, Setback> {
+        let path = |name| client::path("v1", &self.namespace, "secrets", name);
+        let failed = |error| setback(&path(&self.secret), &error);
+        let secret = self.client.get(&path(&self.secret), deadline).map_err(failed)?;
+        let stored = |key| {
+            secret
+                .as_ref()
+                .and_then(|secret| STANDARD.decode(secret.get("data").text(key)).ok())
+                .unwrap_or_default()
+        };
+        let [bundle, ca_key, certificate, key] = KEYS.map(stored);
+        let stored = Contents { bundle, ca_key, serving: Pair { certificate, key } };
+        let next = self
+            .terms
+            .next(&stored, clock::since_epoch().as_secs(), is_settled(&stored.bundle))
+            .map_err(Setback::Failed)?;
+        if next == stored {
+            return Ok(stored);
+        }
+        let (method, path) = if secret.is_some() { ("PUT", path(&self.secret)) } else { ("POST", path("")) };
+        let mut secret = secret.unwrap_or_else(|| {
+            let metadata = Json::object([("name", self.secret.clone().into())]);
+            Json::object([("apiVersion", "v1".into()), ("kind", "Secret".into()), ("metadata", metadata)])
+        });
+        let mut data = secret.take("data");
+        for (key, bytes) in
+            KEYS.into_iter().zip([&next.bundle, &next.ca_key, &next.serving.certificate, &next.serving.key])
+        {
+            data.set(key, STANDARD.encode(bytes).into());
+        }
+        secret.set("data", data);
+        self.client.send(method, &path, &secret, deadline).map_err(failed)?;
+        let what = match (next.ca_key == stored.ca_key, next.serving == stored.serving) {
+            (false, _) => "a new CA",
+            (true, false) => "a new serving certificate",
+            (true, true) => "the bundle without its old CA",
+        };
+        log::info!("wrote {what} to the Secret {}", self.secret);
+        Ok(next)
+    }
+
+    /// Writes that one field, and only where it differs, so that GitOps tools see no drift.
+    fn publish(
+        &self,
+        path: &str,
+        registration: &Json,
+        bundle: &[u8],
+        deadline: Instant,
+    ) -> Result<bool, Setback> {
+        let encoded = STANDARD.encode(bundle);
+        let operation = |op: &'static str, path: String, value: &str| {
+            Json::object([("op", op.into()), ("path", path.into()), ("value", value.to_owned().into())])
+        };
+        let webhooks = registration.get("webhooks").items().iter().enumerate();
+        let outdated =
+            webhooks.filter(|(_, webhook)| webhook.get("clientConfig").text("caBundle") != encoded);
+        let mut patch: Vec<Json> = outdated
+            .map(|(index, _)| operation("add", format!("/webhooks/{index}/clientConfig/caBundle"), &encoded))
+            .collect();
+        if patch.is_empty() {
+            return Ok(false);
+        }
+        patch.push(operation(
+            "replace",
+            "/metadata/resourceVersion".to_owned(),
+            registration.get("metadata").text("resourceVersion"),
+        ));
+        self.client
+            .send("PATCH", path, &Json::Array(patch), deadline)
+            .map_err(|error| setback(path, &error))?;
+        log::info!("published the CA bundle in {path}");
+        Ok(true)
+    }
+}
+
+fn setback(path: &str, error: &ApiError) -> Setback {
+    if error.status == Some(409) { Setback::LostARace } else { Setback::Failed(format!("{path}: {error}")) }
+}

@@ -1,0 +1,145 @@
+//! A policy document to rules.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::action::{Action, Then};
+use super::condition::{Clause, Names, compile_selector};
+use super::grammar::POLICY;
+use super::template::Values;
+use super::{Body, Place, Policy, Rule, Scope, Uses};
+use crate::document::{Node, Problems, quoted};
+use crate::kube::selector::{Operator, Requirement, Tags};
+
+const RUN_LEVEL_LABEL: &str = "openshift.io/run-level";
+/// The namespaces at each of OpenShift's run levels, whatever their labels say.
+const RUN_LEVELS: [[&str; 3]; 2] =
+    [["default", "kube-system", "kube-public"], ["openshift", "openshift-infra", "openshift-node"]];
+
+pub fn policy(document: &Node, file: &Arc<str>) -> Result<Policy, Problems> {
+    let mut problems = Vec::new();
+    POLICY.check(document, &mut problems);
+    let misshapen = problems.clone();
+    let values = Values::compile(document.get("values"), &mut problems);
+    let mut compiler = Compiler { file, values: &values, problems: &mut problems };
+    let scope = compiler.scope(document.get("scope"));
+    let prefix = document.find("name").map(|name| format!("{}/", name.text())).unwrap_or_default();
+    let rules =
+        compiler.rules(document.get("rules"), &Parent { prefix, depth: 0, audit: false, can_be_pods: true });
+    if problems.is_empty() {
+        return Ok(Policy { scope, uses: Uses::all(rules.iter().map(|rule| rule.uses)), rules });
+    }
+    Err(without_echoes(document, misshapen, problems))
+}
+
+/// A misshapen value also fails to compile. Only the first report of it is useful.
+fn without_echoes(document: &Node, misshapen: Problems, mut problems: Problems) -> Problems {
+    let later = problems.split_off(misshapen.len());
+    let is_echo = |at| misshapen.iter().any(|first| spans(document, at, first.at));
+    problems.extend(later.into_iter().filter(|problem| !is_echo(problem.at)));
+    problems.sort_by_key(|problem| problem.at);
+    problems.dedup();
+    problems
+}
+
+/// Whether a node that starts at `outer` has `inner` in it.
+fn spans(node: &Node, outer: crate::document::Position, inner: crate::document::Position) -> bool {
+    let items = if node.is_list() { node.items() } else { &[] };
+    let mut children = items.iter().chain(node.entries().iter().flat_map(|(key, value)| [key, value]));
+    match node.at == outer {
+        true => outer == inner || children.any(|child| spans(child, child.at, inner)),
+        false => children.any(|child| spans(child, outer, inner)),
+    }
+}
+
+struct Compiler<'c> {
+    file: &'c Arc<str>,
+    values: &'c Values,
+    problems: &'c mut Problems,
+}
+
+struct Parent {
+    prefix: String,
+    depth: usize,
+    audit: bool,
+    can_be_pods: bool,
+}
+
+impl Compiler<'_> {
+    fn scope(&mut self, node: &Node) -> Scope {
+        let mut scope = Scope {
+            excluded: self.values.globs(node.get("excludeNamespaces"), self.problems),
+            selector: compile_selector(node.get("namespaceSelector"), Tags::Labels, self.problems),
+        };
+        if let Some(highest) = node.get("skipRunLevel").integer() {
+            let levels = RUN_LEVELS.iter().zip(0..=highest);
+            scope.excluded.extend(levels.clone().flat_map(|(names, _)| *names));
+            let operator = Operator::NotIn(levels.map(|(_, level)| level.to_string()).collect());
+            scope.selector.0.push(Requirement { key: RUN_LEVEL_LABEL.to_owned(), operator });
+        }
+        scope
+    }
+
+    fn rules(&mut self, list: &Node, parent: &Parent) -> Vec<Rule> {
+        let mut first_lines = HashMap::new();
+        let rules = list.items().iter().zip(1..).map(|(node, number)| {
+            let name =
+                node.find("name").map_or_else(|| format!("rule-{number}"), |name| name.text().to_owned());
+            if let Some(line) = first_lines.insert(name.clone(), node.at.line) {
+                self.problems.push(
+                    node.problem(format!("duplicate rule name {} (also on line {line})", quoted(&name))),
+                );
+            }
+            self.rule(node, format!("{}{name}", parent.prefix), parent)
+        });
+        rules.collect()
+    }
+
+    fn rule(&mut self, node: &Node, id: String, parent: &Parent) -> Rule {
+        let when = node.find("when").map_or_else(|| vec![Clause::default()], |when| self.clauses(when));
+        let unless = self.clauses(node.get("unless"));
+        let admits_pods =
+            |clause: &Clause| clause.names(Names::Resource).is_none_or(|names| names.matches("pods"));
+        let this = Parent {
+            prefix: format!("{id}/"),
+            depth: parent.depth + 1,
+            audit: parent.audit || node.get("mode").text() == "audit",
+            can_be_pods: parent.can_be_pods && (when.is_empty() || when.iter().any(admits_pods)),
+        };
+        let body = self.body(node, &this);
+        let names = |kind| when.iter().any(|clause| clause.names(kind).is_some());
+        let own = Uses {
+            names_resources: names(Names::Resource),
+            names_operations: names(Names::Operation),
+            ..Uses::default()
+        };
+        let uses = match &body {
+            Body::Then(then) => Uses::all(then.actions.iter().map(Action::uses).chain([own])),
+            Body::Rules(members) | Body::FirstOf(members) => {
+                Uses::all(members.iter().map(|rule| rule.uses).chain([own]))
+            }
+        };
+        if uses.edits && !this.can_be_pods && matches!(body, Body::Then(_)) {
+            self.problems
+                .push(node.get("then").problem("only pods can be edited; other resources take deny or warn"));
+        }
+        let place = Place { file: Arc::clone(self.file), at: node.at };
+        Rule { id, place, depth: parent.depth, audit: this.audit, when, unless, body, uses }
+    }
+
+    fn clauses(&mut self, node: &Node) -> Vec<Clause> {
+        node.items().iter().map(|clause| Clause::compile(clause, self.values, self.problems)).collect()
+    }
+
+    fn body(&mut self, node: &Node, this: &Parent) -> Body {
+        match (node.find("then"), node.find("rules"), node.find("firstOf")) {
+            (Some(then), None, None) => Body::Then(Then::compile(then, self.values, self.problems)),
+            (None, Some(rules), None) => Body::Rules(self.rules(rules, this)),
+            (None, None, Some(rules)) => Body::FirstOf(self.rules(rules, this)),
+            _ => {
+                self.problems.push(node.problem("a rule needs exactly one of then, rules and firstOf"));
+                Body::Rules(Vec::new())
+            }
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Name lists, in which `*` stands for any run of characters.
+
+use std::fmt;
+
+#[derive(Clone, Debug, Default)]
+pub struct Globs {
+    /// Sorted, so that a list of a thousand namespaces costs ten comparisons.
+    names: Vec<String>,
+    wildcards: Vec<String>,
+}
+
+impl Globs {
+    pub fn new<'p>(patterns: impl IntoIterator<Item = &'p str>) -> Self {
+        let mut globs = Self::default();
+        globs.extend(patterns);
+        globs
+    }
+
+    pub fn extend<'p>(&mut self, patterns: impl IntoIterator<Item = &'p str>) {
+        for pattern in patterns {
+            if pattern.contains('*') { &mut self.wildcards } else { &mut self.names }
+                .push(pattern.to_owned());
+        }
+        for list in [&mut self.names, &mut self.wildcards] {
+            list.sort();
+            list.dedup();
+        }
+    }
+
+    pub fn matches(&self, text: &str) -> bool {
+        self.names.binary_search_by(|name| name.as_str().cmp(text)).is_ok()
+            || self.wildcards.iter().any(|pattern| matches(pattern, text))
+    }
+
+    pub fn patterns(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().chain(&self.wildcards).map(String::as_str)
+    }
+
+    /// The names, if the list has no wildcard.
+    pub fn exact_names(&self) -> Option<&[String]> {
+        self.wildcards.is_empty().then_some(&self.names)
+    }
+}
+
+pub fn matches(pattern: &str, text: &str) -> bool {
+    let Some((prefix, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = text.strip_prefix(prefix).and_then(|text| text.strip_suffix(suffix));
+    between
+        .and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1)))
+        .is_some()
+}
+
+/// Whether some text matches both patterns.
+pub fn overlap(a: &str, b: &str) -> bool {
+    fn ends(pattern: &str) -> Option<(&str, &str)> {
+        Some((pattern.split_once('*')?.0, pattern.rsplit_once('*')?.1))
+    }
+    match (ends(a), ends(b)) {
+        (Some((a_start, a_end)), Some((b_start, b_end))) => {
+            (a_start.starts_with(b_start) || b_start.starts_with(a_start))
+                && (a_end.ends_with(b_end) || b_end.ends_with(a_end))
+        }
+        _ => matches(a, b) || matches(b, a),
+    }
+}
+
+impl fmt::Display for Globs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}]", self.patterns().collect::<Vec<_>>().join(", ").escape_debug())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_star_is_any_run_of_characters() {
+        for (pattern, text) in
+            [("*", ""), ("kube-*", "kube-"), ("a*b*c", "abc"), ("*/*", "a/b/c"), ("*é*", "café")]
+        {
+            assert!(matches(pattern, text), "{pattern} {text}");
+        }
+        for (pattern, text) in [("a", "ab"), ("a*a", "a"), ("a*b*c", "acb"), ("*b*a*", "ab"), ("a?", "ab")] {
+            assert!(!matches(pattern, text), "{pattern} {text}");
+        }
+    }
+
+    #[test]
+    fn patterns_overlap_unless_their_ends_differ() {
+        assert!(overlap("a/*", "*x") && overlap("a/*", "a/b") && overlap("a", "a"));
+        assert!(!overlap("a/*", "b/*") && !overlap("*x", "*y") && !overlap("a", "b"));
+    }
+}

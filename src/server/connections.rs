@@ -1,0 +1,120 @@
+//! The open connections. At the cap the least promising one makes room, so that idlers cannot lock the API
+//! server out.
+
+use std::net::{Shutdown, TcpStream};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use crate::runtime::metrics;
+use crate::runtime::threads::{Monitor, lock};
+
+/// A connection this young is about to bring its first request, so a shutdown waits for it.
+const NEWBORN: Duration = Duration::from_secs(1);
+/// For a closed connection's thread to notice.
+const EVICTION_TIME: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Activity {
+    Idle,
+    /// Reading a request or writing a reply: the client sets the pace.
+    Transferring,
+    /// We set the pace, so it is never closed to make room.
+    Deciding,
+    Closed,
+}
+
+pub struct Connection {
+    pub stream: TcpStream,
+    state: Mutex<State>,
+}
+
+#[derive(Clone, Copy)]
+struct State {
+    activity: Activity,
+    since: Instant,
+    /// Whether it has ever brought a whole request.
+    is_proven: bool,
+}
+
+impl Connection {
+    pub fn set(&self, activity: Activity) {
+        let mut state = lock(&self.state);
+        if state.activity != Activity::Closed {
+            *state = State { activity, since: Instant::now(), is_proven: state.is_proven };
+        }
+    }
+
+    pub fn prove(&self) {
+        lock(&self.state).is_proven = true;
+    }
+
+    fn state(&self) -> State {
+        *lock(&self.state)
+    }
+}
+
+pub struct Connections {
+    open: Monitor<Vec<Arc<Connection>>>,
+    cap: usize,
+}
+
+impl Connections {
+    pub fn new(cap: usize) -> Self {
+        Self { open: Monitor::default(), cap }
+    }
+
+    /// `None` if there is no room, and none can be made.
+    pub fn add(&self, stream: TcpStream) -> Option<Arc<Connection>> {
+        if self.count() >= self.cap && !self.make_room() {
+            metrics::SHED.add(&["connections"], 1.0);
+            return None;
+        }
+        let state = State { activity: Activity::Idle, since: Instant::now(), is_proven: false };
+        let connection = Arc::new(Connection { stream, state: Mutex::new(state) });
+        self.open.update(|open| open.push(Arc::clone(&connection)));
+        Some(connection)
+    }
+
+    pub fn remove(&self, connection: &Arc<Connection>) {
+        self.open.update(|open| open.retain(|other| !Arc::ptr_eq(other, connection)));
+    }
+
+    pub fn count(&self) -> usize {
+        self.inspect(|open| open.len())
+    }
+
+    /// Closes one connection, and waits for its thread to end.
+    pub fn make_room(&self) -> bool {
+        let Some(victim) = self.inspect(choose_victim) else { return false };
+        victim.set(Activity::Closed);
+        _ = victim.stream.shutdown(Shutdown::Both);
+        metrics::SHED.add(&["evicted"], 1.0);
+        let is_gone =
+            |open: &mut Vec<_>| (!open.iter().any(|other| Arc::ptr_eq(other, &victim))).then_some(());
+        self.open.wait(Instant::now() + EVICTION_TIME, usize::MAX, is_gone).is_some()
+    }
+
+    pub fn are_all_idle(&self) -> bool {
+        self.inspect(|open| {
+            open.iter().map(|connection| connection.state()).all(|state| {
+                state.activity == Activity::Idle && (state.is_proven || state.since.elapsed() > NEWBORN)
+            })
+        })
+    }
+
+    fn inspect<R: Default>(&self, look: impl Fn(&[Arc<Connection>]) -> R) -> R {
+        self.open.wait(Instant::now(), 0, |open| Some(look(open))).unwrap_or_default()
+    }
+}
+
+/// The one that has kept us waiting longest. When strangers crowd in, it is one of them: closing a connection
+/// of the API server's could cut off a review, which it would not send again.
+fn choose_victim(open: &[Arc<Connection>]) -> Option<Arc<Connection>> {
+    let states = open.iter().map(|connection| (connection, connection.state()));
+    let closable: Vec<_> = states
+        .filter(|(_, state)| matches!(state.activity, Activity::Idle | Activity::Transferring))
+        .collect();
+    let is_crowded = 4 * closable.iter().filter(|(_, state)| !state.is_proven).count() > open.len();
+    let candidates = closable.into_iter().filter(|(_, state)| !(is_crowded && state.is_proven));
+    candidates.min_by_key(|(_, state)| state.since).map(|(connection, _)| Arc::clone(connection))
+}

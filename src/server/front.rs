@@ -1,0 +1,173 @@
+//! One client's connection: TLS, then requests, each read whole before any worker hears of it.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{Shutdown, TcpStream};
+use std::time::{Duration, Instant};
+
+use rustls::{ServerConnection, StreamOwned};
+
+use super::budget::SMALL_REVIEW_BYTES;
+use super::connections::{Activity, Connection};
+use super::http::{Head, Response};
+use super::socket::{TICK, Timed, read_more};
+use super::{Server, routes};
+use crate::runtime::{metrics, os};
+
+const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
+/// For a request's head, for its body, and for a reply.
+const TRANSFER_TIME: Duration = Duration::from_secs(10);
+/// A large body holds a share of the budget, so each part of it must come promptly.
+const PART_BYTES: usize = 256 << 10;
+const PART_TIME: Duration = Duration::from_secs(2);
+/// Longer than the API server's 90 s, so that it is never we who close a connection it is about to use.
+const IDLE_TIME: Duration = Duration::from_secs(120);
+/// Closing with unread bytes sends a reset, which can destroy the reply before the client reads it.
+const LINGER_TIME: Duration = Duration::from_secs(1);
+
+const TLS_HANDSHAKE_RECORD: u8 = 0x16;
+
+pub fn serve(server: &Server, connection: &Connection) -> io::Result<()> {
+    let stream = &connection.stream;
+    stream.set_nodelay(true)?;
+    stream.set_read_timeout(Some(TICK))?;
+    stream.set_write_timeout(Some(TICK))?;
+    let mut socket = Timed { stream, deadline: Instant::now() + HANDSHAKE_TIME };
+    let mut first = [TLS_HANDSHAKE_RECORD];
+    socket.retry(|stream| stream.peek(&mut first))?;
+    if first != [TLS_HANDSHAKE_RECORD] {
+        socket.write_all(
+            &counted(Response::error(400, "this port speaks HTTPS, not plain HTTP")).encode(false, true),
+        )?;
+        return linger(socket);
+    }
+    let mut tls = ServerConnection::new(server.tls.config()).map_err(io::Error::other)?;
+    while tls.is_handshaking() {
+        tls.complete_io(&mut socket)?;
+    }
+    let is_known_caller = !server.tls.restricts_callers || tls.peer_certificates().is_some();
+    let mut session = Session {
+        server,
+        connection,
+        stream: StreamOwned::new(tls, socket),
+        unread: Vec::new(),
+        is_known_caller,
+    };
+    // A connection that has brought nothing yet has no claim to the long wait.
+    let mut patience = TRANSFER_TIME;
+    while session.exchange(patience)? {
+        patience = IDLE_TIME;
+    }
+    session.stream.conn.send_close_notify();
+    session.stream.flush()?;
+    connection.set(Activity::Idle);
+    linger(session.stream.sock)
+}
+
+fn linger(mut socket: Timed<&TcpStream>) -> io::Result<()> {
+    socket.stream.shutdown(Shutdown::Write)?;
+    socket.deadline = Instant::now() + LINGER_TIME;
+    io::copy(&mut socket, &mut io::sink()).map(drop)
+}
+
+struct Session<'s> {
+    server: &'s Server,
+    connection: &'s Connection,
+    stream: StreamOwned<ServerConnection, Timed<&'s TcpStream>>,
+    /// Read from the client, and not yet used.
+    unread: Vec<u8>,
+    is_known_caller: bool,
+}
+
+impl Session<'_> {
+    /// One request and its reply. Returns whether the connection stays open.
+    fn exchange(&mut self, patience: Duration) -> io::Result<bool> {
+        if self.unread.is_empty() {
+            self.connection.set(Activity::Idle);
+            self.allow(patience);
+            read_more(&mut self.stream, &mut self.unread)?;
+        }
+        self.connection.set(Activity::Transferring);
+        let arrived = Instant::now();
+        let (response, keeps_alive, has_body) = match self.read_head()? {
+            Err(refusal) => (counted(refusal), false, true),
+            Ok(head) => {
+                let (response, is_read_whole) = self.respond(&head, arrived)?;
+                (response, head.keeps_alive && is_read_whole, head.method != "HEAD")
+            }
+        };
+        // A stopping replica sends its clients elsewhere, at the one moment when closing loses nothing.
+        let keeps_alive = keeps_alive && os::stop_requested().is_none();
+        self.connection.set(Activity::Transferring);
+        self.send(&response.encode(keeps_alive, has_body)).map(|()| keeps_alive)
+    }
+
+    fn read_head(&mut self) -> io::Result<Result<Head, Response>> {
+        self.allow(TRANSFER_TIME);
+        loop {
+            match Head::parse(&self.unread) {
+                Ok(None) => read_more(&mut self.stream, &mut self.unread)?,
+                Ok(Some((head, length))) => {
+                    self.unread.drain(..length);
+                    return Ok(Ok(head));
+                }
+                Err(refusal) => return Ok(Err(refusal)),
+            }
+        }
+    }
+
+    /// With whether the body was read, without which the next request could not be found.
+    fn respond(&mut self, head: &Head, arrived: Instant) -> io::Result<(Response, bool)> {
+        let endpoint = match routes::route(self.server, head, self.is_known_caller) {
+            routes::Route::Review(endpoint) => endpoint,
+            routes::Route::Answered(response) => return Ok((counted(response), head.body_length == 0)),
+        };
+        let Some(_share) = self.server.budget.reserve(head.body_length, arrived + head.timeout / 2) else {
+            metrics::SHED.add(&["memory"], 1.0);
+            // A client that is still writing would miss the reply, and with it the invitation to try again.
+            let is_read_whole = !head.expects_continue && self.read_body(head, &mut io::sink()).is_ok();
+            return Ok((Response::overloaded("too many large reviews at once"), is_read_whole));
+        };
+        if head.expects_continue {
+            self.send(b"HTTP/1.1 100 Continue\r\n\r\n")?;
+        }
+        let mut body = Vec::with_capacity(head.body_length);
+        self.read_body(head, &mut body)?;
+        self.connection.prove();
+        self.connection.set(Activity::Deciding);
+        Ok((routes::review(self.server, endpoint, head, &body, arrived), true))
+    }
+
+    fn read_body(&mut self, head: &Head, body: &mut impl Write) -> io::Result<()> {
+        let deadline = Instant::now() + TRANSFER_TIME;
+        let part_time = if head.body_length > SMALL_REVIEW_BYTES { PART_TIME } else { TRANSFER_TIME };
+        let buffered = self.unread.len().min(head.body_length);
+        body.write_all(self.unread.drain(..buffered).as_slice())?;
+        let mut missing = head.body_length - buffered;
+        while missing > 0 {
+            self.stream.sock.deadline = deadline.min(Instant::now() + part_time);
+            let part = missing.min(PART_BYTES);
+            if io::copy(&mut (&mut self.stream).take(part as u64), body)? < part as u64 {
+                return Err(ErrorKind::UnexpectedEof.into());
+            }
+            missing -= part;
+        }
+        Ok(())
+    }
+
+    fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.allow(TRANSFER_TIME);
+        self.stream.write_all(bytes)?;
+        self.stream.flush()
+    }
+
+    fn allow(&mut self, time: Duration) {
+        self.stream.sock.deadline = Instant::now() + time;
+    }
+}
+
+fn counted(response: Response) -> Response {
+    if (400..500).contains(&response.status) {
+        metrics::REFUSED.add(&[&response.status.to_string()], 1.0);
+    }
+    response
+}

@@ -1,0 +1,105 @@
+//! What each path means. Probes and metrics are answered here, and so never queue behind a review.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::Server;
+use super::http::{Head, Response};
+use super::lanes::{Job, Lanes};
+use super::worker::MUST_WAIT;
+use crate::admit::Patience;
+use crate::engine::Endpoint;
+use crate::runtime::{metrics, os, threads};
+
+/// Shares of `?timeout=`. The API server rounds it up, and needs time to read the reply.
+const WAIT_FOR_A_LANE: f32 = 0.5;
+const WAIT_FOR_THE_API: f32 = 0.7;
+const WAIT_FOR_A_WORKER: f32 = 0.85;
+
+/// Reviews that may queue for a patient lane. The rest of the connections stay free for those that need none.
+const MAX_WAITING: usize = 128;
+
+pub enum Route {
+    Review(Endpoint),
+    Answered(Response),
+}
+
+/// The longer paths are those of the webhooks that podberth replaces.
+pub fn route(server: &Server, head: &Head, is_known_caller: bool) -> Route {
+    let endpoint = match &*head.path {
+        "/mutate" | "/mutate-pods" | "/pods/mutate" | "/mutate-v1-pod" => Endpoint::Mutate,
+        "/validate" | "/validate-pods" => Endpoint::Validate,
+        _ => return Route::Answered(inspect(server, head)),
+    };
+    match (&*head.method, is_known_caller) {
+        ("POST", true) => Route::Review(endpoint),
+        ("POST", false) => Route::Answered(Response::error(
+            403,
+            "a client certificate from the CA in --client-ca is required",
+        )),
+        _ => Route::Answered(Response::error(405, "POST an AdmissionReview here")),
+    }
+}
+
+fn inspect(server: &Server, head: &Head) -> Response {
+    let probe = |problem: Option<&str>, fine| {
+        problem.map_or_else(|| Response::text(200, fine), |why| Response::text(503, why))
+    };
+    let response = match &*head.path {
+        "/healthz" | "/_healthz" => probe(threads::fault(), "ok"),
+        "/health" => probe(threads::fault(), "OK"),
+        "/readyz" => probe(why_not_ready(server), "ok"),
+        "/metrics" => Response::text(200, render_metrics(server)),
+        _ => return Response::error(404, "the paths are /mutate, /validate, /healthz, /readyz and /metrics"),
+    };
+    if matches!(&*head.method, "GET" | "HEAD") {
+        response
+    } else {
+        Response::error(405, "this path takes GET")
+    }
+}
+
+fn why_not_ready(server: &Server) -> Option<&'static str> {
+    let is_synced = server.webhook.cluster.live.as_ref().is_none_or(|live| live.namespaces.is_synced());
+    let conditions = [
+        (os::stop_requested().is_none(), "shutting down"),
+        (server.tls.is_trusted(), "the certificate is not published yet"),
+        (is_synced, "the namespaces are not listed yet"),
+    ];
+    threads::fault().or(conditions.into_iter().find(|(holds, _)| !holds).map(|(_, why)| why))
+}
+
+fn render_metrics(server: &Server) -> String {
+    metrics::READY.set(&[], f64::from(why_not_ready(server).is_none()));
+    metrics::CONNECTIONS.set(&[], server.connections.count() as f64);
+    if let Some(live) = &server.webhook.cluster.live {
+        metrics::CACHE_AGE.set(&[], live.namespaces.age().as_secs_f64());
+    }
+    metrics::render()
+}
+
+/// Every review starts on a quick lane. One that needs the API server moves to a patient lane.
+pub fn review(server: &Server, endpoint: Endpoint, head: &Head, body: &[u8], arrived: Instant) -> Response {
+    let started = Instant::now();
+    let after = |share| arrived + head.timeout.mul_f32(share);
+    let attempt = |lanes: &Arc<Lanes>, patience, lane_share, max_waiting| {
+        let lane = lanes.take(after(lane_share), max_waiting)?;
+        let job = Job { endpoint, patience, deadline: after(WAIT_FOR_THE_API), trace: head.trace };
+        Some(lane.exchange(job, body, after(WAIT_FOR_A_WORKER)))
+    };
+    let shed = |reason| metrics::SHED.add(&[reason], 1.0);
+    let response = match attempt(&server.quick_lanes, Patience::Defer, WAIT_FOR_A_LANE, usize::MAX) {
+        Some(Response { status: MUST_WAIT, .. }) => {
+            attempt(&server.patient_lanes, Patience::Wait, WAIT_FOR_A_LANE, MAX_WAITING).or_else(|| {
+                shed("waiting");
+                attempt(&server.quick_lanes, Patience::Never, WAIT_FOR_THE_API, usize::MAX)
+            })
+        }
+        response => response,
+    };
+    metrics::LATENCY.observe(&[endpoint.name()], started.elapsed());
+    response.unwrap_or_else(|| {
+        shed("workers");
+        Response::overloaded("every worker is busy")
+    })
+}

@@ -1,0 +1,54 @@
+//! A socket with an absolute deadline, so that a peer cannot hold on by sending a byte now and then.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::time::{Duration, Instant};
+
+/// The sockets' own timeout: how often a blocked call looks at its deadline. Setting it once spares two system
+/// calls on every request.
+pub const TICK: Duration = Duration::from_millis(500);
+
+pub struct Timed<S> {
+    /// With timeouts of its own.
+    pub stream: S,
+    pub deadline: Instant,
+}
+
+impl<S> Timed<S> {
+    pub fn retry<T>(&mut self, mut call: impl FnMut(&mut S) -> io::Result<T>) -> io::Result<T> {
+        while Instant::now() < self.deadline {
+            match call(&mut self.stream) {
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                result => return result,
+            }
+        }
+        Err(ErrorKind::TimedOut.into())
+    }
+}
+
+impl<S: Read> Read for Timed<S> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.retry(|stream| stream.read(buffer))
+    }
+}
+
+impl<S: Write> Write for Timed<S> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.retry(|stream| stream.write(bytes))
+    }
+
+    fn write_vectored(&mut self, parts: &[io::IoSlice]) -> io::Result<usize> {
+        self.retry(|stream| stream.write_vectored(parts))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Appends what one read gives. The end of the stream is an error.
+pub fn read_more(stream: &mut impl Read, buffer: &mut Vec<u8>) -> io::Result<()> {
+    let mut chunk = [0; 8 << 10];
+    let count = stream.read(&mut chunk)?;
+    buffer.extend_from_slice(chunk.get(..count).unwrap_or_default());
+    if count == 0 { Err(ErrorKind::UnexpectedEof.into()) } else { Ok(()) }
+}
