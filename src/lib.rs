@@ -13,6 +13,8 @@
 
 mod cli;
 
+mod preview;
+
 mod server;
 
 mod admit;

@@ -2,9 +2,16 @@
 
 mod args;
 mod certs;
+mod check;
+mod explain;
+mod mutate;
+mod plan;
 mod review;
 mod serve;
 mod sources;
+mod terminal;
+mod test;
+mod world;
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write as _};
@@ -13,7 +20,16 @@ use std::process::ExitCode;
 use crate::document::{did_you_mean, quoted};
 use args::Command;
 
-const COMMANDS: [&Command; 3] = [&serve::COMMAND, &review::COMMAND, &certs::COMMAND];
+const COMMANDS: [&Command; 8] = [
+    &serve::COMMAND,
+    &check::COMMAND,
+    &explain::COMMAND,
+    &plan::COMMAND,
+    &mutate::COMMAND,
+    &test::COMMAND,
+    &review::COMMAND,
+    &certs::COMMAND,
+];
 
 /// Bad usage and bad input are errors, and exit with 2.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,6 +37,12 @@ enum Outcome {
     Success = 0,
     /// A denial, a failed test or a difference.
     Finding = 1,
+}
+
+impl Outcome {
+    fn finding_if(found: bool) -> Self {
+        if found { Self::Finding } else { Self::Success }
+    }
 }
 
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {

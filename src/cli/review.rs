@@ -36,7 +36,7 @@ fn run(args: &Args) -> Result<Outcome, String> {
         _ => return Err("review takes one file".to_owned()),
     };
     let policies = sources::policies(&sources::origins(args)?)?.set;
-    let cluster = sources::cluster(args, false)?;
+    let cluster = sources::cluster(args)?;
     let body = document::decode(&files::read(path, MAX_REVIEW_BYTES)?)
         .map_err(|problem| problem.in_file(files::name(path)))?;
     let admission = Admission {

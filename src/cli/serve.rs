@@ -114,7 +114,7 @@ fn load(sources: &[Source]) -> Result<PolicySet, String> {
 }
 
 fn cluster(args: &Args) -> Result<Cluster, String> {
-    let mut cluster = sources::cluster(args, false)?;
+    let mut cluster = sources::cluster(args)?;
     if cluster.live.is_none() && !args.has("--objects") {
         cluster.live = Credentials::in_cluster().map(Client::new).transpose()?.map(Live::new);
         if cluster.live.is_none() {

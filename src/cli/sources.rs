@@ -24,14 +24,20 @@ pub const CLUSTER_FLAGS: &[Flag] = &[
     Flag("--context NAME", "The kubeconfig's context to use."),
 ];
 
-/// In the order given.
 pub fn origins(args: &Args) -> Result<Vec<Origin>, String> {
-    let origins = args.flags.iter().filter_map(|(flag, value)| match *flag {
-        "--policy" => Some(Ok(Origin::Policy(value.into()))),
-        "--preset" => Some(Origin::preset(value)),
-        _ => None,
-    });
-    origins.collect()
+    origins_under(args, ["--policy", "--preset"])
+}
+
+/// The sources that these two flags name, in the order given.
+pub fn origins_under(args: &Args, flags @ [policy, _]: [&str; 2]) -> Result<Vec<Origin>, String> {
+    let given = args.flags.iter().filter(|(flag, _)| flags.contains(flag));
+    given
+        .map(
+            |(flag, value)| {
+                if *flag == policy { Ok(Origin::Policy(value.into())) } else { Origin::preset(value) }
+            },
+        )
+        .collect()
 }
 
 pub fn read(origins: &[Origin]) -> Result<Vec<Source>, String> {
@@ -52,17 +58,21 @@ pub fn policies(origins: &[Origin]) -> Result<Loaded, String> {
     Ok(loaded)
 }
 
-/// Live if a flag says so, or if `is_live_by_default`. Then the kubeconfig is found as kubectl finds it.
-pub fn cluster(args: &Args, is_live_by_default: bool) -> Result<Cluster, String> {
+pub fn cluster(args: &Args) -> Result<Cluster, String> {
     let mut objects = Objects::default();
     args.all("--objects").try_for_each(|path| objects.read(path.as_ref()))?;
+    Ok(Cluster { objects, live: live(args, false)? })
+}
+
+/// A cluster if a flag names one, or if `is_live_by_default`. The kubeconfig is found as kubectl finds it.
+pub fn live(args: &Args, is_live_by_default: bool) -> Result<Option<Live>, String> {
     if !(is_live_by_default || args.has("--kubeconfig") || args.has("--context")) {
-        return Ok(Cluster { objects, live: None });
+        return Ok(None);
     }
     let paths = args.path("--kubeconfig").map_or_else(kubeconfig::default_paths, |path| vec![path]);
     if paths.is_empty() {
         return Err("no cluster: give --kubeconfig FILE, set KUBECONFIG, or work from files".to_owned());
     }
     let client = Client::new(kubeconfig::load(&paths, args.value("--context"))?)?;
-    Ok(Cluster { objects, live: Some(Live::new(client)) })
+    Ok(Some(Live::new(client)))
 }

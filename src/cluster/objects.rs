@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::document::view::View::{self, Flag, List, Only, Text};
 use crate::document::{self, Json, Node, Problem};
-use crate::kube::meta::{METADATA, Meta};
+use crate::kube::meta::{METADATA, Meta, OBJECT};
 use crate::kube::owner::Workload;
 use crate::runtime::files;
 
@@ -16,21 +16,18 @@ pub const MAX_FILE_BYTES: usize = 64 << 20;
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 const TAINT: View = Only(&[("key", Text), ("value", Text), ("effect", Text)]);
 
-/// Any object's metadata.
-static ANY: View = Only(&[("apiVersion", Text), ("kind", Text), ("metadata", METADATA)]);
-pub static NODE: View = Only(&[
+static NODE: View = Only(&[
     ("kind", Text),
     ("metadata", METADATA),
     ("spec", Only(&[("taints", List(&TAINT)), ("unschedulable", Flag)])),
 ]);
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Objects {
     /// By name, then kind and namespace. A later object replaces an earlier one.
     by_name: HashMap<String, Vec<Stored>>,
 }
 
-#[derive(Clone)]
 struct Stored {
     kind: String,
     namespace: String,
@@ -45,21 +42,25 @@ impl Objects {
         for path in files::expand(path)? {
             let bytes = files::read(&path, MAX_FILE_BYTES)?;
             let documents = document::decode(&bytes).and_then(|text| document::parse(&text));
-            let added = documents
-                .and_then(|documents| documents.iter().try_for_each(|document| self.add_node(document)));
+            let added = documents.and_then(|documents| {
+                documents.iter().flat_map(flatten).try_for_each(|(node, kind)| self.add_node(node, kind))
+            });
             added.map_err(|problem| problem.in_file(files::name(&path)))?;
         }
         Ok(())
     }
 
-    /// An object, or any kind of list of them.
-    pub fn add_node(&mut self, document: &Node) -> Result<(), Problem> {
-        for (node, kind) in flatten(document) {
-            if kind.is_empty() || node.get("metadata").get("name").text().is_empty() {
-                return Err(node.problem("not a Kubernetes object: it needs a kind and a metadata.name"));
-            }
-            self.add(kind, if kind == "Node" { &NODE } else { &ANY }.convert(node)?);
+    pub fn add_node(&mut self, node: &Node, kind: &str) -> Result<(), Problem> {
+        if kind.is_empty() || node.get("metadata").get("name").text().is_empty() {
+            return Err(node.problem("not a Kubernetes object: it needs a kind and a metadata.name"));
         }
+        let mut object = if kind == "Node" { &NODE } else { &OBJECT }.convert(node)?;
+        if kind == "Node" {
+            // Its bulk, which is of no use here.
+            object.take("status");
+            object.set_at(&["metadata", "managedFields"], Json::Null);
+        }
+        self.add(kind, object);
         Ok(())
     }
 
@@ -67,11 +68,9 @@ impl Objects {
         let metadata = object.get("metadata");
         let (name, namespace) = (metadata.text("name").to_owned(), metadata.text("namespace").to_owned());
         let namespace = if matches!(kind, "Namespace" | "Node") { String::new() } else { namespace };
-        if let (Some(metadata), "Namespace") = (object.get_mut("metadata"), kind) {
+        if kind == "Namespace" {
             // The API server puts this label on every namespace.
-            let mut labels = metadata.take("labels");
-            labels.set(NAME_LABEL, name.clone().into());
-            metadata.set("labels", labels);
+            object.set_at(&["metadata", "labels", NAME_LABEL], name.clone().into());
         }
         let meta = Arc::new(Meta::of(&object));
         let whole = (kind != "Namespace" && Workload::named(kind).is_none()).then_some(object);
@@ -109,15 +108,21 @@ impl Objects {
 /// The objects in a document, each with its kind. The items of a `NodeList` from the API do not repeat theirs.
 pub fn flatten(document: &Node) -> Vec<(&Node, &str)> {
     let kind = document.get("kind").text();
-    let items = match kind.strip_suffix("List") {
-        _ if document.is_list() => document.items(),
-        Some(_) if document.find("items").is_some() => document.get("items").items(),
-        _ => return vec![(document, kind)],
-    };
+    let Some(items) = list_items(document) else { return vec![(document, kind)] };
     let implied = kind.strip_suffix("List").unwrap_or_default();
     items
         .iter()
         .flat_map(flatten)
         .map(|(node, kind)| (node, if kind.is_empty() { implied } else { kind }))
         .collect()
+}
+
+/// `None` for a single object.
+pub fn list_items(document: &Node) -> Option<&[Node]> {
+    let in_a_list_kind = || document.find("items").filter(|_| document.get("kind").text().ends_with("List"));
+    Some(document)
+        .filter(|list| list.is_list())
+        .or_else(in_a_list_kind)
+        .filter(|list| list.is_list() || list.is_null())
+        .map(Node::items)
 }

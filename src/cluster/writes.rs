@@ -67,10 +67,7 @@ fn plan(effect: &Effect, stored: Option<&Json>, context: Context) -> Option<Writ
         return Some(Write { object: effect.updated(stored)?, is_update: true });
     }
     let mut object = effect.object.clone();
-    let metadata = object.get_mut("metadata")?;
-    let mut annotations = metadata.take("annotations");
-    annotations.set("traceparent", context.to_string().into());
-    metadata.set("annotations", annotations);
+    object.set_at(&["metadata", "annotations", "traceparent"], context.to_string().into());
     Some(Write { object, is_update: false })
 }
 

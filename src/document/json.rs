@@ -141,6 +141,14 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// Sets what stands at `path`, making the objects on the way.
+    pub fn set_at(&mut self, path: &[&'a str], value: Self) {
+        let Some((key, rest)) = path.split_first() else { return *self = value };
+        let mut child = self.get_mut(key).map(std::mem::take).unwrap_or_default();
+        child.set_at(rest, value);
+        self.set(*key, child);
+    }
+
     /// Removes `key` and returns what it held.
     pub fn take(&mut self, key: &str) -> Self {
         let taken = self.get_mut(key).map(std::mem::take).unwrap_or_default();
@@ -151,14 +159,24 @@ impl<'a> Json<'a> {
     }
 
     pub fn owned(&self) -> Json<'static> {
-        let own = |text: &str| Cow::Owned(text.to_owned());
+        self.copy_with(|text| Cow::Owned(text.to_owned()))
+    }
+
+    /// A copy that shares this tree's text.
+    pub fn borrowed(&self) -> Json<'_> {
+        self.copy_with(Cow::Borrowed)
+    }
+
+    fn copy_with<'s, 'c>(&'s self, text: fn(&'s str) -> Cow<'c, str>) -> Json<'c> {
         match self {
             Self::Null => Json::Null,
             Self::Bool(flag) => Json::Bool(*flag),
-            Self::Number(digits) => Json::Number(own(digits)),
-            Self::String(text) => Json::String(own(text)),
-            Self::Array(items) => Json::Array(items.iter().map(Self::owned).collect()),
-            Self::Object(entries) => Json::Object(entries.iter().map(|(k, v)| (own(k), v.owned())).collect()),
+            Self::Number(digits) => Json::Number(text(digits)),
+            Self::String(string) => Json::String(text(string)),
+            Self::Array(items) => Json::Array(items.iter().map(|item| item.copy_with(text)).collect()),
+            Self::Object(entries) => {
+                Json::Object(entries.iter().map(|(k, v)| (text(k), v.copy_with(text))).collect())
+            }
         }
     }
 

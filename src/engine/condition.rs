@@ -6,7 +6,7 @@ use super::Halt;
 use super::facts::{Facts, Want};
 use crate::document::{Json, quoted};
 use crate::kube::meta::{self, Meta};
-use crate::kube::owner::{OwnerReference, Workload};
+use crate::kube::owner::OwnerReference;
 use crate::kube::pod::Pod;
 use crate::kube::quantity::Quantity;
 use crate::kube::resources;
@@ -135,11 +135,8 @@ impl<'s> Subject<'s> {
         for _ in 0..MAX_CHAIN {
             kinds.extend(references.iter().map(|reference| reference.kind.clone()));
             let link = OwnerReference::managing(&references).filter(|link| {
-                let could_be_above = |kind: &str| {
-                    Workload::named(kind).is_none()
-                        || link.workload().is_some_and(|link| link.parents.contains(&kind))
-                };
-                !kinds.iter().any(|kind| wanted.matches(kind)) && wanted.patterns().any(could_be_above)
+                !kinds.iter().any(|kind| wanted.matches(kind))
+                    && link.workload().is_some_and(|workload| workload.could_be_under(wanted.patterns()))
             });
             match link.map(|link| self.read_owner(link)).transpose()?.flatten() {
                 Some(owner) => references = owner.owners.to_vec(),

@@ -9,7 +9,7 @@ use crate::document::{Json, quoted};
 use crate::kube::meta::Meta;
 use crate::kube::patch::{Segment, child, path};
 use crate::kube::selector::Tags;
-use crate::kube::toleration::{DEFAULTS, Toleration};
+use crate::kube::toleration::{DAEMON, DEFAULTS, HOST_NETWORK_DAEMON, MEMORY_PRESSURE, Toleration};
 use crate::kube::{pod, resources, syntax};
 use crate::policy::Rule;
 use crate::policy::action::{Action, Field, InTree, OnConflict};
@@ -17,18 +17,6 @@ use crate::policy::action::{Action, Field, InTree, OnConflict};
 const NODE_SELECTOR: &str = "scheduler.alpha.kubernetes.io/node-selector";
 const DEFAULT_TOLERATIONS: &str = "scheduler.alpha.kubernetes.io/defaultTolerations";
 const ALLOW_LIST: &str = "scheduler.alpha.kubernetes.io/tolerationsWhitelist";
-const MEMORY_PRESSURE: Toleration = Toleration::exists("node.kubernetes.io/memory-pressure", "NoSchedule");
-
-/// What the DaemonSet controller adds to its pods.
-const DAEMON_KEYS: [&str; 7] = [
-    "node.kubernetes.io/not-ready",
-    "node.kubernetes.io/unreachable",
-    "node.kubernetes.io/disk-pressure",
-    "node.kubernetes.io/memory-pressure",
-    "node.kubernetes.io/pid-pressure",
-    "node.kubernetes.io/unschedulable",
-    "node.kubernetes.io/network-unavailable",
-];
 
 impl<'a> Run<'a, '_> {
     pub fn in_tree_sees_update(&self, rule: &Rule) -> bool {
@@ -109,7 +97,7 @@ impl<'a> Run<'a, '_> {
         let is_daemon = self.work.pod().owner_kinds().any(|kind| kind == "DaemonSet");
         let is_built_in = |toleration: Toleration| {
             DEFAULTS.iter().chain([&MEMORY_PRESSURE]).any(|built_in| built_in.covers(toleration))
-                || (is_daemon && DAEMON_KEYS.contains(&toleration.key))
+                || (is_daemon && (DAEMON.contains(&toleration) || toleration == HOST_NETWORK_DAEMON))
         };
         let mut judged = self
             .new_tolerations()

@@ -15,6 +15,8 @@ pub const METADATA: View = View::Only(&[
     ("generateName", View::Text),
     ("namespace", View::Text),
     ("uid", View::Text),
+    ("resourceVersion", View::Text),
+    ("creationTimestamp", View::Text),
     ("labels", STRING_MAP),
     ("annotations", STRING_MAP),
     (

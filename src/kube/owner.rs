@@ -76,6 +76,11 @@ impl Workload {
         group_of(self.api_version)
     }
 
+    /// Whether an object of one of these kinds could own it. A kind from outside the table could own anything.
+    pub fn could_be_under<'k>(&self, mut kinds: impl Iterator<Item = &'k str>) -> bool {
+        kinds.any(|kind| Self::named(kind).is_none() || self.parents.contains(&kind))
+    }
+
     /// A hand-written reference or manifest may leave its `apiVersion` out.
     pub fn is_in(&self, api_version: &str) -> bool {
         api_version.is_empty() || group_of(api_version) == self.group()

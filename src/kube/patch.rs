@@ -157,6 +157,20 @@ impl<'a> Operation<'a> {
         }
     }
 
+    pub fn owned(&self) -> Operation<'static> {
+        let path = self.path.iter().map(|segment| match segment {
+            Segment::Key(key) => Segment::Key(key.to_string().into()),
+            Segment::Index(index) => Segment::Index(*index),
+            Segment::End => Segment::End,
+        });
+        let change = match &self.change {
+            Change::Add(value) => Change::Add(value.owned()),
+            Change::Replace(value) => Change::Replace(value.owned()),
+            Change::Remove => Change::Remove,
+        };
+        Operation { path: path.collect(), change }
+    }
+
     pub fn value(&self) -> Option<&Json<'a>> {
         match &self.change {
             Change::Add(value) | Change::Replace(value) => Some(value),

@@ -12,7 +12,7 @@ pub const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
 
 pub const POD: View = Only(&[("apiVersion", Text), ("kind", Text), ("metadata", METADATA), ("spec", SPEC)]);
 
-const SPEC: View = Only(&[
+pub const SPEC: View = Only(&[
     ("containers", List(&CONTAINER)),
     ("initContainers", List(&CONTAINER)),
     ("ephemeralContainers", List(&Only(&[("image", Text)]))),

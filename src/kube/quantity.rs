@@ -31,6 +31,11 @@ impl Quantity {
         Some(Self(if text.starts_with('-') { -nanos } else { nanos }))
     }
 
+    /// With the next smaller and the next larger quantity.
+    pub fn and_neighbours(self) -> [Self; 3] {
+        [-1, 0, 1].map(|step| self.plus(Self(step)))
+    }
+
     pub fn plus(self, other: Self) -> Self {
         Self(self.0.saturating_add(other.0))
     }

@@ -79,6 +79,19 @@ impl<'t> Review<'t> {
         review.check_objects().map(|()| review)
     }
 
+    /// The review that the API server would send when `user` creates this pod.
+    pub fn of_new_pod(pod: Json<'t>, user: Json<'t>) -> Self {
+        Self {
+            version: VERSIONS[0],
+            operation: "CREATE",
+            request: Json::object([("userInfo", user)]),
+            object: pod,
+            old_object: Json::Null,
+            resource: "pods".to_owned(),
+            holds_pod: true,
+        }
+    }
+
     fn check_objects(&self) -> Result<(), String> {
         let view = if self.holds_pod { &POD } else { &OBJECT };
         view.check(&self.object).map_err(|why| format!("request.object{why}"))?;

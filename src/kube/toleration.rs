@@ -11,6 +11,21 @@ pub const DEFAULTS: [Toleration<'static>; 2] = [
     Toleration::default_for("node.kubernetes.io/unreachable"),
 ];
 
+pub const MEMORY_PRESSURE: Toleration<'static> =
+    Toleration::exists("node.kubernetes.io/memory-pressure", "NoSchedule");
+
+/// What the DaemonSet controller adds to its pods, and to those on the host's network.
+pub const DAEMON: [Toleration<'static>; 6] = [
+    Toleration::exists("node.kubernetes.io/not-ready", "NoExecute"),
+    Toleration::exists("node.kubernetes.io/unreachable", "NoExecute"),
+    Toleration::exists("node.kubernetes.io/disk-pressure", "NoSchedule"),
+    MEMORY_PRESSURE,
+    Toleration::exists("node.kubernetes.io/pid-pressure", "NoSchedule"),
+    Toleration::exists("node.kubernetes.io/unschedulable", "NoSchedule"),
+];
+pub const HOST_NETWORK_DAEMON: Toleration<'static> =
+    Toleration::exists("node.kubernetes.io/network-unavailable", "NoSchedule");
+
 pub const EFFECTS: [&str; 4] = ["NoSchedule", "PreferNoSchedule", "NoExecute", ""];
 
 /// An omitted field is the empty string. Equality is on all five fields.

@@ -139,13 +139,11 @@ impl Keeper {
             let metadata = Json::object([("name", self.secret.clone().into())]);
             Json::object([("apiVersion", "v1".into()), ("kind", "Secret".into()), ("metadata", metadata)])
         });
-        let mut data = secret.take("data");
         for (key, bytes) in
             KEYS.into_iter().zip([&next.bundle, &next.ca_key, &next.serving.certificate, &next.serving.key])
         {
-            data.set(key, STANDARD.encode(bytes).into());
+            secret.set_at(&["data", key], STANDARD.encode(bytes).into());
         }
-        secret.set("data", data);
         self.client.send(method, &path, &secret, deadline).map_err(failed)?;
         let what = match (next.ca_key == stored.ca_key, next.serving == stored.serving) {
             (false, _) => "a new CA",

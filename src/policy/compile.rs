@@ -124,7 +124,7 @@ impl Compiler<'_> {
                 .push(node.get("then").problem("only pods can be edited; other resources take deny or warn"));
         }
         let place = Place { file: Arc::clone(self.file), at: node.at };
-        Rule { id, place, depth: parent.depth, audit: this.audit, when, unless, body, uses }
+        Rule { id, number: 0, place, depth: parent.depth, audit: this.audit, when, unless, body, uses }
     }
 
     fn clauses(&mut self, node: &Node) -> Vec<Clause> {

@@ -107,6 +107,11 @@ impl Fragment {
         self.render(&|_: &Variable| Err(String::new())).ok().flatten()
     }
 
+    /// Its items or entries that have no variables.
+    pub fn literal_entries(&self) -> Option<Json<'_>> {
+        self.render(&|_: &Variable| Ok::<_, String>(None)).ok().flatten()
+    }
+
     pub fn templates(&self) -> Vec<&Template> {
         match self {
             Self::Fixed(_) => Vec::new(),

@@ -47,6 +47,8 @@ pub struct Scope {
 pub struct Rule {
     /// `policy/group/rule`, as replies, logs and metrics name it.
     pub id: String,
+    /// Its index in [`PolicySet::rules`].
+    pub number: usize,
     pub place: Place,
     pub depth: usize,
     /// Its own mode, or that of a group around it.
@@ -104,7 +106,8 @@ impl Uses {
 }
 
 impl PolicySet {
-    fn new(policies: Vec<Policy>) -> Self {
+    fn new(mut policies: Vec<Policy>) -> Self {
+        policies.iter_mut().fold(0, |next, policy| number(&mut policy.rules, next));
         let mut reservations: Vec<Reservation> = Vec::new();
         for (index, policy) in policies.iter().enumerate() {
             for rule in Rule::flatten(&policy.rules) {
@@ -126,6 +129,17 @@ impl PolicySet {
     pub fn reservation(&self, key: &str, audit: bool) -> Option<&Reservation> {
         self.reservations.iter().find(|reservation| reservation.key == key && reservation.audit == audit)
     }
+}
+
+/// Returns the next free number.
+fn number(rules: &mut [Rule], first: usize) -> usize {
+    rules.iter_mut().fold(first, |next, rule| {
+        rule.number = next;
+        match &mut rule.body {
+            Body::Rules(members) | Body::FirstOf(members) => number(members, next + 1),
+            Body::Then(_) => next + 1,
+        }
+    })
 }
 
 fn reserve(reservations: &mut Vec<Reservation>, dedicate: &action::Dedicate, audit: bool, policy: usize) {

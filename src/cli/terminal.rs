@@ -1,0 +1,87 @@
+//! Reports for people: aligned columns, and colour where there is a terminal to show it.
+
+use std::io::{self, IsTerminal};
+
+use super::{print, printable};
+
+#[derive(Clone, Copy)]
+pub enum Style {
+    Plain = 0,
+    Bold = 1,
+    Dim = 2,
+    Red = 31,
+    Green = 32,
+    Yellow = 33,
+}
+
+const FLUSH_BYTES: usize = 64 << 10;
+
+pub struct Report {
+    text: String,
+    has_colour: bool,
+}
+
+impl Report {
+    pub fn new() -> Self {
+        let is_unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+            || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+        Self { text: String::new(), has_colour: io::stdout().is_terminal() && !is_unwanted }
+    }
+
+    pub fn line(&mut self, style: Style, text: &str) {
+        let text = printable(text.trim_end());
+        self.text += &match style {
+            Style::Plain => format!("{text}\n"),
+            _ if self.has_colour => format!("\x1b[{}m{text}\x1b[0m\n", style as u8),
+            _ => format!("{text}\n"),
+        };
+    }
+
+    pub fn heading(&mut self, text: &str) {
+        self.text.push('\n');
+        self.line(Style::Bold, text);
+    }
+
+    /// A line of a diff, coloured by its first character.
+    pub fn change(&mut self, indent: usize, line: &str) {
+        let style = match line.chars().next() {
+            Some('+') => Style::Green,
+            Some('-') => Style::Red,
+            Some('@') => Style::Dim,
+            _ => Style::Plain,
+        };
+        self.line(style, &format!("{:indent$}{line}", ""));
+    }
+
+    pub fn table(&mut self, rows: &[(Style, Vec<String>)]) {
+        let width = |column| {
+            rows.iter()
+                .filter_map(|(_, cells)| cells.get(column))
+                .map(|cell: &String| cell.chars().count())
+                .max()
+                .unwrap_or(0)
+        };
+        let widths: Vec<usize> = (0..rows.iter().map(|(_, cells)| cells.len()).max().unwrap_or(0))
+            .map(|column| width(column).min(200))
+            .collect();
+        for (style, cells) in rows {
+            self.line(
+                *style,
+                &cells
+                    .iter()
+                    .zip(&widths)
+                    .map(|(cell, width)| format!("  {cell:width$}"))
+                    .collect::<String>(),
+            );
+        }
+    }
+
+    /// Keeps a long report from piling up in memory.
+    pub fn flush_if_long(&mut self) -> Result<(), String> {
+        if self.text.len() < FLUSH_BYTES { Ok(()) } else { print(&std::mem::take(&mut self.text)) }
+    }
+
+    pub fn finish(self) -> Result<(), String> {
+        print(&self.text)
+    }
+}
