@@ -11,6 +11,10 @@
 )]
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::undocumented_unsafe_blocks)]
 
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
+
 mod cli;
 
 mod preview;

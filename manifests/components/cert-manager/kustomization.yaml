@@ -1,0 +1,11 @@
+# cert-manager issues the certificate and injects its CA.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+components:
+  - ../own-certificate
+resources:
+  - certificate.yaml
+patches:
+  - target: {kind: (Mutating|Validating)WebhookConfiguration, name: podberth}
+    patch: |
+      - {op: add, path: /metadata/annotations, value: {cert-manager.io/inject-ca-from: podberth/podberth}}

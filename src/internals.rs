@@ -1,0 +1,131 @@
+//! Entry points for the fuzzers and the benchmark. Each parser's function panics if an invariant breaks.
+
+use std::sync::LazyLock;
+use std::time::Instant;
+
+use crate::admit::{Admission, Patience};
+use crate::cluster::{Cluster, Writes};
+use crate::document::view::View;
+use crate::document::{self, Json};
+use crate::engine::Endpoint;
+use crate::kube::quantity::Quantity;
+use crate::kube::review::{MAX_REVIEW_BYTES, Review};
+use crate::kube::selector::{Selector, Tags};
+use crate::policy::PolicySet;
+use crate::policy::load::{self, File, Source};
+use crate::policy::preset::Preset;
+use crate::preview::{lint, needs::Needs};
+use crate::server::http::{Head, MAX_HEAD_BYTES};
+
+const SAMPLE_REVIEW: &[u8] = include_bytes!("../benches/data/review.json");
+
+/// Policies and a cluster that has the sample review's namespace.
+pub struct Decider {
+    policies: PolicySet,
+    cluster: Cluster,
+}
+
+impl Decider {
+    pub fn of_presets(names: &[&str]) -> Option<Self> {
+        let sources = names.iter().map(|name| Some(Source::Preset(Preset::named(name).ok()?, None)));
+        Self::of(&sources.collect::<Option<Vec<_>>>()?)
+    }
+
+    fn of(sources: &[Source]) -> Option<Self> {
+        let mut cluster = Cluster::default();
+        let namespace = r#"{"metadata":{"name":"team-a","annotations":{"keptn.sh/lifecycle-toolkit":"enabled"}}}"#;
+        cluster.objects.add("Namespace", View::Whole.read(namespace).ok()?);
+        Some(Self { policies: load::load(sources).ok()?.set, cluster })
+    }
+
+    /// The reply of `/mutate`.
+    pub fn answer(&self, body: &[u8]) -> Option<String> {
+        self.admission(Endpoint::Mutate).answer(body).ok().map(|answer| answer.reply)
+    }
+
+    fn admission(&self, endpoint: Endpoint) -> Admission<'_> {
+        let (policies, cluster) = (&self.policies, &self.cluster);
+        Admission { policies, cluster, endpoint, deadline: Instant::now(), patience: Patience::Wait, writes: Writes::Record, trace: None }
+    }
+
+    fn exercise(&self, body: &[u8]) {
+        let Ok(review) = Review::parse(body) else { return };
+        for endpoint in [Endpoint::Mutate, Endpoint::Validate] {
+            let reply = self.admission(endpoint).decide(&review, true).map(|decision| decision.reply(&review));
+            assert!(reply.is_ok_and(|reply| View::Whole.read(&reply).is_ok()), "no reply, or one that is not JSON");
+        }
+    }
+}
+
+fn file(bytes: &[u8]) -> File {
+    File { name: String::new(), bytes: bytes.to_vec() }
+}
+
+pub fn http(bytes: &[u8]) {
+    if let Ok(Some((head, length))) = Head::parse(bytes) {
+        assert!(length <= bytes.len().min(MAX_HEAD_BYTES) && head.body_length <= MAX_REVIEW_BYTES && head.timeout.as_secs() <= 30);
+    }
+}
+
+pub fn review(bytes: &[u8]) {
+    static DECIDER: LazyLock<Option<Decider>> = LazyLock::new(|| {
+        let recipes: [&[u8]; 5] = [
+            include_bytes!("../manifests/recipes/zone.yaml"),
+            include_bytes!("../manifests/recipes/spread.yaml"),
+            include_bytes!("../manifests/recipes/gpu-pools.yaml"),
+            include_bytes!("../manifests/recipes/reserved-nodes.yaml"),
+            include_bytes!("../manifests/recipes/tenants.yaml"),
+        ];
+        let presets = ["statcan", "slack", "keptn", "in-tree"].map(|name| Some(Source::Preset(Preset::named(name).ok()?, None)));
+        Decider::of(&recipes.map(|bytes| Some(Source::Policy(file(bytes)))).into_iter().chain(presets).collect::<Option<Vec<_>>>()?)
+    });
+    assert!(DECIDER.as_ref().map(|decider| decider.exercise(bytes)).is_some(), "the policies do not load");
+}
+
+pub fn policy(bytes: &[u8]) {
+    let imported = Preset::named("volcano").map(|preset| Source::Preset(preset, Some(file(bytes))));
+    for decider in [Source::Policy(file(bytes))].into_iter().chain(imported).filter_map(|source| Decider::of(&[source])) {
+        decider.exercise(SAMPLE_REVIEW);
+        drop((lint::warnings(&decider.policies, &[]), Needs::of([&decider.policies])));
+    }
+}
+
+/// What is read can be written, and reads back the same.
+pub fn yaml(bytes: &[u8]) {
+    for node in document::decode(bytes).and_then(|text| document::parse(&text)).unwrap_or_default() {
+        let json = Json::object([("document", node.to_json())]);
+        let written = document::to_yaml(&json);
+        match document::parse_one(&written) {
+            Ok(again) => assert!(again.to_json() == json, "{written}"),
+            Err(problem) => assert!(problem.message.starts_with("nested"), "{problem:?}: {written}"),
+        }
+    }
+}
+
+pub fn quantity(bytes: &[u8]) {
+    if let Ok(quantity) = Quantity::parse(&String::from_utf8_lossy(bytes)) {
+        assert_eq!(Quantity::parse(&quantity.to_string()), Ok(quantity));
+    }
+}
+
+pub fn selector(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    drop(Selector::parse(&text, Tags::Annotations));
+    if let Ok(selector) = Selector::parse(&text, Tags::Labels) {
+        let accepts = |value| selector.0.iter().all(|requirement| requirement.accepts(value));
+        assert_eq!(selector.matches(|_| Some("1")), accepts(Some("1")));
+    }
+}
+
+pub fn template(bytes: &[u8]) {
+    let text = Json::from(String::from_utf8_lossy(bytes).into_owned());
+    for then in [format!(r#"{{"annotations":{{"a":{text}}},"warn":{text}}}"#), format!(r#"{{"nodeSelector":{{{text}:{text}}}}}"#)] {
+        let values = r#"{"v":{"from":"pod.labels['a']","optional":true}}"#;
+        policy(format!(r#"{{"apiVersion":"podberth/v1","kind":"Policy","values":{values},"rules":[{{"then":{then}}}]}}"#).as_bytes());
+    }
+}
+
+/// Parses only: it reads no file that the config names, and runs no plugin.
+pub fn kubeconfig(bytes: &[u8]) {
+    drop(crate::cluster::kubeconfig::parse(&[("config".as_ref(), bytes.to_vec())], None));
+}
