@@ -33,7 +33,8 @@ impl Decider {
 
     fn of(sources: &[Source]) -> Option<Self> {
         let mut cluster = Cluster::default();
-        let namespace = r#"{"metadata":{"name":"team-a","annotations":{"keptn.sh/lifecycle-toolkit":"enabled"}}}"#;
+        let namespace =
+            r#"{"metadata":{"name":"team-a","annotations":{"keptn.sh/lifecycle-toolkit":"enabled"}}}"#;
         cluster.objects.add("Namespace", View::Whole.read(namespace).ok()?);
         Some(Self { policies: load::load(sources).ok()?.set, cluster })
     }
@@ -45,14 +46,26 @@ impl Decider {
 
     fn admission(&self, endpoint: Endpoint) -> Admission<'_> {
         let (policies, cluster) = (&self.policies, &self.cluster);
-        Admission { policies, cluster, endpoint, deadline: Instant::now(), patience: Patience::Wait, writes: Writes::Record, trace: None }
+        Admission {
+            policies,
+            cluster,
+            endpoint,
+            deadline: Instant::now(),
+            patience: Patience::Wait,
+            writes: Writes::Record,
+            trace: None,
+        }
     }
 
     fn exercise(&self, body: &[u8]) {
         let Ok(review) = Review::parse(body) else { return };
         for endpoint in [Endpoint::Mutate, Endpoint::Validate] {
-            let reply = self.admission(endpoint).decide(&review, true).map(|decision| decision.reply(&review));
-            assert!(reply.is_ok_and(|reply| View::Whole.read(&reply).is_ok()), "no reply, or one that is not JSON");
+            let reply =
+                self.admission(endpoint).decide(&review, true).map(|decision| decision.reply(&review));
+            assert!(
+                reply.is_ok_and(|reply| View::Whole.read(&reply).is_ok()),
+                "no reply, or one that is not JSON"
+            );
         }
     }
 }
@@ -63,7 +76,11 @@ fn file(bytes: &[u8]) -> File {
 
 pub fn http(bytes: &[u8]) {
     if let Ok(Some((head, length))) = Head::parse(bytes) {
-        assert!(length <= bytes.len().min(MAX_HEAD_BYTES) && head.body_length <= MAX_REVIEW_BYTES && head.timeout.as_secs() <= 30);
+        assert!(
+            length <= bytes.len().min(MAX_HEAD_BYTES)
+                && head.body_length <= MAX_REVIEW_BYTES
+                && head.timeout.as_secs() <= 30
+        );
     }
 }
 
@@ -76,15 +93,24 @@ pub fn review(bytes: &[u8]) {
             include_bytes!("../manifests/recipes/reserved-nodes.yaml"),
             include_bytes!("../manifests/recipes/tenants.yaml"),
         ];
-        let presets = ["statcan", "slack", "keptn", "in-tree"].map(|name| Some(Source::Preset(Preset::named(name).ok()?, None)));
-        Decider::of(&recipes.map(|bytes| Some(Source::Policy(file(bytes)))).into_iter().chain(presets).collect::<Option<Vec<_>>>()?)
+        let presets = ["statcan", "slack", "keptn", "in-tree"]
+            .map(|name| Some(Source::Preset(Preset::named(name).ok()?, None)));
+        Decider::of(
+            &recipes
+                .map(|bytes| Some(Source::Policy(file(bytes))))
+                .into_iter()
+                .chain(presets)
+                .collect::<Option<Vec<_>>>()?,
+        )
     });
     assert!(DECIDER.as_ref().map(|decider| decider.exercise(bytes)).is_some(), "the policies do not load");
 }
 
 pub fn policy(bytes: &[u8]) {
     let imported = Preset::named("volcano").map(|preset| Source::Preset(preset, Some(file(bytes))));
-    for decider in [Source::Policy(file(bytes))].into_iter().chain(imported).filter_map(|source| Decider::of(&[source])) {
+    for decider in
+        [Source::Policy(file(bytes))].into_iter().chain(imported).filter_map(|source| Decider::of(&[source]))
+    {
         decider.exercise(SAMPLE_REVIEW);
         drop((lint::warnings(&decider.policies, &[]), Needs::of([&decider.policies])));
     }
@@ -119,7 +145,10 @@ pub fn selector(bytes: &[u8]) {
 
 pub fn template(bytes: &[u8]) {
     let text = Json::from(String::from_utf8_lossy(bytes).into_owned());
-    for then in [format!(r#"{{"annotations":{{"a":{text}}},"warn":{text}}}"#), format!(r#"{{"nodeSelector":{{{text}:{text}}}}}"#)] {
+    for then in [
+        format!(r#"{{"annotations":{{"a":{text}}},"warn":{text}}}"#),
+        format!(r#"{{"nodeSelector":{{{text}:{text}}}}}"#),
+    ] {
         let values = r#"{"v":{"from":"pod.labels['a']","optional":true}}"#;
         policy(format!(r#"{{"apiVersion":"podberth/v1","kind":"Policy","values":{values},"rules":[{{"then":{then}}}]}}"#).as_bytes());
     }

@@ -1,1 +1,31 @@
-fn main(){}
+//! podberth beside its peers, in one run. Only the ratios carry over to another machine.
+//!
+//! Name parts to run only those: `cargo bench --features internals --bench compare -- direct decision`.
+
+mod cluster;
+mod decision;
+mod direct;
+mod report;
+#[path = "../../tests/suite/support/mod.rs"]
+#[expect(dead_code, reason = "the tests use the rest")]
+mod support;
+
+const PARTS: [(&str, fn()); 7] = [
+    ("direct", direct::against_opa),
+    ("end-to-end", cluster::added_time),
+    ("decision", decision::against_serde_json),
+    ("rules", direct::many_rules),
+    ("namespaces", cluster::many_namespaces),
+    ("scaling", decision::ten_times_the_input),
+    ("start", cluster::start_to_ready),
+];
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    for (name, run) in
+        PARTS.into_iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
+    {
+        println!("\n== {name}");
+        run();
+    }
+}

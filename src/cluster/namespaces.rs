@@ -168,6 +168,7 @@ impl Namespaces {
         if !previous.is_synced {
             log::info!("listed {} namespaces", by_name.len());
         }
+        log::debug!(milliseconds = started.elapsed().as_secs_f64() * 1e3; "polled");
         metrics::NAMESPACES.set(&[], by_name.len() as f64);
         self.listing.set(Listing { by_name, started, is_synced: true });
         lock(&self.reads).retain(|_, read| read.started > started);

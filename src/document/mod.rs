@@ -13,7 +13,8 @@ pub mod shape;
 pub mod view;
 mod write_yaml;
 
-#[cfg(all(test, feature = "yaml"))]
+#[cfg(test)]
+#[cfg(feature = "yaml")]
 mod tests;
 
 pub use encoding::{Encoding, decode};

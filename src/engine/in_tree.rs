@@ -18,6 +18,9 @@ const NODE_SELECTOR: &str = "scheduler.alpha.kubernetes.io/node-selector";
 const DEFAULT_TOLERATIONS: &str = "scheduler.alpha.kubernetes.io/defaultTolerations";
 const ALLOW_LIST: &str = "scheduler.alpha.kubernetes.io/tolerationsWhitelist";
 
+/// In one annotation. Each is compared with all of the pod's, and a namespace's editor chooses both.
+const MAX_ENTRIES: usize = 256;
+
 impl<'a> Run<'a, '_> {
     pub fn in_tree_sees_update(&self, rule: &Rule) -> bool {
         self.update.is_some()
@@ -40,9 +43,8 @@ impl<'a> Run<'a, '_> {
         }
         if plugins.extended_resources && self.edits {
             let names = resources::extended(self.work.pod()).into_iter();
-            let tolerations: Vec<Json> =
-                names.map(|name| Toleration::exists(name, "NoSchedule").to_json()).collect();
-            tolerations.into_iter().for_each(|toleration| self.tolerate(toleration));
+            let tolerations = names.map(|name| Toleration::exists(name, "NoSchedule").to_json()).collect();
+            self.tolerate(tolerations);
         }
         if plugins.toleration_restriction { Ok(self.check_allow_list(plugins, &namespace)?) } else { Ok(()) }
     }
@@ -126,7 +128,13 @@ fn node_selector(text: &str) -> Result<BTreeMap<&str, &str>, String> {
         let (key, value) = (key.trim(), value.trim());
         syntax::label_key(key).and(syntax::label_value(value)).map(|()| (key, value))
     });
-    pairs.collect()
+    within_limit(text.split(',').count()).and_then(|()| pairs.collect())
+}
+
+fn within_limit(entries: usize) -> Result<(), String> {
+    syntax::require(entries <= MAX_ENTRIES, || {
+        format!("it has {entries} entries, and the limit is {MAX_ENTRIES}")
+    })
 }
 
 /// A JSON list of tolerations, read as Go does: field names in any case.
@@ -149,5 +157,5 @@ fn tolerations(namespace: &Meta, annotation: &str) -> Result<Json<'static>, Stri
         }
     }
     LIST.check(&list).map_err(|why| invalid(why.trim().to_owned()))?;
-    Ok(list.owned())
+    within_limit(list.items().len()).map_err(invalid).map(|()| list.owned())
 }

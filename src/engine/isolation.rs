@@ -63,7 +63,7 @@ impl<'a> Run<'a, '_> {
                 value.to_string().into(),
                 OnConflict::Deny,
             )?;
-            self.tolerate(Toleration::equal(key, &value, &dedicate.effect).to_json());
+            self.tolerate(vec![Toleration::equal(key, &value, &dedicate.effect).to_json()]);
         }
         self.claims.push(Claim { key, value: value.into_owned(), rule });
         Ok(())

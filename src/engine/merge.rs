@@ -1,4 +1,4 @@
-//! Single values and tolerations: what happens when the pod already has one.
+//! Single values: what happens when the pod already has one.
 
 use std::borrow::Cow;
 
@@ -7,9 +7,8 @@ use super::walk::Run;
 use crate::document::{Json, quoted};
 use crate::kube::patch::{self, Draft, Operation, Path, Segment, child, path};
 use crate::kube::pod::{CONTAINER_LISTS, DEFAULT_SCHEDULER, Pod};
-use crate::kube::toleration::{DEFAULTS, Taint, Toleration};
 use crate::policy::Rule;
-use crate::policy::action::{Field, OnConflict, PRIORITY_CLASS, RUNTIME_CLASS, Range, SCHEDULER, Then};
+use crate::policy::action::{Field, OnConflict, PRIORITY_CLASS, RUNTIME_CLASS, SCHEDULER, Then};
 use crate::policy::fragment::Fragment;
 use crate::policy::template::Variable;
 
@@ -80,9 +79,7 @@ impl<'a> Run<'a, '_> {
             return Ok(());
         };
         match field {
-            Field::Tolerations => {
-                wanted.into_items().into_iter().for_each(|toleration| self.tolerate(toleration))
-            }
+            Field::Tolerations => self.tolerate(wanted.into_items()),
             Field::NodeSelector | Field::Tags(_) => {
                 for (key, value) in wanted.into_entries() {
                     self.set_entry(rule, field, key, value, then.on_conflict)?;
@@ -106,50 +103,6 @@ impl<'a> Run<'a, '_> {
             self.note(|| format!("{what} left out: the pod's node is already chosen (see narrowPinned)"));
         }
         spares
-    }
-
-    /// Adds a toleration, unless the pod has it.
-    pub fn tolerate(&mut self, mut json: Json<'a>) {
-        if let Json::Object(fields) = &mut json {
-            fields.retain(|(_, value)| value.as_str() != Some(""));
-        }
-        let (wanted, own) = (Toleration::of(&json), self.work.pod().tolerations());
-        // A default that an earlier rule replaced must not come back on a second pass.
-        let is_default = DEFAULTS.contains(&wanted);
-        if own
-            .clone()
-            .any(|own| own == wanted || (is_default && own.key == wanted.key && own.effect == wanted.effect))
-        {
-            return;
-        }
-        // Eviction heeds only the first toleration that matches, so one after the default would do nothing.
-        let replaces = |own: Toleration| {
-            DEFAULTS.contains(&own)
-                && own.key == wanted.key
-                && own.effect == wanted.effect
-                && wanted.tolerates(Taint { key: own.key, value: "", effect: own.effect })
-        };
-        let place = { own }.position(replaces).map_or(Segment::End, Segment::Index);
-        self.work.draft.set(child(path(&["spec", "tolerations"]), place), json);
-    }
-
-    pub fn toleration_range(&mut self, rule: &Rule, range: &Range) -> Result<(), Halt> {
-        let resolve = |variable: &Variable| self.subject().value(variable);
-        let Some((key, down_to)) = range.key.render(&resolve)?.zip(range.down_to.render(&resolve)?) else {
-            return Ok(());
-        };
-        let lowest = down_to.parse::<i64>().ok().filter(|lowest| *lowest >= range.min);
-        let lowest = lowest
-            .ok_or_else(|| format!("{}: {} is below {}", range.down_to, quoted(&down_to), range.min))?;
-        if lowest > range.from {
-            let warning =
-                format!("rule {}: no {key} taint is tolerated, as {lowest} is above {}", rule.id, range.from);
-            self.warnings.push(warning);
-        }
-        for number in (lowest..=range.from).rev() {
-            self.tolerate(Toleration::equal(&key, &number.to_string(), &range.effect).to_json());
-        }
-        Ok(())
     }
 
     /// An entry of `nodeSelector`, `labels` or `annotations`.

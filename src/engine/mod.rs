@@ -11,9 +11,11 @@ mod merge;
 mod placement;
 mod reach;
 mod reason;
+mod tolerations;
 mod walk;
 
-#[cfg(all(test, feature = "yaml"))]
+#[cfg(test)]
+#[cfg(feature = "yaml")]
 mod tests;
 
 use crate::document::Json;

@@ -5,6 +5,7 @@ use std::fmt;
 use crate::document::quoted;
 
 const NANOS_PER_UNIT: i128 = 1_000_000_000;
+const BINARY_LIMIT: i128 = i64::MAX as i128 * NANOS_PER_UNIT;
 
 /// In billionths, rounded away from zero as Kubernetes does. It saturates near 10^29.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,7 +27,7 @@ impl Quantity {
         let exponent = i64::from(power_of_ten) + 9 - i64::try_from(fraction.len()).ok()?;
         let mut nanos = multiply_rounding_up(digits, exponent, 1 << power_of_two);
         if power_of_two > 0 {
-            nanos = nanos.min(i128::from(i64::MAX) * NANOS_PER_UNIT);
+            nanos = nanos.min(BINARY_LIMIT);
         }
         Some(Self(if text.starts_with('-') { -nanos } else { nanos }))
     }
@@ -83,7 +84,10 @@ impl fmt::Display for Quantity {
             ("u", 1_000),
             ("n", 1),
         ];
-        match UNITS.iter().find(|(_, nanos)| self.0 != 0 && self.0 % nanos == 0) {
+        // A binary suffix cannot spell more than this.
+        let is_huge = self.0.unsigned_abs() > BINARY_LIMIT.unsigned_abs();
+        let mut units = UNITS.iter().filter(|(suffix, _)| !(is_huge && suffix.ends_with('i')));
+        match units.find(|(_, nanos)| self.0 != 0 && self.0 % nanos == 0) {
             Some((suffix, nanos)) => write!(f, "{}{suffix}", self.0 / nanos),
             None => f.write_str("0"),
         }

@@ -29,7 +29,7 @@ pub const HOST_NETWORK_DAEMON: Toleration<'static> =
 pub const EFFECTS: [&str; 4] = ["NoSchedule", "PreferNoSchedule", "NoExecute", ""];
 
 /// An omitted field is the empty string. Equality is on all five fields.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Toleration<'t> {
     pub key: &'t str,
     pub operator: &'t str,

@@ -208,7 +208,8 @@ mod tests {
         drop(theirs);
         assert_eq!(exchange(&Lanes::new(vec![ours]), b"", ample).status, 503);
         let fault = (0..2000).find_map(|_| {
-            threads::fault().or_else(|| Some(thread::sleep(Duration::from_millis(10))).and(None))
+            thread::sleep(Duration::from_millis(10));
+            threads::fault()
         });
         assert!(fault.unwrap().contains("a lane is lost"));
     }

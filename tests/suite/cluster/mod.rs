@@ -1,0 +1,8 @@
+//! End to end, against a real kube-apiserver.
+
+pub mod certificates;
+mod in_tree;
+mod isolation;
+mod keptn;
+mod placement;
+mod preview;

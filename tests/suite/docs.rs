@@ -1,0 +1,115 @@
+//! The examples in the README and docs are run, and their links and tables are checked.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::support::webhook::Webhook;
+use crate::support::*;
+
+fn pages() -> Vec<String> {
+    files_in("docs").into_iter().chain(["README.md".to_owned()]).collect()
+}
+
+fn blocks(language: &str) -> Vec<(String, String)> {
+    let of_page = |page: String| {
+        let text = read(&page);
+        let blocks = text
+            .split("```")
+            .skip(1)
+            .step_by(2)
+            .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
+        blocks.map(|block| (page.clone(), block.to_owned())).collect::<Vec<_>>()
+    };
+    pages().into_iter().flat_map(of_page).collect()
+}
+
+/// Each runs in testdata/sample.
+#[test]
+fn console_examples_print_what_they_show() {
+    let path = format!(
+        "{}:{}",
+        Path::new(env!("CARGO_BIN_EXE_podberth")).parent().unwrap().display(),
+        std::env::var("PATH").unwrap()
+    );
+    let examples = blocks("console");
+    assert!(examples.len() >= 5);
+    for (page, block) in examples {
+        for (line, shown) in format!("\n{block}")
+            .split("\n$ ")
+            .skip(1)
+            .map(|example| example.split_once('\n').unwrap_or((example, "")))
+        {
+            let output = run(
+                Command::new("sh")
+                    .args(["-c", &format!("exec 2>&1; {line}")])
+                    .env_clear()
+                    .env("PATH", &path)
+                    .current_dir("testdata/sample"),
+                "",
+            );
+            assert_eq!(output.stdout.trim_end(), shown.trim_end(), "{page}: {line}");
+        }
+    }
+}
+
+#[test]
+fn yaml_examples_load() {
+    let scratch = Scratch::new();
+    for (page, block) in blocks("yaml") {
+        match &yaml(&block) {
+            example if example["kind"] == "Policy" => {
+                drop(podberth(["check", "--strict", &scratch.write("p.yaml", block)], "").success())
+            }
+            example if example["kind"] == "Test" => assert_eq!(block, read("testdata/sample/test.yaml")),
+            example => {
+                assert_eq!(example["kind"], "Kustomization", "{page} has an example that no test runs")
+            }
+        }
+    }
+}
+
+/// Those that need a cluster of the reader's own are not run, but their flags must exist.
+#[test]
+fn shell_examples_use_real_flags_and_targets() {
+    for (page, block) in blocks("sh") {
+        for words in block
+            .lines()
+            .flat_map(|line| line.split(['|', '#']))
+            .map(|part| part.split_whitespace().collect::<Vec<_>>())
+        {
+            match &*words {
+                ["podberth", name, rest @ ..] => {
+                    let help = podberth([name, "--help"], "").success();
+                    rest.iter()
+                        .filter(|word| word.starts_with('-'))
+                        .for_each(|flag| assert!(help.contains(flag), "{page}: {flag}"));
+                }
+                ["make", target, ..] => assert_has(read("Makefile"), &format!("\n{target}:")),
+                _ => {}
+            }
+        }
+    }
+}
+
+#[test]
+fn links_lead_somewhere_and_every_metric_is_documented() {
+    for page in pages() {
+        for link in read(&page)
+            .split("](")
+            .skip(1)
+            .map(|rest| rest.split([')', '#']).next().unwrap())
+            .filter(|link| !link.contains("://"))
+        {
+            assert!(Path::new(&page).parent().unwrap().join(link).exists(), "{page}: {link}");
+        }
+    }
+    let metrics = Webhook::start(&["--preset=lifespan"]).get("/metrics").body;
+    for name in metrics.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
+        assert_has(read("docs/operations.md"), &format!("`{name}`"));
+    }
+    let alerts = read("manifests/components/prometheus/monitoring.yaml");
+    let names = alerts
+        .split(|c: char| !c.is_ascii_lowercase() && c != '_')
+        .filter(|word| word.starts_with("podberth_"));
+    names.for_each(|name| assert_has(&metrics, &format!("# TYPE {name} ")));
+}

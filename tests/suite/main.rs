@@ -1,0 +1,13 @@
+//! Tests of the built binary. They talk only to loopback, and stop every process that they start.
+#![cfg(feature = "yaml")]
+
+mod api_faults;
+mod client_faults;
+mod cluster;
+mod commands;
+mod docs;
+mod release;
+mod serving;
+mod soak;
+mod support;
+mod vectors;

@@ -1,0 +1,274 @@
+//! A real etcd and kube-apiserver on loopback, and on request the controller manager and the scheduler.
+//!
+//! There is no kubelet: Nodes are plain objects, and pods are bound but never run. Service addresses are on
+//! loopback too, so a webhook that listens on its Service's address is reached through that Service.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::OnceLock;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+
+use super::wire::{Client, Message, Wire};
+use super::{Output, Process, Scratch, eventually, free_address, items, kubeconfig, read, run, text, until};
+
+const KUBERNETES: &str = "1.34.3";
+const PROGRAMS: [&str; 5] =
+    ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"];
+const TOKEN: &str = "administrator-token";
+
+pub struct ControlPlane {
+    processes: Vec<Process>,
+    pub client: Client,
+    pub kubeconfig: String,
+    pub ca_path: String,
+    pub scratch: Scratch,
+}
+
+pub fn cache() -> PathBuf {
+    std::env::var_os("XDG_CACHE_HOME")
+        .map_or_else(|| std::env::home_dir().unwrap().join(".cache"), PathBuf::from)
+}
+
+fn prefix() -> PathBuf {
+    cache().join(format!("kubernetes-{KUBERNETES}"))
+}
+
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let (assets, path) =
+        (std::env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from), std::env::var_os("PATH").unwrap());
+    let directories = assets.into_iter().chain(std::env::split_paths(&path)).chain([prefix().join("bin")]);
+    directories.map(|directory| directory.join(name)).find(|program| program.is_file())
+}
+
+pub fn install(prefix: &std::path::Path, packages: &[&str]) -> Result<(), String> {
+    let output = Command::new("micromamba")
+        .args(["create", "-y", "-q", "-c", "conda-forge", "-p"])
+        .arg(prefix)
+        .args(packages)
+        .output();
+    let output = output.map_err(|error| format!("micromamba cannot be run: {error}"))?;
+    if output.status.success() {
+        Ok(())
+    } else {
+        Err(format!("micromamba failed: {}", String::from_utf8_lossy(&output.stderr)))
+    }
+}
+
+/// Says so past the test harness's capture, and under CI=true fails.
+pub fn skip(why: &str) {
+    assert!(std::env::var("CI").as_deref() != Ok("true"), "{why}");
+    _ = writeln!(
+        std::io::stderr(),
+        "\n*** SKIPPED {}: {why} ***\n",
+        std::thread::current().name().unwrap_or_default()
+    );
+}
+
+fn are_programs_there() -> bool {
+    static FOUND: OnceLock<Result<(), String>> = OnceLock::new();
+    let found = FOUND.get_or_init(|| {
+        let Some(missing) = PROGRAMS.into_iter().find(|name| find_program(name).is_none()) else {
+            return Ok(());
+        };
+        install(
+            &prefix(),
+            &[&format!("kubernetes-server={KUBERNETES}"), &format!("kubernetes-client={KUBERNETES}"), "etcd"],
+        )
+        .map_err(|why| format!("{missing} is not in KUBEBUILDER_ASSETS or PATH, and {why}"))
+    });
+    found.as_ref().map_err(|why| skip(why)).is_ok()
+}
+
+impl ControlPlane {
+    /// `None` if the test has to be skipped.
+    pub fn start() -> Option<Self> {
+        Self::start_with(&[])
+    }
+
+    pub fn start_with(flags: &[&str]) -> Option<Self> {
+        are_programs_there().then_some(())?;
+        let scratch = Scratch::new();
+        let [ca_path, certificate, key] = scratch.certificates("pki");
+        let [etcd, peer, address] = [(); 3].map(|()| free_address());
+        let cluster = json!({"server": format!("https://{address}"), "certificate-authority": ca_path});
+        let kubeconfig = scratch.write("kubeconfig", kubeconfig(&cluster, &json!({"token": TOKEN})));
+        let tokens = scratch.write("tokens.csv", format!("{TOKEN},admin,admin,system:masters\n"));
+        let mut plane = Self {
+            processes: Vec::new(),
+            client: Client::new(&address, &read(&ca_path), None),
+            kubeconfig,
+            ca_path,
+            scratch,
+        };
+        plane.spawn("etcd", &format!(
+            "--data-dir etcd --unsafe-no-fsync --listen-client-urls http://{etcd} --advertise-client-urls http://{etcd} \
+             --listen-peer-urls http://{peer} --initial-advertise-peer-urls http://{peer} --initial-cluster default=http://{peer}"
+        ));
+        plane.spawn("kube-apiserver", &format!(
+            "--etcd-servers http://{etcd} --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port {} \
+             --endpoint-reconciler-type none --service-cluster-ip-range 127.77.0.0/24 --tls-cert-file {certificate} \
+             --tls-private-key-file {key} --token-auth-file {tokens} --authorization-mode RBAC \
+             --service-account-issuer https://kubernetes.default.svc --service-account-key-file {certificate} \
+             --service-account-signing-key-file {key} --disable-admission-plugins ServiceAccount,TaintNodesByCondition {}",
+            address.rsplit(':').next().unwrap(), flags.join(" "),
+        ));
+        for path in ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"] {
+            until("the API server is ready", || {
+                assert!(
+                    plane.processes[1].0.try_wait().unwrap().is_none(),
+                    "{}",
+                    read(&plane.scratch.path("kube-apiserver.log"))
+                );
+                plane
+                    .client
+                    .connect()
+                    .and_then(|mut wire| call(&mut wire, "GET", path, &Value::Null))
+                    .is_ok_and(|reply| reply.status() == 200)
+            });
+        }
+        Some(plane)
+    }
+
+    pub fn with_controllers(mut self) -> Self {
+        let common = "--kubeconfig kubeconfig --secure-port 0 --leader-elect=false --kube-api-qps 200 --kube-api-burst 400";
+        self.spawn(
+            "kube-controller-manager",
+            &format!("{common} --controllers deployment,replicaset,statefulset,daemonset,job"),
+        );
+        self.spawn("kube-scheduler", common);
+        self
+    }
+
+    fn spawn(&mut self, program: &str, arguments: &str) {
+        let mut command = Command::new(find_program(program).unwrap());
+        command.args(arguments.split_whitespace()).current_dir(self.scratch.path(""));
+        self.processes.push(Process::logging_to(&self.scratch.path(&format!("{program}.log")), &mut command));
+    }
+
+    pub fn kubectl(&self, arguments: &str, stdin: &str) -> Output {
+        let mut command = Command::new(find_program("kubectl").unwrap());
+        command.args(["--kubeconfig", &self.kubeconfig, "--cache-dir", &self.scratch.path("cache")]);
+        run(command.args(arguments.split_whitespace()), stdin)
+    }
+
+    #[track_caller]
+    pub fn apply(&self, manifests: &str) {
+        self.kubectl("apply -f -", manifests).success();
+    }
+
+    /// As the administrator. A PATCH is a merge patch.
+    pub fn call(&self, method: &str, path: &str, body: &Value) -> Message {
+        call(&mut self.client.connect().unwrap(), method, path, body).unwrap()
+    }
+
+    #[track_caller]
+    pub fn must(&self, method: &str, path: &str, body: &Value) -> Value {
+        let reply = self.call(method, path, body);
+        assert!(reply.status() < 300, "{method} {path}: {}", reply.body);
+        reply.json()
+    }
+
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Value {
+        self.must("GET", path, &Value::Null)
+    }
+
+    pub fn list(&self, path: &str) -> Vec<Value> {
+        items(&self.get(path)["items"]).to_vec()
+    }
+
+    /// `metadata` is its labels and annotations.
+    pub fn namespace(&self, name: &str, mut metadata: Value) {
+        metadata["name"] = name.into();
+        self.must("POST", "/api/v1/namespaces", &json!({"metadata": metadata}));
+    }
+
+    pub fn node(&self, name: &str, labels: &Value, spec: &Value) {
+        let room = json!({"cpu": "100", "memory": "100Gi", "pods": "500"});
+        let status = json!({"capacity": room, "allocatable": room});
+        self.must(
+            "POST",
+            "/api/v1/nodes",
+            &json!({"metadata": {"name": name, "labels": labels}, "spec": spec, "status": status}),
+        );
+    }
+
+    /// The pod as it would be stored, or why it is refused.
+    pub fn dry_run(&self, namespace: &str, pod: &Value) -> Result<Value, String> {
+        let reply = self.call("POST", &format!("/api/v1/namespaces/{namespace}/pods?dryRun=All"), pod);
+        if reply.status() == 201 { Ok(reply.json()) } else { Err(text(&reply.json()["message"]).to_owned()) }
+    }
+
+    /// The namespace's pods, once there are `count` and the scheduler has judged each.
+    pub fn scheduled(&self, namespace: &str, count: usize) -> Vec<Value> {
+        eventually(&format!("{count} pods in {namespace} are scheduled"), || {
+            let pods = self.list(&format!("/api/v1/namespaces/{namespace}/pods"));
+            (pods.len() == count && pods.iter().all(|pod| !items(&pod["status"]["conditions"]).is_empty()))
+                .then_some(pods)
+        })
+    }
+
+    /// Applies podberth's shipped RBAC, with these components, and gives a kubeconfig for its service account.
+    pub fn service_account(&self, components: &[&str]) -> String {
+        let components: String =
+            components.iter().map(|name| format!(" -f manifests/components/{name}/rbac.yaml")).collect();
+        self.kubectl(&format!("apply -f manifests/namespace.yaml -f manifests/rbac.yaml{components}"), "")
+            .success();
+        let cluster = json!({"server": format!("https://{}", self.client.address), "certificate-authority": self.ca_path});
+        self.scratch.write(
+            "podberth.kubeconfig",
+            kubeconfig(&cluster, &json!({"tokenFile": self.scratch.write("token", self.token())})),
+        )
+    }
+
+    pub fn token(&self) -> String {
+        self.kubectl("create token podberth -n podberth", "").success()
+    }
+
+    /// Registers both endpoints at this address, failing closed, and waits until the API server calls them.
+    pub fn register(&self, address: &str, ca: &str) {
+        let registration = |kind: &str, path: &str, resources: &[&str]| {
+            let config = json!({"url": format!("https://{address}{path}"), "caBundle": STANDARD.encode(ca)});
+            let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": resources});
+            let mut hook = json!({"name": "test.podberth.svc", "admissionReviewVersions": ["v1"], "clientConfig": config, "rules": [rule], "sideEffects": "NoneOnDryRun"});
+            if kind == "Mutating" {
+                hook["reinvocationPolicy"] = "IfNeeded".into();
+            }
+            json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": format!("{kind}WebhookConfiguration"), "metadata": {"name": "podberth"}, "webhooks": [hook]})
+        };
+        self.apply(
+            &registration("Validating", "/validate", &["pods", "namespaces", "namespaces/status"])
+                .to_string(),
+        );
+        self.apply(&registration("Mutating", "/mutate", &["pods"]).to_string());
+        until("the API server calls the webhook", || {
+            _ = self.dry_run("default", &super::pod("probe", ""));
+            let metrics = self.call("GET", "/metrics", &Value::Null).body;
+            metrics.lines().any(|line| {
+                line.starts_with("apiserver_admission_webhook_request_total")
+                    && line.contains("type=\"admit\"")
+            })
+        });
+    }
+}
+
+pub fn call(wire: &mut Wire, method: &str, path: &str, body: &Value) -> std::io::Result<Message> {
+    let body = if body.is_null() { String::new() } else { body.to_string() };
+    let content_type = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+    let head = format!(
+        "Host: test\r\nAuthorization: Bearer {TOKEN}\r\nContent-Type: {content_type}\r\nContent-Length: {}",
+        body.len()
+    );
+    wire.send(format!("{method} {path} HTTP/1.1\r\n{head}\r\n\r\n{body}")).and_then(|()| wire.receive())
+}
+
+/// `pod` is the inside of the template's spec, in YAML.
+pub fn workload(kind: &str, name: &str, replicas: Option<usize>, pod: &str) -> Value {
+    let labels = json!({"app": name});
+    let template = json!({"metadata": {"labels": labels}, "spec": super::pod(name, pod)["spec"]});
+    json!({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}})
+}
