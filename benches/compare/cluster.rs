@@ -44,7 +44,7 @@ fn fill(plane: &ControlPlane, count: usize) {
 
 /// One client makes dry-run pods in four namespaces, each with another kind of admission.
 pub fn added_time() {
-    const PEERS: [&str; 4] = ["none", "constant", "map", "podberth"];
+    const PEERS: [&str; 4] = ["none", "constant", "map", "ours"];
     let flags = [
         "--feature-gates=MutatingAdmissionPolicy=true",
         "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
@@ -54,7 +54,7 @@ pub fn added_time() {
     let ours = Webhook::start(&["--preset=statcan", "--kubeconfig", &plane.service_account(&[])]);
     let pod: Value = serde_json::from_str(&read("benches/data/pod.json")).unwrap();
     let mut constant =
-        ours.post("/mutate", &read("benches/data/review.json").replace("team-a", "podberth")).json();
+        ours.post("/mutate", &read("benches/data/review.json").replace("team-a", "ours")).json();
     constant["response"].as_object_mut().unwrap().remove("auditAnnotations");
     // It does no more than find the uid.
     let floor = MockApi::start(move |request| {
@@ -68,7 +68,7 @@ pub fn added_time() {
         &format!("https://{}/", floor.address),
         &read(&floor.scratch.path("ca.crt")),
     );
-    register(&plane, "podberth", &format!("https://{}/mutate", ours.client.address), &ours.ca);
+    register(&plane, "ours", &format!("https://{}/mutate", ours.client.address), &ours.ca);
     plane.apply(&read("benches/data/statcan-map.yaml"));
     let tolerations =
         |peer| plane.dry_run(peer, &pod).map(|mut pod| pod["spec"]["tolerations"].take()).unwrap_or_default();
