@@ -42,16 +42,17 @@ fn fill(plane: &ControlPlane, count: usize) {
     });
 }
 
-/// One client makes dry-run pods in four namespaces, each with another kind of admission.
+/// One client makes dry-run pods in several namespaces, each with another kind of admission.
 pub fn added_time() {
-    const PEERS: [&str; 4] = ["none", "constant", "map", "ours"];
+    const PEERS: [&str; 5] = ["none", "constant", "map", "ours", "ours-quiet"];
     let flags = [
         "--feature-gates=MutatingAdmissionPolicy=true",
         "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
     ];
     let plane = ControlPlane::start_with(&flags).unwrap();
     PEERS.iter().for_each(|peer| plane.namespace(peer, json!({"labels": {"peer": peer, PURPOSE: "daaas"}})));
-    let ours = Webhook::start(&["--preset=statcan", "--kubeconfig", &plane.service_account(&[])]);
+    let flags = ["--preset=statcan", "--kubeconfig", &plane.service_account(&[])];
+    let [ours, quiet] = ["info", "error"].map(|level| Webhook::spawn(logging(level), &flags, None).ready());
     let pod: Value = serde_json::from_str(&read("benches/data/pod.json")).unwrap();
     let mut constant =
         ours.post("/mutate", &read("benches/data/review.json").replace("team-a", "ours")).json();
@@ -69,6 +70,7 @@ pub fn added_time() {
         &read(&floor.scratch.path("ca.crt")),
     );
     register(&plane, "ours", &format!("https://{}/mutate", ours.client.address), &ours.ca);
+    register(&plane, "ours-quiet", &format!("https://{}/mutate", quiet.client.address), &quiet.ca);
     plane.apply(&read("benches/data/statcan-map.yaml"));
     let tolerations =
         |peer| plane.dry_run(peer, &pod).map(|mut pod| pod["spec"]["tolerations"].take()).unwrap_or_default();
@@ -82,13 +84,14 @@ pub fn added_time() {
         plane.client.connect().unwrap(),
         PEERS.map(|peer| format!("/api/v1/namespaces/{peer}/pods?dryRun=All")),
     );
-    let samples: [Samples; 4] = interleaved(3000, |which| {
+    let samples: [Samples; 5] = interleaved(3000, |which| {
         microseconds(|| assert_eq!(call(&mut wire, "POST", &paths[which], &pod).unwrap().status(), 201)) / 1e3
     });
-    let [none, constant, map, ours] =
-        [0, 1, 2, 3].map(|which| samples[which].show(&format!("{}: ms a pod", PEERS[which])));
+    let [none, constant, map, ours, quiet] =
+        [0, 1, 2, 3, 4].map(|which| samples[which].show(&format!("{}: ms a pod", PEERS[which])));
     verdict("added time, podberth / policy", (ours - none) / (map - none), Target::AtMost(1.0));
     verdict("added time, podberth / constant", (ours - none) / (constant - none), Target::AtMost(1.1));
+    verdict("the same with no log line", (quiet - none) / (constant - none), Target::None);
 }
 
 pub fn many_namespaces() {
@@ -106,13 +109,21 @@ pub fn many_namespaces() {
         Target::AtMost(2.0),
     );
 
-    let (mut wire, body, started) =
-        (webhook.client.connect().unwrap(), read("benches/data/review.json"), Instant::now());
-    let mut requests = Vec::new();
+    let (body, started) = (read("benches/data/review.json"), Instant::now());
+    // It shares the machine and never polls, so it shows what the API server's own work does to any process.
+    let bystander = Webhook::spawn(
+        logging("error"),
+        &["--preset=statcan", "--objects=benches/data/namespaces.json"],
+        None,
+    );
+    let mut wires = [&webhook, &bystander].map(|webhook| webhook.client.connect().unwrap());
+    let mut requests = [Vec::new(), Vec::new()];
     while started.elapsed() < WATCHED {
-        let at = UNIX_EPOCH.elapsed().unwrap().as_secs_f64() % 86_400.0;
-        requests.push((at, microseconds(|| wire.call("POST", "/mutate", &body).unwrap())));
-        std::thread::sleep(Duration::from_millis(1));
+        for (wire, requests) in wires.iter_mut().zip(&mut requests) {
+            let at = UNIX_EPOCH.elapsed().unwrap().as_secs_f64() % 86_400.0;
+            requests.push((at, microseconds(|| wire.call("POST", "/mutate", &body).unwrap())));
+            std::thread::sleep(Duration::from_micros(500));
+        }
     }
     let lines: Vec<Value> =
         webhook.log().lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
@@ -127,26 +138,22 @@ pub fn many_namespaces() {
         })
         .collect();
     Samples(polls.iter().map(|poll| (poll.end - poll.start) * 1e3).collect()).show("ms a poll");
-    let [during, between] = [true, false].map(|wanted| {
-        let samples = Samples(
-            requests
-                .iter()
-                .filter(|(at, _)| polls.iter().any(|poll| poll.contains(at)) == wanted)
-                .map(|(_, took)| *took)
-                .collect(),
-        );
-        samples.show(if wanted { "µs a request during a poll" } else { "µs a request between polls" });
-        samples.quantile(0.99)
-    });
-    verdict(
-        &format!("p99 during / between, {during:.0} / {between:.0} µs"),
-        during / between,
-        Target::AtMost(1.5),
-    );
+    for ((name, target), requests) in
+        [("podberth", Target::AtMost(1.5)), ("bystander", Target::None)].into_iter().zip(requests)
+    {
+        let [during, between] = [("during", true), ("between", false)].map(|(when, wanted)| {
+            let taken =
+                requests.iter().filter(|(at, _)| polls.iter().any(|poll| poll.contains(at)) == wanted);
+            let samples = Samples(taken.map(|(_, took)| *took).collect());
+            samples.show(&format!("{name}: µs a request {when} polls"));
+            samples.quantile(0.99)
+        });
+        verdict(&format!("p99 during / between, {during:.0} / {between:.0} µs"), during / between, target);
+    }
     verdict("peak MiB", webhook.process.status("VmHWM") as f64 / 1024.0, Target::AtMost(32.0));
 }
 
-/// podberth lists its namespaces from the API server. OPA is handed as many in a file.
+/// With 100 namespaces, which OPA is handed in a file.
 pub fn start_to_ready() {
     let plane = ControlPlane::start().unwrap();
     fill(&plane, 100);
@@ -155,16 +162,20 @@ pub fn start_to_ready() {
         (0..100).map(|number| (format!("team-{number}"), json!({PURPOSE: "user"}))).collect();
     let data =
         plane.scratch.write("data.json", json!({"namespaces": namespaces, "bigCPUns": []}).to_string());
-    let [ours, theirs] = interleaved(21, |which| {
+    let objects: Value = (0..100).map(|number| json!({"kind": "Namespace", "metadata": {"name": format!("team-{number}"), "labels": {PURPOSE: "user"}}})).collect();
+    let sources = [
+        format!("--kubeconfig={kubeconfig}"),
+        format!("--objects={}", plane.scratch.write("objects.json", objects.to_string())),
+    ];
+    let [live, from_file, theirs] = interleaved(21, |which| {
         let started = Instant::now();
         let (_process, client) = match which {
-            0 => {
+            0 | 1 => {
                 let address = free_address();
                 let flags = [
                     "serve",
                     "--preset=statcan",
-                    "--kubeconfig",
-                    &kubeconfig,
+                    &sources[which],
                     "--listen",
                     &address,
                     "--tls-cert",
@@ -181,7 +192,7 @@ pub fn start_to_ready() {
         };
         let mut wire = None;
         while !wire.as_mut().is_some_and(|wire: &mut wire::Wire| {
-            wire.call("GET", ["/readyz", "/health"][which], "").unwrap().status() == 200
+            wire.call("GET", ["/readyz", "/readyz", "/health"][which], "").unwrap().status() == 200
         }) {
             assert!(started.elapsed() < PATIENCE, "it did not start");
             std::thread::sleep(Duration::from_micros(300));
@@ -189,9 +200,11 @@ pub fn start_to_ready() {
         }
         started.elapsed().as_secs_f64() * 1e3
     });
+    let theirs = theirs.show("OPA: ms to ready");
     verdict(
         "podberth / OPA",
-        ours.show("podberth: ms to ready") / theirs.show("OPA: ms to ready"),
+        live.show("podberth, listing from the API server") / theirs,
         Target::AtMost(0.1),
     );
+    verdict("podberth / OPA", from_file.show("podberth, reading a file as OPA does") / theirs, Target::None);
 }

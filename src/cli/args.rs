@@ -126,12 +126,17 @@ impl Args {
         })
     }
 
-    pub fn duration(&self, name: &str, default: Duration, least: Duration) -> Result<Duration, String> {
+    pub fn duration(&self, name: &str, least: Duration) -> Result<Option<Duration>, String> {
         let duration = self
             .value(name)
-            .map_or(Ok(default), clock::parse_duration)
+            .map(clock::parse_duration)
+            .transpose()
             .map_err(|why| format!("{name}: {why}"))?;
-        if duration < least { Err(format!("{name} must be at least {least:?}")) } else { Ok(duration) }
+        if duration.is_some_and(|duration| duration < least) {
+            Err(format!("{name} must be at least {least:?}"))
+        } else {
+            Ok(duration)
+        }
     }
 
     pub fn count(&self, name: &str, default: usize, most: usize) -> Result<usize, String> {

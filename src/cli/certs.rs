@@ -70,9 +70,10 @@ pub fn terms(args: &Args, namespace: &str) -> Result<Terms, String> {
         .into_iter()
         .rev()
         .chain(args.all("--dns-name").map(str::to_owned));
-    let serving_lifetime = args.duration("--cert-lifetime", SERVING_LIFETIME, Duration::from_secs(6))?;
+    let serving_lifetime =
+        args.duration("--cert-lifetime", Duration::from_secs(6))?.unwrap_or(SERVING_LIFETIME);
     let least = 2 * serving_lifetime;
-    let ca_lifetime = args.duration("--ca-lifetime", CA_LIFETIME.max(least), least)?;
+    let ca_lifetime = args.duration("--ca-lifetime", least)?.unwrap_or(CA_LIFETIME.max(least));
     Ok(Terms { names: names.collect(), serving_lifetime, ca_lifetime })
 }
 

@@ -116,9 +116,9 @@ impl<'p> Reader<'p> {
 
     fn read(&mut self, item: Item) -> Result<(), Stop> {
         let subject = match item {
-            Item::Text(text, at) => match STORED_POD.read(text).ok().filter(is_sound_pod) {
-                Some(pod) => Some(Subject::of_pod(pod.owned(), &self.world.namespace)),
-                None => return stream::parse_part(text, at, &mut |item| self.read(item)),
+            Item::Text(text, at) => match STORED_POD.read_typed(text) {
+                Ok((pod, true)) if is_pod(&pod) => Some(Subject::of_pod(pod.owned(), &self.world.namespace)),
+                _ => return stream::parse_part(text, at, &mut |item| self.read(item)),
             },
             Item::Parsed(node, "") if node.get("spec").find("containers").is_some() => {
                 Subject::of(node, "Pod", &self.world.namespace)?
@@ -179,10 +179,8 @@ impl<'p> Reader<'p> {
 }
 
 /// The items of a PodList do not name their kind.
-fn is_sound_pod(object: &Json) -> bool {
-    matches!(object.text("kind"), "Pod" | "")
-        && !object.at(&["spec", "containers"]).is_null()
-        && STORED_POD.check(object).is_ok()
+fn is_pod(object: &Json) -> bool {
+    matches!(object.text("kind"), "Pod" | "") && !object.at(&["spec", "containers"]).is_null()
 }
 
 fn totals(survey: &Survey) -> ([(Fate, usize); 5], usize, usize) {

@@ -34,7 +34,10 @@ pub const COMMAND: Command = Command {
         sources::CLUSTER_FLAGS,
         &[
             Flag("--listen ADDR", "Default :8443, which is every address."),
-            Flag("--poll-interval TIME", "How often namespaces are listed. Default 5s."),
+            Flag(
+                "--poll-interval TIME",
+                "How often namespaces are listed. Default 5s, or 1s per 1,000 of them, up to 30s.",
+            ),
             Flag("--tls-cert FILE", "The serving certificate, in PEM."),
             Flag("--tls-key FILE", "Its key: PKCS#8, PKCS#1 or SEC1."),
             Flag(
@@ -81,10 +84,9 @@ fn serve(args: &Args) -> Result<(), String> {
     let settings = Settings {
         workers: args.count("--workers", 4, 256)?,
         max_connections: args.count("--max-connections", 512, 65_536)?,
-        shutdown_delay: args.duration("--shutdown-delay", Duration::from_secs(5), Duration::ZERO)?,
+        shutdown_delay: args.duration("--shutdown-delay", Duration::ZERO)?.unwrap_or(Duration::from_secs(5)),
     };
-    let poll_interval =
-        args.duration("--poll-interval", Duration::from_secs(5), Duration::from_millis(10))?;
+    let poll_interval = args.duration("--poll-interval", Duration::from_millis(10))?;
     let origins = sources::origins(args)?;
     let sources = sources::read(&origins)?;
     let policies = Swap::new(load(&sources)?);

@@ -49,7 +49,7 @@ impl Live {
     }
 
     /// Starts what a server needs: the namespace poller and the sender of Events.
-    pub fn start(&mut self, poll_interval: Duration) -> io::Result<()> {
+    pub fn start(&mut self, poll_interval: Option<Duration>) -> io::Result<()> {
         self.events = Some(events::start(Arc::clone(&self.client))?);
         Arc::clone(&self.namespaces).start_polling(poll_interval)
     }

@@ -14,6 +14,10 @@ use crate::kube::syntax;
 use crate::runtime::threads::{self, Swap, lock};
 use crate::runtime::{clock, jittered, metrics};
 
+/// The API server pays for every list, so by default a long one is fetched less often.
+const SHORTEST_DEFAULT_INTERVAL: Duration = Duration::from_secs(5);
+const INTERVAL_PER_NAMESPACE: Duration = Duration::from_millis(1);
+
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
@@ -129,12 +133,14 @@ impl Namespaces {
         fact
     }
 
-    pub fn start_polling(self: Arc<Self>, interval: Duration) -> io::Result<()> {
+    pub fn start_polling(self: Arc<Self>, interval: Option<Duration>) -> io::Result<()> {
         threads::spawn_vital("namespace poller", move || {
             let mut retry = FIRST_RETRY;
             loop {
                 let started = Instant::now();
-                let pause = match self.sync() {
+                let synced = self.sync();
+                let interval = interval.unwrap_or_else(|| self.default_interval());
+                let pause = match synced {
                     Ok(()) => {
                         retry = FIRST_RETRY;
                         // However short the interval, the API server gets as long a rest as the list took.
@@ -153,6 +159,11 @@ impl Namespaces {
                 thread::sleep(pause);
             }
         })
+    }
+
+    fn default_interval(&self) -> Duration {
+        let count = u32::try_from(self.listing.get().by_name.len()).unwrap_or(u32::MAX);
+        (INTERVAL_PER_NAMESPACE * count).clamp(SHORTEST_DEFAULT_INTERVAL, LONGEST_RETRY)
     }
 
     pub fn sync(&self) -> Result<(), ApiError> {

@@ -30,7 +30,7 @@ impl<'a> Json<'a> {
     }
 
     pub fn get(&self, key: &str) -> &Self {
-        self.entries().iter().rfind(|(name, _)| name == key).map_or(&NULL, |(_, value)| value)
+        self.entries().iter().rfind(|(name, _)| is_same_key(name, key)).map_or(&NULL, |(_, value)| value)
     }
 
     pub fn at(&self, path: &[&str]) -> &Self {
@@ -210,6 +210,11 @@ impl<'a> Json<'a> {
     }
 }
 
+/// Keys are short, and most differ at once. Looking at that first spares a call to `memcmp`.
+pub(super) fn is_same_key(a: &str, b: &str) -> bool {
+    a.len() == b.len() && a.bytes().next() == b.bytes().next() && a == b
+}
+
 fn write_all<T>(
     out: &mut String,
     [open, close]: [char; 2],
@@ -240,7 +245,9 @@ fn write_all<T>(
 /// A JSON string that is also a YAML one, and that no terminal or log reader takes for anything but text.
 pub fn write_string(out: &mut String, text: &str) {
     out.push('"');
-    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte) && byte != b'"' && byte != b'\\') {
+    // With no early exit, the compiler can test many bytes at once.
+    let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\');
+    if text.bytes().fold(true, |all, byte| all & is_plain(byte)) {
         out.push_str(text);
     } else {
         for character in text.chars() {

@@ -33,11 +33,17 @@ pub enum View {
 }
 
 impl View {
-    /// Types are left to [`View::check`], since what a text holds is known only once it is read.
+    /// A value of a wrong type is no error here, since what a text holds is known only once it is read.
     pub fn read<'t>(&'static self, text: &'t str) -> Result<Json<'t>, serde_json::Error> {
+        self.read_typed(text).map(|(json, _)| json)
+    }
+
+    /// With whether every type was right. If not, [`View::check`] says where.
+    pub fn read_typed<'t>(&'static self, text: &'t str) -> Result<(Json<'t>, bool), serde_json::Error> {
         let mut deserializer = serde_json::Deserializer::from_str(text);
-        let json = Reader { view: self, budget: &Cell::new(MAX_VALUES) }.deserialize(&mut deserializer)?;
-        deserializer.end().map(|()| json)
+        let progress = Progress { values_left: Cell::new(MAX_VALUES), is_well_typed: Cell::new(true) };
+        let json = Reader { view: self, progress: &progress }.deserialize(&mut deserializer)?;
+        deserializer.end().map(|()| (json, progress.is_well_typed.get()))
     }
 
     /// Names the first value of a wrong type, without quoting it. Null stands for any type.
@@ -53,13 +59,23 @@ impl View {
                     None => Ok(()),
                 })
             }
+            _ if self.takes(json) => Ok(()),
+            _ => Err(format!(" must be {}", self.expected())),
+        }
+    }
+
+    /// Whether the value itself has the right type, whatever is inside it.
+    fn takes(&self, json: &Json) -> bool {
+        match (self, json) {
             (Self::Whole | Self::Presence, _)
             | (_, Json::Null)
             | (Self::Text | Self::Scalar, Json::String(_))
             | (Self::Scalar, Json::Number(_))
-            | (Self::Flag, Json::Bool(_)) => Ok(()),
-            (Self::Integer, _) if json.as_i64().is_some() => Ok(()),
-            _ => Err(format!(" must be {}", self.expected())),
+            | (Self::Flag, Json::Bool(_))
+            | (Self::List(_), Json::Array(_))
+            | (Self::Map(_) | Self::Only(_) | Self::Open(_), Json::Object(_)) => true,
+            (Self::Integer, _) => json.as_i64().is_some(),
+            _ => false,
         }
     }
 
@@ -88,7 +104,9 @@ impl View {
     }
 
     fn field(&'static self, key: &str) -> Option<&'static Self> {
-        let named = |fields: Fields| fields.iter().find(|(name, _)| *name == key).map(|(_, view)| view);
+        let named = |fields: Fields| {
+            fields.iter().find(|(name, _)| super::json::is_same_key(name, key)).map(|(_, view)| view)
+        };
         match self {
             Self::Whole => Some(self),
             Self::Map(value) => Some(value),
@@ -113,18 +131,27 @@ impl View {
 #[derive(Clone, Copy)]
 struct Reader<'b> {
     view: &'static View,
-    budget: &'b Cell<usize>,
+    progress: &'b Progress,
+}
+
+struct Progress {
+    values_left: Cell<usize>,
+    is_well_typed: Cell<bool>,
 }
 
 impl<'t> DeserializeSeed<'t> for Reader<'_> {
     type Value = Json<'t>;
 
     fn deserialize<D: Deserializer<'t>>(self, deserializer: D) -> Result<Json<'t>, D::Error> {
-        match self.budget.get().checked_sub(1) {
-            Some(left) => self.budget.set(left),
+        match self.progress.values_left.get().checked_sub(1) {
+            Some(left) => self.progress.values_left.set(left),
             None => return Err(de::Error::custom(format_args!("more than {MAX_VALUES} values"))),
         }
-        deserializer.deserialize_any(self)
+        deserializer.deserialize_any(self).inspect(|json| {
+            if !self.view.takes(json) {
+                self.progress.is_well_typed.set(false);
+            }
+        })
     }
 }
 
@@ -177,7 +204,11 @@ impl<'t> Visitor<'t> for Reader<'_> {
     }
 
     fn visit_map<A: MapAccess<'t>>(self, mut map: A) -> Result<Json<'t>, A::Error> {
-        let mut entries = Vec::new();
+        // The objects with many fields of interest occur once in a text, so room for all of them costs little.
+        let mut entries = match self.view {
+            View::Only(fields) if fields.len() > 6 => Vec::with_capacity(fields.len().min(16)),
+            _ => Vec::new(),
+        };
         while let Some(Key(key)) = map.next_key()? {
             match self.view.field(&key) {
                 Some(view) => entries.push((key, map.next_value_seed(Self { view, ..self })?)),

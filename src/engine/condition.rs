@@ -1,6 +1,6 @@
 //! Judges conditions and looks values up, for one state of the object.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use super::Halt;
 use super::facts::{Facts, Want};
@@ -71,7 +71,7 @@ impl<'s> Subject<'s> {
             Test::Tolerates(taints) => taints.items().iter().any(|taint| tolerates(self.pod(), taint)),
             Test::Resource(test) => {
                 let amounts = self.amounts(test)?;
-                amounts.values().any(|amount| test.accepts(*amount))
+                amounts.iter().any(|(_, amount)| test.accepts(*amount))
                     || (amounts.is_empty() && test.accepts(Quantity::ZERO))
             }
             Test::OwnerKinds(kinds) => self.owner_kinds(kinds)?.iter().any(|kind| kinds.matches(kind)),
@@ -118,7 +118,7 @@ impl<'s> Subject<'s> {
         keys
     }
 
-    pub fn amounts(self, test: &ResourceTest) -> Result<BTreeMap<&'s str, Quantity>, String> {
+    pub fn amounts(self, test: &ResourceTest) -> Result<Vec<(&'s str, Quantity)>, String> {
         resources::amounts(self.pod(), test.measure, |name| glob::matches(&test.pattern, name))
     }
 

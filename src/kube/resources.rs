@@ -1,6 +1,6 @@
 //! How much of a resource a pod asks for.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::pod::Pod;
 use super::quantity::Quantity;
@@ -15,38 +15,60 @@ pub enum Measure {
     LargestContainer,
 }
 
-/// The amount of each resource that the pod mentions and `is_wanted` picks.
+/// Where in a pod an amount stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Container,
+    Sidecar,
+    Init,
+    PodRequest,
+    PodLimit,
+    Overhead,
+}
+
+/// The amount of each resource that the pod mentions and `is_wanted` picks, in name order.
 pub fn amounts<'p>(
     pod: Pod<'p>,
     measure: Measure,
     is_wanted: impl Fn(&str) -> bool,
-) -> Result<BTreeMap<&'p str, Quantity>, String> {
-    let mut tallies: BTreeMap<&str, Tally> = BTreeMap::new();
-    let mut count = |entries: &mut dyn Iterator<Item = (&'p str, &'p Json<'p>)>,
-                     add: fn(&mut Tally, Quantity)| {
-        for (name, amount) in entries.filter(|(name, _)| is_wanted(name)) {
-            add(tallies.entry(name).or_default(), quantity(name, amount)?);
-        }
-        Ok::<(), String>(())
-    };
+) -> Result<Vec<(&'p str, Quantity)>, String> {
     let spec = pod.spec();
-    for container in spec.get("containers").items() {
-        count(&mut requests(container).into_iter(), Tally::add_container)?;
+    let mut mentions = Vec::new();
+    let mut mention = |holder: usize, role: Role, map: &'p Json<'p>| {
+        mentions.extend(
+            entries(map)
+                .filter(|(name, _)| is_wanted(name))
+                .map(|(name, amount)| (name, holder, role, amount)),
+        );
+    };
+    let regular = spec.get("containers").items().len();
+    for (index, container) in pod.containers().enumerate() {
+        let role = match index < regular {
+            true => Role::Container,
+            false if container.text("restartPolicy") == "Always" => Role::Sidecar,
+            false => Role::Init,
+        };
+        ["requests", "limits"]
+            .iter()
+            .for_each(|field| mention(index, role, container.get("resources").get(field)));
     }
-    if measure == Measure::LargestContainer {
-        return Ok(tallies.into_iter().map(|(name, tally)| (name, tally.largest_container)).collect());
+    mention(0, Role::PodRequest, spec.at(&["resources", "requests"]));
+    mention(0, Role::PodLimit, spec.at(&["resources", "limits"]));
+    mention(0, Role::Overhead, spec.get("overhead"));
+    // The sort keeps the order above, so a container's limit counts only where it has no request.
+    mentions.sort_by_key(|(name, ..)| *name);
+    mentions.dedup_by_key(|(name, holder, role, _)| (*name, *holder, *role));
+
+    let mut amounts = Vec::new();
+    for of_one_resource in mentions.chunk_by(|a, b| a.0 == b.0) {
+        let mut tally = Tally::default();
+        for (name, _, role, amount) in of_one_resource {
+            tally.add(*role, quantity(name, amount)?);
+        }
+        let amount = if measure == Measure::Pod { tally.total() } else { tally.largest_container };
+        amounts.extend(of_one_resource.first().map(|(name, ..)| (*name, amount)));
     }
-    for container in spec.get("initContainers").items() {
-        let is_sidecar = container.text("restartPolicy") == "Always";
-        count(
-            &mut requests(container).into_iter(),
-            if is_sidecar { Tally::add_sidecar } else { Tally::add_init },
-        )?;
-    }
-    count(&mut declared(spec, "requests"), |tally, amount| tally.pod_request = Some(amount))?;
-    count(&mut declared(spec, "limits"), |tally, amount| tally.pod_limit = Some(amount))?;
-    count(&mut entries(spec.get("overhead")), |tally, amount| tally.overhead = amount)?;
-    Ok(tallies.into_iter().map(|(name, tally)| (name, tally.total())).collect())
+    Ok(amounts)
 }
 
 #[derive(Default)]
@@ -62,24 +84,25 @@ struct Tally {
 }
 
 impl Tally {
-    fn add_container(&mut self, amount: Quantity) {
-        self.run(amount);
-        self.largest_container = self.largest_container.max(amount);
-    }
-
-    fn add_sidecar(&mut self, amount: Quantity) {
-        self.run(amount);
-        self.sidecars = self.sidecars.plus(amount);
-    }
-
-    /// An init container runs alone, but for the sidecars that started before it.
-    fn add_init(&mut self, amount: Quantity) {
-        self.run(Quantity::ZERO);
-        self.init_peak = self.init_peak.max(self.sidecars.plus(amount));
-    }
-
-    fn run(&mut self, amount: Quantity) {
-        self.running = Some(self.running.unwrap_or_default().plus(amount));
+    fn add(&mut self, role: Role, amount: Quantity) {
+        let running = self.running.unwrap_or_default();
+        match role {
+            Role::Container => {
+                (self.running, self.largest_container) =
+                    (Some(running.plus(amount)), self.largest_container.max(amount))
+            }
+            Role::Sidecar => {
+                (self.running, self.sidecars) = (Some(running.plus(amount)), self.sidecars.plus(amount))
+            }
+            // An init container runs alone, but for the sidecars that started before it.
+            Role::Init => {
+                (self.running, self.init_peak) =
+                    (Some(running), self.init_peak.max(self.sidecars.plus(amount)))
+            }
+            Role::PodRequest => self.pod_request = Some(amount),
+            Role::PodLimit => self.pod_limit = Some(amount),
+            Role::Overhead => self.overhead = amount,
+        }
     }
 
     fn total(&self) -> Quantity {
@@ -88,18 +111,9 @@ impl Tally {
     }
 }
 
-/// A container's requests, with a limit standing in for each one that is missing.
-fn requests<'p>(container: &'p Json<'p>) -> BTreeMap<&'p str, &'p Json<'p>> {
-    let mut requests = BTreeMap::new();
-    requests.extend(declared(container, "limits").chain(declared(container, "requests")));
-    requests
-}
-
-fn declared<'p>(
-    holder: &'p Json<'p>,
-    field: &str,
-) -> impl Iterator<Item = (&'p str, &'p Json<'p>)> + use<'p> {
-    entries(holder.get("resources").get(field))
+/// A container's or a pod's requests and limits.
+fn declared<'p>(holder: &'p Json<'p>) -> impl Iterator<Item = (&'p str, &'p Json<'p>)> {
+    ["requests", "limits"].into_iter().flat_map(|field| entries(holder.get("resources").get(field)))
 }
 
 fn entries<'p>(map: &'p Json<'p>) -> impl Iterator<Item = (&'p str, &'p Json<'p>)> {
@@ -114,12 +128,9 @@ fn quantity(name: &str, amount: &Json) -> Result<Quantity, String> {
 /// The BestEffort class: no CPU or memory is asked for or limited.
 pub fn is_best_effort(pod: Pod) -> bool {
     let holders = pod.containers().chain([pod.spec()]);
-    !holders.flat_map(|holder| declared(holder, "requests").chain(declared(holder, "limits"))).any(
-        |(name, amount)| {
-            matches!(name, "cpu" | "memory")
-                && quantity(name, amount).is_ok_and(|amount| amount > Quantity::ZERO)
-        },
-    )
+    !holders.flat_map(declared).any(|(name, amount)| {
+        matches!(name, "cpu" | "memory") && quantity(name, amount).is_ok_and(|amount| amount > Quantity::ZERO)
+    })
 }
 
 /// The resources from outside Kubernetes, such as `nvidia.com/gpu`, that any container names.
@@ -130,5 +141,5 @@ pub fn extended<'p>(pod: Pod<'p>) -> BTreeSet<&'p str> {
             && !name.starts_with("requests.")
             && syntax::label_key(&format!("requests.{name}")).is_ok()
     };
-    pod.containers().flat_map(|container| requests(container).into_keys()).filter(is_extended).collect()
+    pod.containers().flat_map(declared).map(|(name, _)| name).filter(is_extended).collect()
 }

@@ -55,9 +55,11 @@ impl<'t> Review<'t> {
     /// The error says what is malformed, and never quotes the object.
     pub fn parse(body: &'t [u8]) -> Result<Self, String> {
         let text = str::from_utf8(body).map_err(|error| format!("the review is not UTF-8: {error}"))?;
-        let mut review =
-            REVIEW.read(text).map_err(|error| format!("the review is not valid JSON: {error}"))?;
-        ENVELOPE.check(&review).map_err(|why| format!("review{why}"))?;
+        let (mut review, is_well_typed) =
+            REVIEW.read_typed(text).map_err(|error| format!("the review is not valid JSON: {error}"))?;
+        if !is_well_typed {
+            ENVELOPE.check(&review).map_err(|why| format!("review{why}"))?;
+        }
         let version = one_of(&VERSIONS, &review, "apiVersion")?;
         one_of(&["AdmissionReview"], &review, "kind")?;
         let mut request = review.take("request");
@@ -76,7 +78,7 @@ impl<'t> Review<'t> {
         };
         let resource = resource_name(&request, holds_pod);
         let review = Self { version, operation, request, object, old_object, resource, holds_pod };
-        review.check_objects().map(|()| review)
+        review.check_objects(is_well_typed).map(|()| review)
     }
 
     /// The review that the API server would send when `user` creates this pod.
@@ -92,10 +94,12 @@ impl<'t> Review<'t> {
         }
     }
 
-    fn check_objects(&self) -> Result<(), String> {
-        let view = if self.holds_pod { &POD } else { &OBJECT };
-        view.check(&self.object).map_err(|why| format!("request.object{why}"))?;
-        view.check(&self.old_object).map_err(|why| format!("request.oldObject{why}"))?;
+    fn check_objects(&self, is_well_typed: bool) -> Result<(), String> {
+        if !is_well_typed {
+            let view = if self.holds_pod { &POD } else { &OBJECT };
+            view.check(&self.object).map_err(|why| format!("request.object{why}"))?;
+            view.check(&self.old_object).map_err(|why| format!("request.oldObject{why}"))?;
+        }
         if self.is_for_pods() && self.object.is_null() && matches!(self.operation, "CREATE" | "UPDATE") {
             return Err(format!("a {} of a pod has no request.object", self.operation));
         }

@@ -47,20 +47,26 @@ pub struct Taint<'t> {
 
 impl<'t> Taint<'t> {
     pub fn of(json: &'t Json) -> Self {
-        Self { key: json.text("key"), value: json.text("value"), effect: json.text("effect") }
+        let Toleration { key, value, effect, .. } = Toleration::of(json);
+        Self { key, value, effect }
     }
 }
 
 impl<'t> Toleration<'t> {
     pub fn of(json: &'t Json) -> Self {
-        let Taint { key, value, effect } = Taint::of(json);
-        Self {
-            key,
-            operator: json.text("operator"),
-            value,
-            effect,
-            seconds: json.get("tolerationSeconds").as_i64(),
+        let mut toleration = Self::default();
+        for (name, value) in json.entries() {
+            let text = value.as_str().unwrap_or_default();
+            match &**name {
+                "key" => toleration.key = text,
+                "operator" => toleration.operator = text,
+                "value" => toleration.value = text,
+                "effect" => toleration.effect = text,
+                "tolerationSeconds" => toleration.seconds = value.as_i64(),
+                _ => {}
+            }
         }
+        toleration
     }
 
     pub const fn exists(key: &'t str, effect: &'t str) -> Self {
