@@ -11,6 +11,7 @@ use crate::policy::load::Loaded;
 use crate::preview::needs::Needs;
 use crate::preview::world::NODES;
 use crate::preview::{counted, lint, schema};
+use crate::runtime::origins::Origin;
 
 pub const COMMAND: Command = Command {
     name: "check",
@@ -38,7 +39,7 @@ fn run(args: &Args) -> Result<Outcome, String> {
     }
     let wants_json = world::wants_json(args)?;
     let mut origins = sources::origins(args)?;
-    origins.extend(args.operands.iter().map(|path| crate::runtime::files::Origin::Policy(path.into())));
+    origins.extend(args.operands.iter().map(|path| Origin::Policy(path.into())));
     let Loaded { set, documents, mut warnings } = sources::load(&sources::read(&origins)?)?;
     let mut world = world::open(args, false)?;
     world.list(NODES);

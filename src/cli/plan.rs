@@ -14,7 +14,8 @@ use crate::preview::stream::{self, Item, Stop};
 use crate::preview::subject::{STORED_POD, Subject};
 use crate::preview::survey::{Count, Fate, Finding, Survey};
 use crate::preview::world::{NODES, World};
-use crate::runtime::files::{self, Origin};
+use crate::runtime::files;
+use crate::runtime::origins::Origin;
 
 pub const COMMAND: Command = Command {
     name: "plan",
@@ -73,9 +74,10 @@ fn run(args: &Args) -> Result<Outcome, String> {
     for operand in
         args.operands.iter().map(String::as_str).chain((args.operands.is_empty() && !is_live).then_some("-"))
     {
-        files::expand(operand.as_ref())?
-            .iter()
-            .try_for_each(|path| stream::each_object(path, &mut |item| reader.read(item)))?;
+        for path in files::expand(operand.as_ref())? {
+            let count = stream::each_object(&path, &mut |item| reader.read(item))?;
+            reader.world.note_if_empty(&files::name(&path), count);
+        }
     }
     let survey = reader.finish()?;
     if wants_json { print_json(&survey) } else { print_text(&survey) }?;

@@ -16,10 +16,10 @@ use crate::pki::keeper::Keeper;
 use crate::pki::mint::Authority;
 use crate::policy::PolicySet;
 use crate::policy::load::Source;
-use crate::runtime::files::{self, Origin};
 use crate::runtime::logging::{self, Format};
+use crate::runtime::origins::{self, Origin};
 use crate::runtime::threads::Swap;
-use crate::runtime::{os, trace};
+use crate::runtime::{os, reload, trace};
 use crate::server::{self, Settings, Webhook};
 
 pub const COMMAND: Command = Command {
@@ -101,7 +101,7 @@ fn serve(args: &Args) -> Result<(), String> {
     if origins.iter().filter_map(Origin::path).all(|path| path.is_file() || path.is_dir()) {
         let webhook = Arc::clone(&webhook);
         let apply = move |sources: &Vec<Source>| load(sources).map(|set| webhook.policies.set(set));
-        files::watch("policy", sources, move || files::read_sources(&origins), apply)
+        reload::watch("policy", sources, move || origins::read_sources(&origins), apply)
             .map_err(cannot_start)?;
     }
     server::run(listener, Arc::clone(&webhook), tls, &settings).map_err(cannot_start)?;

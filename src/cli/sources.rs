@@ -5,7 +5,7 @@ use crate::cluster::client::Client;
 use crate::cluster::objects::Objects;
 use crate::cluster::{Cluster, Live, kubeconfig};
 use crate::policy::load::{self, Loaded, Source};
-use crate::runtime::files::{self, Origin};
+use crate::runtime::origins::{self, Origin};
 
 pub const POLICY_FLAGS: &[Flag] = &[
     Flag("--policy PATH", "A policy file, or a directory of them in name order. Repeatable."),
@@ -44,7 +44,7 @@ pub fn read(origins: &[Origin]) -> Result<Vec<Source>, String> {
     if origins.is_empty() {
         return Err("no policy: give --policy PATH or --preset NAME".to_owned());
     }
-    files::read_sources(origins)
+    origins::read_sources(origins)
 }
 
 pub fn load(sources: &[Source]) -> Result<Loaded, String> {

@@ -102,10 +102,12 @@ pub fn open_with_inputs(args: &Args) -> Result<(World, Vec<Input>), String> {
         }
     }
     for input in &inputs {
-        let learnt = input.documents.iter().flat_map(flatten).try_for_each(|(node, kind)| match kind {
-            "" => Err(node.problem("not a Kubernetes object: it has no kind")),
-            _ => world.learn_if_useful(node, kind),
-        });
+        let learnt = input
+            .documents
+            .iter()
+            .flat_map(flatten)
+            .try_for_each(|(node, kind)| world.learn_if_useful(node, kind));
+        world.note_if_empty(&input.name, input.documents.len());
         learnt.map_err(|problem| problem.in_file(&input.name))?;
     }
     Ok((world, inputs))

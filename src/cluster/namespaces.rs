@@ -22,8 +22,9 @@ const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
 /// Direct reads that find nothing new are rationed, so that a flood of reviews is no flood of GETs.
-const SPARE_READS: f64 = 20.0;
-const SPARE_READS_PER_SECOND: f64 = 5.0;
+/// Each kind has its own ration, as a number at once and a number a second, so that neither starves the other.
+const MISSES: (f64, f64) = (20.0, 5.0);
+const REREADS: (f64, f64) = (100.0, 50.0);
 
 /// A namespace is often made just after a miss, so "not found" is believed only when repeated, and briefly.
 const MISSES_TO_BELIEVE: u32 = 3;
@@ -40,7 +41,8 @@ pub struct Namespaces {
     /// Newer than the listing.
     reads: Mutex<HashMap<String, Read>>,
     flights: Flights<String>,
-    ration: Mutex<Ration>,
+    misses: Mutex<Ration>,
+    rereads: Mutex<Ration>,
 }
 
 struct Listing {
@@ -56,6 +58,7 @@ struct Read {
 }
 
 struct Ration {
+    size: (f64, f64),
     reads: f64,
     refilled: Instant,
 }
@@ -63,12 +66,14 @@ struct Ration {
 impl Namespaces {
     pub fn new(client: Arc<Client>) -> Self {
         let now = Instant::now();
+        let ration = |size: (f64, f64)| Mutex::new(Ration { size, reads: size.0, refilled: now });
         Self {
             client,
             listing: Swap::new(Listing { by_name: HashMap::new(), started: now, is_synced: false }),
             reads: Mutex::default(),
             flights: Flights::default(),
-            ration: Mutex::new(Ration { reads: SPARE_READS, refilled: now }),
+            misses: ration(MISSES),
+            rereads: ration(REREADS),
         }
     }
 
@@ -92,20 +97,21 @@ impl Namespaces {
     /// On a miss.
     pub fn fetch(&self, name: &str, deadline: Instant) -> Fact {
         self.flights.share(&name.to_owned(), deadline, || {
-            self.known(name).unwrap_or_else(|| self.read(name, deadline))
+            self.known(name).unwrap_or_else(|| self.read(name, &self.misses, deadline))
         })
     }
 
     /// The namespace as it is now, if that can be had quickly.
     pub fn reread(&self, name: &str, deadline: Instant) -> Option<Fact> {
         let deadline = deadline.min(Instant::now() + REREAD_TIMEOUT);
-        let fact = self.flights.share(&name.to_owned(), deadline, || self.read(name, deadline));
+        let fact =
+            self.flights.share(&name.to_owned(), deadline, || self.read(name, &self.rereads, deadline));
         (!matches!(fact, Fact::Unavailable(_))).then_some(fact)
     }
 
-    fn read(&self, name: &str, deadline: Instant) -> Fact {
+    fn read(&self, name: &str, ration: &Mutex<Ration>, deadline: Instant) -> Fact {
         let what = client::describe("namespace", name);
-        if !lock(&self.ration).take() {
+        if !lock(ration).take() {
             metrics::SHED.add(&["lookups"], 1.0);
             let cause = format!("{what} is not cached, and too many direct reads have been in vain");
             return Fact::Unavailable(Outage { cause, is_brief: true });
@@ -121,7 +127,7 @@ impl Namespaces {
             .as_ref()
             .is_some_and(|found| !matches!(&cached, Some(Fact::Found(cached)) if cached == found))
         {
-            lock(&self.ration).reads += 1.0;
+            lock(ration).reads += 1.0;
         }
         let mut reads = lock(&self.reads);
         if reads.len() >= MAX_READS {
@@ -189,9 +195,10 @@ impl Namespaces {
 
 impl Ration {
     fn take(&mut self) -> bool {
-        let earned = std::mem::replace(&mut self.refilled, Instant::now()).elapsed().as_secs_f64()
-            * SPARE_READS_PER_SECOND;
-        self.reads = (self.reads + earned).min(SPARE_READS);
+        let (at_once, per_second) = self.size;
+        let earned =
+            std::mem::replace(&mut self.refilled, Instant::now()).elapsed().as_secs_f64() * per_second;
+        self.reads = (self.reads + earned).min(at_once);
         let has_one = self.reads >= 1.0;
         self.reads -= f64::from(has_one);
         has_one

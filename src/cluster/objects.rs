@@ -5,9 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::document::view::View::{self, Flag, List, Only, Text};
-use crate::document::{self, Json, Node, Problem};
+use crate::document::{self, Json, Node, Problem, quoted};
 use crate::kube::meta::{METADATA, Meta, OBJECT};
-use crate::kube::owner::Workload;
+use crate::kube::owner::{WORKLOADS, Workload};
 use crate::runtime::files;
 
 /// A file that is parsed whole takes some twenty times its size in memory.
@@ -51,8 +51,9 @@ impl Objects {
     }
 
     pub fn add_node(&mut self, node: &Node, kind: &str) -> Result<(), Problem> {
-        if kind.is_empty() || node.get("metadata").get("name").text().is_empty() {
-            return Err(node.problem("not a Kubernetes object: it needs a kind and a metadata.name"));
+        check_kind(node, kind)?;
+        if node.get("metadata").get("name").text().is_empty() {
+            return Err(node.problem(format!("this {} has no metadata.name", kind.escape_debug())));
         }
         let mut object = if kind == "Node" { &NODE } else { &OBJECT }.convert(node)?;
         if kind == "Node" {
@@ -102,6 +103,22 @@ impl Objects {
             named.iter().find(|stored| stored.kind == kind && stored.namespace == namespace)
         };
         within(namespace).or_else(|| within(""))
+    }
+}
+
+/// A kind that is all but one of ours is a slip. Passing over it would leave pods silently unplaced.
+pub fn check_kind(node: &Node, kind: &str) -> Result<(), Problem> {
+    let bare = kind.trim_matches(|c: char| !c.is_alphanumeric());
+    let mut known = ["Pod", "Namespace", "Node", "List"]
+        .into_iter()
+        .chain(WORKLOADS.iter().map(|workload| workload.kind));
+    let is_built_in = !node.get("apiVersion").text().contains('.');
+    match known.find(|known| is_built_in && *known != kind && known.eq_ignore_ascii_case(bare)) {
+        Some(meant) => {
+            Err(node.get("kind").problem(format!("unknown kind {}; did you mean \"{meant}\"?", quoted(kind))))
+        }
+        None if kind.is_empty() => Err(node.problem("not a Kubernetes object: it has no kind")),
+        None => Ok(()),
     }
 }
 

@@ -48,6 +48,14 @@ pub const fn optional(name: &'static str, shape: &'static Shape) -> Field {
     Field { name, shape, required: false }
 }
 
+/// A record's shape, from its name and fields.
+macro_rules! record {
+    ($name:literal: $($field:expr),+ $(,)?) => {
+        $crate::document::shape::Shape::Record(&$crate::document::shape::Record { name: $name, fields: &[$($field),+] })
+    };
+}
+pub(crate) use record;
+
 pub static TEXT: Shape = Shape::Text(any_text);
 
 pub fn any_text(_: &str) -> Result<(), String> {

@@ -16,7 +16,7 @@ use rustls::sign::SingleCertAndKey;
 
 use crate::runtime::threads::{Swap, lock};
 use crate::runtime::tls::{self, MAX_PEM_BYTES};
-use crate::runtime::{clock, files, metrics};
+use crate::runtime::{clock, files, metrics, reload};
 
 /// A certificate chain and its key, in PEM.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -47,7 +47,7 @@ impl Tls {
         if let Some((path, ca)) = client_ca.zip(ca) {
             let tls = Arc::clone(&tls);
             let apply = move |ca: &Vec<u8>| tls.change(|parts| parts.1 = Some(ca.clone()));
-            files::watch("client CA", ca, move || read_ca(&path), apply)
+            reload::watch("client CA", ca, move || read_ca(&path), apply)
                 .map_err(|error| error.to_string())?;
         }
         Ok(tls)
@@ -72,7 +72,7 @@ impl Tls {
         let pair = read()?;
         let tls = Self::start(pair.clone(), client_ca, true)?;
         let serving = Arc::clone(&tls);
-        files::watch("certificate", pair, read, move |pair| serving.serve(pair))
+        reload::watch("certificate", pair, read, move |pair| serving.serve(pair))
             .map_err(|error| error.to_string())?;
         Ok(tls)
     }

@@ -1,10 +1,10 @@
 //! The policy language: every field, and what it may hold.
 
 use super::action::{IN_TREE_PLUGINS, MAX_RANGE};
-use super::pod_grammar::{self as pod, record};
+use super::pod_grammar as pod;
 use crate::document::quoted;
 use crate::document::shape::Shape::{self, Either, Flag, Integer, List, Map, Template, Text, Word};
-use crate::document::shape::{Record, TEXT, optional, required};
+use crate::document::shape::{TEXT, optional, record, required};
 use crate::kube::quantity::Quantity;
 use crate::kube::syntax::{self, require};
 
@@ -165,10 +165,10 @@ pub static THEN: Shape = record!("then":
 
 /// Names go into log lines, metric labels and audit annotations, where they are joined by `/` and `,`.
 pub fn name(text: &str) -> Result<(), String> {
-    let is_valid =
-        (1..=100).contains(&text.len()) && text.chars().all(|c| c.is_alphanumeric() || "-_.: ".contains(c));
+    let is_valid = (1..=100).contains(&text.chars().count())
+        && !text.contains(|c: char| c.is_control() || "/,".contains(c));
     require(is_valid, || {
-        format!("{} is not a valid name: 1 to 100 letters, digits, spaces and - _ . :", quoted(text))
+        format!("{} is not a valid name: 1 to 100 characters on one line, with no / or ,", quoted(text))
     })
 }
 

@@ -3,21 +3,13 @@
 use std::collections::HashSet;
 
 use crate::document::shape::Shape::{self, Constrained, Either, Integer, List, Map, Template, Word};
-use crate::document::shape::{Record, any_text, optional, required};
+use crate::document::shape::{any_text, optional, record, required};
 use crate::document::{Json, quoted};
 use crate::kube::affinity::{PREFERRED, REQUIRED};
 use crate::kube::pod::MIRROR_ANNOTATION;
 use crate::kube::selector::Requirement;
 use crate::kube::syntax::{self, require};
 use crate::kube::toleration::{EFFECTS, Toleration};
-
-/// A record's shape, from its name and fields.
-macro_rules! record {
-    ($name:literal: $($field:expr),+ $(,)?) => {
-        Shape::Record(&Record { name: $name, fields: &[$($field),+] })
-    };
-}
-pub(crate) use record;
 
 pub static KEY: Shape = Template(syntax::label_key);
 pub static VALUE: Shape = Template(syntax::label_value);

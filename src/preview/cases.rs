@@ -10,15 +10,14 @@ use super::world::{Trial, World};
 use super::{diff, stream};
 use crate::cluster::objects::flatten;
 use crate::document::shape::Shape::{self, Any, Either, Flag, List, Map, Word};
-use crate::document::shape::{Record, TEXT, optional, required};
+use crate::document::shape::{TEXT, optional, record, required};
 use crate::document::{Json, Kind, Node, Problem};
 use crate::engine::Endpoint;
 use crate::kube::patch::Segment;
 use crate::kube::review::{Review, VERSIONS};
 use crate::policy::PolicySet;
 use crate::policy::grammar::API_VERSION;
-use crate::policy::pod_grammar::record;
-use crate::runtime::files::Origin;
+use crate::runtime::origins::Origin;
 
 static TEXTS: Shape = Either(&[&List(&TEXT), &TEXT]);
 /// Written out, or the path of a file.

@@ -3,6 +3,7 @@
 //! A manifest becomes the pod that a webhook would see (`subject`, `defaults`), and that pod goes through
 //! `admit` like any other (`world`).
 
+pub mod case_update;
 pub mod cases;
 mod defaults;
 pub mod diff;

@@ -45,8 +45,11 @@ pub fn documents(path: &Path) -> Result<Vec<Node>, String> {
         .map_err(|problem| problem.in_file(files::name(path)))
 }
 
-pub fn each_object(path: &Path, each: Each) -> Result<(), String> {
-    read(files::open(path)?, each).map_err(|stop| match stop {
+/// Returns how many there were.
+pub fn each_object(path: &Path, each: Each) -> Result<usize, String> {
+    let mut count = 0;
+    let counted = read(files::open(path)?, &mut |item| each(item).map(|()| count += 1));
+    counted.map(|()| count).map_err(|stop| match stop {
         Stop::At(problem) => problem.in_file(files::name(path)),
         Stop::Other(message) => message,
     })

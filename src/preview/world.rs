@@ -9,10 +9,11 @@ use super::stream::{self, Item, Stop};
 use super::subject::Subject;
 use crate::admit::{Admission, Patience};
 use crate::cluster::client::{self, Detail};
-use crate::cluster::{Cluster, Writes};
+use crate::cluster::{Cluster, Writes, objects};
 use crate::document::{self, Json, Node};
 use crate::engine::facts::{Fact, Want};
 use crate::engine::{Decision, Endpoint, Outcome};
+use crate::kube::owner::Workload;
 use crate::kube::patch::{self, Change, Draft, Operation, Segment, child};
 use crate::kube::review::Review;
 use crate::policy::PolicySet;
@@ -57,9 +58,16 @@ pub struct Trial {
 impl World {
     /// A file, or a directory of them.
     pub fn read_objects(&mut self, path: &Path) -> Result<(), String> {
-        files::expand(path)?
-            .iter()
-            .try_for_each(|path| stream::each_object(path, &mut |item| self.learn_item(item)))
+        for path in files::expand(path)? {
+            let count = stream::each_object(&path, &mut |item| self.learn_item(item))?;
+            self.note_if_empty(&files::name(&path), count);
+        }
+        Ok(())
+    }
+
+    /// An export that failed leaves an empty file.
+    pub fn note_if_empty(&mut self, file: &str, objects: usize) {
+        self.notes.extend((objects == 0).then(|| format!("there is no object in {file}")));
     }
 
     fn learn_item(&mut self, item: Item) -> Result<(), Stop> {
@@ -80,8 +88,9 @@ impl World {
 
     /// Takes from a manifest what rules could read. Its other objects are none of our business.
     pub fn learn_if_useful(&mut self, node: &Node, kind: &str) -> Result<(), document::Problem> {
+        objects::check_kind(node, kind)?;
         let is_useful = matches!(kind, "Namespace" | "Node" | "PriorityClass" | "RuntimeClass")
-            || crate::kube::owner::Workload::named(kind).is_some();
+            || Workload::named(kind).is_some();
         if is_useful && !node.get("metadata").get("name").is_null() { self.learn(node, kind) } else { Ok(()) }
     }
 

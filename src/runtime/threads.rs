@@ -2,22 +2,22 @@
 
 use std::io;
 use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{clock, metrics};
 
-static FAULT: OnceLock<String> = OnceLock::new();
+static FAULTS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 /// Records a fault that only a restart can mend. `/healthz` fails from then on.
 pub fn report_fault(what: String) {
     log::error!("{what}; podberth needs a restart");
-    FAULT.get_or_init(|| what);
+    lock(&FAULTS).push(what);
 }
 
-pub fn fault() -> Option<&'static str> {
-    FAULT.get().map(String::as_str)
+pub fn faults() -> Option<String> {
+    Some(lock(&FAULTS).join("; ")).filter(|faults| !faults.is_empty())
 }
 
 /// Starts a thread that must run for as long as the process does.

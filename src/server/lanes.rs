@@ -202,15 +202,15 @@ mod tests {
         assert_eq!(exchange(&lanes, b"slow", Duration::from_millis(1)).status, 503);
         let large = vec![b'x'; 3 << 20];
         assert!(exchange(&lanes, &large, ample).body == large, "the late reply went to the next request");
-        assert_eq!(threads::fault(), None);
+        let is_lost = || threads::faults().is_some_and(|faults| faults.contains("a lane is lost"));
+        assert!(!is_lost());
 
         let (ours, theirs) = UnixStream::pair().unwrap();
         drop(theirs);
         assert_eq!(exchange(&Lanes::new(vec![ours]), b"", ample).status, 503);
-        let fault = (0..2000).find_map(|_| {
+        assert!((0..2000).any(|_| {
             thread::sleep(Duration::from_millis(10));
-            threads::fault()
-        });
-        assert!(fault.unwrap().contains("a lane is lost"));
+            is_lost()
+        }));
     }
 }

@@ -42,12 +42,9 @@ pub fn route(server: &Server, head: &Head, is_known_caller: bool) -> Route {
 }
 
 fn inspect(server: &Server, head: &Head) -> Response {
-    let probe = |problem: Option<&str>, fine| {
-        problem.map_or_else(|| Response::text(200, fine), |why| Response::text(503, why))
-    };
     let response = match &*head.path {
-        "/healthz" | "/_healthz" => probe(threads::fault(), "ok"),
-        "/health" => probe(threads::fault(), "OK"),
+        "/healthz" | "/_healthz" => health("ok"),
+        "/health" => health("OK"),
         "/readyz" => probe(why_not_ready(server), "ok"),
         "/metrics" => Response::text(200, render_metrics(server)),
         _ => return Response::error(404, "the paths are /mutate, /validate, /healthz, /readyz and /metrics"),
@@ -59,14 +56,22 @@ fn inspect(server: &Server, head: &Head) -> Response {
     }
 }
 
-fn why_not_ready(server: &Server) -> Option<&'static str> {
+fn health(fine: &str) -> Response {
+    probe(threads::faults(), fine)
+}
+
+fn probe(problem: Option<String>, fine: &str) -> Response {
+    problem.map_or_else(|| Response::text(200, fine), |why| Response::text(503, why))
+}
+
+fn why_not_ready(server: &Server) -> Option<String> {
     let is_synced = server.webhook.cluster.live.as_ref().is_none_or(|live| live.namespaces.is_synced());
     let conditions = [
         (os::stop_requested().is_none(), "shutting down"),
         (server.tls.is_trusted(), "the certificate is not published yet"),
         (is_synced, "the namespaces are not listed yet"),
     ];
-    threads::fault().or(conditions.into_iter().find(|(holds, _)| !holds).map(|(_, why)| why))
+    threads::faults().or(conditions.into_iter().find(|(holds, _)| !holds).map(|(_, why)| why.to_owned()))
 }
 
 fn render_metrics(server: &Server) -> String {
@@ -102,4 +107,21 @@ pub fn review(server: &Server, endpoint: Endpoint, head: &Head, body: &[u8], arr
         shed("workers");
         Response::overloaded("every worker is busy")
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_vital_thread_that_dies_fails_the_health_check() {
+        threads::spawn_vital("doomed", || panic!("on purpose")).unwrap();
+        let failed = (0..2000).find_map(|_| {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+            Some(health("ok")).filter(|reply| {
+                String::from_utf8_lossy(&reply.body).contains("the doomed thread has stopped")
+            })
+        });
+        assert_eq!(failed.unwrap().status, 503);
+    }
 }

@@ -175,6 +175,22 @@ fn a_crowd_of_idlers_does_not_lock_the_api_server_out() {
 }
 
 #[test]
+fn running_out_of_descriptors_makes_room() {
+    if control_plane::find_program("prlimit").is_none() {
+        return control_plane::skip("prlimit is not in PATH");
+    }
+    let webhook = start();
+    // Lowered while it runs, so that the connection cap does not come first.
+    run(Command::new("prlimit").args(["--nofile=48", &format!("--pid={}", webhook.process.0.id())]), "")
+        .success();
+    assert_no_leak(&webhook, || {
+        let _crowd: Vec<TcpStream> = (0..200).map(|_| webhook.client.tcp().unwrap()).collect();
+        assert_serves(&webhook);
+        assert!(webhook.metric("podberth_shed_total{reason=\"evicted\"}") > 150.0);
+    });
+}
+
+#[test]
 fn large_reviews_are_served_or_shed_inside_the_memory_limit() {
     let webhook = start();
     // Each `<` takes six bytes, and an UPDATE has the pod twice: 14 MB.

@@ -134,6 +134,18 @@ fn files_as_people_save_them_give_the_same_result() {
 }
 
 #[test]
+fn a_slip_in_a_manifest_is_not_passed_over_in_silence() {
+    for name in ["mutate", "explain", "plan"] {
+        let slipped = read("testdata/sample/report.yaml").replace("Deployment", "deployment");
+        assert_has(
+            sample(&[name, "-"], slipped).exits(2).stderr,
+            "<stdin>:2:7: unknown kind \"deployment\"; did you mean \"Deployment\"?",
+        );
+        assert_has(sample(&[name, "-"], "").stderr, "there is no object in <stdin>");
+    }
+}
+
+#[test]
 fn plan_streams_a_large_list_in_any_form() {
     let pods: Vec<Value> = (0..3000).map(|n| {
         let metadata = json!({"name": format!("p{n}"), "namespace": (["batch", "shop", "shop"][n % 3]), "uid": "1", "annotations": {"a": "\"}]\\ 😀".repeat(120)}});
