@@ -119,7 +119,9 @@ impl<'p> Reader<'p> {
     fn read(&mut self, item: Item) -> Result<(), Stop> {
         let subject = match item {
             Item::Text(text, at) => match STORED_POD.read_typed(text) {
-                Ok((pod, true)) if is_pod(&pod) => Some(Subject::of_pod(pod.owned(), &self.world.namespace)),
+                Ok((pod, true)) if is_pod(&pod) => {
+                    Some(Subject::of_pod(STORED_POD.keep(&pod), &self.world.namespace))
+                }
                 _ => return stream::parse_part(text, at, &mut |item| self.read(item)),
             },
             Item::Parsed(node, "") if node.get("spec").find("containers").is_some() => {
@@ -141,7 +143,7 @@ impl<'p> Reader<'p> {
         self.has_stored_pods |= subject.is_stored_pod();
         match &mut self.held {
             Some(held) if held.len() < LOOKAHEAD => held.push(subject),
-            _ => self.release().and_then(|()| self.judge(&subject))?,
+            _ => self.release().and_then(|()| self.judge(subject))?,
         }
         Ok(())
     }
@@ -149,10 +151,10 @@ impl<'p> Reader<'p> {
     fn release(&mut self) -> Result<(), String> {
         let Some(held) = self.held.take() else { return Ok(()) };
         self.survey.set_nodes(self.world.nodes());
-        held.iter().try_for_each(|subject| self.judge(subject))
+        held.into_iter().try_for_each(|subject| self.judge(subject))
     }
 
-    fn judge(&mut self, subject: &Subject) -> Result<(), String> {
+    fn judge(&mut self, subject: Subject) -> Result<(), String> {
         // Beside its pods, a stored workload is there as their owner.
         if self.has_stored_pods && subject.is_stored && !subject.is_stored_pod() {
             return Ok(());

@@ -159,24 +159,14 @@ impl<'a> Json<'a> {
     }
 
     pub fn owned(&self) -> Json<'static> {
-        self.copy_with(|text| Cow::Owned(text.to_owned()))
-    }
-
-    /// A copy that shares this tree's text.
-    pub fn borrowed(&self) -> Json<'_> {
-        self.copy_with(Cow::Borrowed)
-    }
-
-    fn copy_with<'s, 'c>(&'s self, text: fn(&'s str) -> Cow<'c, str>) -> Json<'c> {
+        let own = |text: &str| Cow::Owned(text.to_owned());
         match self {
             Self::Null => Json::Null,
             Self::Bool(flag) => Json::Bool(*flag),
-            Self::Number(digits) => Json::Number(text(digits)),
-            Self::String(string) => Json::String(text(string)),
-            Self::Array(items) => Json::Array(items.iter().map(|item| item.copy_with(text)).collect()),
-            Self::Object(entries) => {
-                Json::Object(entries.iter().map(|(k, v)| (text(k), v.copy_with(text))).collect())
-            }
+            Self::Number(digits) => Json::Number(own(digits)),
+            Self::String(text) => Json::String(own(text)),
+            Self::Array(items) => Json::Array(items.iter().map(Self::owned).collect()),
+            Self::Object(entries) => Json::Object(entries.iter().map(|(k, v)| (own(k), v.owned())).collect()),
         }
     }
 

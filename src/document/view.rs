@@ -6,6 +6,7 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
+use super::json::is_same_key;
 use super::{Json, Kind, Node, Problem};
 
 /// Values kept from one text. etcd stores 1.5 MiB per object, which no pod fills with half as many.
@@ -103,10 +104,23 @@ impl View {
         }
     }
 
+    /// As [`Json::owned`], for what this view read. Its field names need no copy, and they are most of the text.
+    pub fn keep(&'static self, json: &Json) -> Json<'static> {
+        match (self, json) {
+            (Self::List(item), Json::Array(items)) => Json::array(items.iter().map(|json| item.keep(json))),
+            (Self::Only(fields), Json::Object(entries)) => {
+                Json::object(entries.iter().filter_map(|(key, value)| {
+                    let (name, view) = fields.iter().find(|(name, _)| is_same_key(name, key))?;
+                    Some((*name, view.keep(value)))
+                }))
+            }
+            _ => json.owned(),
+        }
+    }
+
     fn field(&'static self, key: &str) -> Option<&'static Self> {
-        let named = |fields: Fields| {
-            fields.iter().find(|(name, _)| super::json::is_same_key(name, key)).map(|(_, view)| view)
-        };
+        let named =
+            |fields: Fields| fields.iter().find(|(name, _)| is_same_key(name, key)).map(|(_, view)| view);
         match self {
             Self::Whole => Some(self),
             Self::Map(value) => Some(value),

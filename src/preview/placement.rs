@@ -73,17 +73,22 @@ pub fn settings<'p>(pod: &'p Json<'p>) -> Vec<Setting<'p>> {
 
 /// What `new` has that `old` lacks, marked `+`, and the reverse, marked `-`.
 pub fn changes<'p>(old: &'p Json<'p>, new: &'p Json<'p>) -> Vec<(char, Setting<'p>)> {
-    let (old, new) = (settings(old), settings(new));
-    let only_in = |mark, these: &[Setting<'p>], those: &[Setting]| -> Vec<_> {
-        let count =
-            |list: &[Setting], setting: &Setting| list.iter().filter(|other| *other == setting).count();
-        let is_extra = |(index, setting): &(usize, &Setting)| {
-            count(these, setting) > count(those, setting)
-                && these.iter().position(|first| first == *setting) == Some(*index)
-        };
-        these.iter().enumerate().filter(is_extra).map(|(_, setting)| (mark, setting.clone())).collect()
-    };
-    [only_in('-', &old, &new), only_in('+', &new, &old)].concat()
+    let (mut removed, mut added) = (settings(old), settings(new));
+    removed.retain(|setting| {
+        added.iter().position(|other| other == setting).map(|index| added.remove(index)).is_none()
+    });
+    let mut changes = Vec::new();
+    for change in removed
+        .into_iter()
+        .map(|setting| ('-', setting))
+        .chain(added.into_iter().map(|setting| ('+', setting)))
+    {
+        // One requirement may go into several terms, and one variable into several containers.
+        if !changes.contains(&change) {
+            changes.push(change);
+        }
+    }
+    changes
 }
 
 /// A stored pod without what a policy put there: without all that `place` would put back.

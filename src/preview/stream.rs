@@ -162,7 +162,8 @@ impl JsonSplitter {
         self.track(byte);
         match byte {
             b'{' if !in_string && self.list_depth == Some(depth) => {
-                (self.item_line, self.item) = (self.newlines, vec![byte])
+                self.item_line = self.newlines;
+                self.item.push(byte);
             }
             b',' | b' ' | b'\t' | b'\r' | b'\n' if !in_string && self.list_depth == Some(depth) => {}
             _ if depth == 0 && byte.is_ascii_whitespace() => {}
@@ -192,15 +193,27 @@ impl JsonSplitter {
 
     fn inside(&mut self, chunk: &[u8], each: Each) -> Result<usize, Stop> {
         let list_depth = self.list_depth.unwrap_or(0);
-        let end = chunk.iter().position(|byte| {
+        let mut rest = chunk;
+        while let (Some((byte, after)), true) = (rest.split_first(), self.depth > list_depth) {
             self.track(*byte);
-            self.depth == list_depth
-        });
-        let used = end.map_or(chunk.len(), |end| end + 1);
+            rest = after;
+            // Most of kubectl's output is indentation, and most of the rest is the insides of strings.
+            while let (Some(after), false) =
+                (rest.strip_prefix(b"    "), self.escaped || self.depth == list_depth)
+            {
+                rest = after;
+            }
+            if self.in_string && !self.escaped {
+                let plain = rest.iter().position(|byte| matches!(byte, b'"' | b'\\')).unwrap_or(rest.len());
+                rest = rest.get(plain..).unwrap_or_default();
+            }
+        }
+        let used = chunk.len() - rest.len();
         self.item.extend_from_slice(chunk.get(..used).unwrap_or_default());
-        if end.is_some() {
+        if self.depth == list_depth {
             let start = line(self.item_line);
-            each(Item::Text(utf8(&std::mem::take(&mut self.item), start)?, start))?;
+            each(Item::Text(utf8(&self.item, start)?, start))?;
+            self.item.clear();
         }
         Ok(used)
     }

@@ -173,9 +173,8 @@ impl Subject {
         self.is_stored && self.template_path.is_empty()
     }
 
-    /// Who would create the pod.
-    pub fn creator(&self) -> (String, &'static [&'static str]) {
-        let pod = Pod(&self.pod);
+    /// Who would create this pod of the subject's.
+    pub fn creator(&self, pod: Pod) -> (String, &'static [&'static str]) {
         match pod.owner_kinds().next() {
             Some("Node") if self.is_stored => {
                 (format!("system:node:{}", pod.node_name().unwrap_or_default()), &["system:nodes"])

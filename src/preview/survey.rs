@@ -75,13 +75,14 @@ impl<'p> Survey<'p> {
         self.nodes.len()
     }
 
-    pub fn add(&mut self, world: &mut World, subject: &Subject) -> Result<(), String> {
+    pub fn add(&mut self, world: &mut World, mut subject: Subject) -> Result<(), String> {
         if subject.is_finished {
             self.totals.entry(Fate::Finished).or_default().pods += 1;
             return Ok(());
         }
-        world.prepare(subject, &self.needs);
-        let (fate, lines, is_unplaced) = self.judge(world, subject)?;
+        world.prepare(&subject, &self.needs);
+        let pod = world.defaulted(std::mem::take(&mut subject.pod));
+        let (fate, lines, is_unplaced) = self.judge(world, &subject, pod)?;
         let count = |count: &mut Count| {
             count.pods = count.pods.saturating_add(subject.replicas);
             count.unplaced += usize::from(is_unplaced);
@@ -99,8 +100,12 @@ impl<'p> Survey<'p> {
         Ok(())
     }
 
-    fn judge(&mut self, world: &World, subject: &Subject) -> Result<(Fate, Vec<String>, bool), String> {
-        let mut pod = world.defaulted(subject.pod.clone());
+    fn judge(
+        &mut self,
+        world: &World,
+        subject: &Subject,
+        mut pod: Json<'static>,
+    ) -> Result<(Fate, Vec<String>, bool), String> {
         let is_running = subject.bound_to.is_some();
         let try_with = |policies, pod| world.try_pod(policies, subject, pod, false);
         let mut is_unplaced = false;

@@ -15,6 +15,7 @@ use crate::engine::facts::{Fact, Want};
 use crate::engine::{Decision, Endpoint, Outcome};
 use crate::kube::owner::Workload;
 use crate::kube::patch::{self, Change, Draft, Operation, Segment, child};
+use crate::kube::pod::Pod;
 use crate::kube::review::Review;
 use crate::policy::PolicySet;
 use crate::runtime::files;
@@ -167,7 +168,7 @@ impl World {
         before: Json<'static>,
         explain: bool,
     ) -> Result<Trial, String> {
-        let (creator, groups) = subject.creator();
+        let (creator, groups) = subject.creator(Pod(&before));
         let (name, groups) = match &self.user {
             Some((name, groups)) => (name, groups.iter().map(String::as_str).collect()),
             None => (&creator, groups.to_vec()),
@@ -178,12 +179,10 @@ impl World {
         ]);
         let mut trial = Trial { after: before.clone(), before, ..Trial::default() };
         for endpoint in [Endpoint::Mutate, Endpoint::Validate] {
-            let pod = std::mem::take(&mut trial.after);
-            let review = Review::of_new_pod(pod.borrowed(), user.clone());
+            let review = Review::of_new_pod(std::mem::take(&mut trial.after), user.owned());
             self.try_review(policies, &review, endpoint, explain, &mut trial)
-                .map_err(|why| format!("{}: {why}", subject.title()))?;
-            drop(review);
-            trial.after = pod;
+                .map_err(|why| format!("{} {}/{}: {why}", subject.kind, subject.namespace, subject.name))?;
+            trial.after = review.object;
             if trial.denial.is_some() {
                 break;
             }
