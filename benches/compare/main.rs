@@ -5,12 +5,13 @@
 mod cluster;
 mod decision;
 mod direct;
+mod plan;
 mod report;
 #[path = "../../tests/suite/support/mod.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
 mod support;
 
-const PARTS: [(&str, fn()); 7] = [
+const PARTS: [(&str, fn()); 8] = [
     ("direct", direct::against_opa),
     ("end-to-end", cluster::added_time),
     ("decision", decision::against_serde_json),
@@ -18,6 +19,7 @@ const PARTS: [(&str, fn()); 7] = [
     ("namespaces", cluster::many_namespaces),
     ("scaling", decision::ten_times_the_input),
     ("start", cluster::start_to_ready),
+    ("plan", plan::large_cluster),
 ];
 
 fn main() {

@@ -96,11 +96,13 @@ impl Process {
 
     /// A number from /proc, such as `Threads`, or `VmRSS` in KiB.
     pub fn status(&self, field: &str) -> usize {
+        self.try_status(field).unwrap()
+    }
+
+    /// Figures of memory are gone once the process has exited.
+    pub fn try_status(&self, field: &str) -> Option<usize> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap();
-        status
-            .lines()
-            .find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse().ok())
-            .unwrap()
+        status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse().ok())
     }
 
     pub fn descriptors(&self) -> usize {
@@ -140,9 +142,10 @@ impl Output {
     }
 }
 
-/// The binary, cut off from any cluster or collector in the environment.
+/// The binary, or the one in PODBERTH_BINARY, cut off from any cluster or collector in the environment.
 pub fn command() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_podberth"));
+    let mut command =
+        Command::new(std::env::var("PODBERTH_BINARY").unwrap_or(env!("CARGO_BIN_EXE_podberth").to_owned()));
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", "/nonexistent");
     command
 }
