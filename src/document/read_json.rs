@@ -57,7 +57,11 @@ impl<'t> Reader<'t> {
             Some(b'"') => Kind::Scalar(serde_json::from_str(source).map_err(invalid)?, Scalar::String),
             Some(b'n') => Kind::Null,
             Some(b't' | b'f') => Kind::Scalar(source.to_owned(), Scalar::Bool(source == "true")),
-            _ => Kind::Scalar(source.to_owned(), Scalar::Number(source.to_owned())),
+            _ => {
+                // Skipping a raw value checks a number's syntax, but not its range.
+                serde_json::from_str::<serde_json::Number>(source).map_err(invalid)?;
+                Kind::Scalar(source.to_owned(), Scalar::Number(source.to_owned()))
+            }
         };
         Ok(Node { at, kind })
     }

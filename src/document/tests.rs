@@ -32,6 +32,7 @@ fn mistakes_are_reported_with_their_place() {
         ("{\"a\": [1,\n 2", "f:2:2: not valid JSON: EOF while parsing a list"),
         ("a: {{ .Values.a }}", "f:1:5: a key must be text; is this a template that was not rendered?"),
         ("a: 1\n\0b: 2", "f:2:1: a NUL character: this is not a text file"),
+        ("[8E88888] 8", "f:1:2: not valid JSON: number out of range"),
         ("a: &a [*a]", "f:1:8: an alias inside its own anchor"),
         ("a: 1\n---\nb: 2", "f:3:1: this file may hold only one document"),
     ] {
