@@ -42,7 +42,7 @@ pub const COMMAND: Command = Command {
             Flag("--tls-key FILE", "Its key: PKCS#8, PKCS#1 or SEC1."),
             Flag(
                 "--cert-secret [NS/]NAME",
-                "Keep a CA and a serving certificate in this Secret, and renew them.",
+                "Keep a CA and a serving certificate in this Secret, and renew them. NS defaults to the pod's own.",
             ),
             Flag(
                 "--registration NAME",
@@ -154,7 +154,7 @@ fn tls(args: &Args, cluster: &Cluster, address: SocketAddr) -> Result<Arc<Tls>, 
         (None, None, Some(secret)) => {
             let client = Arc::clone(&cluster.live.as_ref().ok_or("--cert-secret needs a cluster")?.client);
             let (namespace, secret) =
-                secret.split_once('/').unwrap_or((client.default_namespace().unwrap_or("default"), secret));
+                secret.split_once('/').unwrap_or((client.default_namespace().unwrap_or("podberth"), secret));
             let (namespace, secret) = (namespace.to_owned(), secret.to_owned());
             let terms = certs::terms(args, &namespace)?;
             // Probes need some certificate until the Secret is read.

@@ -131,6 +131,12 @@ impl Node {
         }
     }
 
+    /// Items, or keys and values.
+    pub fn children(&self) -> impl Iterator<Item = &Self> {
+        let items = if self.is_list() { self.items() } else { &[] };
+        items.iter().chain(self.entries().iter().flat_map(|(key, value)| [key, value]))
+    }
+
     /// A scalar's source text, or the empty string.
     pub fn text(&self) -> &str {
         match &self.kind {

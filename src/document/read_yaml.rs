@@ -151,10 +151,8 @@ struct Size {
 }
 
 fn measure(node: &Node) -> Size {
-    let items = if node.is_list() { node.items() } else { &[] };
-    let children = items.iter().chain(node.entries().iter().flat_map(|(key, value)| [key, value]));
     let own = Size { bytes: size_of::<Node>() + node.text().len(), depth: 0 };
-    children.map(measure).fold(own, |sum, child| Size {
+    node.children().map(measure).fold(own, |sum, child| Size {
         bytes: sum.bytes + child.bytes,
         depth: sum.depth.max(child.depth + 1),
     })
@@ -177,5 +175,8 @@ fn syntax_problem(text: &str, error: &ScanError) -> Problem {
     if error.info().contains("recursion limit") {
         return too_deep(at);
     }
-    Problem::new(at, format!("not valid YAML: {}", error.info()))
+    let is_at_a_bracket =
+        text.lines().nth(at.line - 1).and_then(|line| line.chars().nth(at.column - 1)) == Some('[');
+    let hint = if is_at_a_bracket { "; inside {} or [], text with a bracket needs quotes" } else { "" };
+    Problem::new(at, format!("not valid YAML: {}{hint}", error.info()))
 }

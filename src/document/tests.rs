@@ -33,6 +33,10 @@ fn mistakes_are_reported_with_their_place() {
         ("a: {{ .Values.a }}", "f:1:5: a key must be text; is this a template that was not rendered?"),
         ("a: 1\n\0b: 2", "f:2:1: a NUL character: this is not a text file"),
         ("[8E88888] 8", "f:1:2: not valid JSON: number out of range"),
+        (
+            "a: {b: $(c['d'])}",
+            "f:1:11: not valid YAML: while parsing a flow mapping, did not find expected ',' or '}'; inside {} or [], text with a bracket needs quotes",
+        ),
         ("a: &a [*a]", "f:1:8: an alias inside its own anchor"),
         ("a: 1\n---\nb: 2", "f:3:1: this file may hold only one document"),
     ] {

@@ -1,6 +1,6 @@
 //! A policy document to rules.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::action::{Action, Then};
@@ -8,7 +8,7 @@ use super::condition::{Clause, Names, compile_selector};
 use super::grammar::POLICY;
 use super::template::Values;
 use super::{Body, Place, Policy, Rule, Scope, Uses};
-use crate::document::{Node, Problems, quoted};
+use crate::document::{Node, Position, Problem, Problems, quoted};
 use crate::kube::selector::{Operator, Requirement, Tags};
 
 const RUN_LEVEL_LABEL: &str = "openshift.io/run-level";
@@ -17,39 +17,37 @@ const RUN_LEVELS: [[&str; 3]; 2] =
     [["default", "kube-system", "kube-public"], ["openshift", "openshift-infra", "openshift-node"]];
 
 pub fn policy(document: &Node, file: &Arc<str>) -> Result<Policy, Problems> {
-    let mut problems = Vec::new();
-    POLICY.check(document, &mut problems);
-    let misshapen = problems.clone();
+    let (mut misshapen, mut problems) = (Vec::new(), Vec::new());
+    POLICY.check(document, &mut misshapen);
     let values = Values::compile(document.get("values"), &mut problems);
     let mut compiler = Compiler { file, values: &values, problems: &mut problems };
     let scope = compiler.scope(document.get("scope"));
     let prefix = document.find("name").map(|name| format!("{}/", name.text())).unwrap_or_default();
     let rules =
         compiler.rules(document.get("rules"), &Parent { prefix, depth: 0, audit: false, can_be_pods: true });
-    if problems.is_empty() {
+    if misshapen.is_empty() && problems.is_empty() {
         return Ok(Policy { scope, uses: Uses::all(rules.iter().map(|rule| rule.uses)), rules });
     }
     Err(without_echoes(document, misshapen, problems))
 }
 
-/// A misshapen value also fails to compile. Only the first report of it is useful.
-fn without_echoes(document: &Node, misshapen: Problems, mut problems: Problems) -> Problems {
-    let later = problems.split_off(misshapen.len());
-    let is_echo = |at| misshapen.iter().any(|first| spans(document, at, first.at));
-    problems.extend(later.into_iter().filter(|problem| !is_echo(problem.at)));
-    problems.sort_by_key(|problem| problem.at);
-    problems.dedup();
-    problems
+/// A misshapen value also fails to compile, and so may what holds it. Only the first report is useful.
+fn without_echoes(document: &Node, mut misshapen: Problems, mut later: Problems) -> Problems {
+    let mut ends = BTreeMap::new();
+    find_ends(document, &mut ends);
+    let places: BTreeSet<Position> = misshapen.iter().map(|problem| problem.at).collect();
+    later.retain(|Problem { at, .. }| places.range(at..=ends.get(at).unwrap_or(at)).next().is_none());
+    misshapen.extend(later);
+    misshapen.sort_by_key(|problem| problem.at);
+    misshapen.dedup();
+    misshapen
 }
 
-/// Whether a node that starts at `outer` has `inner` in it.
-fn spans(node: &Node, outer: crate::document::Position, inner: crate::document::Position) -> bool {
-    let items = if node.is_list() { node.items() } else { &[] };
-    let mut children = items.iter().chain(node.entries().iter().flat_map(|(key, value)| [key, value]));
-    match node.at == outer {
-        true => outer == inner || children.any(|child| spans(child, child.at, inner)),
-        false => children.any(|child| spans(child, outer, inner)),
-    }
+/// For each position, where the last part of the largest node that starts there starts.
+fn find_ends(node: &Node, ends: &mut BTreeMap<Position, Position>) -> Position {
+    let end = node.children().map(|child| find_ends(child, ends)).fold(node.at, Position::max);
+    ends.insert(node.at, end);
+    end
 }
 
 struct Compiler<'c> {

@@ -18,6 +18,16 @@ fn every_error_is_reported_once_with_its_place() {
 }
 
 #[test]
+fn a_slip_in_every_rule_of_a_long_policy_is_reported_once_for_each() {
+    let errors = try_load(&format!("rules:\n{}", "- {thn: {}}\n".repeat(5000))).err().unwrap();
+    assert_eq!(
+        errors.lines().filter(|error| error.ends_with("did you mean \"then\"?")).count(),
+        errors.lines().count()
+    );
+    assert_eq!(errors.lines().count(), 5000);
+}
+
+#[test]
 fn what_the_api_server_would_refuse_does_not_load() {
     let term = |term: &str| {
         format!(

@@ -30,12 +30,11 @@ fn two_replicas_write_each_object_once() {
     let Some(plane) = ControlPlane::start().map(ControlPlane::with_controllers) else { return };
     plane.namespace("shop", json!({"annotations": {"keptn.sh/lifecycle-toolkit": "enabled"}}));
     let kubeconfig = plane.service_account(&[]);
-    let [ca, certificate, key] = plane.scratch.certificates("webhook");
-    let flags =
-        ["--preset=keptn", "--kubeconfig", &kubeconfig, "--tls-cert", &certificate, "--tls-key", &key];
-    let replicas = [(); 2].map(|()| Webhook::spawn(command(), &flags, Some(&ca)).ready());
+    let pki = plane.scratch.certificates("webhook");
+    let replicas =
+        [(); 2].map(|()| Webhook::start_with(&pki, &["--preset=keptn", "--kubeconfig", &kubeconfig]));
     let balancer = Balancer::start(&replicas.each_ref().map(|replica| &*replica.client.address));
-    plane.register(&balancer.address, &read(&ca));
+    plane.register(&balancer.address, &replicas[0].ca);
     let sum = |metric: &str| replicas.iter().map(|replica| replica.metric(metric)).sum::<f64>();
 
     let mut lone = pod("lone", "");

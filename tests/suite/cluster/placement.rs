@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use crate::support::control_plane::{ControlPlane, workload};
+use crate::support::mock_api::MockApi;
 use crate::support::webhook::Webhook;
 use crate::support::*;
 
@@ -66,6 +67,30 @@ fn pods_are_placed_with_a_token_that_can_only_read_namespaces() {
     assert_has(plane.dry_run("team", &owned).unwrap_err(), "cannot get resource \"deployments\"");
 }
 
+#[test]
+fn the_api_server_retries_a_review_that_is_shed() {
+    let Some(plane) = ControlPlane::start() else { return };
+    let reads = std::sync::atomic::AtomicUsize::new(0);
+    // podberth's own API server is a mock that throttles the first two reads for longer than a review can wait.
+    let api = MockApi::start(move |request| match request.target().rsplit('/').next() {
+        Some("throttled") if reads.fetch_add(1, std::sync::atomic::Ordering::SeqCst) < 2 => {
+            mock_api::reply(429, &json!({})).map(|reply| reply.replace("Retry-After: 1", "Retry-After: 60"))
+        }
+        Some("throttled") => mock_api::reply(200, &mock_api::namespace("throttled", "a")),
+        _ => mock_api::healthy("a")(request),
+    });
+    plane.namespace("throttled", json!({}));
+    let webhook = Webhook::start(&[
+        "--policy",
+        &api.scratch.write("p.yaml", pool_policy()),
+        "--kubeconfig",
+        &api.kubeconfig,
+    ]);
+    plane.register(&webhook.client.address, &webhook.ca);
+    assert_eq!(plane.dry_run("throttled", &pod("p", "")).unwrap()["spec"]["nodeSelector"]["pool"], "a");
+    assert_eq!(webhook.metric("podberth_reviews_total{endpoint=\"mutate\",outcome=\"unavailable\"}"), 2.0);
+}
+
 /// Every recipe's cases, and a rule with every action, through the API server and through `mutate`.
 #[test]
 fn the_api_server_accepts_every_recipe_and_mutate_predicts_the_result() {
@@ -84,21 +109,9 @@ fn the_api_server_accepts_every_recipe_and_mutate_predicts_the_result() {
     let Some(plane) = ControlPlane::start() else { return };
     plane.kubectl("apply -f testdata/cases/objects.yaml", "").success();
     let (kubeconfig, address) = (plane.service_account(&["owners"]), free_address());
-    let [ca, certificate, key] = plane.scratch.certificates("webhook");
+    let pki = plane.scratch.certificates("webhook");
     let serve = |policy: &str| {
-        let flags = [
-            "--policy",
-            policy,
-            "--kubeconfig",
-            &kubeconfig,
-            "--listen",
-            &address,
-            "--tls-cert",
-            &certificate,
-            "--tls-key",
-            &key,
-        ];
-        Webhook::spawn(command(), &flags, Some(&ca)).ready()
+        Webhook::start_with(&pki, &["--policy", policy, "--kubeconfig", &kubeconfig, "--listen", &address])
     };
     let first = serve("manifests/policy.yaml");
     plane.register(&address, &first.ca);

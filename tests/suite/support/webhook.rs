@@ -21,6 +21,16 @@ impl Webhook {
         Self::spawn(command(), arguments, None).ready()
     }
 
+    /// With the CA, certificate and key at these paths, and ready.
+    pub fn start_with([ca, certificate, key]: &[String; 3], arguments: &[&str]) -> Self {
+        Self::spawn(
+            command(),
+            &[arguments, &["--tls-cert", certificate, "--tls-key", key]].concat(),
+            Some(ca),
+        )
+        .ready()
+    }
+
     /// `ca` is the path of the CA for a certificate that `arguments` give.
     pub fn spawn(mut command: Command, arguments: &[&str], ca: Option<&str>) -> Self {
         let scratch = Scratch::new();
