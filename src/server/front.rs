@@ -20,6 +20,7 @@ const TRANSFER_TIME: Duration = Duration::from_secs(10);
 const PART_BYTES: usize = 256 << 10;
 const PART_TIME: Duration = Duration::from_secs(2);
 /// Longer than the API server's 90 s, so that it is never we who close a connection it is about to use.
+/// That goes for an unused one too: in a burst it opens spares.
 const IDLE_TIME: Duration = Duration::from_secs(120);
 /// Closing with unread bytes sends a reset, which can destroy the reply before the client reads it.
 const LINGER_TIME: Duration = Duration::from_secs(1);
@@ -52,11 +53,7 @@ pub fn serve(server: &Server, connection: &Connection) -> io::Result<()> {
         unread: Vec::new(),
         is_known_caller,
     };
-    // A connection that has brought nothing yet has no claim to the long wait.
-    let mut patience = TRANSFER_TIME;
-    while session.exchange(patience)? {
-        patience = IDLE_TIME;
-    }
+    while session.exchange()? {}
     session.stream.conn.send_close_notify();
     session.stream.flush()?;
     connection.set(Activity::Idle);
@@ -80,10 +77,10 @@ struct Session<'s> {
 
 impl Session<'_> {
     /// One request and its reply. Returns whether the connection stays open.
-    fn exchange(&mut self, patience: Duration) -> io::Result<bool> {
+    fn exchange(&mut self) -> io::Result<bool> {
         if self.unread.is_empty() {
             self.connection.set(Activity::Idle);
-            self.allow(patience);
+            self.allow(IDLE_TIME);
             read_more(&mut self.stream, &mut self.unread)?;
         }
         self.connection.set(Activity::Transferring);
