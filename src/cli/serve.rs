@@ -69,7 +69,7 @@ pub const COMMAND: Command = Command {
 };
 
 fn run(args: &Args) -> Result<Outcome, String> {
-    os::return_freed_memory();
+    os::tune_allocator();
     os::catch_stop_signals();
     let format =
         if args.choice("--log-format", &["text", "json"])? == "json" { Format::Json } else { Format::Text };

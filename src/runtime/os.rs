@@ -48,11 +48,22 @@ pub fn lengthen_backlog(listener: &TcpListener) {
     unsafe { libc::listen(listener.as_raw_fd(), 4096) };
 }
 
-/// Left alone, glibc keeps the memory of every large review, in up to eight pools per core of the node.
-pub fn return_freed_memory() {
+/// Left alone, glibc keeps the memory of every large review, in up to eight pools per core of the node. Its
+/// fast bins are turned off, as they keep small freed blocks from joining into pages that can be given back.
+pub fn tune_allocator() {
     #[cfg(target_env = "gnu")]
-    for (setting, value) in [(libc::M_MMAP_THRESHOLD, 256 << 10), (libc::M_ARENA_MAX, 8)] {
+    for (setting, value) in [(libc::M_MMAP_THRESHOLD, 256 << 10), (libc::M_ARENA_MAX, 8), (libc::M_MXFAST, 0)]
+    {
         // SAFETY: it takes two integers, and is called before any other thread starts.
         unsafe { libc::mallopt(setting, value) };
+    }
+}
+
+/// By itself glibc shrinks a pool only from its end, so one small block in use there holds all that is below.
+pub fn return_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes an integer, and locks each pool that it touches.
+    unsafe {
+        libc::malloc_trim(0);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use crate::runtime::os;
 use crate::runtime::threads::Monitor;
 
 /// Reviews up to this size, which is nearly all, never wait for larger ones. The connection cap bounds them.
@@ -35,6 +36,8 @@ impl Budget {
 impl Drop for Share<'_> {
     fn drop(&mut self) {
         if self.bytes > 0 {
+            // The next review may go to another worker, whose pool cannot use what this one freed.
+            os::return_freed_memory();
             self.budget.0.update(|used| *used -= self.bytes);
         }
     }

@@ -203,6 +203,11 @@ fn large_reviews_are_served_or_shed_inside_the_memory_limit() {
         .replace("\"X\"", &("{\"a\":0,\"env\":[{}]},".repeat(160_000) + "{}"));
     assert_no_leak(&webhook, || {
         assert_eq!(webhook.post("/validate", &long).response()["allowed"], true);
+        // One after another, so that each worker's part of the heap has held one.
+        for _ in 0..8 {
+            assert_eq!(webhook.post("/mutate?timeout=30s", &wide).status(), 200);
+            assert!(webhook.process.status("VmRSS") < 48 << 10, "{} KiB", webhook.process.status("VmRSS"));
+        }
         let statuses = concurrently(24, |n| {
             assert_serves(&webhook);
             let reply = webhook.post("/mutate?timeout=30s", if n % 2 == 0 { &long } else { &wide });
