@@ -170,6 +170,13 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// Roughly the length of what [`Json::write`] gives.
+    pub fn text_length(&self) -> usize {
+        let items = self.items().iter().map(Self::text_length);
+        let entries = self.entries().iter().map(|(key, value)| key.len() + 3 + value.text_length());
+        3 + self.as_scalar().map_or(0, str::len) + items.chain(entries).sum::<usize>()
+    }
+
     pub fn write(&self, out: &mut String) {
         self.write_indented(out, None);
     }

@@ -7,6 +7,7 @@ mod json;
 mod node;
 mod problem;
 mod read_json;
+mod read_view;
 #[cfg(feature = "yaml")]
 mod read_yaml;
 pub mod shape;
@@ -21,6 +22,7 @@ pub use encoding::{Encoding, decode};
 pub use json::{Json, write_string};
 pub use node::{Kind, Node, Position, Scalar};
 pub use problem::{Problem, Problems, did_you_mean, quoted};
+pub use read_view::{MAX_TREE_BYTES, most_tree_bytes};
 pub use write_yaml::to_yaml;
 
 /// Far deeper than any manifest (a CRD's schema reaches about 30), and shallow enough for the stack.

@@ -1,16 +1,7 @@
-//! Reads only the named parts of a JSON text, and skips the rest without copying it.
-
-use std::borrow::Cow;
-use std::cell::Cell;
-use std::fmt;
-
-use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+//! Names the parts of an object that are of use, and their types.
 
 use super::json::is_same_key;
-use super::{Json, Kind, Node, Problem};
-
-/// Values kept from one text. etcd stores 1.5 MiB per object, which no pod fills with half as many.
-pub const MAX_VALUES: usize = 500_000;
+use super::{Json, Kind, Node, Problem, read_view};
 
 pub type Fields = &'static [(&'static str, View)];
 
@@ -41,10 +32,7 @@ impl View {
 
     /// With whether every type was right. If not, [`View::check`] says where.
     pub fn read_typed<'t>(&'static self, text: &'t str) -> Result<(Json<'t>, bool), serde_json::Error> {
-        let mut deserializer = serde_json::Deserializer::from_str(text);
-        let progress = Progress { values_left: Cell::new(MAX_VALUES), is_well_typed: Cell::new(true) };
-        let json = Reader { view: self, progress: &progress }.deserialize(&mut deserializer)?;
-        deserializer.end().map(|()| (json, progress.is_well_typed.get()))
+        read_view::read(self, text)
     }
 
     /// Names the first value of a wrong type, without quoting it. Null stands for any type.
@@ -66,7 +54,7 @@ impl View {
     }
 
     /// Whether the value itself has the right type, whatever is inside it.
-    fn takes(&self, json: &Json) -> bool {
+    pub(super) fn takes(&self, json: &Json) -> bool {
         match (self, json) {
             (Self::Whole | Self::Presence, _)
             | (_, Json::Null)
@@ -118,7 +106,7 @@ impl View {
         }
     }
 
-    fn field(&'static self, key: &str) -> Option<&'static Self> {
+    pub(super) fn field(&'static self, key: &str) -> Option<&'static Self> {
         let named =
             |fields: Fields| fields.iter().find(|(name, _)| is_same_key(name, key)).map(|(_, view)| view);
         match self {
@@ -141,97 +129,3 @@ impl View {
         }
     }
 }
-
-#[derive(Clone, Copy)]
-struct Reader<'b> {
-    view: &'static View,
-    progress: &'b Progress,
-}
-
-struct Progress {
-    values_left: Cell<usize>,
-    is_well_typed: Cell<bool>,
-}
-
-impl<'t> DeserializeSeed<'t> for Reader<'_> {
-    type Value = Json<'t>;
-
-    fn deserialize<D: Deserializer<'t>>(self, deserializer: D) -> Result<Json<'t>, D::Error> {
-        match self.progress.values_left.get().checked_sub(1) {
-            Some(left) => self.progress.values_left.set(left),
-            None => return Err(de::Error::custom(format_args!("more than {MAX_VALUES} values"))),
-        }
-        deserializer.deserialize_any(self).inspect(|json| {
-            if !self.view.takes(json) {
-                self.progress.is_well_typed.set(false);
-            }
-        })
-    }
-}
-
-impl<'t> Visitor<'t> for Reader<'_> {
-    type Value = Json<'t>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("JSON")
-    }
-
-    fn visit_unit<E>(self) -> Result<Json<'t>, E> {
-        Ok(Json::Null)
-    }
-
-    fn visit_bool<E>(self, flag: bool) -> Result<Json<'t>, E> {
-        Ok(Json::Bool(flag))
-    }
-
-    fn visit_i64<E>(self, number: i64) -> Result<Json<'t>, E> {
-        Ok(number.into())
-    }
-
-    fn visit_u64<E>(self, number: u64) -> Result<Json<'t>, E> {
-        Ok(Json::Number(number.to_string().into()))
-    }
-
-    fn visit_f64<E>(self, number: f64) -> Result<Json<'t>, E> {
-        Ok(Json::Number(format!("{number:?}").into()))
-    }
-
-    fn visit_borrowed_str<E>(self, text: &'t str) -> Result<Json<'t>, E> {
-        Ok(text.into())
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Json<'t>, E> {
-        Ok(text.to_owned().into())
-    }
-
-    fn visit_seq<A: SeqAccess<'t>>(self, mut list: A) -> Result<Json<'t>, A::Error> {
-        let view = match self.view {
-            View::List(item) => item,
-            View::Whole => self.view,
-            _ => return IgnoredAny.visit_seq(list).map(|_| Json::Array(Vec::new())),
-        };
-        let mut items = Vec::new();
-        while let Some(item) = list.next_element_seed(Self { view, ..self })? {
-            items.push(item);
-        }
-        Ok(Json::Array(items))
-    }
-
-    fn visit_map<A: MapAccess<'t>>(self, mut map: A) -> Result<Json<'t>, A::Error> {
-        // The objects with many fields of interest occur once in a text, so room for all of them costs little.
-        let mut entries = match self.view {
-            View::Only(fields) if fields.len() > 6 => Vec::with_capacity(fields.len().min(16)),
-            _ => Vec::new(),
-        };
-        while let Some(Key(key)) = map.next_key()? {
-            match self.view.field(&key) {
-                Some(view) => entries.push((key, map.next_value_seed(Self { view, ..self })?)),
-                None => map.next_value::<IgnoredAny>().map(|_| ())?,
-            }
-        }
-        Ok(Json::Object(entries))
-    }
-}
-
-#[derive(serde::Deserialize)]
-struct Key<'t>(#[serde(borrow)] Cow<'t, str>);

@@ -18,7 +18,7 @@ const NODE_SELECTOR: &str = "scheduler.alpha.kubernetes.io/node-selector";
 const DEFAULT_TOLERATIONS: &str = "scheduler.alpha.kubernetes.io/defaultTolerations";
 const ALLOW_LIST: &str = "scheduler.alpha.kubernetes.io/tolerationsWhitelist";
 
-/// In one annotation. Each is compared with all of the pod's, and a namespace's editor chooses both.
+/// In one annotation, and of one pod's extended resources. A tenant chooses these, and each is work for us.
 const MAX_ENTRIES: usize = 256;
 
 impl<'a> Run<'a, '_> {
@@ -42,8 +42,11 @@ impl<'a> Run<'a, '_> {
             self.add_default_tolerations(&namespace)?;
         }
         if plugins.extended_resources && self.edits {
-            let names = resources::extended(self.work.pod()).into_iter();
-            let tolerations = names.map(|name| Toleration::exists(name, "NoSchedule").to_json()).collect();
+            let names = resources::extended(self.work.pod());
+            within_limit(names.len())
+                .map_err(|why| format!("the pod's list of extended resources: {why}"))?;
+            let tolerations =
+                names.into_iter().map(|name| Toleration::exists(name, "NoSchedule").to_json()).collect();
             self.tolerate(tolerations);
         }
         if plugins.toleration_restriction { Ok(self.check_allow_list(plugins, &namespace)?) } else { Ok(()) }

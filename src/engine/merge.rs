@@ -20,7 +20,6 @@ const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 const DERIVED: [(&str, &[&str]); 2] =
     [(PRIORITY_CLASS, &["priority", "preemptionPolicy"]), (RUNTIME_CLASS, &["overhead"])];
 
-#[derive(Clone)]
 pub struct Work<'a> {
     pub draft: Draft<'a>,
     original: &'a Json<'a>,
@@ -35,6 +34,16 @@ impl<'a> Work<'a> {
 
     pub fn pod(&self) -> Pod<'_> {
         Pod(self.draft.current())
+    }
+
+    /// How far it has got, for [`Work::rewind`].
+    pub fn mark(&self) -> (usize, usize) {
+        (self.draft.operations().len(), self.locks.len())
+    }
+
+    pub fn rewind(&mut self, (edits, locks): (usize, usize)) {
+        self.draft.rewind(edits);
+        self.locks.truncate(locks);
     }
 
     pub fn finish(mut self) -> Vec<Operation<'a>> {
@@ -93,7 +102,7 @@ impl<'a> Run<'a, '_> {
             Field::Spread => self.add_spread(then, wanted),
             Field::Gates => wanted.into_items().into_iter().for_each(|gate| self.add_gate(rule, gate)),
         }
-        Ok(())
+        Ok(self.work.draft.check_size()?)
     }
 
     /// A constraint that its node does not meet would only keep a pinned pod from running.
@@ -217,7 +226,7 @@ impl<'a> Run<'a, '_> {
             },
         }
         self.work.locks.extend(lock);
-        Ok(())
+        Ok(self.work.draft.check_size()?)
     }
 }
 

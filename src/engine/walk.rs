@@ -186,13 +186,13 @@ impl<'a, 'f> Run<'a, 'f> {
         Ok(true)
     }
 
-    /// Runs the rule on a copy of the pod, which is then thrown away.
+    /// Runs the rule, and then takes back all that it did.
     fn audit(&mut self, rule: &'a Rule, outer: Reach, even_if_old: bool) -> Result<bool, Halt> {
-        let (work, effects) = (self.work.clone(), self.effects.len());
+        let (mark, effects) = (self.work.mark(), self.effects.len());
         self.auditing = true;
         let matched = self.rule(rule, outer, even_if_old);
         self.auditing = false;
-        self.work = work;
+        self.work.rewind(mark);
         self.effects.truncate(effects);
         match matched {
             Err(Halt::Unavailable(why)) => {

@@ -31,7 +31,7 @@ pub fn narrow<'a>(own: &[Json<'a>], wanted: &[Json<'a>]) -> Result<Option<Vec<Js
     if count > MAX_TERMS {
         return Err(format!("required node affinity would have {count} terms, and the limit is {MAX_TERMS}"));
     }
-    if own.iter().map(|term| copies(term) * term.to_string().len()).sum::<usize>() > MAX_TERM_BYTES {
+    if own.iter().map(|term| copies(term) * term.text_length()).sum::<usize>() > MAX_TERM_BYTES {
         return Err(format!("required node affinity would be larger than {} MiB", MAX_TERM_BYTES >> 20));
     }
     let mut terms = Vec::with_capacity(count);
@@ -70,7 +70,7 @@ pub fn has(list: &[Json], wanted: &Json) -> bool {
     list.iter().any(|item| includes(item, wanted) && includes(wanted, item))
 }
 
-/// The API server drops empty lists and strings, so they must compare as absent. `{}` is a selector, and stays.
+/// The API server drops empty lists and maps, so they must compare as absent. `{}` is a selector, and stays.
 fn includes(json: &Json, part: &Json) -> bool {
     let is_blank = |key: &str, value: &Json| match value {
         Json::Null => true,

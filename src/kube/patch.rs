@@ -2,7 +2,13 @@
 
 use std::borrow::Cow;
 
+use super::syntax::require;
 use crate::document::{Json, write_string};
+
+/// etcd would not store what a larger one adds.
+const MAX_PATCH_BYTES: usize = 2 << 20;
+/// Its verb, and a typical path.
+const BYTES_PER_OPERATION: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Segment<'a> {
@@ -51,16 +57,16 @@ pub enum Change<'a> {
 }
 
 /// An object and the edits made to it so far.
-#[derive(Clone)]
 pub struct Draft<'a> {
     original: &'a Json<'a>,
     current: Cow<'a, Json<'a>>,
     operations: Vec<Operation<'a>>,
+    patch_bytes: usize,
 }
 
 impl<'a> Draft<'a> {
     pub fn new(original: &'a Json<'a>) -> Self {
-        Self { original, current: Cow::Borrowed(original), operations: Vec::new() }
+        Self { original, current: Cow::Borrowed(original), operations: Vec::new(), patch_bytes: 0 }
     }
 
     pub fn current(&self) -> &Json<'a> {
@@ -108,6 +114,21 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Takes back all edits but the first `kept`.
+    pub fn rewind(&mut self, kept: usize) {
+        if kept < self.operations.len() {
+            let operations = std::mem::replace(self, Self::new(self.original)).operations;
+            operations.into_iter().take(kept).for_each(|operation| self.record(operation));
+        }
+    }
+
+    /// A pod chooses how many containers and terms an edit is repeated in, so whoever repeats one must ask.
+    pub fn check_size(&self) -> Result<(), String> {
+        require(self.patch_bytes <= MAX_PATCH_BYTES, || {
+            format!("the patch would be over the limit of {} MiB", MAX_PATCH_BYTES >> 20)
+        })
+    }
+
     /// The patch. Edits that cancel out give none.
     pub fn finish(self) -> Vec<Operation<'a>> {
         let only_adds = self.operations.iter().all(|operation| matches!(operation.change, Change::Add(_)));
@@ -115,6 +136,7 @@ impl<'a> Draft<'a> {
     }
 
     fn record(&mut self, operation: Operation<'a>) {
+        self.patch_bytes += BYTES_PER_OPERATION + operation.value().map_or(0, Json::text_length);
         operation.apply(self.current.to_mut());
         self.operations.push(operation);
     }

@@ -55,8 +55,9 @@ impl<'t> Review<'t> {
     /// The error says what is malformed, and never quotes the object.
     pub fn parse(body: &'t [u8]) -> Result<Self, String> {
         let text = str::from_utf8(body).map_err(|error| format!("the review is not UTF-8: {error}"))?;
-        let (mut review, is_well_typed) =
-            REVIEW.read_typed(text).map_err(|error| format!("the review is not valid JSON: {error}"))?;
+        let (mut review, is_well_typed) = REVIEW.read_typed(text).map_err(|error| {
+            format!("the review is {}: {error}", if error.is_data() { "too large" } else { "not valid JSON" })
+        })?;
         if !is_well_typed {
             ENVELOPE.check(&review).map_err(|why| format!("review{why}"))?;
         }

@@ -2,43 +2,63 @@
 
 use std::time::Instant;
 
+use crate::document::{MAX_TREE_BYTES, most_tree_bytes};
+use crate::kube::review::MAX_REVIEW_BYTES;
 use crate::runtime::os;
 use crate::runtime::threads::Monitor;
 
-/// Reviews up to this size, which is nearly all, never wait for larger ones. The connection cap bounds them.
-pub const SMALL_REVIEW_BYTES: usize = 64 << 10;
+/// Reviews within both of these, which is nearly all, never wait for larger ones. The numbers of connections
+/// and of workers bound them.
+pub const SMALL_BODY_BYTES: usize = 64 << 10;
+const SMALL_TREE_BYTES: usize = 512 << 10;
 
-const TOTAL_BYTES: usize = 144 << 20;
-/// A parsed value can take this many times its text, and the limit on values caps the sum.
-const TREE_FACTOR: usize = 20;
-const MAX_TREE_BYTES: usize = 60 << 20;
-
+/// Each pool has room for the largest of its kind. They are apart so that a client that is slow to send a
+/// body holds no room for what would be parsed from it.
 #[derive(Default)]
-pub struct Budget(Monitor<usize>);
+pub struct Budget {
+    bodies: Monitor<usize>,
+    trees: Monitor<usize>,
+}
 
 pub struct Share<'b> {
-    budget: &'b Budget,
+    pool: &'b Monitor<usize>,
     bytes: usize,
 }
 
 impl Budget {
-    /// Room for a body on both ends of a lane, and for what is parsed from it.
-    pub fn reserve(&self, body_length: usize, deadline: Instant) -> Option<Share<'_>> {
-        if body_length <= SMALL_REVIEW_BYTES {
-            return Some(Share { budget: self, bytes: 0 });
+    /// A body is held twice, once on each end of a lane.
+    pub fn for_body(&self, length: usize, deadline: Instant) -> Option<Share<'_>> {
+        Share::take(&self.bodies, length, SMALL_BODY_BYTES, MAX_REVIEW_BYTES, deadline)
+    }
+
+    /// A tree is held twice too: as it came, and with the edits.
+    pub fn for_tree(&self, body: &[u8], deadline: Instant) -> Option<Share<'_>> {
+        Share::take(&self.trees, most_tree_bytes(body), SMALL_TREE_BYTES, MAX_TREE_BYTES, deadline)
+    }
+}
+
+impl<'b> Share<'b> {
+    fn take(
+        pool: &'b Monitor<usize>,
+        bytes: usize,
+        small: usize,
+        room: usize,
+        deadline: Instant,
+    ) -> Option<Self> {
+        if bytes <= small {
+            return Some(Self { pool, bytes: 0 });
         }
-        let bytes = 2 * body_length + (TREE_FACTOR * body_length).min(MAX_TREE_BYTES);
-        self.0.wait(deadline, usize::MAX, |used| (*used + bytes <= TOTAL_BYTES).then(|| *used += bytes))?;
-        Some(Share { budget: self, bytes })
+        pool.wait(deadline, usize::MAX, |used| (*used + bytes <= room).then(|| *used += bytes))?;
+        Some(Self { pool, bytes })
     }
 }
 
 impl Drop for Share<'_> {
     fn drop(&mut self) {
         if self.bytes > 0 {
-            // The next review may go to another worker, whose pool cannot use what this one freed.
+            // The next review may go to another worker, which cannot use what this one freed.
             os::return_freed_memory();
-            self.budget.0.update(|used| *used -= self.bytes);
+            self.pool.update(|used| *used -= self.bytes);
         }
     }
 }

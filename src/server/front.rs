@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustls::{ServerConnection, StreamOwned};
 
-use super::budget::SMALL_REVIEW_BYTES;
+use super::budget::SMALL_BODY_BYTES;
 use super::connections::{Activity, Connection};
 use super::http::{Head, Response};
 use super::socket::{TICK, Timed, read_more};
@@ -118,11 +118,11 @@ impl Session<'_> {
             routes::Route::Review(endpoint) => endpoint,
             routes::Route::Answered(response) => return Ok((counted(response), head.body_length == 0)),
         };
-        let Some(_share) = self.server.budget.reserve(head.body_length, arrived + head.timeout / 2) else {
-            metrics::SHED.add(&["memory"], 1.0);
+        let (budget, deadline) = (&self.server.budget, arrived + head.timeout / 2);
+        let Some(_body_share) = budget.for_body(head.body_length, deadline) else {
             // A client that is still writing would miss the reply, and with it the invitation to try again.
             let is_read_whole = !head.expects_continue && self.read_body(head, &mut io::sink()).is_ok();
-            return Ok((Response::overloaded("too many large reviews at once"), is_read_whole));
+            return Ok((out_of_room(), is_read_whole));
         };
         if head.expects_continue {
             self.send(b"HTTP/1.1 100 Continue\r\n\r\n")?;
@@ -131,12 +131,13 @@ impl Session<'_> {
         self.read_body(head, &mut body)?;
         self.connection.prove();
         self.connection.set(Activity::Deciding);
+        let Some(_tree_share) = budget.for_tree(&body, deadline) else { return Ok((out_of_room(), true)) };
         Ok((routes::review(self.server, endpoint, head, &body, arrived), true))
     }
 
     fn read_body(&mut self, head: &Head, body: &mut impl Write) -> io::Result<()> {
         let deadline = Instant::now() + TRANSFER_TIME;
-        let part_time = if head.body_length > SMALL_REVIEW_BYTES { PART_TIME } else { TRANSFER_TIME };
+        let part_time = if head.body_length > SMALL_BODY_BYTES { PART_TIME } else { TRANSFER_TIME };
         let buffered = self.unread.len().min(head.body_length);
         body.write_all(self.unread.drain(..buffered).as_slice())?;
         let mut missing = head.body_length - buffered;
@@ -160,6 +161,11 @@ impl Session<'_> {
     fn allow(&mut self, time: Duration) {
         self.stream.sock.deadline = Instant::now() + time;
     }
+}
+
+fn out_of_room() -> Response {
+    metrics::SHED.add(&["memory"], 1.0);
+    Response::overloaded("too many large reviews at once")
 }
 
 fn counted(response: Response) -> Response {

@@ -190,6 +190,23 @@ fn running_out_of_descriptors_makes_room() {
     });
 }
 
+/// Each takes far more room parsed, or patched, than as text.
+#[test]
+fn no_shape_of_review_outgrows_the_memory_limit() {
+    let webhook = Webhook::start(&["--preset", "slack"]);
+    let nested = "{\"\":".repeat(100) + "0" + &"}".repeat(100) + ",";
+    let pods = [
+        format!("{{{}\"spec\":{{}}}}", "\"spec\":{},".repeat(490_000)),
+        format!("{{\"spec\":{{\"containers\":[{}{{}}]}}}}", "{},".repeat(490_000)),
+        format!("{{\"spec\":{{\"affinity\":{{\"a\":[{}0]}}}}}}", nested.repeat(4800)),
+    ];
+    concurrently(2 * pods.len(), |n| {
+        let body = review("a", &"X".into()).replace("\"X\"", &pods[n % pods.len()]);
+        assert_eq!(webhook.post("/mutate?timeout=30s", &body).status(), 200);
+    });
+    assert!(webhook.process.status("VmHWM") < 160 << 10, "{} KiB", webhook.process.status("VmHWM"));
+}
+
 #[test]
 fn large_reviews_are_served_or_shed_inside_the_memory_limit() {
     let webhook = start();
@@ -219,7 +236,7 @@ fn large_reviews_are_served_or_shed_inside_the_memory_limit() {
         // These two promise a large body each and never send it, which uses up the room.
         let mut hogs = [(); 2].map(|()| webhook.client.connect().unwrap());
         for hog in &mut hogs {
-            hog.send("POST /mutate HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 3000000\r\n\r\n")
+            hog.send("POST /mutate HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 20000000\r\n\r\n")
                 .unwrap();
             assert_eq!(hog.receive().unwrap().status(), 100);
         }

@@ -240,8 +240,34 @@ fn a_pod_cannot_make_a_decision_quadratic() {
     let tolerations: Value = (0..40_000).map(|n| json!({"key": format!("t{n}")})).collect();
     let pod =
         json!({"spec": {"containers": [{"resources": {"limits": limits}}], "tolerations": tolerations}});
-    let policy = "rules: [{when: {resources: {'*': {above: 0}}}, then: {inTree: {}, tolerationRange: {key: r, from: 999, downTo: 0}}}]";
-    assert_eq!(Case::of(try_load(policy).unwrap(), pod).mutate().patch.as_array().unwrap().len(), 41_000);
+    let policy = "rules: [{when: {resources: {'*': {above: 0}}}, then: {tolerationRange: {key: r, from: 999, downTo: 0}}}]";
+    assert_eq!(
+        Case::of(try_load(policy).unwrap(), pod.clone()).mutate().patch.as_array().unwrap().len(),
+        1000
+    );
+    Case::of(try_load("rules: [{then: {inTree: {}}}]").unwrap(), pod)
+        .mutate()
+        .assert_denied("extended resources: it has 40000 entries");
+}
+
+#[test]
+fn a_pod_cannot_multiply_an_edit_without_bound() {
+    let decide = |containers: usize, length: usize| {
+        let policy = "rules: [{then: {env: {A: \"$(pod.annotations['a'])\"}}}]";
+        let pod = json!({"metadata": {"annotations": {"a": "x".repeat(length)}}, "spec": {"containers": vec![json!({}); containers]}});
+        Case::of(try_load(policy).unwrap(), pod).mutate()
+    };
+    assert_eq!(decide(10_000, 10).patch.as_array().unwrap().len(), 10_000);
+    decide(100_000, 10).assert_denied("the patch would be over the limit of 2 MiB");
+    decide(100, 100_000).assert_denied("the patch would be over the limit of 2 MiB");
+}
+
+#[test]
+fn an_audit_rule_takes_back_its_own_edits_and_no_others() {
+    let rules = "rules: [{then: {nodeSelector: {a: '1', b: '1'}}},
+        {mode: audit, rules: [{then: {nodeSelector: {a: '2'}, onConflict: override}}, {then: {nodeSelector: {b: '1', c: '2'}, onConflict: deny}}]},
+        {then: {nodeSelector: {b: '3'}, onConflict: override}}]";
+    assert_eq!(Case::new(rules, "{}").placed()["spec"]["nodeSelector"], json!({"a": "1", "b": "3"}));
 }
 
 #[test]

@@ -1,0 +1,143 @@
+//! Reads only the parts of a JSON text that a [`View`] names, and skips the rest without copying it.
+//!
+//! The text may be anyone's, so all that is kept is counted against a limit.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+
+use super::Json;
+use super::view::View;
+
+/// etcd stores 1.5 MiB per object, which no pod fills with half as many.
+const MAX_VALUES: usize = 500_000;
+/// A value's place in its parent, with the allocator's overhead.
+const VALUE_BYTES: usize = size_of::<(Cow<str>, Json)>() + 8;
+/// The overhead of a number, or of text with an escape in it, which cannot be borrowed.
+const COPY_BYTES: usize = 32;
+pub const MAX_TREE_BYTES: usize = MAX_VALUES * VALUE_BYTES;
+
+/// With whether every type was right.
+pub fn read<'t>(view: &'static View, text: &'t str) -> Result<(Json<'t>, bool), serde_json::Error> {
+    let mut deserializer = serde_json::Deserializer::from_str(text);
+    let mut progress = Progress {
+        bytes_left: MAX_TREE_BYTES,
+        is_well_typed: true,
+        items: Vec::new(),
+        entries: Vec::with_capacity(32),
+    };
+    let json = Reader { view, progress: &mut progress }.deserialize(&mut deserializer)?;
+    deserializer.end().map(|()| (json, progress.is_well_typed))
+}
+
+/// The most that any view could keep of this text. Every value but the first comes after one of three signs.
+pub fn most_tree_bytes(text: &[u8]) -> usize {
+    let values = 1 + text.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
+    values.saturating_mul(VALUE_BYTES + 2 * COPY_BYTES).saturating_add(text.len()).min(MAX_TREE_BYTES)
+}
+
+struct Reader<'p, 't> {
+    view: &'static View,
+    progress: &'p mut Progress<'t>,
+}
+
+struct Progress<'t> {
+    bytes_left: usize,
+    is_well_typed: bool,
+    /// Of the lists and objects that are still open. Each is allocated when it closes, with no room to spare.
+    items: Vec<Json<'t>>,
+    entries: Vec<(Cow<'t, str>, Json<'t>)>,
+}
+
+impl Progress<'_> {
+    fn spend<E: de::Error>(&mut self, bytes: usize) -> Result<(), E> {
+        let too_large = || E::custom(format_args!("more than {MAX_VALUES} values, or as much in text"));
+        self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or_else(too_large)?;
+        Ok(())
+    }
+
+    fn copy<E: de::Error>(&mut self, text: &str) -> Result<Cow<'static, str>, E> {
+        self.spend(COPY_BYTES + text.len()).map(|()| text.to_owned().into())
+    }
+}
+
+impl<'t> DeserializeSeed<'t> for Reader<'_, 't> {
+    type Value = Json<'t>;
+
+    fn deserialize<D: Deserializer<'t>>(self, deserializer: D) -> Result<Json<'t>, D::Error> {
+        let Self { view, progress } = self;
+        progress.spend(VALUE_BYTES)?;
+        let json = deserializer.deserialize_any(Reader { view, progress })?;
+        progress.is_well_typed &= view.takes(&json);
+        Ok(json)
+    }
+}
+
+impl<'t> Visitor<'t> for Reader<'_, 't> {
+    type Value = Json<'t>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    fn visit_unit<E>(self) -> Result<Json<'t>, E> {
+        Ok(Json::Null)
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Json<'t>, E> {
+        Ok(Json::Bool(flag))
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Json<'t>, E> {
+        self.progress.spend(COPY_BYTES).map(|()| number.into())
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Json<'t>, E> {
+        self.progress.spend(COPY_BYTES).map(|()| Json::Number(number.to_string().into()))
+    }
+
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Json<'t>, E> {
+        self.progress.spend(COPY_BYTES).map(|()| Json::Number(format!("{number:?}").into()))
+    }
+
+    fn visit_borrowed_str<E>(self, text: &'t str) -> Result<Json<'t>, E> {
+        Ok(text.into())
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Json<'t>, E> {
+        self.progress.copy(text).map(Json::String)
+    }
+
+    fn visit_seq<A: SeqAccess<'t>>(self, mut list: A) -> Result<Json<'t>, A::Error> {
+        let view = match self.view {
+            View::List(item) => item,
+            View::Whole => self.view,
+            _ => return IgnoredAny.visit_seq(list).map(|_| Json::Array(Vec::new())),
+        };
+        let (start, progress) = (self.progress.items.len(), self.progress);
+        while let Some(item) = list.next_element_seed(Reader { view, progress })? {
+            progress.items.push(item);
+        }
+        Ok(Json::Array(progress.items.split_off(start)))
+    }
+
+    fn visit_map<A: MapAccess<'t>>(self, mut map: A) -> Result<Json<'t>, A::Error> {
+        let (start, progress) = (self.progress.entries.len(), self.progress);
+        while let Some(Key(key)) = map.next_key()? {
+            let Some(view) = self.view.field(&key) else {
+                map.next_value::<IgnoredAny>()?;
+                continue;
+            };
+            if let Cow::Owned(key) = &key {
+                progress.spend(COPY_BYTES + key.len())?;
+            }
+            let value = map.next_value_seed(Reader { view, progress })?;
+            progress.entries.push((key, value));
+        }
+        Ok(Json::Object(progress.entries.split_off(start)))
+    }
+}
+
+#[derive(serde::Deserialize)]
+struct Key<'t>(#[serde(borrow)] Cow<'t, str>);
