@@ -75,10 +75,18 @@ impl Keeper {
         // Read before the Secret: if another replica publishes a newer bundle after this, our patch fails.
         let registrations = self.read_registrations(deadline);
         let overlap = OVERLAP.min(self.terms.serving_lifetime / 8);
-        let is_settled = |bundle: &[u8]| {
-            published.as_ref().is_some_and(|(seen, since)| seen == bundle && since.elapsed() >= overlap)
+        let (secret, stored) = self.read_secret(deadline)?;
+        let is_settled = published
+            .as_ref()
+            .is_some_and(|(seen, since)| *seen == stored.bundle && since.elapsed() >= overlap);
+        let now = clock::since_epoch().as_secs();
+        let next = self.terms.next(&stored, now, is_settled).map_err(Setback::Failed)?;
+        let (contents, renewal) = match self.write_secret(secret, &stored, &next, deadline) {
+            Ok(()) => (next, Ok(())),
+            // Renewal starts long before expiry, so one that fails must not keep a new replica out of service.
+            Err(failure @ Setback::Failed(_)) if self.terms.can_serve(&stored, now) => (stored, Err(failure)),
+            Err(setback) => return Err(setback),
         };
-        let contents = self.renew_secret(is_settled, deadline)?;
         self.tls.serve(&contents.serving).map_err(Setback::Failed)?;
         let expiry = Certificate::all_in(&contents.bundle).iter().map(|ca| ca.not_after).max();
         metrics::EXPIRY.set(&["ca"], expiry.unwrap_or(0) as f64);
@@ -96,7 +104,7 @@ impl Keeper {
         if let (false, Some(name)) = (self.tls.is_trusted.swap(true, Ordering::Relaxed), unregistered) {
             log::warn!("there is no webhook registration named {name} yet");
         }
-        Ok(unregistered.is_none() && !wrote)
+        renewal.map(|()| unregistered.is_none() && !wrote)
     }
 
     fn read_registrations(&self, deadline: Instant) -> Result<Vec<(String, Json<'static>)>, Setback> {
@@ -111,14 +119,13 @@ impl Keeper {
         Ok(found)
     }
 
-    fn renew_secret(
-        &self,
-        is_settled: impl Fn(&[u8]) -> bool,
-        deadline: Instant,
-    ) -> Result<Contents, Setback> {
-        let path = |name| client::path("v1", &self.namespace, "secrets", name);
-        let failed = |error| setback(&path(&self.secret), &error);
-        let secret = self.client.get(&path(&self.secret), deadline).map_err(failed)?;
+    fn secrets_path(&self, name: &str) -> String {
+        client::path("v1", &self.namespace, "secrets", name)
+    }
+
+    fn read_secret(&self, deadline: Instant) -> Result<(Option<Json<'static>>, Contents), Setback> {
+        let path = self.secrets_path(&self.secret);
+        let secret = self.client.get(&path, deadline).map_err(|error| setback(&path, &error))?;
         let stored = |key| {
             secret
                 .as_ref()
@@ -126,15 +133,20 @@ impl Keeper {
                 .unwrap_or_default()
         };
         let [bundle, ca_key, certificate, key] = KEYS.map(stored);
-        let stored = Contents { bundle, ca_key, serving: Pair { certificate, key } };
-        let next = self
-            .terms
-            .next(&stored, clock::since_epoch().as_secs(), is_settled(&stored.bundle))
-            .map_err(Setback::Failed)?;
+        Ok((secret, Contents { bundle, ca_key, serving: Pair { certificate, key } }))
+    }
+
+    fn write_secret(
+        &self,
+        secret: Option<Json>,
+        stored: &Contents,
+        next: &Contents,
+        deadline: Instant,
+    ) -> Result<(), Setback> {
         if next == stored {
-            return Ok(stored);
+            return Ok(());
         }
-        let (method, path) = if secret.is_some() { ("PUT", path(&self.secret)) } else { ("POST", path("")) };
+        let (method, name) = if secret.is_some() { ("PUT", &*self.secret) } else { ("POST", "") };
         let mut secret = secret.unwrap_or_else(|| {
             let metadata = Json::object([("name", self.secret.clone().into())]);
             Json::object([("apiVersion", "v1".into()), ("kind", "Secret".into()), ("metadata", metadata)])
@@ -144,14 +156,16 @@ impl Keeper {
         {
             secret.set_at(&["data", key], STANDARD.encode(bytes).into());
         }
-        self.client.send(method, &path, &secret, deadline).map_err(failed)?;
+        self.client
+            .send(method, &self.secrets_path(name), &secret, deadline)
+            .map_err(|error| setback(&self.secrets_path(&self.secret), &error))?;
         let what = match (next.ca_key == stored.ca_key, next.serving == stored.serving) {
             (false, _) => "a new CA",
             (true, false) => "a new serving certificate",
             (true, true) => "the bundle without its old CA",
         };
         log::info!("wrote {what} to the Secret {}", self.secret);
-        Ok(next)
+        Ok(())
     }
 
     /// Writes that one field, and only where it differs, so that GitOps tools see no drift.

@@ -69,6 +69,10 @@ impl Terms {
         Ok(Contents { bundle, ca_key: ca.pair.key, serving })
     }
 
+    pub fn can_serve(&self, stored: &Contents, now: u64) -> bool {
+        self.usable_leaf(&stored.serving, &Certificate::all_in(&stored.bundle), now).is_some()
+    }
+
     /// The serving certificate, if the API server would accept it today.
     fn usable_leaf(&self, pair: &Pair, bundle: &[Certificate], now: u64) -> Option<Certificate> {
         tls::identity(&pair.certificate, &pair.key).ok()?;

@@ -78,3 +78,33 @@ fn renewals_a_ca_roll_and_a_policy_swap_fail_no_request() {
         versions.len()
     );
 }
+
+#[test]
+fn a_renewal_that_is_forbidden_leaves_the_stored_pair_in_service() {
+    let Some(plane) = ControlPlane::start() else { return };
+    let kubeconfig = plane.service_account(&[]);
+    plane.kubectl("apply -f manifests/certificates.yaml", "").success();
+    let start = |lifetime: &str| {
+        let flags = [
+            "--preset=lifespan",
+            "--cert-secret=podberth/podberth-certs",
+            "--dns-name=127.0.0.1",
+            "--kubeconfig",
+            &kubeconfig,
+            "--cert-lifetime",
+            lifetime,
+        ];
+        Webhook::spawn(command(), &flags, Some(&plane.ca_path))
+    };
+    start("1h").await_log("wrote a new CA");
+    let stored = plane.must("PATCH", SECRET, &serde_json::json!({"immutable": true}))["data"].take();
+    let bundle = String::from_utf8(STANDARD.decode(text(&stored["ca.crt"])).unwrap()).unwrap();
+
+    let mut late = start("100h");
+    late.client = Client::new(&late.client.address, &bundle, None);
+    late.await_log("the certificates cannot be kept up to date");
+    assert!(late.client.is_ready());
+    until("the failure shows", || {
+        late.get("/metrics").body.contains("podberth_reload_ok{source=\"certificate\"} 0")
+    });
+}
