@@ -4,6 +4,7 @@
 //! here: rules read them that way already.
 
 use crate::document::Json;
+use crate::kube::affinity::{PREFERRED, REQUIRED};
 use crate::kube::pod::Pod;
 use crate::kube::toleration::{DAEMON, DEFAULTS, HOST_NETWORK_DAEMON, Toleration};
 
@@ -56,6 +57,29 @@ pub fn apply_runtime_class<'a>(pod: &mut Json<'a>, classes: &[&Json<'a>]) {
         .items()
         .iter()
         .for_each(|json| add_toleration(pod, Toleration::of(json)));
+}
+
+/// When it stores a pod, the API server adds an expression for each of a term's label keys. Without them the
+/// term is as the webhooks left it.
+pub fn unfold_label_keys(pod: &mut Json) {
+    for (kind, list) in
+        ["podAffinity", "podAntiAffinity"].into_iter().flat_map(|kind| [(kind, REQUIRED), (kind, PREFERRED)])
+    {
+        for item in pod.at_mut(&["spec", "affinity", kind, list]).map(Json::items_mut).unwrap_or_default() {
+            let Some(term) = item.at_mut(if list == PREFERRED { &["podAffinityTerm"] } else { &[] }) else {
+                continue;
+            };
+            let keys = ["matchLabelKeys", "mismatchLabelKeys"].map(|field| term.get(field).clone());
+            let Some(selector) = term.get_mut("labelSelector") else { continue };
+            let mut expressions = selector.take("matchExpressions").into_items();
+            expressions.retain(|expression| {
+                !keys.iter().flat_map(Json::strings).any(|key| key == expression.text("key"))
+            });
+            if !expressions.is_empty() {
+                selector.set("matchExpressions", Json::Array(expressions));
+            }
+        }
+    }
 }
 
 /// The controller also pins each pod to its node by affinity. Here there is no node, only an affinity.

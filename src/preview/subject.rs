@@ -80,6 +80,9 @@ impl Subject {
         if let Some(spec) = pod.get_mut("spec").filter(|_| bound_to.is_some()) {
             spec.take("nodeName");
         }
+        if is_stored {
+            super::defaults::unfold_label_keys(&mut pod);
+        }
         let references = OwnerReference::all_of(&pod);
         let owner = OwnerReference::managing(&references).filter(|owner| owner.kind != "Node");
         // A ReplicaSet is named after its Deployment and its template's hash.

@@ -128,3 +128,30 @@ fn plan_and_explain_read_a_live_cluster() {
         "1 of 2 can take it",
     );
 }
+
+/// The API server rewrites such terms after admission.
+#[test]
+fn label_keys_on_a_stored_pod_are_no_drift() {
+    let Some(plane) = ControlPlane::start() else { return };
+    let rules = policy(
+        "
+- then:
+    affinity:
+      podAntiAffinity:
+        requiredDuringSchedulingIgnoredDuringExecution:
+        - {topologyKey: a, labelSelector: {}, mismatchLabelKeys: [app]}
+        preferredDuringSchedulingIgnoredDuringExecution:
+        - weight: 1
+          podAffinityTerm:
+            topologyKey: b
+            labelSelector: {matchExpressions: [{key: tier, operator: Exists}]}
+            matchLabelKeys: [app]",
+    );
+    let rules = plane.scratch.write("policy.yaml", rules);
+    let mut pod = pod("p", "");
+    pod["metadata"]["labels"] = json!({"app": "web"});
+    plane.apply(&podberth(["mutate", "--policy", &rules], pod.to_string()).success());
+    assert_has(plane.get("/api/v1/namespaces/default/pods/p")["spec"].to_string(), "NotIn");
+    let planned = podberth(["plan", "-ojson", "--policy", &rules, "--kubeconfig", &plane.kubeconfig], "");
+    assert_eq!(planned.exits(0).json()["totals"]["unchanged"], 1);
+}
