@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::Halt;
 use super::facts::{Facts, Want};
 use crate::document::{Json, quoted};
-use crate::kube::meta::{self, Meta};
+use crate::kube::meta::{self, MAX_ANNOTATION_BYTES, Meta};
 use crate::kube::owner::OwnerReference;
 use crate::kube::pod::Pod;
 use crate::kube::quantity::Quantity;
@@ -201,8 +201,13 @@ impl<'s> Subject<'s> {
                         .map(|top| if *source == Reference::OwnerKind { &*top.kind } else { &*top.name })
                 }
             };
-            if let Some(found) = found {
-                return Ok(Some(variable.mapped(found).to_owned()));
+            match found {
+                // The API server checks a pod's annotations only after the webhooks, and a value is copied for each use.
+                Some(found) if found.len() > MAX_ANNOTATION_BYTES => {
+                    return Err(format!("{source} is longer than {} KiB", MAX_ANNOTATION_BYTES >> 10).into());
+                }
+                Some(found) => return Ok(Some(variable.mapped(found).to_owned())),
+                None => {}
             }
         }
         Ok(variable.default.clone())

@@ -5,15 +5,13 @@ use std::borrow::Cow;
 use super::Halt;
 use super::walk::Run;
 use crate::document::{Json, quoted};
+use crate::kube::meta::MAX_ANNOTATION_BYTES;
 use crate::kube::patch::{self, Draft, Operation, Path, Segment, child, path};
 use crate::kube::pod::{CONTAINER_LISTS, DEFAULT_SCHEDULER, Pod};
 use crate::policy::Rule;
 use crate::policy::action::{Field, OnConflict, PRIORITY_CLASS, RUNTIME_CLASS, SCHEDULER, Then};
 use crate::policy::fragment::Fragment;
 use crate::policy::template::Variable;
-
-/// The API server's limit on all of an object's annotations together.
-const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
 /// Fields that the API server worked out from a class before calling us. It refuses a pod on which they no
 /// longer fit the class, and works them out again when they are gone.

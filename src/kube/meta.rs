@@ -8,6 +8,9 @@ use crate::document::view::View;
 /// kubectl's copy of the whole object would be most of the cache, and places nothing.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
+/// The API server's limit on all of an object's annotations together.
+pub const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+
 pub const STRING_MAP: View = View::Map(&View::Text);
 
 pub const METADATA: View = View::Only(&[

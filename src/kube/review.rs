@@ -10,6 +10,8 @@ pub const OPERATIONS: [&str; 4] = ["CREATE", "UPDATE", "DELETE", "CONNECT"];
 
 /// An object is at most 3 MiB, JSON escaping can take six bytes for one, and an UPDATE carries two objects.
 pub const MAX_REVIEW_BYTES: usize = 40 << 20;
+/// The reply repeats it. The API server's have 36 bytes.
+const MAX_UID_BYTES: usize = 1024;
 
 macro_rules! review_view {
     ($object:expr) => {
@@ -69,6 +71,9 @@ impl<'t> Review<'t> {
         }
         if request.text("uid").is_empty() {
             return Err("the review's request has no uid".to_owned());
+        }
+        if request.text("uid").len() > MAX_UID_BYTES {
+            return Err(format!("the review's uid is longer than {MAX_UID_BYTES} bytes"));
         }
         let operation = one_of(&OPERATIONS, &request, "operation")?;
         let (object, old_object) = (request.take("object"), request.take("oldObject"));

@@ -26,7 +26,7 @@ pub struct Share<'b> {
 }
 
 impl Budget {
-    /// A body is held twice, once on each end of a lane.
+    /// A review's or a reply's. It is held twice, once on each end of a lane.
     pub fn for_body(&self, length: usize, deadline: Instant) -> Option<Share<'_>> {
         Share::take(&self.bodies, length, SMALL_BODY_BYTES, MAX_REVIEW_BYTES, deadline)
     }

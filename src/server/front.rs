@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustls::{ServerConnection, StreamOwned};
 
-use super::budget::SMALL_BODY_BYTES;
+use super::budget::{SMALL_BODY_BYTES, Share};
 use super::connections::{Activity, Connection};
 use super::http::{Head, Response};
 use super::socket::{TICK, Timed, read_more};
@@ -52,6 +52,7 @@ pub fn serve(server: &Server, connection: &Connection) -> io::Result<()> {
         stream: StreamOwned::new(tls, socket),
         unread: Vec::new(),
         is_known_caller,
+        reply_share: None,
     };
     while session.exchange()? {}
     session.stream.conn.send_close_notify();
@@ -73,6 +74,8 @@ struct Session<'s> {
     /// Read from the client, and not yet used.
     unread: Vec<u8>,
     is_known_caller: bool,
+    /// A client can be slow to read, too.
+    reply_share: Option<Share<'s>>,
 }
 
 impl Session<'_> {
@@ -95,7 +98,9 @@ impl Session<'_> {
         // A stopping replica sends its clients elsewhere, at the one moment when closing loses nothing.
         let keeps_alive = keeps_alive && os::stop_requested().is_none();
         self.connection.set(Activity::Transferring);
-        self.send(&response.encode(keeps_alive, has_body)).map(|()| keeps_alive)
+        self.send(&response.encode(keeps_alive, has_body))?;
+        self.reply_share = None;
+        Ok(keeps_alive)
     }
 
     fn read_head(&mut self) -> io::Result<Result<Head, Response>> {
@@ -119,7 +124,7 @@ impl Session<'_> {
             routes::Route::Answered(response) => return Ok((counted(response), head.body_length == 0)),
         };
         let (budget, deadline) = (&self.server.budget, arrived + head.timeout / 2);
-        let Some(_body_share) = budget.for_body(head.body_length, deadline) else {
+        let Some(body_share) = budget.for_body(head.body_length, deadline) else {
             // A client that is still writing would miss the reply, and with it the invitation to try again.
             let is_read_whole = !head.expects_continue && self.read_body(head, &mut io::sink()).is_ok();
             return Ok((out_of_room(), is_read_whole));
@@ -131,8 +136,11 @@ impl Session<'_> {
         self.read_body(head, &mut body)?;
         self.connection.prove();
         self.connection.set(Activity::Deciding);
-        let Some(_tree_share) = budget.for_tree(&body, deadline) else { return Ok((out_of_room(), true)) };
-        Ok((routes::review(self.server, endpoint, head, &body, arrived), true))
+        let Some(tree_share) = budget.for_tree(&body, deadline) else { return Ok((out_of_room(), true)) };
+        let response = routes::review(self.server, endpoint, head, &body, arrived);
+        drop((body, body_share, tree_share));
+        self.reply_share = budget.for_body(response.body.len(), Instant::now());
+        Ok((if self.reply_share.is_some() { response } else { out_of_room() }, true))
     }
 
     fn read_body(&mut self, head: &Head, body: &mut impl Write) -> io::Result<()> {

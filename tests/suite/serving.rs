@@ -61,6 +61,7 @@ fn a_malformed_review_is_a_400_with_the_cause() {
         (String::new(), "not valid JSON"),
         (envelope(&Value::Null), "has no request"),
         (good.replace("\"uid\":\"u\"", "\"uid\":\"\""), "has no uid"),
+        (good.replace("\"uid\":\"u", &format!("\"uid\":\"{}", "u".repeat(2000))), "uid is longer than"),
         (good.replace("k8s.io/v1", "k8s.io/v2"), "apiVersion must be"),
         (review("a", &Value::Null), "has no request.object"),
         (

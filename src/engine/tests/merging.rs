@@ -260,6 +260,7 @@ fn a_pod_cannot_multiply_an_edit_without_bound() {
     assert_eq!(decide(10_000, 10).patch.as_array().unwrap().len(), 10_000);
     decide(100_000, 10).assert_denied("the patch would be over the limit of 2 MiB");
     decide(100, 100_000).assert_denied("the patch would be over the limit of 2 MiB");
+    decide(1, 300_000).assert_denied("pod.annotations['a'] is longer than 256 KiB");
 }
 
 #[test]
