@@ -1,5 +1,6 @@
 //! Medians, spread and ratios.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Instant;
 
 #[derive(Clone, Default)]
@@ -36,11 +37,13 @@ pub fn verdict(what: &str, value: f64, target: Target) {
     println!("  -> {what:47} {value:10.3}  {note}");
 }
 
-/// Takes each measurement in turn, starting with a different one each round, so that noise hits all alike.
+/// Takes each measurement once a round. The order is shuffled, since each warms or cools the caches for the next.
 pub fn interleaved<const N: usize>(rounds: usize, mut measure: impl FnMut(usize) -> f64) -> [Samples; N] {
     let mut samples = std::array::from_fn(|_| Samples::default());
-    for which in (0..rounds).flat_map(|round| (0..N).map(move |step| (round + step) % N)) {
-        samples[which].0.push(measure(which));
+    for round in 0..rounds {
+        let mut order: [usize; N] = std::array::from_fn(|which| which);
+        order.sort_by_key(|which| BuildHasherDefault::<DefaultHasher>::new().hash_one((round, *which)));
+        order.into_iter().for_each(|which| samples[which].0.push(measure(which)));
     }
     samples
 }
