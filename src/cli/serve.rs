@@ -2,7 +2,7 @@
 
 use std::io::Write as _;
 use std::net::{SocketAddr, TcpListener};
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -147,8 +147,7 @@ fn tls(args: &Args, cluster: &Cluster, address: SocketAddr) -> Result<Arc<Tls>, 
             terms.names.extend(["localhost", "127.0.0.1", "::1"].map(str::to_owned));
             terms.names.extend((!address.ip().is_unspecified()).then(|| address.ip().to_string()));
             let (ca, pair) = certs::mint(&terms)?;
-            let default = || std::env::temp_dir().join(format!("podberth-{}-ca.crt", address.port()));
-            announce_self_signed(&ca, &args.path("--ca-out").unwrap_or_else(default), args.has("--ca-out"))?;
+            announce_self_signed(&ca, args.path("--ca-out"), address.port())?;
             Tls::start(pair, client_ca, true)
         }
         (None, None, Some(secret)) => {
@@ -169,20 +168,30 @@ fn tls(args: &Args, cluster: &Cluster, address: SocketAddr) -> Result<Arc<Tls>, 
     }
 }
 
-fn announce_self_signed(ca: &Authority, path: &Path, is_required: bool) -> Result<(), String> {
-    // Made anew, so that a link which someone left in a shared directory is not followed.
-    _ = std::fs::remove_file(path);
-    match std::fs::File::create_new(path).and_then(|mut file| file.write_all(&ca.pair.certificate)) {
-        Ok(()) => {
-            log::warn!("no certificate given: serving a self-signed one; its CA is in {}", path.display())
+fn announce_self_signed(ca: &Authority, chosen: Option<PathBuf>, port: u16) -> Result<(), String> {
+    let pem = &ca.pair.certificate;
+    let (written, path) = match chosen {
+        Some(path) => {
+            std::fs::write(&path, pem)
+                .map_err(|error| format!("{}: cannot be written: {error}", path.display()))?;
+            (Ok(()), path)
         }
-        Err(error) if is_required => return Err(format!("{}: cannot be written: {error}", path.display())),
-        Err(error) => log::warn!(
-            "no certificate given: serving a self-signed one; {} cannot be written ({error}), so here is its CA: {}",
+        None => {
+            // Made anew, so that a link which someone left in the shared directory is not followed.
+            let path = std::env::temp_dir().join(format!("podberth-{port}-ca.crt"));
+            _ = std::fs::remove_file(&path);
+            (std::fs::File::create_new(&path).and_then(|mut file| file.write_all(pem)), path)
+        }
+    };
+    let whereabouts = match written {
+        Ok(()) => format!("its CA is in {}", path.display()),
+        Err(error) => format!(
+            "{} cannot be written ({error}), so here is its CA: {}",
             path.display(),
-            String::from_utf8_lossy(&ca.pair.certificate),
+            String::from_utf8_lossy(pem)
         ),
-    }
+    };
+    log::warn!("no certificate given: serving a self-signed one; {whereabouts}");
     Ok(())
 }
 

@@ -37,7 +37,9 @@ pub fn update(file: &Path, updates: &[(&Case, Json)]) -> Result<(), String> {
     // Renamed into place, so that a full disk cannot leave half a file.
     let target = file.canonicalize().map_err(|error| files::unreadable(file, &error))?;
     let draft = target.with_extension("podberth-update");
-    let written = std::fs::write(&draft, new).and_then(|()| std::fs::rename(&draft, &target));
+    let written = std::fs::write(&draft, new)
+        .and_then(|()| std::fs::set_permissions(&draft, target.metadata()?.permissions()))
+        .and_then(|()| std::fs::rename(&draft, &target));
     written.map_err(|error| format!("{}: cannot be written: {error}", file.display()))
 }
 

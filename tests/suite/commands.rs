@@ -1,5 +1,6 @@
 //! The commands that work from files.
 
+use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
 use serde_json::{Value, json};
@@ -331,7 +332,9 @@ fn a_failing_case_shows_a_diff_and_update_mends_it() {
     ] {
         assert_has(&report, part);
     }
+    std::fs::set_permissions(&file, PermissionsExt::from_mode(0o640)).unwrap();
     sample(&["test", "--update", &file], "").success();
+    assert_eq!(std::fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o640);
     assert_has(sample(&["test", &file], "").success(), "3 passed, 0 failed");
     assert_eq!(
         [read(&file).matches("# A comment.").count(), read(&file).matches("- spot-1").count()],

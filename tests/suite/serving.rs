@@ -54,6 +54,27 @@ fn every_route_answers_as_review_does_and_in_the_version_asked() {
 }
 
 #[test]
+fn the_self_signed_ca_goes_through_a_link_only_if_the_user_named_it() {
+    let (scratch, address) = (Scratch::new(), free_address());
+    let [named, planted] = ["named", &format!("podberth-{}-ca.crt", address.rsplit(':').next().unwrap())]
+        .map(|name| scratch.path(name));
+    for (link, flags, is_followed) in [(&named, &["--ca-out", &named][..], true), (&planted, &[], false)] {
+        let (target, log) = (scratch.write("target", "untouched"), scratch.path("log"));
+        std::os::unix::fs::symlink(&target, link).unwrap();
+        let _process = Process::logging_to(
+            &log,
+            command()
+                .env("TMPDIR", scratch.path(""))
+                .args(["serve", "--preset=slack", "--listen", &address])
+                .args(flags),
+        );
+        until("it listens", || read(&log).contains("listening on"));
+        assert!(Client::new(&address, &read(link), None).is_ready());
+        assert_eq!(read(&target) != "untouched", is_followed);
+    }
+}
+
+#[test]
 fn a_malformed_review_is_a_400_with_the_cause() {
     let webhook = Webhook::start(&["--preset", "lifespan"]);
     let good = review("a", &pod("p", ""));
