@@ -68,6 +68,28 @@ fn pods_are_placed_with_a_token_that_can_only_read_namespaces() {
 }
 
 #[test]
+fn an_api_server_that_dies_and_returns_needs_no_restart_of_ours() {
+    let Some(mut plane) = ControlPlane::start() else { return };
+    plane.namespace("team", json!({"labels": {"pool": "a"}}));
+    let (rules, kubeconfig) = (plane.scratch.write("p.yaml", pool_policy()), plane.service_account(&[]));
+    let flags = ["--policy", &rules, "--kubeconfig", &kubeconfig, "--poll-interval=200ms"];
+    let early = Webhook::start(&flags);
+
+    plane.kill_api_server();
+    let late = Webhook::spawn(command(), &flags, None);
+    [&early, &late].iter().for_each(|webhook| drop(webhook.await_log("namespaces cannot be listed")));
+    assert_eq!(early.pool("team"), "a");
+    assert_eq!(early.post("/mutate", &review("unknown", &pod("p", ""))).status(), 503);
+    assert_eq!([early.client.is_ready(), late.client.is_ready()], [true, false]);
+
+    plane.start_api_server();
+    plane.must("PATCH", "/api/v1/namespaces/team", &json!({"metadata": {"labels": {"pool": "b"}}}));
+    for webhook in [early, late.ready()] {
+        until("the new label is served", || webhook.pool("team") == "b");
+    }
+}
+
+#[test]
 fn the_api_server_retries_a_review_that_is_shed() {
     let Some(plane) = ControlPlane::start() else { return };
     let reads = std::sync::atomic::AtomicUsize::new(0);

@@ -22,6 +22,8 @@ const TOKEN: &str = "administrator-token";
 
 pub struct ControlPlane {
     processes: Vec<Process>,
+    api_server: Option<Process>,
+    api_server_flags: String,
     pub client: Client,
     pub kubeconfig: String,
     pub ca_path: String,
@@ -97,56 +99,66 @@ impl ControlPlane {
         let cluster = json!({"server": format!("https://{address}"), "certificate-authority": ca_path});
         let kubeconfig = scratch.write("kubeconfig", kubeconfig(&cluster, &json!({"token": TOKEN})));
         let tokens = scratch.write("tokens.csv", format!("{TOKEN},admin,admin,system:masters\n"));
-        let mut plane = Self {
-            processes: Vec::new(),
-            client: Client::new(&address, &read(&ca_path), None),
-            kubeconfig,
-            ca_path,
-            scratch,
-        };
-        plane.spawn("etcd", &format!(
-            "--data-dir etcd --unsafe-no-fsync --listen-client-urls http://{etcd} --advertise-client-urls http://{etcd} \
-             --listen-peer-urls http://{peer} --initial-advertise-peer-urls http://{peer} --initial-cluster default=http://{peer}"
-        ));
-        plane.spawn("kube-apiserver", &format!(
+        let api_server_flags = format!(
             "--etcd-servers http://{etcd} --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port {} \
              --endpoint-reconciler-type none --service-cluster-ip-range 127.77.0.0/24 --tls-cert-file {certificate} \
              --tls-private-key-file {key} --token-auth-file {tokens} --authorization-mode RBAC \
              --service-account-issuer https://kubernetes.default.svc --service-account-key-file {certificate} \
              --service-account-signing-key-file {key} --disable-admission-plugins ServiceAccount,TaintNodesByCondition {}",
-            address.rsplit(':').next().unwrap(), flags.join(" "),
-        ));
+            address.rsplit(':').next().unwrap(),
+            flags.join(" "),
+        );
+        let client = Client::new(&address, &read(&ca_path), None);
+        let mut plane = Self {
+            processes: Vec::new(),
+            api_server: None,
+            api_server_flags,
+            client,
+            kubeconfig,
+            ca_path,
+            scratch,
+        };
+        plane.processes.push(plane.spawn("etcd", &format!(
+            "--data-dir etcd --unsafe-no-fsync --listen-client-urls http://{etcd} --advertise-client-urls http://{etcd} \
+             --listen-peer-urls http://{peer} --initial-advertise-peer-urls http://{peer} --initial-cluster default=http://{peer}"
+        )));
+        plane.start_api_server();
+        Some(plane)
+    }
+
+    pub fn start_api_server(&mut self) {
+        let mut process = self.spawn("kube-apiserver", &self.api_server_flags);
         for path in ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"] {
             until("the API server is ready", || {
                 assert!(
-                    plane.processes[1].0.try_wait().unwrap().is_none(),
+                    process.0.try_wait().unwrap().is_none(),
                     "{}",
-                    read(&plane.scratch.path("kube-apiserver.log"))
+                    read(&self.scratch.path("kube-apiserver.log"))
                 );
-                plane
-                    .client
-                    .connect()
-                    .and_then(|mut wire| call(&mut wire, "GET", path, &Value::Null))
-                    .is_ok_and(|reply| reply.status() == 200)
+                let reply =
+                    self.client.connect().and_then(|mut wire| call(&mut wire, "GET", path, &Value::Null));
+                reply.is_ok_and(|reply| reply.status() == 200)
             });
         }
-        Some(plane)
+        self.api_server = Some(process);
+    }
+
+    pub fn kill_api_server(&mut self) {
+        self.api_server = None;
     }
 
     pub fn with_controllers(mut self) -> Self {
         let common = "--kubeconfig kubeconfig --secure-port 0 --leader-elect=false --kube-api-qps 200 --kube-api-burst 400";
-        self.spawn(
-            "kube-controller-manager",
-            &format!("{common} --controllers deployment,replicaset,statefulset,daemonset,job"),
-        );
-        self.spawn("kube-scheduler", common);
+        let controllers = format!("{common} --controllers deployment,replicaset,statefulset,daemonset,job");
+        self.processes.push(self.spawn("kube-controller-manager", &controllers));
+        self.processes.push(self.spawn("kube-scheduler", common));
         self
     }
 
-    fn spawn(&mut self, program: &str, arguments: &str) {
+    fn spawn(&self, program: &str, arguments: &str) -> Process {
         let mut command = Command::new(find_program(program).unwrap());
         command.args(arguments.split_whitespace()).current_dir(self.scratch.path(""));
-        self.processes.push(Process::logging_to(&self.scratch.path(&format!("{program}.log")), &mut command));
+        Process::logging_to(&self.scratch.path(&format!("{program}.log")), &mut command)
     }
 
     pub fn kubectl(&self, arguments: &str, stdin: &str) -> Output {
