@@ -47,7 +47,7 @@ impl Preset {
     }
 
     pub(super) fn file_name(self) -> String {
-        format!("presets/{}.json", self.name)
+        if self.has_rules() { format!("presets/{}.json", self.name) } else { format!("preset {}", self.name) }
     }
 
     /// `config` is null when no file was given.

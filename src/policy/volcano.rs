@@ -20,6 +20,9 @@ pub fn translate(config: &Node, warnings: &mut Problems) -> Result<Node, Problem
     let rules: Vec<Node> =
         groups.iter().zip(1..).map(|(group, number)| translator.group(group, number)).collect();
     let at = config.at;
+    if rules.is_empty() {
+        translator.warnings.push(config.problem("no resourceGroups, so no pod is placed"));
+    }
     let first_of = Node::map(at, [("name", Node::string(at, "groups")), ("firstOf", Node::list(at, rules))]);
     let header = [("apiVersion", API_VERSION), ("kind", "Policy"), ("name", "volcano")];
     let fields = header.map(|(key, text)| (key, Node::string(at, text))).into_iter();

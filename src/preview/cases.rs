@@ -59,9 +59,7 @@ impl Case {
     /// Documents of another `kind`, such as policies and manifests beside the cases, are passed over.
     pub fn read_all(file: &Path) -> Result<Vec<Self>, String> {
         let mut cases = Vec::new();
-        for mut node in
-            stream::documents(file)?.into_iter().filter(|node| matches!(node.get("kind").text(), "Test" | ""))
-        {
+        for mut node in stream::documents(file)?.into_iter().filter(is_meant_as_a_case) {
             // A bare `expect:` expects nothing, which is a failure and no error.
             if let Kind::Map(entries) = &mut node.kind {
                 entries
@@ -312,4 +310,10 @@ fn typed_like(wanted: &Node, found: &Json) -> Json<'static> {
         ),
         _ => wanted.to_json(),
     }
+}
+
+/// A misspelt `kind` must be an error, not a case that never runs.
+fn is_meant_as_a_case(node: &Node) -> bool {
+    matches!(node.get("kind").text(), "Test" | "")
+        || ["pod", "expect"].iter().any(|key| node.find(key).is_some())
 }

@@ -343,6 +343,18 @@ fn a_failing_case_shows_a_diff_and_update_mends_it() {
 }
 
 #[test]
+fn a_misspelt_case_or_an_empty_config_is_not_passed_over_in_silence() {
+    let scratch = Scratch::new();
+    let case = format!("pod: {}\nexpect: {{unchanged: true}}\n", pod("p", ""));
+    scratch.write("good.yaml", format!("kind: Test\n{case}"));
+    scratch.write("slip.yaml", format!("kind: test\n{case}"));
+    assert_has(sample(&["test", &scratch.path("")], "").exits(2).stderr, "slip.yaml:1:7: ");
+
+    let preset = format!("--preset=volcano={}", scratch.write("empty.conf", ""));
+    assert_has(podberth(["check", "--strict", &preset], "").exits(1).stdout, "no resourceGroups");
+}
+
+#[test]
 fn a_closed_pipe_is_no_error() {
     let mut child =
         command().args(["check", "--schema"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
