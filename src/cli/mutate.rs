@@ -3,7 +3,7 @@
 use super::args::{Args, Command, Flag};
 use super::terminal::{Report, Style};
 use super::{Outcome, diagnose, print, sources, world};
-use crate::cluster::objects::flatten;
+use crate::cluster::objects::{flatten, list_items};
 use crate::document::{Json, Node, to_yaml};
 use crate::kube::meta::OBJECT;
 use crate::kube::patch::{self, Draft, Operation, Path, Segment};
@@ -139,7 +139,7 @@ impl Placer<'_> {
 
 /// Where each of the objects that `flatten` gives stands in the document.
 fn paths(document: &Node, root: Path<'static>) -> Vec<Path<'static>> {
-    let Some(items) = crate::cluster::objects::list_items(document) else { return vec![root] };
+    let Some(items) = list_items(document) else { return vec![root] };
     let list = if document.is_list() { root } else { [root, patch::path(&["items"])].concat() };
     items
         .iter()
