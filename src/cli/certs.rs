@@ -11,7 +11,7 @@ use super::{Outcome, print};
 use crate::pki::Pair;
 use crate::pki::keeper::Terms;
 use crate::pki::mint::{Authority, CA_LIFETIME, SERVING_LIFETIME};
-use crate::runtime::clock;
+use crate::runtime::{clock, files};
 
 pub const COMMAND: Command = Command {
     name: "certs",
@@ -51,8 +51,7 @@ fn run(args: &Args) -> Result<Outcome, String> {
         let path = directory.join(name);
         let file = std::fs::create_dir_all(&directory)
             .and_then(|()| OpenOptions::new().write(true).create_new(true).mode(mode).open(&path));
-        file.and_then(|mut file| file.write_all(bytes))
-            .map_err(|error| format!("{}: cannot be written: {error}", path.display()))?;
+        file.and_then(|mut file| file.write_all(bytes)).map_err(|error| files::unwritable(&path, &error))?;
     }
     let until =
         clock::timestamp(Duration::from_secs((clock::since_epoch() + terms.serving_lifetime).as_secs()));

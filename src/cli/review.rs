@@ -54,7 +54,7 @@ fn run(args: &Args) -> Result<Outcome, String> {
     })?;
     if let Some(out) = args.value("--writes") {
         std::fs::write(out, Json::Array(answer.written).pretty())
-            .map_err(|error| format!("{out}: cannot be written: {error}"))?;
+            .map_err(|error| files::unwritable(out.as_ref(), &error))?;
     }
     print(&(answer.reply + "\n")).map(|()| Outcome::Success)
 }

@@ -2,7 +2,7 @@
 
 use std::io::Write as _;
 use std::net::{SocketAddr, TcpListener};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ use crate::policy::load::Source;
 use crate::runtime::logging::{self, Format};
 use crate::runtime::origins::{self, Origin};
 use crate::runtime::threads::Swap;
-use crate::runtime::{os, reload, trace};
+use crate::runtime::{files, os, reload, trace};
 use crate::server::{self, Settings, Webhook};
 
 pub const COMMAND: Command = Command {
@@ -147,7 +147,8 @@ fn tls(args: &Args, cluster: &Cluster, address: SocketAddr) -> Result<Arc<Tls>, 
             terms.names.extend(["localhost", "127.0.0.1", "::1"].map(str::to_owned));
             terms.names.extend((!address.ip().is_unspecified()).then(|| address.ip().to_string()));
             let (ca, pair) = certs::mint(&terms)?;
-            announce_self_signed(&ca, args.path("--ca-out"), address.port())?;
+            let whereabouts = save_ca(&ca, args.path("--ca-out"), address.port())?;
+            log::warn!("no certificate given: serving a self-signed one; {whereabouts}");
             Tls::start(pair, client_ca, true)
         }
         (None, None, Some(secret)) => {
@@ -168,31 +169,25 @@ fn tls(args: &Args, cluster: &Cluster, address: SocketAddr) -> Result<Arc<Tls>, 
     }
 }
 
-fn announce_self_signed(ca: &Authority, chosen: Option<PathBuf>, port: u16) -> Result<(), String> {
+/// Says where a client can find it. Only a path that the user chose has to be writable.
+fn save_ca(ca: &Authority, chosen: Option<PathBuf>, port: u16) -> Result<String, String> {
     let pem = &ca.pair.certificate;
-    let (written, path) = match chosen {
-        Some(path) => {
-            std::fs::write(&path, pem)
-                .map_err(|error| format!("{}: cannot be written: {error}", path.display()))?;
-            (Ok(()), path)
-        }
-        None => {
-            // Made anew, so that a link which someone left in the shared directory is not followed.
-            let path = std::env::temp_dir().join(format!("podberth-{port}-ca.crt"));
-            _ = std::fs::remove_file(&path);
-            (std::fs::File::create_new(&path).and_then(|mut file| file.write_all(pem)), path)
-        }
-    };
-    let whereabouts = match written {
-        Ok(()) => format!("its CA is in {}", path.display()),
+    let saved = |path: &Path| format!("its CA is in {}", path.display());
+    if let Some(path) = chosen {
+        std::fs::write(&path, pem).map_err(|error| files::unwritable(&path, &error))?;
+        return Ok(saved(&path));
+    }
+    // Made anew, so that a link which someone left in the shared directory is not followed.
+    let path = std::env::temp_dir().join(format!("podberth-{port}-ca.crt"));
+    _ = std::fs::remove_file(&path);
+    Ok(match std::fs::File::create_new(&path).and_then(|mut file| file.write_all(pem)) {
+        Ok(()) => saved(&path),
         Err(error) => format!(
             "{} cannot be written ({error}), so here is its CA: {}",
             path.display(),
             String::from_utf8_lossy(pem)
         ),
-    };
-    log::warn!("no certificate given: serving a self-signed one; {whereabouts}");
-    Ok(())
+    })
 }
 
 fn cannot_start(error: std::io::Error) -> String {

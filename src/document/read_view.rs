@@ -56,10 +56,6 @@ impl Progress<'_> {
         self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or_else(too_large)?;
         Ok(())
     }
-
-    fn copy<E: de::Error>(&mut self, text: &str) -> Result<Cow<'static, str>, E> {
-        self.spend(COPY_BYTES + text.len()).map(|()| text.to_owned().into())
-    }
 }
 
 impl<'t> DeserializeSeed<'t> for Reader<'_, 't> {
@@ -106,7 +102,7 @@ impl<'t> Visitor<'t> for Reader<'_, 't> {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Json<'t>, E> {
-        self.progress.copy(text).map(Json::String)
+        self.progress.spend(COPY_BYTES + text.len()).map(|()| text.to_owned().into())
     }
 
     fn visit_seq<A: SeqAccess<'t>>(self, mut list: A) -> Result<Json<'t>, A::Error> {

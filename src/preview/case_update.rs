@@ -40,7 +40,7 @@ pub fn update(file: &Path, updates: &[(&Case, Json)]) -> Result<(), String> {
     let written = std::fs::write(&draft, new)
         .and_then(|()| std::fs::set_permissions(&draft, target.metadata()?.permissions()))
         .and_then(|()| std::fs::rename(&draft, &target));
-    written.map_err(|error| format!("{}: cannot be written: {error}", file.display()))
+    written.map_err(|error| files::unwritable(file, &error))
 }
 
 fn replace_expect(lines: &mut Vec<String>, case: &Case, expect: &Json) {

@@ -25,6 +25,10 @@ pub fn unreadable(path: &Path, error: &io::Error) -> String {
     format!("{}: cannot be read: {error}", name(path))
 }
 
+pub fn unwritable(path: &Path, error: &io::Error) -> String {
+    format!("{}: cannot be written: {error}", path.display())
+}
+
 /// As messages call it.
 pub fn name(path: &Path) -> String {
     if path == Path::new("-") { "<stdin>".to_owned() } else { path.display().to_string() }
