@@ -7,6 +7,7 @@ mod cluster;
 mod commands;
 mod docs;
 mod release;
+mod released;
 mod serving;
 mod soak;
 mod support;

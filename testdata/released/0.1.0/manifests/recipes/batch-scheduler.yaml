@@ -1,0 +1,8 @@
+# Sends Jobs' pods to a batch scheduler, unless they name one.
+apiVersion: podberth/v1
+kind: Policy
+name: batch-scheduler
+rules:
+  - name: jobs
+    when: {owner: {kinds: [Job]}}
+    then: {schedulerName: volcano}
