@@ -60,12 +60,16 @@ impl<'a> Admission<'a> {
         let span = Span::start(self.trace);
         let mut written = Vec::new();
         let decided = self.decide(&review, false).and_then(|mut decision| {
-            self.perform(&review, &mut decision, span.context, &mut written).map(|()| decision)
+            self.perform(&review, &mut decision, span.context, &mut written)
+                .map(|()| decision)
         });
         if !matches!(decided, Err(Failure::MustWait)) {
             report(endpoint, &review, &decided, span);
         }
-        decided.map(|decision| Answer { reply: decision.reply(&review), written })
+        decided.map(|decision| Answer {
+            reply: decision.reply(&review),
+            written,
+        })
     }
 
     /// Asks the engine until it has all the facts it needs.
@@ -73,13 +77,23 @@ impl<'a> Admission<'a> {
     where
         'a: 'r,
     {
-        let question = Question { policies: self.policies, review, endpoint: self.endpoint, explain };
+        let question = Question {
+            policies: self.policies,
+            review,
+            endpoint: self.endpoint,
+            explain,
+        };
         let namespace = review.namespace();
         let mut facts = Facts::default();
         let cached = self.cluster.known(namespace, &Want::Namespace);
-        let is_from_cache = matches!(cached, Some(Fact::Found(_))) && self.writes == Writes::Perform;
-        let mut cache = is_from_cache.then(|| self.cluster.cache_of(namespace)).flatten();
-        cached.into_iter().for_each(|fact| facts.learn(Want::Namespace, fact));
+        let is_from_cache =
+            matches!(cached, Some(Fact::Found(_))) && self.writes == Writes::Perform;
+        let mut cache = is_from_cache
+            .then(|| self.cluster.cache_of(namespace))
+            .flatten();
+        cached
+            .into_iter()
+            .for_each(|fact| facts.learn(Want::Namespace, fact));
         loop {
             let decision = match engine::decide(question, &facts) {
                 Ok(decision) => decision,
@@ -91,7 +105,9 @@ impl<'a> Admission<'a> {
                 }
             };
             // Another replica may have placed this pod by a newer copy of the namespace than ours.
-            let stale = cache.take().filter(|_| decision.denial().is_some() && facts.namespace_was_read());
+            let stale = cache
+                .take()
+                .filter(|_| decision.denial().is_some() && facts.namespace_was_read());
             let fresh = match (stale, self.patience) {
                 (Some(_), Patience::Defer) => return Err(Failure::MustWait),
                 (Some(cache), Patience::Wait) => cache.reread(namespace, self.deadline),
@@ -120,7 +136,10 @@ impl<'a> Admission<'a> {
             Patience::Defer if self.cluster.live.is_some() => Err(Failure::MustWait),
             Patience::Never if self.cluster.live.is_some() => {
                 let cause = "too many reviews are waiting for the API server".to_owned();
-                Err(Failure::Unavailable(Outage { cause, is_brief: true }))
+                Err(Failure::Unavailable(Outage {
+                    cause,
+                    is_brief: true,
+                }))
             }
             _ => Ok(()),
         }
@@ -138,7 +157,10 @@ impl<'a> Admission<'a> {
         }
         for effect in &decision.effects {
             self.may_wait()?;
-            match self.cluster.ensure(effect, self.writes, span, self.deadline) {
+            match self
+                .cluster
+                .ensure(effect, self.writes, span, self.deadline)
+            {
                 Ok(object) => written.extend(object),
                 Err(WriteError::Unavailable(outage)) => return Err(Failure::Unavailable(outage)),
                 Err(WriteError::Refused(message)) => {
@@ -154,23 +176,34 @@ impl<'a> Admission<'a> {
 /// Logs chosen fields only: a pod's spec can hold secrets.
 fn report(endpoint: &str, review: &Review, decided: &Result<Decision, Failure>, span: Span) {
     let decision = decided.as_ref().ok();
-    let steps =
-        decision.iter().flat_map(|decision| &decision.trace).filter(|step| step.outcome <= Outcome::Audited);
+    let steps = decision
+        .iter()
+        .flat_map(|decision| &decision.trace)
+        .filter(|step| step.outcome <= Outcome::Audited);
     let (outcome, cause) = match decided {
         Err(Failure::Unavailable(outage)) => ("unavailable", Some(&*outage.cause)),
-        Ok(Decision { verdict: Verdict::Deny(denial), .. }) => ("denied", Some(&*denial.message)),
+        Ok(Decision {
+            verdict: Verdict::Deny(denial),
+            ..
+        }) => ("denied", Some(&*denial.message)),
         Ok(decision) if !decision.patch().is_empty() => ("patched", None),
         _ => ("allowed", None),
     };
     metrics::REVIEWS.add(&[endpoint, outcome], 1.0);
-    steps
-        .clone()
-        .for_each(|step| metrics::DECISIONS.add(&[endpoint, &step.rule.id, step.outcome.name()], 1.0));
+    steps.clone().for_each(|step| {
+        metrics::DECISIONS.add(&[endpoint, &step.rule.id, step.outcome.name()], 1.0)
+    });
 
-    let rules = |outcomes: &[Outcome]| decision.map(|decision| decision.rules(outcomes)).unwrap_or_default();
+    let rules = |outcomes: &[Outcome]| {
+        decision
+            .map(|decision| decision.rules(outcomes))
+            .unwrap_or_default()
+    };
     let level = match outcome {
         "unavailable" => log::Level::Warn,
-        "allowed" if steps.clone().all(|step| step.outcome != Outcome::Audited) => log::Level::Debug,
+        "allowed" if steps.clone().all(|step| step.outcome != Outcome::Audited) => {
+            log::Level::Debug
+        }
         _ => log::Level::Info,
     };
     log::log!(
@@ -182,9 +215,26 @@ fn report(endpoint: &str, review: &Review, decided: &Result<Decision, Failure>, 
         "{outcome}"
     );
     let effect = decision.and_then(|decision| decision.effects.first());
-    let attributes = [("k8s.namespace.name", review.namespace()), ("podberth.outcome", outcome)].into_iter();
-    let attributes = attributes.chain(effect.into_iter().flat_map(|effect| effect.span_attributes()));
-    span.end(if effect.is_some() { "annotate_pod" } else { endpoint }, SpanKind::Server, attributes, cause);
+    let attributes = [
+        ("k8s.namespace.name", review.namespace()),
+        ("podberth.outcome", outcome),
+    ]
+    .into_iter();
+    let attributes = attributes.chain(
+        effect
+            .into_iter()
+            .flat_map(|effect| effect.span_attributes()),
+    );
+    span.end(
+        if effect.is_some() {
+            "annotate_pod"
+        } else {
+            endpoint
+        },
+        SpanKind::Server,
+        attributes,
+        cause,
+    );
 }
 
 impl std::fmt::Display for Failure {

@@ -27,21 +27,30 @@ pub struct Decider {
 
 impl Decider {
     pub fn of_presets(names: &[&str]) -> Option<Self> {
-        let sources = names.iter().map(|name| Some(Source::Preset(Preset::named(name).ok()?, None)));
+        let sources = names
+            .iter()
+            .map(|name| Some(Source::Preset(Preset::named(name).ok()?, None)));
         Self::of(&sources.collect::<Option<Vec<_>>>()?)
     }
 
     fn of(sources: &[Source]) -> Option<Self> {
         let mut cluster = Cluster::default();
-        let namespace =
-            r#"{"metadata":{"name":"team-a","annotations":{"keptn.sh/lifecycle-toolkit":"enabled"}}}"#;
-        cluster.objects.add("Namespace", View::Whole.read(namespace).ok()?);
-        Some(Self { policies: load::load(sources).ok()?.set, cluster })
+        let namespace = r#"{"metadata":{"name":"team-a","annotations":{"keptn.sh/lifecycle-toolkit":"enabled"}}}"#;
+        cluster
+            .objects
+            .add("Namespace", View::Whole.read(namespace).ok()?);
+        Some(Self {
+            policies: load::load(sources).ok()?.set,
+            cluster,
+        })
     }
 
     /// The reply of `/mutate`.
     pub fn answer(&self, body: &[u8]) -> Option<String> {
-        self.admission(Endpoint::Mutate).answer(body).ok().map(|answer| answer.reply)
+        self.admission(Endpoint::Mutate)
+            .answer(body)
+            .ok()
+            .map(|answer| answer.reply)
     }
 
     fn admission(&self, endpoint: Endpoint) -> Admission<'_> {
@@ -58,10 +67,14 @@ impl Decider {
     }
 
     fn exercise(&self, body: &[u8]) {
-        let Ok(review) = Review::parse(body) else { return };
+        let Ok(review) = Review::parse(body) else {
+            return;
+        };
         for endpoint in [Endpoint::Mutate, Endpoint::Validate] {
-            let reply =
-                self.admission(endpoint).decide(&review, true).map(|decision| decision.reply(&review));
+            let reply = self
+                .admission(endpoint)
+                .decide(&review, true)
+                .map(|decision| decision.reply(&review));
             assert!(
                 reply.is_ok_and(|reply| View::Whole.read(&reply).is_ok()),
                 "no reply, or one that is not JSON"
@@ -71,7 +84,10 @@ impl Decider {
 }
 
 fn file(bytes: &[u8]) -> File {
-    File { name: String::new(), bytes: bytes.to_vec() }
+    File {
+        name: String::new(),
+        bytes: bytes.to_vec(),
+    }
 }
 
 pub fn http(bytes: &[u8]) {
@@ -103,27 +119,44 @@ pub fn review(bytes: &[u8]) {
                 .collect::<Option<Vec<_>>>()?,
         )
     });
-    assert!(DECIDER.as_ref().map(|decider| decider.exercise(bytes)).is_some(), "the policies do not load");
+    assert!(
+        DECIDER
+            .as_ref()
+            .map(|decider| decider.exercise(bytes))
+            .is_some(),
+        "the policies do not load"
+    );
 }
 
 pub fn policy(bytes: &[u8]) {
     let imported = Preset::named("volcano").map(|preset| Source::Preset(preset, Some(file(bytes))));
-    for decider in
-        [Source::Policy(file(bytes))].into_iter().chain(imported).filter_map(|source| Decider::of(&[source]))
+    for decider in [Source::Policy(file(bytes))]
+        .into_iter()
+        .chain(imported)
+        .filter_map(|source| Decider::of(&[source]))
     {
         decider.exercise(SAMPLE_REVIEW);
-        drop((lint::warnings(&decider.policies, &[]), Needs::of([&decider.policies])));
+        drop((
+            lint::warnings(&decider.policies, &[]),
+            Needs::of([&decider.policies]),
+        ));
     }
 }
 
 /// What is read can be written, and reads back the same.
 pub fn yaml(bytes: &[u8]) {
-    for node in document::decode(bytes).and_then(|text| document::parse(&text)).unwrap_or_default() {
+    for node in document::decode(bytes)
+        .and_then(|text| document::parse(&text))
+        .unwrap_or_default()
+    {
         let json = Json::object([("document", node.to_json())]);
         let written = document::to_yaml(&json);
         match document::parse_one(&written) {
             Ok(again) => assert!(again.to_json() == json, "{written}"),
-            Err(problem) => assert!(problem.message.starts_with("nested"), "{problem:?}: {written}"),
+            Err(problem) => assert!(
+                problem.message.starts_with("nested"),
+                "{problem:?}: {written}"
+            ),
         }
     }
 }
@@ -138,7 +171,12 @@ pub fn selector(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     drop(Selector::parse(&text, Tags::Annotations));
     if let Ok(selector) = Selector::parse(&text, Tags::Labels) {
-        let accepts = |value| selector.0.iter().all(|requirement| requirement.accepts(value));
+        let accepts = |value| {
+            selector
+                .0
+                .iter()
+                .all(|requirement| requirement.accepts(value))
+        };
         assert_eq!(selector.matches(|_| Some("1")), accepts(Some("1")));
     }
 }
@@ -156,5 +194,8 @@ pub fn template(bytes: &[u8]) {
 
 /// Parses only: it reads no file that the config names, and runs no plugin.
 pub fn kubeconfig(bytes: &[u8]) {
-    drop(crate::cluster::kubeconfig::parse(&[("config".as_ref(), bytes.to_vec())], None));
+    drop(crate::cluster::kubeconfig::parse(
+        &[("config".as_ref(), bytes.to_vec())],
+        None,
+    ));
 }

@@ -9,7 +9,11 @@
     clippy::indexing_slicing,
     clippy::string_slice
 )]
-#![deny(clippy::print_stdout, clippy::print_stderr, clippy::undocumented_unsafe_blocks)]
+#![deny(
+    clippy::print_stdout,
+    clippy::print_stderr,
+    clippy::undocumented_unsafe_blocks
+)]
 
 #[cfg(feature = "internals")]
 #[doc(hidden)]

@@ -44,8 +44,10 @@ unsafe impl GlobalAlloc for Counting {
 
 pub fn against_serde_json() {
     const BATCH: usize = 100;
-    let (decider, body) =
-        (Decider::of_presets(&["statcan"]).unwrap(), read("benches/data/review.json").into_bytes());
+    let (decider, body) = (
+        Decider::of_presets(&["statcan"]).unwrap(),
+        read("benches/data/review.json").into_bytes(),
+    );
     assert!(decider.answer(&body).unwrap().contains("JSONPatch"));
     let [ours, parsing] = interleaved(500, |which| {
         let once = || match which {
@@ -70,28 +72,39 @@ pub fn ten_times_the_input() {
         let pod = &mut review["request"]["object"];
         match what {
             "size" => {
-                pod["metadata"]["annotations"]["filler"] =
-                    "x".repeat(100_000 * times - sample.to_string().len()).into()
+                pod["metadata"]["annotations"]["filler"] = "x"
+                    .repeat(100_000 * times - sample.to_string().len())
+                    .into()
             }
             "containers" => pod["spec"]["containers"] = vec![container.clone(); 20 * times].into(),
             _ => {
-                pod["spec"]["tolerations"] =
-                    (0..20 * times).map(|n| json!({"key": format!("k{n}"), "operator": "Exists"})).collect()
+                pod["spec"]["tolerations"] = (0..20 * times)
+                    .map(|n| json!({"key": format!("k{n}"), "operator": "Exists"}))
+                    .collect()
             }
         }
         review.to_string().into_bytes()
     };
     for what in ["size", "containers", "tolerations"] {
         let bodies = [grown(what, 1), grown(what, 10)];
-        let [small, large] =
-            interleaved(300, |which| microseconds(|| decider.answer(&bodies[which]).unwrap()));
+        let [small, large] = interleaved(300, |which| {
+            microseconds(|| decider.answer(&bodies[which]).unwrap())
+        });
         let small = small.show(&format!("{what} x1: µs"));
-        verdict("time", large.show(&format!("{what} x10: µs")) / small, Target::AtMost(10.0));
+        verdict(
+            "time",
+            large.show(&format!("{what} x10: µs")) / small,
+            Target::AtMost(10.0),
+        );
         let [small, large] = bodies.map(|body| {
             HEAP.set((0, 0));
             decider.answer(&body).unwrap();
             HEAP.get().1 as f64 + body.len() as f64
         });
-        verdict("memory, the body included", large / small, Target::AtMost(10.0));
+        verdict(
+            "memory, the body included",
+            large / small,
+            Target::AtMost(10.0),
+        );
     }
 }

@@ -34,7 +34,15 @@ pub fn start_opa(
 ) -> (Process, Client) {
     let address = free_address();
     let mut command = Command::new(peer("opa"));
-    command.args(["run", "--server", "--skip-version-check", "--log-level", level, "--addr", &address]);
+    command.args([
+        "run",
+        "--server",
+        "--skip-version-check",
+        "--log-level",
+        level,
+        "--addr",
+        &address,
+    ]);
     command.args([
         "--tls-cert-file",
         certificate,
@@ -75,10 +83,19 @@ fn load(scratch: &Scratch, server: &Process, url: &str) -> [f64; 3] {
         "",
     )
     .success();
-    let numbers: Vec<f64> =
-        output.lines().last().unwrap().split_whitespace().map(|number| number.parse().unwrap()).collect();
+    let numbers: Vec<f64> = output
+        .lines()
+        .last()
+        .unwrap()
+        .split_whitespace()
+        .map(|number| number.parse().unwrap())
+        .collect();
     assert_eq!(numbers[3], 0.0, "requests failed: {output}");
-    [numbers[0] / numbers[1] * 1e6, (cpu_seconds(server) - before) / numbers[0] * 1e6, numbers[2] / 1e3]
+    [
+        numbers[0] / numbers[1] * 1e6,
+        (cpu_seconds(server) - before) / numbers[0] * 1e6,
+        numbers[2] / 1e3,
+    ]
 }
 
 pub fn against_opa() {
@@ -86,27 +103,48 @@ pub fn against_opa() {
     let pki = scratch.certificates("pki");
     let pod = serde_json::from_str::<Value>(&body).unwrap()["request"]["object"].take();
     for level in ["error", "info"] {
-        let flags = ["--preset=statcan", OBJECTS, "--tls-cert", &pki[1], "--tls-key", &pki[2]];
+        let flags = [
+            "--preset=statcan",
+            OBJECTS,
+            "--tls-cert",
+            &pki[1],
+            "--tls-key",
+            &pki[2],
+        ];
         let ours = Webhook::spawn(logging(level), &flags, Some(&pki[0])).ready();
         let (opa, opa_client) = start_opa(&scratch, &pki, level, "benches/data/opa-data.json");
-        let theirs =
-            patched(&pod, &eventually("OPA is up", || opa_client.call("POST", "/", &body).ok()).response());
+        let theirs = patched(
+            &pod,
+            &eventually("OPA is up", || opa_client.call("POST", "/", &body).ok()).response(),
+        );
         assert!(
             theirs != pod && theirs == patched(&pod, &ours.post("/mutate", &body).response()),
             "the peers give different pods"
         );
 
         let servers = [
-            (&ours.process, format!("https://{}/mutate", ours.client.address)),
+            (
+                &ours.process,
+                format!("https://{}/mutate", ours.client.address),
+            ),
             (&opa, format!("https://{}/", opa_client.address)),
         ];
         let mut samples: [[Samples; 3]; 2] = Default::default();
         interleaved::<2>(ROUNDS, |which| {
             let figures = load(&scratch, servers[which].0, &servers[which].1);
-            samples[which].iter_mut().zip(figures).for_each(|(samples, figure)| samples.0.push(figure));
+            samples[which]
+                .iter_mut()
+                .zip(figures)
+                .for_each(|(samples, figure)| samples.0.push(figure));
             0.0
         });
-        let target = |target| if level == "error" { target } else { Target::None };
+        let target = |target| {
+            if level == "error" {
+                target
+            } else {
+                Target::None
+            }
+        };
         let measures = [
             ("requests a second", Target::AtLeast(4.0)),
             ("CPU µs a request", Target::AtMost(0.2)),
@@ -131,7 +169,8 @@ pub fn against_opa() {
 pub fn many_rules() {
     let (scratch, body) = (Scratch::new(), read(REVIEW));
     let by_name: fn(&str) -> Value = |name| json!({"names": [name]});
-    let by_label: fn(&str) -> Value = |name| json!({"labels": format!("kubernetes.io/metadata.name={name}")});
+    let by_label: fn(&str) -> Value =
+        |name| json!({"labels": format!("kubernetes.io/metadata.name={name}")});
     for (how, condition) in [("name", by_name), ("label", by_label)] {
         let webhooks = [10, 1000].map(|count| {
             let names = (1..count).map(|number| format!("team-{number}")).chain(["team-a".to_owned()]);
@@ -139,12 +178,22 @@ pub fn many_rules() {
             let file = scratch.write(&format!("{count}.yaml"), policy(&rules.to_string()));
             Webhook::spawn(logging("error"), &["--policy", &file, OBJECTS], None).ready()
         });
-        assert!(webhooks.iter().all(|webhook| webhook.pool("team-a") == "team-a"));
-        let mut wires = webhooks.each_ref().map(|webhook| webhook.client.connect().unwrap());
+        assert!(
+            webhooks
+                .iter()
+                .all(|webhook| webhook.pool("team-a") == "team-a")
+        );
+        let mut wires = webhooks
+            .each_ref()
+            .map(|webhook| webhook.client.connect().unwrap());
         let [few, many] = interleaved(10_000, |which| {
             microseconds(|| wires[which].call("POST", "/mutate", &body).unwrap())
         });
         let few = few.show(&format!("10 rules by namespace {how}: µs a request"));
-        verdict("1,000 / 10", many.show("1,000 rules") / few, Target::AtMost(2.0));
+        verdict(
+            "1,000 / 10",
+            many.show("1,000 rules") / few,
+            Target::AtMost(2.0),
+        );
     }
 }

@@ -15,12 +15,13 @@ pub fn large_cluster() {
     let scratch = Scratch::new();
     let mut pod =
         serde_json::from_str::<Value>(&read("benches/data/review.json")).unwrap()["request"]["object"].take();
-    let owner =
-        json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "OWNER-7d9c8b6f5", "controller": true});
+    let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "OWNER-7d9c8b6f5", "controller": true});
     pod["metadata"] = json!({"name": "NAME", "namespace": "SPACE", "labels": pod["metadata"]["labels"], "ownerReferences": [owner]});
     (pod["spec"]["nodeName"], pod["status"]) = ("NODE".into(), json!({"phase": "Running"}));
     // As kubectl indents it.
-    let template = format!("{pod:#}").replace("  ", "    ").replace('\n', "\n        ");
+    let template = format!("{pod:#}")
+        .replace("  ", "    ")
+        .replace('\n', "\n        ");
     let mut file = BufWriter::new(std::fs::File::create(scratch.path("pods.json")).unwrap());
     for n in 0..PODS {
         let names = [
@@ -31,12 +32,22 @@ pub fn large_cluster() {
         ];
         let pod = names
             .iter()
-            .fold(template.clone(), |pod, (mark, prefix, n)| pod.replace(mark, &format!("\"{prefix}{n}")));
-        write!(file, "{}{pod}", if n == 0 { "{\"items\": [" } else { ",\n" }).unwrap();
+            .fold(template.clone(), |pod, (mark, prefix, n)| {
+                pod.replace(mark, &format!("\"{prefix}{n}"))
+            });
+        write!(
+            file,
+            "{}{pod}",
+            if n == 0 { "{\"items\": [" } else { ",\n" }
+        )
+        .unwrap();
     }
-    file.write_all(b"], \"kind\": \"List\"}").and_then(|()| file.flush()).unwrap();
-    let nodes: Value =
-        (0..NODES).map(|n| json!({"kind": "Node", "metadata": {"name": format!("n{n}")}})).collect();
+    file.write_all(b"], \"kind\": \"List\"}")
+        .and_then(|()| file.flush())
+        .unwrap();
+    let nodes: Value = (0..NODES)
+        .map(|n| json!({"kind": "Node", "metadata": {"name": format!("n{n}")}}))
+        .collect();
     let arguments = [
         "plan",
         "--preset=statcan",
@@ -46,8 +57,10 @@ pub fn large_cluster() {
     ];
 
     let started = Instant::now();
-    let (mut process, mut peak) =
-        (Process::logging_to(&scratch.path("report"), command().args(arguments)), 0);
+    let (mut process, mut peak) = (
+        Process::logging_to(&scratch.path("report"), command().args(arguments)),
+        0,
+    );
     while let Some(kib) = process.try_status("VmHWM") {
         assert!(started.elapsed() < PATIENCE);
         peak = kib;
@@ -55,8 +68,15 @@ pub fn large_cluster() {
     }
     let seconds = started.elapsed().as_secs_f64();
     assert_eq!(process.exit_code(), Some(1));
-    assert_has(read(&scratch.path("report")), "150000 pods: 150000 would change");
+    assert_has(
+        read(&scratch.path("report")),
+        "150000 pods: 150000 would change",
+    );
     let megabytes = std::fs::metadata(scratch.path("pods.json")).unwrap().len() / 1_000_000;
-    verdict(&format!("seconds for {PODS} pods, {megabytes} MB"), seconds, Target::AtMost(15.0));
+    verdict(
+        &format!("seconds for {PODS} pods, {megabytes} MB"),
+        seconds,
+        Target::AtMost(15.0),
+    );
     verdict("peak MiB", peak as f64 / 1024.0, Target::AtMost(200.0));
 }

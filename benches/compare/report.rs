@@ -22,13 +22,18 @@ impl Samples {
     /// Prints the median and the quartiles, and returns the median.
     pub fn show(&self, what: &str) -> f64 {
         let [low, median, high] = [0.25, 0.5, 0.75].map(|share| self.quantile(share));
-        println!("{what:52} {median:10.2}  (quartiles {low:.2} to {high:.2}, n={})", self.0.len());
+        println!(
+            "{what:52} {median:10.2}  (quartiles {low:.2} to {high:.2}, n={})",
+            self.0.len()
+        );
         median
     }
 }
 
 pub fn verdict(what: &str, value: f64, target: Target) {
-    let judged = |is_met, bound: String| format!("target {bound}: {}", if is_met { "met" } else { "MISSED" });
+    let judged = |is_met, bound: String| {
+        format!("target {bound}: {}", if is_met { "met" } else { "MISSED" })
+    };
     let note = match target {
         Target::AtLeast(bound) => judged(value >= bound, format!("at least {bound}")),
         Target::AtMost(bound) => judged(value <= bound, format!("at most {bound}")),
@@ -38,12 +43,19 @@ pub fn verdict(what: &str, value: f64, target: Target) {
 }
 
 /// Takes each measurement once a round. The order is shuffled, since each warms or cools the caches for the next.
-pub fn interleaved<const N: usize>(rounds: usize, mut measure: impl FnMut(usize) -> f64) -> [Samples; N] {
+pub fn interleaved<const N: usize>(
+    rounds: usize,
+    mut measure: impl FnMut(usize) -> f64,
+) -> [Samples; N] {
     let mut samples = std::array::from_fn(|_| Samples::default());
     for round in 0..rounds {
         let mut order: [usize; N] = std::array::from_fn(|which| which);
-        order.sort_by_key(|which| BuildHasherDefault::<DefaultHasher>::new().hash_one((round, *which)));
-        order.into_iter().for_each(|which| samples[which].0.push(measure(which)));
+        order.sort_by_key(|which| {
+            BuildHasherDefault::<DefaultHasher>::new().hash_one((round, *which))
+        });
+        order
+            .into_iter()
+            .for_each(|which| samples[which].0.push(measure(which)));
     }
     samples
 }

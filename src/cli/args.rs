@@ -28,7 +28,9 @@ pub struct Args {
 
 impl Flag {
     fn names(&self) -> impl Iterator<Item = &'static str> {
-        self.0.split([',', ' ']).filter(|word| word.starts_with('-'))
+        self.0
+            .split([',', ' '])
+            .filter(|word| word.starts_with('-'))
     }
 
     fn long(&self) -> &'static str {
@@ -47,14 +49,24 @@ impl Command {
 
     pub fn help(&self) -> String {
         let width = self.all_flags().map(|flag| flag.0.len()).max().unwrap_or(0);
-        let flags: String =
-            self.all_flags().map(|Flag(usage, help)| format!("  {usage:width$}  {help}\n")).collect();
+        let flags: String = self
+            .all_flags()
+            .map(|Flag(usage, help)| format!("  {usage:width$}  {help}\n"))
+            .collect();
         let usage = format!("podberth {} [FLAGS] {}", self.name, self.operands);
-        format!("{}\n\nUsage: {}\n\n{}\n\nFlags:\n{flags}", self.summary, usage.trim_end(), self.details)
+        format!(
+            "{}\n\nUsage: {}\n\n{}\n\nFlags:\n{flags}",
+            self.summary,
+            usage.trim_end(),
+            self.details
+        )
     }
 
     pub fn parse(&self, words: &[String]) -> Result<Args, String> {
-        let mut args = Args { flags: Vec::new(), operands: Vec::new() };
+        let mut args = Args {
+            flags: Vec::new(),
+            operands: Vec::new(),
+        };
         let mut words = words.iter();
         while let Some(word) = words.next() {
             if word == "--" {
@@ -80,18 +92,28 @@ impl Command {
     ) -> Result<(&'static str, String), String> {
         let (name, attached) = match (word.split_once('='), word.split_at_checked(2)) {
             (Some((name, value)), _) => (name, Some(value)),
-            (None, Some((short, value))) if short != "--" && !value.is_empty() => (short, Some(value)),
+            (None, Some((short, value))) if short != "--" && !value.is_empty() => {
+                (short, Some(value))
+            }
             _ => (word, None),
         };
-        let flag = self.all_flags().find(|flag| flag.names().any(|known| known == name));
+        let flag = self
+            .all_flags()
+            .find(|flag| flag.names().any(|known| known == name));
         let flag = flag.ok_or_else(|| {
-            format!("unknown flag {}{}", quoted(word), did_you_mean(name, self.all_flags().map(Flag::long)))
+            format!(
+                "unknown flag {}{}",
+                quoted(word),
+                did_you_mean(name, self.all_flags().map(Flag::long))
+            )
         })?;
         match (flag.takes_value(), attached) {
             (true, Some(value)) => Ok((flag.long(), value.to_owned())),
             (true, None) => Ok((
                 flag.long(),
-                rest.next().ok_or_else(|| format!("{} needs a value: {}", name, flag.0))?.clone(),
+                rest.next()
+                    .ok_or_else(|| format!("{} needs a value: {}", name, flag.0))?
+                    .clone(),
             )),
             (false, None) => Ok((flag.long(), String::new())),
             (false, Some(_)) => Err(format!("{name} takes no value")),
@@ -101,7 +123,10 @@ impl Command {
 
 impl Args {
     pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        self.flags.iter().filter(move |(flag, _)| *flag == name).map(|(_, value)| value.as_str())
+        self.flags
+            .iter()
+            .filter(move |(flag, _)| *flag == name)
+            .map(|(_, value)| value.as_str())
     }
 
     /// The last one given.
@@ -120,9 +145,16 @@ impl Args {
     /// The first choice is the default.
     pub fn choice(&self, name: &str, choices: &[&'static str]) -> Result<&'static str, String> {
         let given = self.value(name);
-        let chosen = choices.iter().copied().find(|choice| given.is_none_or(|given| given == *choice));
+        let chosen = choices
+            .iter()
+            .copied()
+            .find(|choice| given.is_none_or(|given| given == *choice));
         chosen.ok_or_else(|| {
-            format!("{name} must be one of {}, not {}", choices.join(", "), quoted(given.unwrap_or_default()))
+            format!(
+                "{name} must be one of {}, not {}",
+                choices.join(", "),
+                quoted(given.unwrap_or_default())
+            )
         })
     }
 

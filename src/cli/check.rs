@@ -26,7 +26,10 @@ pub const COMMAND: Command = Command {
             world::OFFLINE,
             Flag("--strict", "Exit 1 if there are warnings."),
             Flag("--print", "Print every source as a native policy."),
-            Flag("--schema", "Print the policy language's JSON Schema, for editors."),
+            Flag(
+                "--schema",
+                "Print the policy language's JSON Schema, for editors.",
+            ),
             world::OUTPUT,
         ],
     ],
@@ -40,7 +43,11 @@ fn run(args: &Args) -> Result<Outcome, String> {
     let wants_json = world::wants_json(args)?;
     let mut origins = sources::origins(args)?;
     origins.extend(args.operands.iter().map(|path| Origin::Policy(path.into())));
-    let Loaded { set, documents, mut warnings } = sources::load(&sources::read(&origins)?)?;
+    let Loaded {
+        set,
+        documents,
+        mut warnings,
+    } = sources::load(&sources::read(&origins)?)?;
     let mut world = world::open(args, false)?;
     world.list(NODES);
     world::print_notes(&mut world);
@@ -51,36 +58,65 @@ fn run(args: &Args) -> Result<Outcome, String> {
         let documents = documents.iter().map(|document| POLICY.convert(document));
         match wants_json || !cfg!(feature = "yaml") {
             true => print(&documents.map(|json| json.pretty()).collect::<String>())?,
-            false => print(&documents.map(|json| to_yaml(&json)).collect::<Vec<_>>().join("---\n"))?,
+            false => print(
+                &documents
+                    .map(|json| to_yaml(&json))
+                    .collect::<Vec<_>>()
+                    .join("---\n"),
+            )?,
         }
     } else if wants_json {
         print(&to_json(set.rules().len(), &warnings, &needs).pretty())?;
     } else {
         print_text(set.rules().len(), &warnings, &needs)?;
     }
-    Ok(Outcome::finding_if(args.has("--strict") && !warnings.is_empty()))
+    Ok(Outcome::finding_if(
+        args.has("--strict") && !warnings.is_empty(),
+    ))
 }
 
 fn print_text(rules: usize, warnings: &[String], needs: &Needs) -> Result<(), String> {
     let mut report = Report::new();
-    warnings.iter().for_each(|warning| report.line(Style::Yellow, warning));
+    warnings
+        .iter()
+        .for_each(|warning| report.line(Style::Yellow, warning));
     report.line(
         Style::Plain,
-        &format!("{} loaded, {}", counted(rules, "rule"), counted(warnings.len(), "warning")),
+        &format!(
+            "{} loaded, {}",
+            counted(rules, "rule"),
+            counted(warnings.len(), "warning")
+        ),
     );
     let join = |words: &BTreeSet<&str>| words.iter().copied().collect::<Vec<_>>().join(", ");
     report.heading("RBAC");
     let rights = needs.rights.iter().map(|((group, resource), verbs)| {
-        (Style::Plain, vec![format!("{resource}.{group}").trim_end_matches('.').to_owned(), join(verbs)])
+        (
+            Style::Plain,
+            vec![
+                format!("{resource}.{group}")
+                    .trim_end_matches('.')
+                    .to_owned(),
+                join(verbs),
+            ],
+        )
     });
     report.table(&rights.collect::<Vec<_>>());
     report.heading("Registrations");
-    let registrations = needs.registrations.iter().map(|((path, resource), operations)| {
-        (
-            Style::Plain,
-            vec![(*path).to_owned(), resource.clone(), join(operations), demands(path, needs).to_owned()],
-        )
-    });
+    let registrations = needs
+        .registrations
+        .iter()
+        .map(|((path, resource), operations)| {
+            (
+                Style::Plain,
+                vec![
+                    (*path).to_owned(),
+                    resource.clone(),
+                    join(operations),
+                    demands(path, needs).to_owned(),
+                ],
+            )
+        });
     report.table(&registrations.collect::<Vec<_>>());
     if needs.registrations.is_empty() {
         report.line(Style::Plain, "  none");
@@ -104,15 +140,18 @@ fn to_json<'n>(rules: usize, warnings: &'n [String], needs: &'n Needs) -> Json<'
             ("verbs", Json::array(verbs.iter().copied())),
         ])
     });
-    let registrations = needs.registrations.iter().map(|((path, resource), operations)| {
-        let operations = Json::array(operations.iter().copied());
-        Json::object([
-            ("path", (*path).into()),
-            ("resource", resource.as_str().into()),
-            ("operations", operations),
-            ("note", demands(path, needs).into()),
-        ])
-    });
+    let registrations = needs
+        .registrations
+        .iter()
+        .map(|((path, resource), operations)| {
+            let operations = Json::array(operations.iter().copied());
+            Json::object([
+                ("path", (*path).into()),
+                ("resource", resource.as_str().into()),
+                ("operations", operations),
+                ("note", demands(path, needs).into()),
+            ])
+        });
     Json::object([
         ("rules", rules.into()),
         ("warnings", Json::array(warnings.iter().map(String::as_str))),

@@ -46,9 +46,14 @@ impl Outcome {
 }
 
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let words =
-        arguments.into_iter().map(|word| word.into_string().map_err(|word| format!("{word:?} is not UTF-8")));
-    match words.collect::<Result<Vec<_>, _>>().and_then(|words| dispatch(&words)) {
+    let words = arguments.into_iter().map(|word| {
+        word.into_string()
+            .map_err(|word| format!("{word:?} is not UTF-8"))
+    });
+    match words
+        .collect::<Result<Vec<_>, _>>()
+        .and_then(|words| dispatch(&words))
+    {
         Ok(outcome) => ExitCode::from(outcome as u8),
         Err(error) => {
             diagnose(&error);
@@ -69,7 +74,9 @@ fn dispatch(words: &[String]) -> Result<Outcome, String> {
         [name, rest @ ..] if rest.iter().any(is_help) => find(name)?.help(),
         [name, rest @ ..] => {
             let command = find(name)?;
-            let args = command.parse(rest).map_err(|why| format!("{why}\nSee: podberth {name} --help"))?;
+            let args = command
+                .parse(rest)
+                .map_err(|why| format!("{why}\nSee: podberth {name} --help"))?;
             return (command.run)(&args);
         }
     };
@@ -84,12 +91,17 @@ fn find(name: &str) -> Result<&'static Command, String> {
             did_you_mean(name, COMMANDS.map(|command| command.name))
         )
     };
-    COMMANDS.into_iter().find(|command| command.name == name).ok_or_else(unknown)
+    COMMANDS
+        .into_iter()
+        .find(|command| command.name == name)
+        .ok_or_else(unknown)
 }
 
 fn overview() -> String {
-    let commands: String =
-        COMMANDS.iter().map(|command| format!("  {:8} {}\n", command.name, command.summary)).collect();
+    let commands: String = COMMANDS
+        .iter()
+        .map(|command| format!("  {:8} {}\n", command.name, command.summary))
+        .collect();
     format!(
         "podberth places pods: a Kubernetes admission webhook, and tools to try its rules beforehand.\n\n\
          Usage: podberth COMMAND [FLAGS]\n\nCommands:\n{commands}\n\
@@ -100,7 +112,10 @@ fn overview() -> String {
 
 /// A reader that has seen enough, such as `head`, is no error.
 fn print(text: &str) -> Result<(), String> {
-    match io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()) {
+    match io::stdout()
+        .write_all(text.as_bytes())
+        .and_then(|()| io::stdout().flush())
+    {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(format!("the output cannot be written: {error}"))
         }
@@ -114,7 +129,12 @@ fn diagnose(text: &str) {
 
 /// Text from a file or a cluster must not be able to steer a terminal.
 fn printable(text: &str) -> String {
-    let escaped =
-        |c: char| if c.is_control() && c != '\n' { c.escape_debug().to_string() } else { c.to_string() };
+    let escaped = |c: char| {
+        if c.is_control() && c != '\n' {
+            c.escape_debug().to_string()
+        } else {
+            c.to_string()
+        }
+    };
     text.chars().map(escaped).collect()
 }

@@ -72,16 +72,31 @@ fn run(args: &Args) -> Result<Outcome, String> {
     world::print_notes(&mut placer.world);
     match (format, &*placed) {
         ("diff", _) => print_diff(&placed),
-        ("patch", _) => print(&placed.iter().map(|one| patch::encode(&one.patch) + "\n").collect::<String>()),
+        ("patch", _) => print(
+            &placed
+                .iter()
+                .map(|one| patch::encode(&one.patch) + "\n")
+                .collect::<String>(),
+        ),
         ("json", [one]) => print(&one.after.pretty()),
         ("json", _) => {
             let items = Json::array(placed.into_iter().map(|one| one.after));
             print(
-                &Json::object([("apiVersion", "v1".into()), ("kind", "List".into()), ("items", items)])
-                    .pretty(),
+                &Json::object([
+                    ("apiVersion", "v1".into()),
+                    ("kind", "List".into()),
+                    ("items", items),
+                ])
+                .pretty(),
             )
         }
-        _ => print(&placed.iter().map(|one| to_yaml(&one.after)).collect::<Vec<_>>().join("---\n")),
+        _ => print(
+            &placed
+                .iter()
+                .map(|one| to_yaml(&one.after))
+                .collect::<Vec<_>>()
+                .join("---\n"),
+        ),
     }?;
     Ok(Outcome::finding_if(placer.any_denied))
 }
@@ -90,9 +105,12 @@ impl Placer<'_> {
     fn place(&mut self, document: &Node, file: &str) -> Result<Placed, String> {
         let mut before = document.to_json();
         let mut trials = Vec::new();
-        for ((node, kind), path) in flatten(document).into_iter().zip(paths(document, Vec::new())) {
-            let subject =
-                Subject::of(node, kind, &self.world.namespace).map_err(|problem| problem.in_file(file))?;
+        for ((node, kind), path) in flatten(document)
+            .into_iter()
+            .zip(paths(document, Vec::new()))
+        {
+            let subject = Subject::of(node, kind, &self.world.namespace)
+                .map_err(|problem| problem.in_file(file))?;
             // A label written as 1.10 comes out as text, as it was meant.
             if let Ok(object) = OBJECT.convert(node) {
                 put(&mut before, path.clone(), object);
@@ -100,7 +118,10 @@ impl Placer<'_> {
             let Some(subject) = subject else { continue };
             let root = [path, patch::path(subject.template_path)].concat();
             put(&mut before, root.clone(), subject.written.clone());
-            trials.extend(self.try_subject(&subject)?.map(|trial| (subject, trial, root)));
+            trials.extend(
+                self.try_subject(&subject)?
+                    .map(|trial| (subject, trial, root)),
+            );
         }
         let mut draft = Draft::new(&before);
         for (subject, trial, root) in &trials {
@@ -109,22 +130,42 @@ impl Placer<'_> {
                 .into_iter()
                 .filter(|_| self.with_defaults)
             {
-                if let Some(value) = Some(trial.after.at(&["spec", field])).filter(|value| !value.is_null()) {
-                    draft.set([root.clone(), patch::path(&["spec", field])].concat(), value.clone());
+                if let Some(value) =
+                    Some(trial.after.at(&["spec", field])).filter(|value| !value.is_null())
+                {
+                    draft.set(
+                        [root.clone(), patch::path(&["spec", field])].concat(),
+                        value.clone(),
+                    );
                 }
             }
         }
-        let (after, patch) = (draft.current().owned(), draft.finish().iter().map(Operation::owned).collect());
-        let title =
-            format!("{file} {} {}", document.get("kind").text(), document.get("metadata").get("name").text());
-        Ok(Placed { title, before, after, patch })
+        let (after, patch) = (
+            draft.current().owned(),
+            draft.finish().iter().map(Operation::owned).collect(),
+        );
+        let title = format!(
+            "{file} {} {}",
+            document.get("kind").text(),
+            document.get("metadata").get("name").text()
+        );
+        Ok(Placed {
+            title,
+            before,
+            after,
+            patch,
+        })
     }
 
     /// `None` if it would be denied.
     fn try_subject(&mut self, subject: &Subject) -> Result<Option<Trial>, String> {
         self.world.prepare(subject, &self.needs);
-        let trial =
-            self.world.try_pod(self.policies, subject, self.world.defaulted(subject.pod.clone()), false)?;
+        let trial = self.world.try_pod(
+            self.policies,
+            subject,
+            self.world.defaulted(subject.pod.clone()),
+            false,
+        )?;
         trial
             .warnings
             .iter()
@@ -139,8 +180,14 @@ impl Placer<'_> {
 
 /// Where each of the objects that `flatten` gives stands in the document.
 fn paths(document: &Node, root: Path<'static>) -> Vec<Path<'static>> {
-    let Some(items) = list_items(document) else { return vec![root] };
-    let list = if document.is_list() { root } else { [root, patch::path(&["items"])].concat() };
+    let Some(items) = list_items(document) else {
+        return vec![root];
+    };
+    let list = if document.is_list() {
+        root
+    } else {
+        [root, patch::path(&["items"])].concat()
+    };
     items
         .iter()
         .enumerate()
@@ -152,15 +199,24 @@ fn put(document: &mut Json<'static>, path: Path<'static>, value: Json<'static>) 
     if path.is_empty() {
         *document = value
     } else {
-        Operation { path, change: patch::Change::Replace(value) }.apply(document)
+        Operation {
+            path,
+            change: patch::Change::Replace(value),
+        }
+        .apply(document)
     }
 }
 
 fn print_diff(placed: &[Placed]) -> Result<(), String> {
     let mut report = Report::new();
     for one in placed.iter().filter(|one| !one.patch.is_empty()) {
-        report.line(Style::Bold, &format!("--- {0}\n+++ {0} (placed)", one.title.trim_end()));
-        diff::unified(&one.before, &one.after).iter().for_each(|line| report.change(0, line));
+        report.line(
+            Style::Bold,
+            &format!("--- {0}\n+++ {0} (placed)", one.title.trim_end()),
+        );
+        diff::unified(&one.before, &one.after)
+            .iter()
+            .for_each(|line| report.change(0, line));
     }
     report.finish()
 }

@@ -28,9 +28,18 @@ pub const COMMAND: Command = Command {
         sources::CLUSTER_FLAGS,
         world::FLAGS,
         &[
-            Flag("--against PATH", "Compare with this policy, the one in force today. Repeatable."),
-            Flag("--against-preset NAME[=FILE]", "The same, for a preset. Repeatable."),
-            Flag("-A, --all-namespaces", "List the pods of every namespace, even with -n."),
+            Flag(
+                "--against PATH",
+                "Compare with this policy, the one in force today. Repeatable.",
+            ),
+            Flag(
+                "--against-preset NAME[=FILE]",
+                "The same, for a preset. Repeatable.",
+            ),
+            Flag(
+                "-A, --all-namespaces",
+                "List the pods of every namespace, even with -n.",
+            ),
             world::OUTPUT,
         ],
     ],
@@ -49,9 +58,15 @@ fn run(args: &Args) -> Result<Outcome, String> {
         .filter(|old: &Vec<Origin>| !old.is_empty())
         .map(|old| sources::policies(&old))
         .transpose()?;
-    let names_a_cluster = args.has("--kubeconfig") || args.has("--context") || args.has("--all-namespaces");
-    let has_piped_input =
-        || !io::stdin().is_terminal() && io::stdin().lock().fill_buf().is_ok_and(|start| !start.is_empty());
+    let names_a_cluster =
+        args.has("--kubeconfig") || args.has("--context") || args.has("--all-namespaces");
+    let has_piped_input = || {
+        !io::stdin().is_terminal()
+            && io::stdin()
+                .lock()
+                .fill_buf()
+                .is_ok_and(|start| !start.is_empty())
+    };
     let is_live = args.operands.is_empty() && (names_a_cluster || !has_piped_input());
     let mut world = world::open(args, is_live)?;
     world.list(NODES);
@@ -68,11 +83,16 @@ fn run(args: &Args) -> Result<Outcome, String> {
     };
     if is_live {
         reader.read_cluster(
-            args.value("--namespace").filter(|_| !args.has("--all-namespaces")).unwrap_or_default(),
+            args.value("--namespace")
+                .filter(|_| !args.has("--all-namespaces"))
+                .unwrap_or_default(),
         )?;
     }
-    for operand in
-        args.operands.iter().map(String::as_str).chain((args.operands.is_empty() && !is_live).then_some("-"))
+    for operand in args
+        .operands
+        .iter()
+        .map(String::as_str)
+        .chain((args.operands.is_empty() && !is_live).then_some("-"))
     {
         for path in files::expand(operand.as_ref())? {
             let count = stream::each_object(&path, &mut |item| reader.read(item))?;
@@ -80,7 +100,11 @@ fn run(args: &Args) -> Result<Outcome, String> {
         }
     }
     let survey = reader.finish()?;
-    if wants_json { print_json(&survey) } else { print_text(&survey) }?;
+    if wants_json {
+        print_json(&survey)
+    } else {
+        print_text(&survey)
+    }?;
     Ok(Outcome::finding_if(survey.has_effect))
 }
 
@@ -99,18 +123,26 @@ struct Reader<'p> {
 
 impl<'p> Reader<'p> {
     fn read_cluster(&mut self, namespace: &str) -> Result<(), String> {
-        let live = self.world.cluster.live.as_ref().ok_or("no pods: give a file, or a cluster")?;
+        let live = self
+            .world
+            .cluster
+            .live
+            .as_ref()
+            .ok_or("no pods: give a file, or a cluster")?;
         if namespace.is_empty() {
-            live.namespaces.sync().map_err(|error| format!("namespaces cannot be listed: {error}"))?;
+            live.namespaces
+                .sync()
+                .map_err(|error| format!("namespaces cannot be listed: {error}"))?;
         }
         let listed = Arc::clone(&live.client).list(
             &client::path("v1", namespace, "pods", ""),
             Detail::Whole,
             |text| {
-                self.read(Item::Text(text, Position::START)).map_err(|stop| match stop {
-                    Stop::At(problem) => problem.message,
-                    Stop::Other(message) => message,
-                })
+                self.read(Item::Text(text, Position::START))
+                    .map_err(|stop| match stop {
+                        Stop::At(problem) => problem.message,
+                        Stop::Other(message) => message,
+                    })
             },
         );
         listed.map_err(|error| format!("pods cannot be listed: {error}"))
@@ -119,27 +151,36 @@ impl<'p> Reader<'p> {
     fn read(&mut self, item: Item) -> Result<(), Stop> {
         let subject = match item {
             Item::Text(text, at) => match STORED_POD.read_typed(text) {
-                Ok((pod, true)) if is_pod(&pod) => {
-                    Some(Subject::of_pod(STORED_POD.keep(&pod), &self.world.namespace))
-                }
+                Ok((pod, true)) if is_pod(&pod) => Some(Subject::of_pod(
+                    STORED_POD.keep(&pod),
+                    &self.world.namespace,
+                )),
                 _ => return stream::parse_part(text, at, &mut |item| self.read(item)),
             },
             Item::Parsed(node, "") if node.get("spec").find("containers").is_some() => {
                 Subject::of(node, "Pod", &self.world.namespace)?
             }
             Item::Parsed(node, "") => {
-                return Err(node.problem("not a Kubernetes object: it has no kind").into());
+                return Err(node
+                    .problem("not a Kubernetes object: it has no kind")
+                    .into());
             }
             Item::Parsed(node, kind) => {
                 self.world.learn_if_useful(node, kind)?;
                 self.is_late |= self.held.is_none() && matches!(kind, "Namespace" | "Node");
                 // A Deployment's ReplicaSets would count its pods again.
                 let is_a_link = matches!(kind, "ReplicaSet" | "Job")
-                    && !node.get("metadata").get("ownerReferences").items().is_empty();
+                    && !node
+                        .get("metadata")
+                        .get("ownerReferences")
+                        .items()
+                        .is_empty();
                 Subject::of(node, kind, &self.world.namespace)?.filter(|_| !is_a_link)
             }
         };
-        let Some(subject) = subject else { return Ok(()) };
+        let Some(subject) = subject else {
+            return Ok(());
+        };
         self.has_stored_pods |= subject.is_stored_pod();
         match &mut self.held {
             Some(held) if held.len() < LOOKAHEAD => held.push(subject),
@@ -149,7 +190,9 @@ impl<'p> Reader<'p> {
     }
 
     fn release(&mut self) -> Result<(), String> {
-        let Some(held) = self.held.take() else { return Ok(()) };
+        let Some(held) = self.held.take() else {
+            return Ok(());
+        };
         self.survey.set_nodes(self.world.nodes());
         held.into_iter().try_for_each(|subject| self.judge(subject))
     }
@@ -160,7 +203,11 @@ impl<'p> Reader<'p> {
             return Ok(());
         }
         self.count += 1;
-        if let Some(shown) = self.shown.as_mut().filter(|shown| shown.elapsed() > PROGRESS_INTERVAL) {
+        if let Some(shown) = self
+            .shown
+            .as_mut()
+            .filter(|shown| shown.elapsed() > PROGRESS_INTERVAL)
+        {
             *shown = Instant::now();
             _ = write!(io::stderr(), "\r{} pods...", self.count);
         }
@@ -188,9 +235,16 @@ fn is_pod(object: &Json) -> bool {
 }
 
 fn totals(survey: &Survey) -> ([(Fate, usize); 5], usize, usize) {
-    let by_fate = Fate::ALL.map(|fate| (fate, survey.totals.get(&fate).map_or(0, |count| count.pods)));
-    let all = by_fate.iter().fold(0_usize, |sum, (_, pods)| sum.saturating_add(*pods));
-    (by_fate, all, survey.totals.values().map(|count| count.unplaced).sum())
+    let by_fate =
+        Fate::ALL.map(|fate| (fate, survey.totals.get(&fate).map_or(0, |count| count.pods)));
+    let all = by_fate
+        .iter()
+        .fold(0_usize, |sum, (_, pods)| sum.saturating_add(*pods));
+    (
+        by_fate,
+        all,
+        survey.totals.values().map(|count| count.unplaced).sum(),
+    )
 }
 
 fn print_text(survey: &Survey) -> Result<(), String> {
@@ -203,12 +257,23 @@ fn print_text(survey: &Survey) -> Result<(), String> {
     };
     let mut report = Report::new();
     for ((namespace, kind, name, fate, detail), Count { pods, unplaced }) in &survey.findings {
-        let running =
-            if *unplaced > 0 { format!(" ({unplaced} running without placement)") } else { String::new() };
-        let style = if *fate < Fate::Changed { Style::Red } else { Style::Bold };
+        let running = if *unplaced > 0 {
+            format!(" ({unplaced} running without placement)")
+        } else {
+            String::new()
+        };
+        let style = if *fate < Fate::Changed {
+            Style::Red
+        } else {
+            Style::Bold
+        };
         report.line(
             style,
-            &format!("{kind} {namespace}/{name}: {} {}{running}", counted(*pods, "pod"), phrase(*fate)),
+            &format!(
+                "{kind} {namespace}/{name}: {} {}{running}",
+                counted(*pods, "pod"),
+                phrase(*fate)
+            ),
         );
         detail.lines().for_each(|line| report.change(2, line));
         report.flush_if_long()?;
@@ -225,31 +290,64 @@ fn print_text(survey: &Survey) -> Result<(), String> {
     }
     let (by_fate, all, unplaced) = totals(survey);
     let is_shown = |(fate, pods): &&(Fate, usize)| {
-        *pods > 0 || !(*fate == Fate::Finished || (*fate == Fate::NoNode && survey.node_count() == 0))
+        *pods > 0
+            || !(*fate == Fate::Finished || (*fate == Fate::NoNode && survey.node_count() == 0))
     };
-    let parts: Vec<String> =
-        by_fate.iter().filter(is_shown).map(|(fate, pods)| format!("{pods} {}", phrase(*fate))).collect();
-    let running =
-        if unplaced > 0 { format!("; {unplaced} running without placement") } else { String::new() };
-    let gap = if survey.findings.is_empty() && unmatched.is_empty() { "" } else { "\n" };
-    report.line(Style::Bold, &format!("{gap}{}: {}{running}", counted(all, "pod"), parts.join(", ")));
+    let parts: Vec<String> = by_fate
+        .iter()
+        .filter(is_shown)
+        .map(|(fate, pods)| format!("{pods} {}", phrase(*fate)))
+        .collect();
+    let running = if unplaced > 0 {
+        format!("; {unplaced} running without placement")
+    } else {
+        String::new()
+    };
+    let gap = if survey.findings.is_empty() && unmatched.is_empty() {
+        ""
+    } else {
+        "\n"
+    };
+    report.line(
+        Style::Bold,
+        &format!(
+            "{gap}{}: {}{running}",
+            counted(all, "pod"),
+            parts.join(", ")
+        ),
+    );
     report.finish()
 }
 
 /// A workload to a line, so that a long report is never in memory whole.
 fn print_json(survey: &Survey) -> Result<(), String> {
     let workload = |((namespace, kind, name, fate, detail), count): (&Finding, &Count)| {
-        let texts = [("namespace", &**namespace), ("kind", kind), ("name", name), ("outcome", fate.name())];
+        let texts = [
+            ("namespace", &**namespace),
+            ("kind", kind),
+            ("name", name),
+            ("outcome", fate.name()),
+        ];
         let rest = [
             ("pods", count.pods.into()),
             ("unplaced", count.unplaced.into()),
             ("details", Json::array(detail.lines())),
         ];
-        Json::object(texts.map(|(key, text)| (key, text.into())).into_iter().chain(rest)).to_string()
+        Json::object(
+            texts
+                .map(|(key, text)| (key, text.into()))
+                .into_iter()
+                .chain(rest),
+        )
+        .to_string()
     };
     print("{\"workloads\":[")?;
     for (index, finding) in survey.findings.iter().enumerate() {
-        print(&format!("{}\n{}", if index > 0 { "," } else { "" }, workload(finding)))?;
+        print(&format!(
+            "{}\n{}",
+            if index > 0 { "," } else { "" },
+            workload(finding)
+        ))?;
     }
     let (by_fate, all, unplaced) = totals(survey);
     let counts = [("pods", all)]

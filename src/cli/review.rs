@@ -23,7 +23,10 @@ pub const COMMAND: Command = Command {
         sources::CLUSTER_FLAGS,
         &[
             Flag("--validate", "Answer as /validate, not /mutate."),
-            Flag("--writes OUT", "Save the objects that the server would write, as a JSON array."),
+            Flag(
+                "--writes OUT",
+                "Save the objects that the server would write, as a JSON array.",
+            ),
         ],
     ],
     run,
@@ -42,16 +45,22 @@ fn run(args: &Args) -> Result<Outcome, String> {
     let admission = Admission {
         policies: &policies,
         cluster: &cluster,
-        endpoint: if args.has("--validate") { Endpoint::Validate } else { Endpoint::Mutate },
+        endpoint: if args.has("--validate") {
+            Endpoint::Validate
+        } else {
+            Endpoint::Mutate
+        },
         deadline: Instant::now() + Duration::from_secs(10),
         patience: Patience::Wait,
         writes: Writes::Record,
         trace: None,
     };
-    let answer = admission.answer(body.as_bytes()).map_err(|failure| match failure {
-        Failure::Malformed(_) => format!("{}: {failure}", files::name(path)),
-        _ => failure.to_string(),
-    })?;
+    let answer = admission
+        .answer(body.as_bytes())
+        .map_err(|failure| match failure {
+            Failure::Malformed(_) => format!("{}: {failure}", files::name(path)),
+            _ => failure.to_string(),
+        })?;
     if let Some(out) = args.value("--writes") {
         std::fs::write(out, Json::Array(answer.written).pretty())
             .map_err(|error| files::unwritable(out.as_ref(), &error))?;

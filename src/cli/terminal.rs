@@ -25,7 +25,10 @@ impl Report {
     pub fn new() -> Self {
         let is_unwanted = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
             || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-        Self { text: String::new(), has_colour: io::stdout().is_terminal() && !is_unwanted }
+        Self {
+            text: String::new(),
+            has_colour: io::stdout().is_terminal() && !is_unwanted,
+        }
     }
 
     pub fn line(&mut self, style: Style, text: &str) {
@@ -78,7 +81,11 @@ impl Report {
 
     /// Keeps a long report from piling up in memory.
     pub fn flush_if_long(&mut self) -> Result<(), String> {
-        if self.text.len() < FLUSH_BYTES { Ok(()) } else { print(&std::mem::take(&mut self.text)) }
+        if self.text.len() < FLUSH_BYTES {
+            Ok(())
+        } else {
+            print(&std::mem::take(&mut self.text))
+        }
     }
 
     pub fn finish(self) -> Result<(), String> {

@@ -27,7 +27,10 @@ pub const COMMAND: Command = Command {
         sources::POLICY_FLAGS,
         sources::CLUSTER_FLAGS,
         &[
-            Flag("--update", "Rewrite the \"expect\" of each failing case to what happens now."),
+            Flag(
+                "--update",
+                "Rewrite the \"expect\" of each failing case to what happens now.",
+            ),
             world::OUTPUT,
         ],
     ],
@@ -64,7 +67,10 @@ fn run(args: &Args) -> Result<Outcome, String> {
         .filter(|(_, is_covered)| !is_covered)
         .map(|((file, line, id), _)| [id, format!("{file}:{line}")])
         .collect();
-    let failed = verdicts.iter().filter(|verdict| !verdict.failures.is_empty()).count();
+    let failed = verdicts
+        .iter()
+        .filter(|verdict| !verdict.failures.is_empty())
+        .count();
     if wants_json {
         print(&to_json(&verdicts, failed, &uncovered).pretty())
     } else {
@@ -75,13 +81,18 @@ fn run(args: &Args) -> Result<Outcome, String> {
 
 fn search(path: &Path, depth: usize) -> Result<Vec<PathBuf>, String> {
     if !path.is_dir() {
-        return Ok((depth == 0 || files::is_document(path)).then(|| path.to_owned()).into_iter().collect());
+        return Ok((depth == 0 || files::is_document(path))
+            .then(|| path.to_owned())
+            .into_iter()
+            .collect());
     }
     let below = files::entries(path)?
         .into_iter()
         .filter(|_| depth < MAX_DEPTH)
         .map(|entry| search(&entry, depth + 1));
-    below.collect::<Result<Vec<_>, _>>().map(|found| found.concat())
+    below
+        .collect::<Result<Vec<_>, _>>()
+        .map(|found| found.concat())
 }
 
 fn run_file(
@@ -94,7 +105,11 @@ fn run_file(
     let (mut verdicts, mut updates) = (Vec::new(), Vec::new());
     for case in &cases {
         let place = format!("{}:{}", file.display(), case.node.at.line);
-        let origins = if given.is_empty() { case.origins()? } else { given.to_vec() };
+        let origins = if given.is_empty() {
+            case.origins()?
+        } else {
+            given.to_vec()
+        };
         if origins.is_empty() {
             return Err(format!(
                 "{place}: no policy: name one under \"policies\" or \"presets\", or give --policy"
@@ -109,7 +124,11 @@ fn run_file(
                 .iter()
                 .any(|(number, _, outcome, _)| *number == rule.number && outcome.is_match());
             *coverage
-                .entry((rule.place.file.to_string(), rule.place.at.line, rule.id.clone()))
+                .entry((
+                    rule.place.file.to_string(),
+                    rule.place.at.line,
+                    rule.id.clone(),
+                ))
                 .or_default() |= matched;
         }
         let mut failures = case.failures(&run);
@@ -118,14 +137,33 @@ fn run_file(
             updates.push((case, case.recorded(&run)));
             failures.clear();
         }
-        verdicts.push(Verdict { name: case.node.get("name").text().to_owned(), place, failures, is_updated });
+        verdicts.push(Verdict {
+            name: case.node.get("name").text().to_owned(),
+            place,
+            failures,
+            is_updated,
+        });
     }
-    if updates.is_empty() { Ok(verdicts) } else { update(file, &updates).map(|()| verdicts) }
+    if updates.is_empty() {
+        Ok(verdicts)
+    } else {
+        update(file, &updates).map(|()| verdicts)
+    }
 }
 
-fn print_text(verdicts: &[Verdict], failed: usize, uncovered: &[[String; 2]]) -> Result<(), String> {
+fn print_text(
+    verdicts: &[Verdict],
+    failed: usize,
+    uncovered: &[[String; 2]],
+) -> Result<(), String> {
     let mut report = Report::new();
-    for Verdict { name, place, failures, is_updated } in verdicts {
+    for Verdict {
+        name,
+        place,
+        failures,
+        is_updated,
+    } in verdicts
+    {
         let (style, word) = match (failures.is_empty(), is_updated) {
             (false, _) => (Style::Red, "FAIL"),
             (true, true) => (Style::Yellow, "updated"),
@@ -136,9 +174,17 @@ fn print_text(verdicts: &[Verdict], failed: usize, uncovered: &[[String; 2]]) ->
     }
     if !uncovered.is_empty() {
         report.heading("Rules that no case covers");
-        report.table(&uncovered.iter().map(|rule| (Style::Yellow, rule.to_vec())).collect::<Vec<_>>());
+        report.table(
+            &uncovered
+                .iter()
+                .map(|rule| (Style::Yellow, rule.to_vec()))
+                .collect::<Vec<_>>(),
+        );
     }
-    report.heading(&format!("{} passed, {failed} failed", verdicts.len() - failed));
+    report.heading(&format!(
+        "{} passed, {failed} failed",
+        verdicts.len() - failed
+    ));
     report.finish()
 }
 
@@ -149,12 +195,18 @@ fn to_json<'v>(verdicts: &'v [Verdict], failed: usize, uncovered: &'v [[String; 
             ("place", verdict.place.as_str().into()),
             ("passed", verdict.failures.is_empty().into()),
             ("updated", verdict.is_updated.into()),
-            ("failures", Json::array(verdict.failures.iter().map(String::as_str))),
+            (
+                "failures",
+                Json::array(verdict.failures.iter().map(String::as_str)),
+            ),
         ])
     });
     Json::object([
         ("cases", Json::array(cases)),
-        ("uncoveredRules", Json::array(uncovered.iter().map(|[id, _]| id.as_str()))),
+        (
+            "uncoveredRules",
+            Json::array(uncovered.iter().map(|[id, _]| id.as_str())),
+        ),
         ("passed", (verdicts.len() - failed).into()),
         ("failed", failed.into()),
     ])

@@ -18,7 +18,8 @@ use crate::runtime::threads::lock;
 use crate::runtime::{clock, metrics};
 
 const JSON: &str = "application/json";
-const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
@@ -60,18 +61,36 @@ pub enum Detail {
 
 /// The URL path of a collection, or with a name, of an object. `namespace` is empty for the whole cluster.
 pub fn path(api_version: &str, namespace: &str, plural: &str, name: &str) -> String {
-    let root = if api_version.contains('/') { "apis" } else { "api" };
-    let scope =
-        if namespace.is_empty() { String::new() } else { format!("/namespaces/{}", escape(namespace)) };
-    format!("/{root}/{api_version}{scope}/{plural}{}{}", if name.is_empty() { "" } else { "/" }, escape(name))
+    let root = if api_version.contains('/') {
+        "apis"
+    } else {
+        "api"
+    };
+    let scope = if namespace.is_empty() {
+        String::new()
+    } else {
+        format!("/namespaces/{}", escape(namespace))
+    };
+    format!(
+        "/{root}/{api_version}{scope}/{plural}{}{}",
+        if name.is_empty() { "" } else { "/" },
+        escape(name)
+    )
 }
 
 /// Names come from reviews, and must stay one segment of the URL.
 fn escape(text: &str) -> String {
-    let is_plain =
-        |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-' || (byte == b'.' && !text.starts_with('.'));
+    let is_plain = |byte: u8| {
+        byte.is_ascii_alphanumeric() || byte == b'-' || (byte == b'.' && !text.starts_with('.'))
+    };
     text.bytes()
-        .map(|byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") })
+        .map(|byte| {
+            if is_plain(byte) {
+                char::from(byte).to_string()
+            } else {
+                format!("%{byte:02X}")
+            }
+        })
         .collect()
 }
 
@@ -80,7 +99,10 @@ impl Client {
     pub fn new(credentials: Credentials) -> Result<Self, String> {
         let snapshot = credentials.read()?;
         let agent = snapshot.settings.agent()?;
-        Ok(Self { credentials, session: Mutex::new(Arc::new((snapshot, agent))) })
+        Ok(Self {
+            credentials,
+            session: Mutex::new(Arc::new((snapshot, agent))),
+        })
     }
 
     pub fn default_namespace(&self) -> Option<&str> {
@@ -89,12 +111,30 @@ impl Client {
 
     /// `None` if it is not found.
     pub fn get(&self, path: &str, deadline: Instant) -> Result<Option<Json<'static>>, ApiError> {
-        self.find(Request { method: "GET", path, accept: JSON, body: "", deadline }, &View::Whole)
+        self.find(
+            Request {
+                method: "GET",
+                path,
+                accept: JSON,
+                body: "",
+                deadline,
+            },
+            &View::Whole,
+        )
     }
 
     /// `what` names the object for a message.
     pub fn get_metadata(&self, path: &str, what: &str, deadline: Instant) -> Fact {
-        match self.find(Request { method: "GET", path, accept: METADATA, body: "", deadline }, &OBJECT) {
+        match self.find(
+            Request {
+                method: "GET",
+                path,
+                accept: METADATA,
+                body: "",
+                deadline,
+            },
+            &OBJECT,
+        ) {
             Ok(Some(object)) => Fact::Found(Arc::new(Meta::of(&object))),
             Ok(None) => Fact::Absent,
             Err(error) => Fact::Unavailable(error.outage(&format!("{what} cannot be read"))),
@@ -109,7 +149,13 @@ impl Client {
         body: &Json,
         deadline: Instant,
     ) -> Result<Json<'static>, ApiError> {
-        let text = self.call(Request { method, path, accept: JSON, body: &body.to_string(), deadline })?;
+        let text = self.call(Request {
+            method,
+            path,
+            accept: JSON,
+            body: &body.to_string(),
+            deadline,
+        })?;
         object(&text, &View::Whole)
     }
 
@@ -120,10 +166,18 @@ impl Client {
         detail: Detail,
         mut each: impl FnMut(&str) -> Result<(), String>,
     ) -> Result<(), ApiError> {
-        let accept = if detail == Detail::Metadata { METADATA_LIST } else { JSON };
+        let accept = if detail == Detail::Metadata {
+            METADATA_LIST
+        } else {
+            JSON
+        };
         let mut token = String::new();
         for _ in 0..MAX_PAGES {
-            let next = if token.is_empty() { token } else { format!("&continue={}", escape(&token)) };
+            let next = if token.is_empty() {
+                token
+            } else {
+                format!("&continue={}", escape(&token))
+            };
             let path = format!("{path}?limit={PAGE_SIZE}{next}");
             let text = self.call(Request {
                 method: "GET",
@@ -133,8 +187,11 @@ impl Client {
                 deadline: Instant::now() + PAGE_TIMEOUT,
             })?;
             // Taking some other reply for an empty list would wipe the cache.
-            let page = serde_json::from_str::<Page>(&text).ok().filter(|page| page.kind.ends_with("List"));
-            let page = page.ok_or_else(|| ApiError::unusable("its reply is not a complete list"))?;
+            let page = serde_json::from_str::<Page>(&text)
+                .ok()
+                .filter(|page| page.kind.ends_with("List"));
+            let page =
+                page.ok_or_else(|| ApiError::unusable("its reply is not a complete list"))?;
             page.items
                 .into_iter()
                 .flatten()
@@ -148,10 +205,16 @@ impl Client {
         Err(ApiError::unusable("its list does not end"))
     }
 
-    fn find(&self, request: Request, view: &'static View) -> Result<Option<Json<'static>>, ApiError> {
+    fn find(
+        &self,
+        request: Request,
+        view: &'static View,
+    ) -> Result<Option<Json<'static>>, ApiError> {
         match self.call(request) {
             Ok(text) => object(&text, view).map(Some),
-            Err(ApiError { status: Some(404), .. }) => Ok(None),
+            Err(ApiError {
+                status: Some(404), ..
+            }) => Ok(None),
             Err(error) => Err(error),
         }
     }
@@ -180,41 +243,87 @@ impl Client {
         }
     }
 
-    fn attempt(&self, Request { method, path, accept, body, deadline }: Request) -> Result<String, ApiError> {
+    fn attempt(
+        &self,
+        Request {
+            method,
+            path,
+            accept,
+            body,
+            deadline,
+        }: Request,
+    ) -> Result<String, ApiError> {
         let session = self.session();
         let (Snapshot { token, .. }, agent) = &*session;
-        let mut builder =
-            ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.credentials.server));
+        let mut builder = ureq::http::Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.credentials.server));
         builder = builder.header("Accept", accept);
         if let Some(token) = token {
             builder = builder.header("Authorization", format!("Bearer {token}"));
         }
         let timeout = Some(clock::left(deadline).max(Duration::from_millis(1)));
         let sent = match method {
-            "GET" => builder
-                .body(())
-                .map(|request| agent.run(agent.configure_request(request).timeout_global(timeout).build())),
+            "GET" => builder.body(()).map(|request| {
+                agent.run(
+                    agent
+                        .configure_request(request)
+                        .timeout_global(timeout)
+                        .build(),
+                )
+            }),
             _ => builder
-                .header("Content-Type", if method == "PATCH" { "application/json-patch+json" } else { JSON })
+                .header(
+                    "Content-Type",
+                    if method == "PATCH" {
+                        "application/json-patch+json"
+                    } else {
+                        JSON
+                    },
+                )
                 .body(body)
-                .map(|request| agent.run(agent.configure_request(request).timeout_global(timeout).build())),
+                .map(|request| {
+                    agent.run(
+                        agent
+                            .configure_request(request)
+                            .timeout_global(timeout)
+                            .build(),
+                    )
+                }),
         };
-        let reply = sent.map_err(ureq::Error::from).flatten().and_then(|mut reply| {
-            let bytes = reply.body_mut().with_config().limit(MAX_BODY_BYTES).read_to_vec()?;
-            Ok((reply, bytes))
-        });
+        let reply = sent
+            .map_err(ureq::Error::from)
+            .flatten()
+            .and_then(|mut reply| {
+                let bytes = reply
+                    .body_mut()
+                    .with_config()
+                    .limit(MAX_BODY_BYTES)
+                    .read_to_vec()?;
+                Ok((reply, bytes))
+            });
         metrics::API_CALLS.add(
-            &[method, &reply.as_ref().map_or("error".to_owned(), |(r, _)| r.status().as_u16().to_string())],
+            &[
+                method,
+                &reply
+                    .as_ref()
+                    .map_or("error".to_owned(), |(r, _)| r.status().as_u16().to_string()),
+            ],
             1.0,
         );
         let (reply, bytes) = reply.map_err(|error| ApiError::unusable(error.to_string()))?;
-        let text = String::from_utf8(bytes).map_err(|_| ApiError::unusable("its reply is not UTF-8"))?;
+        let text =
+            String::from_utf8(bytes).map_err(|_| ApiError::unusable("its reply is not UTF-8"))?;
         if reply.status().is_success() {
             return Ok(text);
         }
-        let seconds =
-            reply.headers().get("Retry-After").and_then(|value| value.to_str().ok()?.parse::<u16>().ok());
-        let status = View::Only(&[("message", View::Text)]).read(&text).unwrap_or_default();
+        let seconds = reply
+            .headers()
+            .get("Retry-After")
+            .and_then(|value| value.to_str().ok()?.parse::<u16>().ok());
+        let status = View::Only(&[("message", View::Text)])
+            .read(&text)
+            .unwrap_or_default();
         let message: String = status.text("message").chars().take(500).collect();
         Err(ApiError {
             status: Some(reply.status().as_u16()),
@@ -244,7 +353,10 @@ impl Client {
 }
 
 fn object(text: &str, view: &'static View) -> Result<Json<'static>, ApiError> {
-    let object = view.read(text).ok().filter(|object| !object.get("metadata").text("name").is_empty());
+    let object = view
+        .read(text)
+        .ok()
+        .filter(|object| !object.get("metadata").text("name").is_empty());
     object
         .map(|object| object.owned())
         .ok_or_else(|| ApiError::unusable("its reply is not a complete object"))
@@ -267,7 +379,11 @@ struct PageMetadata {
 
 impl ApiError {
     fn unusable(message: impl Into<String>) -> Self {
-        Self { status: None, message: message.into(), retry_after: None }
+        Self {
+            status: None,
+            message: message.into(),
+            retry_after: None,
+        }
     }
 
     pub fn outage(&self, what: &str) -> Outage {
@@ -281,7 +397,9 @@ impl ApiError {
 impl fmt::Display for ApiError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.status {
-            Some(status) if self.message.is_empty() => write!(f, "the API server answered {status}"),
+            Some(status) if self.message.is_empty() => {
+                write!(f, "the API server answered {status}")
+            }
             Some(status) => write!(f, "the API server answered {status}: {}", self.message),
             None => write!(f, "no usable answer from the API server: {}", self.message),
         }
@@ -301,6 +419,9 @@ mod tests {
             super::path("apps/v1", "a/b", "jobs", "x?y#é %"),
             "/apis/apps/v1/namespaces/a%2Fb/jobs/x%3Fy%23%C3%A9%20%25"
         );
-        assert_eq!(super::path("v1", "", "namespaces", ".."), "/api/v1/namespaces/%2E%2E");
+        assert_eq!(
+            super::path("v1", "", "namespaces", ".."),
+            "/api/v1/namespaces/%2E%2E"
+        );
     }
 }

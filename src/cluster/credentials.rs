@@ -53,13 +53,21 @@ pub struct Snapshot {
 impl Credentials {
     /// `None` outside a pod.
     pub fn in_cluster() -> Option<Self> {
-        let host = std::env::var("KUBERNETES_SERVICE_HOST").ok().filter(|host| !host.is_empty())?;
+        let host = std::env::var("KUBERNETES_SERVICE_HOST")
+            .ok()
+            .filter(|host| !host.is_empty())?;
         let port = std::env::var("KUBERNETES_SERVICE_PORT").unwrap_or("443".to_owned());
-        let host = if host.contains(':') { format!("[{host}]") } else { host };
+        let host = if host.contains(':') {
+            format!("[{host}]")
+        } else {
+            host
+        };
         let file = |name| PathBuf::from(SERVICE_ACCOUNT).join(name);
         Some(Self {
             server: format!("https://{host}:{port}"),
-            namespace: std::fs::read_to_string(file("namespace")).ok().map(|name| name.trim().to_owned()),
+            namespace: std::fs::read_to_string(file("namespace"))
+                .ok()
+                .map(|name| name.trim().to_owned()),
             ca: Some(Material::File(file("ca.crt"))),
             token: Some(Material::File(file("token"))),
             ..Self::default()
@@ -80,21 +88,30 @@ impl Credentials {
             identity = identity.or(field("clientCertificateData").zip(field("clientKeyData")));
         }
         let token = token.map(|token| String::from_utf8_lossy(&token).trim().to_owned());
-        if token
-            .as_ref()
-            .is_some_and(|token| token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()))
-        {
+        if token.as_ref().is_some_and(|token| {
+            token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic())
+        }) {
             return Err("the token is empty, or has characters that no token has".to_owned());
         }
         let ca = self.ca.as_ref().map(Material::read).transpose()?;
         let ca = ca.or_else(|| self.server.starts_with("https").then(tls::system_roots)?);
         let (skip_verification, proxy) = (self.skip_verification, self.proxy.clone());
-        Ok(Snapshot { settings: ClientSettings { ca, identity, skip_verification, proxy }, token })
+        Ok(Snapshot {
+            settings: ClientSettings {
+                ca,
+                identity,
+                skip_verification,
+                proxy,
+            },
+            token,
+        })
     }
 
     /// After a 401.
     pub fn forget(&self) {
-        self.plugin.iter().for_each(|plugin| *lock(&plugin.status) = None);
+        self.plugin
+            .iter()
+            .for_each(|plugin| *lock(&plugin.status) = None);
     }
 }
 
@@ -114,7 +131,8 @@ impl Plugin {
         if let Some(status) = &*cached {
             return Ok(status.clone());
         }
-        let failed = |why: String| format!("the credential plugin {}: {why}", self.command.display());
+        let failed =
+            |why: String| format!("the credential plugin {}: {why}", self.command.display());
         let spec = json!({"interactive": false, "cluster": self.cluster});
         let input = json!({"apiVersion": self.api_version, "kind": "ExecCredential", "spec": spec});
         let mut command = Command::new(&self.command);
@@ -131,8 +149,9 @@ impl Plugin {
             return Err(failed(output.status.to_string()));
         }
         let credential: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-        let status =
-            credential.get("status").ok_or_else(|| failed("it printed no ExecCredential".to_owned()))?;
+        let status = credential
+            .get("status")
+            .ok_or_else(|| failed("it printed no ExecCredential".to_owned()))?;
         Ok(cached.insert(status.clone()).clone())
     }
 }

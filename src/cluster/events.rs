@@ -18,7 +18,11 @@ pub struct Event(Json<'static>);
 impl Event {
     /// `None` if this generation of Keptn does not report this outcome.
     pub fn of(effect: &Effect, object: &Json, is_update: bool, succeeded: bool) -> Option<Self> {
-        let [on_create, on_update] = if succeeded { effect.events.done? } else { effect.events.failed };
+        let [on_create, on_update] = if succeeded {
+            effect.events.done?
+        } else {
+            effect.events.failed
+        };
         let (kind, namespace, name) = (effect.kind(), effect.namespace(), effect.name());
         let outcome = match (succeeded, is_update) {
             (true, false) => "created",
@@ -27,23 +31,39 @@ impl Event {
             (false, true) => "could not update",
         };
         let now = clock::timestamp(Duration::from_secs(clock::since_epoch().as_secs()));
-        let event_name =
-            format!("{}.{:016x}", name.get(..200).unwrap_or(name).trim_end_matches(['-', '.']), random());
+        let event_name = format!(
+            "{}.{:016x}",
+            name.get(..200).unwrap_or(name).trim_end_matches(['-', '.']),
+            random()
+        );
         let text = |fields: &[(&'static str, &str)]| {
-            Json::object(fields.iter().map(|(key, text)| (*key, (*text).to_owned().into())))
+            Json::object(
+                fields
+                    .iter()
+                    .map(|(key, text)| (*key, (*text).to_owned().into())),
+            )
         };
-        let (api_version, uid) = (effect.object.text("apiVersion"), object.get("metadata").text("uid"));
+        let (api_version, uid) = (
+            effect.object.text("apiVersion"),
+            object.get("metadata").text("uid"),
+        );
         let mut event = text(&[
             ("apiVersion", "v1"),
             ("kind", "Event"),
             ("type", if succeeded { "Normal" } else { "Warning" }),
             ("reason", if is_update { on_update } else { on_create }),
-            ("message", &format!("{outcome} {kind} / Namespace: {namespace}, Name: {name} ")),
+            (
+                "message",
+                &format!("{outcome} {kind} / Namespace: {namespace}, Name: {name} "),
+            ),
             ("firstTimestamp", &now),
             ("lastTimestamp", &now),
         ]);
         event.set("count", 1_i64.into());
-        event.set("metadata", text(&[("name", &event_name), ("namespace", namespace)]));
+        event.set(
+            "metadata",
+            text(&[("name", &event_name), ("namespace", namespace)]),
+        );
         event.set("source", text(&[("component", "keptn/webhook")]));
         let subject = [
             ("apiVersion", api_version),
@@ -58,13 +78,24 @@ impl Event {
 }
 
 pub fn start(client: Arc<Client>) -> io::Result<Queue<Event>> {
-    Queue::start("events", QUEUED_EVENTS, Duration::ZERO, move |events: Vec<Event>| {
-        for Event(event) in events {
-            let path = client::path("v1", event.get("metadata").text("namespace"), "events", "");
-            if let Err(error) = client.send("POST", &path, &event, Instant::now() + SEND_TIMEOUT) {
-                metrics::DROPPED.add(&["events"], 1.0);
-                log::warn!("the Event {} was not recorded: {error}", event.text("reason"));
+    Queue::start(
+        "events",
+        QUEUED_EVENTS,
+        Duration::ZERO,
+        move |events: Vec<Event>| {
+            for Event(event) in events {
+                let path =
+                    client::path("v1", event.get("metadata").text("namespace"), "events", "");
+                if let Err(error) =
+                    client.send("POST", &path, &event, Instant::now() + SEND_TIMEOUT)
+                {
+                    metrics::DROPPED.add(&["events"], 1.0);
+                    log::warn!(
+                        "the Event {} was not recorded: {error}",
+                        event.text("reason")
+                    );
+                }
             }
-        }
-    })
+        },
+    )
 }

@@ -24,8 +24,10 @@ impl<K: Clone + Eq + Hash> Flights<K> {
         let mut flights = lock(&self.0);
         if let Some(flight) = flights.get(key).cloned() {
             drop(flights);
-            let late =
-                || Outage { cause: "the API server did not answer in time".to_owned(), is_brief: false };
+            let late = || Outage {
+                cause: "the API server did not answer in time".to_owned(),
+                is_brief: false,
+            };
             return flight
                 .wait(deadline, usize::MAX, |fact| fact.clone())
                 .unwrap_or_else(|| Fact::Unavailable(late()));

@@ -13,13 +13,22 @@ use crate::runtime::files;
 const MAX_BYTES: usize = 16 << 20;
 
 /// Passing over one of these would act as someone else, or against another server, than kubectl does.
-const UNSUPPORTED: [&str; 7] =
-    ["auth-provider", "username", "password", "as", "as-groups", "as-uid", "tls-server-name"];
+const UNSUPPORTED: [&str; 7] = [
+    "auth-provider",
+    "username",
+    "password",
+    "as",
+    "as-groups",
+    "as-uid",
+    "tls-server-name",
+];
 
 /// The files of `KUBECONFIG` that exist, or else `~/.kube/config`.
 pub fn default_paths() -> Vec<PathBuf> {
     match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
-        Some(list) => std::env::split_paths(&list).filter(|path| path.exists()).collect(),
+        Some(list) => std::env::split_paths(&list)
+            .filter(|path| path.exists())
+            .collect(),
         None => std::env::home_dir()
             .map(|home| home.join(".kube/config"))
             .into_iter()
@@ -29,7 +38,9 @@ pub fn default_paths() -> Vec<PathBuf> {
 }
 
 pub fn load(paths: &[PathBuf], context: Option<&str>) -> Result<Credentials, String> {
-    let contents = paths.iter().map(|path| Ok((path.as_path(), files::read(path, MAX_BYTES)?)));
+    let contents = paths
+        .iter()
+        .map(|path| Ok((path.as_path(), files::read(path, MAX_BYTES)?)));
     parse(&contents.collect::<Result<Vec<_>, String>>()?, context)
 }
 
@@ -45,21 +56,40 @@ pub fn parse(contents: &[(&Path, Vec<u8>)], context: Option<&str>) -> Result<Cre
         .iter()
         .map(|(_, config)| config.get("current-context").text())
         .find(|name| !name.is_empty());
-    let name =
-        context.or(current).ok_or_else(|| format!("{}: no current-context is set", configs.names()))?;
+    let name = context
+        .or(current)
+        .ok_or_else(|| format!("{}: no current-context is set", configs.names()))?;
     let context = configs.find("context", name)?;
     let cluster = configs.find("cluster", context.node.get("cluster").text())?;
-    let user = context.text("user").map(|name| configs.find("user", name)).transpose()?;
-    let user = user.unwrap_or(Section { path: context.path, node: context.node.get("no user") });
-    let server = cluster.text("server").ok_or_else(|| cluster.problem("the cluster has no server"))?;
-    let server = if server.contains("://") { server.to_owned() } else { format!("https://{server}") };
-    let identity = match (user.material("client-certificate")?, user.material("client-key")?) {
+    let user = context
+        .text("user")
+        .map(|name| configs.find("user", name))
+        .transpose()?;
+    let user = user.unwrap_or(Section {
+        path: context.path,
+        node: context.node.get("no user"),
+    });
+    let server = cluster
+        .text("server")
+        .ok_or_else(|| cluster.problem("the cluster has no server"))?;
+    let server = if server.contains("://") {
+        server.to_owned()
+    } else {
+        format!("https://{server}")
+    };
+    let identity = match (
+        user.material("client-certificate")?,
+        user.material("client-key")?,
+    ) {
         (Some(chain), Some(key)) => Some((chain, key)),
         (None, None) => None,
         _ => return Err(user.problem("a client certificate and its key must be given together")),
     };
     let ca = cluster.material("certificate-authority")?;
-    let inline_token = || user.text("token").map(|token| Material::Inline(token.into()));
+    let inline_token = || {
+        user.text("token")
+            .map(|token| Material::Inline(token.into()))
+    };
     Ok(Credentials {
         server: server.trim_end_matches('/').to_owned(),
         namespace: context.text("namespace").map(str::to_owned),
@@ -83,26 +113,42 @@ impl Configs<'_> {
     fn find(&self, kind: &str, name: &str) -> Result<Section<'_>, String> {
         let list = format!("{kind}s");
         let entries = || {
-            self.0
-                .iter()
-                .flat_map(|(path, config)| config.get(&list).items().iter().map(move |entry| (*path, entry)))
+            self.0.iter().flat_map(|(path, config)| {
+                config
+                    .get(&list)
+                    .items()
+                    .iter()
+                    .map(move |entry| (*path, entry))
+            })
         };
-        let Some((path, entry)) = entries().find(|(_, entry)| entry.get("name").text() == name) else {
+        let Some((path, entry)) = entries().find(|(_, entry)| entry.get("name").text() == name)
+        else {
             let hint = did_you_mean(name, entries().map(|(_, entry)| entry.get("name").text()));
-            return Err(format!("{}: there is no {kind} {}{hint}", self.names(), quoted(name)));
+            return Err(format!(
+                "{}: there is no {kind} {}{hint}",
+                self.names(),
+                quoted(name)
+            ));
         };
         let node = entry.get(kind);
-        match node.entries().iter().find(|(key, value)| UNSUPPORTED.contains(&key.text()) && !value.is_null())
+        match node
+            .entries()
+            .iter()
+            .find(|(key, value)| UNSUPPORTED.contains(&key.text()) && !value.is_null())
         {
-            Some((key, _)) => {
-                Err(key.problem(format!("{} is not supported", key.text())).in_file(path.display()))
-            }
+            Some((key, _)) => Err(key
+                .problem(format!("{} is not supported", key.text()))
+                .in_file(path.display())),
             None => Ok(Section { path, node }),
         }
     }
 
     fn names(&self) -> String {
-        self.0.iter().map(|(path, _)| path.display().to_string()).collect::<Vec<_>>().join(", ")
+        self.0
+            .iter()
+            .map(|(path, _)| path.display().to_string())
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 }
 
@@ -117,23 +163,39 @@ impl<'c> Section<'c> {
     }
 
     fn file(&self, field: &str) -> Option<Material> {
-        self.text(field).map(|path| Material::File(self.beside(path)))
+        self.text(field)
+            .map(|path| Material::File(self.beside(path)))
     }
 
     fn material(&self, field: &str) -> Result<Option<Material>, String> {
-        let Some(data) = self.text(&format!("{field}-data")) else { return Ok(self.file(field)) };
+        let Some(data) = self.text(&format!("{field}-data")) else {
+            return Ok(self.file(field));
+        };
         let decoded = STANDARD.decode(data.split_whitespace().collect::<String>());
-        Ok(Some(Material::Inline(decoded.map_err(|_| self.problem(&format!("{field}-data is not base64")))?)))
+        Ok(Some(Material::Inline(decoded.map_err(|_| {
+            self.problem(&format!("{field}-data is not base64"))
+        })?)))
     }
 
     fn plugin(&self, cluster: &Section) -> Option<Plugin> {
-        let exec = Section { path: self.path, node: self.node.get("exec") };
+        let exec = Section {
+            path: self.path,
+            node: self.node.get("exec"),
+        };
         let command = exec.text("command")?;
-        let variable =
-            |entry: &Node| (entry.get("name").text().to_owned(), entry.get("value").text().to_owned());
+        let variable = |entry: &Node| {
+            (
+                entry.get("name").text().to_owned(),
+                entry.get("value").text().to_owned(),
+            )
+        };
         let cluster = json!({"server": cluster.text("server"), "certificate-authority-data": cluster.text("certificate-authority-data")});
         Some(Plugin {
-            command: if command.contains('/') { self.beside(command) } else { command.into() },
+            command: if command.contains('/') {
+                self.beside(command)
+            } else {
+                command.into()
+            },
             arguments: exec
                 .node
                 .get("args")
@@ -142,7 +204,10 @@ impl<'c> Section<'c> {
                 .map(|argument| argument.text().to_owned())
                 .collect(),
             environment: exec.node.get("env").items().iter().map(variable).collect(),
-            api_version: exec.text("apiVersion").unwrap_or("client.authentication.k8s.io/v1").to_owned(),
+            api_version: exec
+                .text("apiVersion")
+                .unwrap_or("client.authentication.k8s.io/v1")
+                .to_owned(),
             cluster: (exec.node.get("provideClusterInfo").flag() == Some(true)).then_some(cluster),
             status: None.into(),
         })

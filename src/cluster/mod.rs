@@ -55,7 +55,9 @@ impl Live {
     }
 
     pub fn flush(&self) {
-        self.events.iter().for_each(|events| events.flush(Duration::from_secs(1)));
+        self.events
+            .iter()
+            .for_each(|events| events.flush(Duration::from_secs(1)));
     }
 }
 

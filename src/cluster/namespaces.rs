@@ -66,10 +66,20 @@ struct Ration {
 impl Namespaces {
     pub fn new(client: Arc<Client>) -> Self {
         let now = Instant::now();
-        let ration = |size: (f64, f64)| Mutex::new(Ration { size, reads: size.0, refilled: now });
+        let ration = |size: (f64, f64)| {
+            Mutex::new(Ration {
+                size,
+                reads: size.0,
+                refilled: now,
+            })
+        };
         Self {
             client,
-            listing: Swap::new(Listing { by_name: HashMap::new(), started: now, is_synced: false }),
+            listing: Swap::new(Listing {
+                by_name: HashMap::new(),
+                started: now,
+                is_synced: false,
+            }),
             reads: Mutex::default(),
             flights: Flights::default(),
             misses: ration(MISSES),
@@ -87,25 +97,38 @@ impl Namespaces {
 
     pub fn known(&self, name: &str) -> Option<Fact> {
         if let Some(read) = lock(&self.reads).get(name) {
-            let is_believed = read.misses >= MISSES_TO_BELIEVE && read.started.elapsed() < BELIEF_IN_MISSES;
-            return read.found.clone().map(Fact::Found).or(is_believed.then_some(Fact::Absent));
+            let is_believed =
+                read.misses >= MISSES_TO_BELIEVE && read.started.elapsed() < BELIEF_IN_MISSES;
+            return read
+                .found
+                .clone()
+                .map(Fact::Found)
+                .or(is_believed.then_some(Fact::Absent));
         }
-        let listed = self.listing.get().by_name.get(name).cloned().map(Fact::Found);
+        let listed = self
+            .listing
+            .get()
+            .by_name
+            .get(name)
+            .cloned()
+            .map(Fact::Found);
         listed.or_else(|| (!syntax::is_namespace_name(name)).then_some(Fact::Absent))
     }
 
     /// On a miss.
     pub fn fetch(&self, name: &str, deadline: Instant) -> Fact {
         self.flights.share(&name.to_owned(), deadline, || {
-            self.known(name).unwrap_or_else(|| self.read(name, &self.misses, deadline))
+            self.known(name)
+                .unwrap_or_else(|| self.read(name, &self.misses, deadline))
         })
     }
 
     /// The namespace as it is now, if that can be had quickly.
     pub fn reread(&self, name: &str, deadline: Instant) -> Option<Fact> {
         let deadline = deadline.min(Instant::now() + REREAD_TIMEOUT);
-        let fact =
-            self.flights.share(&name.to_owned(), deadline, || self.read(name, &self.rereads, deadline));
+        let fact = self.flights.share(&name.to_owned(), deadline, || {
+            self.read(name, &self.rereads, deadline)
+        });
         (!matches!(fact, Fact::Unavailable(_))).then_some(fact)
     }
 
@@ -113,11 +136,17 @@ impl Namespaces {
         let what = client::describe("namespace", name);
         if !lock(ration).take() {
             metrics::SHED.add(&["lookups"], 1.0);
-            let cause = format!("{what} is not cached, and too many direct reads have been in vain");
-            return Fact::Unavailable(Outage { cause, is_brief: true });
+            let cause =
+                format!("{what} is not cached, and too many direct reads have been in vain");
+            return Fact::Unavailable(Outage {
+                cause,
+                is_brief: true,
+            });
         }
         let (started, cached) = (Instant::now(), self.known(name));
-        let fact = self.client.get_metadata(&client::path("v1", "", "namespaces", name), &what, deadline);
+        let fact =
+            self.client
+                .get_metadata(&client::path("v1", "", "namespaces", name), &what, deadline);
         let found = match &fact {
             Fact::Found(meta) => Some(Arc::clone(meta)),
             Fact::Absent => None,
@@ -133,9 +162,22 @@ impl Namespaces {
         if reads.len() >= MAX_READS {
             reads.clear();
         }
-        let misses =
-            if found.is_some() { 0 } else { reads.get(name).map_or(0, |read| read.misses).saturating_add(1) };
-        reads.insert(name.to_owned(), Read { started, found, misses });
+        let misses = if found.is_some() {
+            0
+        } else {
+            reads
+                .get(name)
+                .map_or(0, |read| read.misses)
+                .saturating_add(1)
+        };
+        reads.insert(
+            name.to_owned(),
+            Read {
+                started,
+                found,
+                misses,
+            },
+        );
         fact
     }
 
@@ -153,8 +195,9 @@ impl Namespaces {
                         clock::left(started + jittered(interval)).max(started.elapsed())
                     }
                     Err(error) => {
-                        let pause =
-                            jittered(retry).max(error.retry_after.unwrap_or_default()).min(LONGEST_RETRY);
+                        let pause = jittered(retry)
+                            .max(error.retry_after.unwrap_or_default())
+                            .min(LONGEST_RETRY);
                         log::warn!(
                             "namespaces cannot be listed, so the last copy serves; next try in {pause:.1?}: {error}"
                         );
@@ -175,19 +218,28 @@ impl Namespaces {
     pub fn sync(&self) -> Result<(), ApiError> {
         let (started, previous) = (Instant::now(), self.listing.get());
         let mut by_name = HashMap::with_capacity(previous.by_name.len());
-        self.client.list("/api/v1/namespaces", Detail::Metadata, |item| {
-            let meta = Meta::of(&OBJECT.read(item).map_err(|error| error.to_string())?);
-            // Sharing what has not changed keeps one copy in memory, not two.
-            let same = previous.by_name.get(&meta.name).filter(|known| ***known == meta).cloned();
-            by_name.insert(meta.name.clone(), same.unwrap_or_else(|| Arc::new(meta)));
-            Ok(())
-        })?;
+        self.client
+            .list("/api/v1/namespaces", Detail::Metadata, |item| {
+                let meta = Meta::of(&OBJECT.read(item).map_err(|error| error.to_string())?);
+                // Sharing what has not changed keeps one copy in memory, not two.
+                let same = previous
+                    .by_name
+                    .get(&meta.name)
+                    .filter(|known| ***known == meta)
+                    .cloned();
+                by_name.insert(meta.name.clone(), same.unwrap_or_else(|| Arc::new(meta)));
+                Ok(())
+            })?;
         if !previous.is_synced {
             log::info!("listed {} namespaces", by_name.len());
         }
         log::debug!(milliseconds = started.elapsed().as_secs_f64() * 1e3; "polled");
         metrics::NAMESPACES.set(&[], by_name.len() as f64);
-        self.listing.set(Listing { by_name, started, is_synced: true });
+        self.listing.set(Listing {
+            by_name,
+            started,
+            is_synced: true,
+        });
         lock(&self.reads).retain(|_, read| read.started > started);
         Ok(())
     }
@@ -196,8 +248,10 @@ impl Namespaces {
 impl Ration {
     fn take(&mut self) -> bool {
         let (at_once, per_second) = self.size;
-        let earned =
-            std::mem::replace(&mut self.refilled, Instant::now()).elapsed().as_secs_f64() * per_second;
+        let earned = std::mem::replace(&mut self.refilled, Instant::now())
+            .elapsed()
+            .as_secs_f64()
+            * per_second;
         self.reads = (self.reads + earned).min(at_once);
         let has_one = self.reads >= 1.0;
         self.reads -= f64::from(has_one);

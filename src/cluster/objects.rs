@@ -19,7 +19,10 @@ const TAINT: View = Only(&[("key", Text), ("value", Text), ("effect", Text)]);
 static NODE: View = Only(&[
     ("kind", Text),
     ("metadata", METADATA),
-    ("spec", Only(&[("taints", List(&TAINT)), ("unschedulable", Flag)])),
+    (
+        "spec",
+        Only(&[("taints", List(&TAINT)), ("unschedulable", Flag)]),
+    ),
 ]);
 
 #[derive(Default)]
@@ -43,7 +46,10 @@ impl Objects {
             let bytes = files::read(&path, MAX_FILE_BYTES)?;
             let documents = document::decode(&bytes).and_then(|text| document::parse(&text));
             let added = documents.and_then(|documents| {
-                documents.iter().flat_map(flatten).try_for_each(|(node, kind)| self.add_node(node, kind))
+                documents
+                    .iter()
+                    .flat_map(flatten)
+                    .try_for_each(|(node, kind)| self.add_node(node, kind))
             });
             added.map_err(|problem| problem.in_file(files::name(&path)))?;
         }
@@ -67,8 +73,15 @@ impl Objects {
 
     pub fn add(&mut self, kind: &str, mut object: Json<'static>) {
         let metadata = object.get("metadata");
-        let (name, namespace) = (metadata.text("name").to_owned(), metadata.text("namespace").to_owned());
-        let namespace = if matches!(kind, "Namespace" | "Node") { String::new() } else { namespace };
+        let (name, namespace) = (
+            metadata.text("name").to_owned(),
+            metadata.text("namespace").to_owned(),
+        );
+        let namespace = if matches!(kind, "Namespace" | "Node") {
+            String::new()
+        } else {
+            namespace
+        };
         if kind == "Namespace" {
             // The API server puts this label on every namespace.
             object.set_at(&["metadata", "labels", NAME_LABEL], name.clone().into());
@@ -77,11 +90,17 @@ impl Objects {
         let whole = (kind != "Namespace" && Workload::named(kind).is_none()).then_some(object);
         let named = self.by_name.entry(name).or_default();
         named.retain(|stored| (&*stored.kind, &stored.namespace) != (kind, &namespace));
-        named.push(Stored { kind: kind.to_owned(), namespace, meta, whole });
+        named.push(Stored {
+            kind: kind.to_owned(),
+            namespace,
+            meta,
+            whole,
+        });
     }
 
     pub fn meta(&self, kind: &str, namespace: &str, name: &str) -> Option<Arc<Meta>> {
-        self.find(kind, namespace, name).map(|stored| Arc::clone(&stored.meta))
+        self.find(kind, namespace, name)
+            .map(|stored| Arc::clone(&stored.meta))
     }
 
     pub fn whole(&self, kind: &str, namespace: &str, name: &str) -> Option<&Json<'static>> {
@@ -90,17 +109,25 @@ impl Objects {
 
     /// In name order.
     pub fn all(&self, kind: &str) -> Vec<&Json<'static>> {
-        let mut all: Vec<&Stored> =
-            self.by_name.values().flatten().filter(|stored| stored.kind == kind).collect();
+        let mut all: Vec<&Stored> = self
+            .by_name
+            .values()
+            .flatten()
+            .filter(|stored| stored.kind == kind)
+            .collect();
         all.sort_by_key(|stored| &stored.meta.name);
-        all.into_iter().filter_map(|stored| stored.whole.as_ref()).collect()
+        all.into_iter()
+            .filter_map(|stored| stored.whole.as_ref())
+            .collect()
     }
 
     /// An object written with no namespace is in whichever it is applied to.
     fn find(&self, kind: &str, namespace: &str, name: &str) -> Option<&Stored> {
         let named = self.by_name.get(name)?;
         let within = |namespace: &str| {
-            named.iter().find(|stored| stored.kind == kind && stored.namespace == namespace)
+            named
+                .iter()
+                .find(|stored| stored.kind == kind && stored.namespace == namespace)
         };
         within(namespace).or_else(|| within(""))
     }
@@ -114,9 +141,10 @@ pub fn check_kind(node: &Node, kind: &str) -> Result<(), Problem> {
         .chain(WORKLOADS.iter().map(|workload| workload.kind));
     let is_built_in = !node.get("apiVersion").text().contains('.');
     match known.find(|known| is_built_in && *known != kind && known.eq_ignore_ascii_case(bare)) {
-        Some(meant) => {
-            Err(node.get("kind").problem(format!("unknown kind {}; did you mean \"{meant}\"?", quoted(kind))))
-        }
+        Some(meant) => Err(node.get("kind").problem(format!(
+            "unknown kind {}; did you mean \"{meant}\"?",
+            quoted(kind)
+        ))),
         None if kind.is_empty() => Err(node.problem("not a Kubernetes object: it has no kind")),
         None => Ok(()),
     }
@@ -125,7 +153,9 @@ pub fn check_kind(node: &Node, kind: &str) -> Result<(), Problem> {
 /// The objects in a document, each with its kind. The items of a `NodeList` from the API do not repeat theirs.
 pub fn flatten(document: &Node) -> Vec<(&Node, &str)> {
     let kind = document.get("kind").text();
-    let Some(items) = list_items(document) else { return vec![(document, kind)] };
+    let Some(items) = list_items(document) else {
+        return vec![(document, kind)];
+    };
     let implied = kind.strip_suffix("List").unwrap_or_default();
     items
         .iter()
@@ -136,7 +166,11 @@ pub fn flatten(document: &Node) -> Vec<(&Node, &str)> {
 
 /// `None` for a single object.
 pub fn list_items(document: &Node) -> Option<&[Node]> {
-    let in_a_list_kind = || document.find("items").filter(|_| document.get("kind").text().ends_with("List"));
+    let in_a_list_kind = || {
+        document
+            .find("items")
+            .filter(|_| document.get("kind").text().ends_with("List"))
+    };
     Some(document)
         .filter(|list| list.is_list())
         .or_else(in_a_list_kind)

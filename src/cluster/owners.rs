@@ -26,7 +26,9 @@ pub struct Owners {
 
 impl Owners {
     pub fn known(&self, namespace: &str, want: &Want) -> Option<Fact> {
-        let (Want::Owner { name, .. } | Want::Fresh { name, .. }) = want else { return None };
+        let (Want::Owner { name, .. } | Want::Fresh { name, .. }) = want else {
+            return None;
+        };
         if !syntax::is_namespace_name(namespace) || syntax::dns_subdomain(name).is_err() {
             return Some(Fact::Absent);
         }
@@ -45,12 +47,18 @@ impl Owners {
             return read();
         }
         let key = (namespace.to_owned(), want.clone());
-        self.flights
-            .share(&key, deadline, || self.known(namespace, want).unwrap_or_else(|| self.keep(&key, read())))
+        self.flights.share(&key, deadline, || {
+            self.known(namespace, want)
+                .unwrap_or_else(|| self.keep(&key, read()))
+        })
     }
 
     fn keep(&self, key: &Key, fact: Fact) -> Fact {
-        let uid_bytes = if let Want::Owner { uid, .. } = &key.1 { uid.len() } else { 0 };
+        let uid_bytes = if let Want::Owner { uid, .. } = &key.1 {
+            uid.len()
+        } else {
+            0
+        };
         let bytes = match &fact {
             Fact::Found(meta) => meta.bytes(),
             Fact::Absent => 0,
@@ -58,8 +66,13 @@ impl Owners {
         };
         let mut entries = lock(&self.entries);
         if entries.len() >= MAX_ENTRIES {
-            let oldest = entries.iter().min_by_key(|(_, (read_at, _))| *read_at).map(|(key, _)| key.clone());
-            entries.retain(|key, (read_at, _)| read_at.elapsed() < LIFETIME && Some(key) != oldest.as_ref());
+            let oldest = entries
+                .iter()
+                .min_by_key(|(_, (read_at, _))| *read_at)
+                .map(|(key, _)| key.clone());
+            entries.retain(|key, (read_at, _)| {
+                read_at.elapsed() < LIFETIME && Some(key) != oldest.as_ref()
+            });
         }
         if bytes + uid_bytes <= MAX_ENTRY_BYTES {
             entries.insert(key.clone(), (Instant::now(), fact.clone()));

@@ -48,7 +48,9 @@ impl Cluster {
         let result = match &self.live {
             Some(live) => live.ensure(effect, writes, span.context, deadline),
             None => {
-                let stored = self.objects.whole(effect.kind(), effect.namespace(), effect.name());
+                let stored = self
+                    .objects
+                    .whole(effect.kind(), effect.namespace(), effect.name());
                 Ok(plan(effect, stored, span.context).map(|write| write.object))
             }
         };
@@ -56,7 +58,12 @@ impl Cluster {
             WriteError::Refused(cause) | WriteError::Unavailable(Outage { cause, .. }) => &**cause,
         });
         if !matches!(result, Ok(None)) {
-            span.end(effect.span, SpanKind::Client, effect.span_attributes(), error);
+            span.end(
+                effect.span,
+                SpanKind::Client,
+                effect.span_attributes(),
+                error,
+            );
         }
         result
     }
@@ -64,11 +71,20 @@ impl Cluster {
 
 fn plan(effect: &Effect, stored: Option<&Json>, context: Context) -> Option<Write> {
     if let Some(stored) = stored {
-        return Some(Write { object: effect.updated(stored)?, is_update: true });
+        return Some(Write {
+            object: effect.updated(stored)?,
+            is_update: true,
+        });
     }
     let mut object = effect.object.clone();
-    object.set_at(&["metadata", "annotations", "traceparent"], context.to_string().into());
-    Some(Write { object, is_update: false })
+    object.set_at(
+        &["metadata", "annotations", "traceparent"],
+        context.to_string().into(),
+    );
+    Some(Write {
+        object,
+        is_update: false,
+    })
 }
 
 impl Live {
@@ -79,8 +95,14 @@ impl Live {
         context: Context,
         deadline: Instant,
     ) -> Result<Option<Json<'static>>, WriteError> {
-        let path =
-            |name| client::path(effect.object.text("apiVersion"), effect.namespace(), effect.plural, name);
+        let path = |name| {
+            client::path(
+                effect.object.text("apiVersion"),
+                effect.namespace(),
+                effect.plural,
+                name,
+            )
+        };
         let mut pause = FIRST_PAUSE;
         loop {
             let stored = self
@@ -94,25 +116,46 @@ impl Live {
                 return Ok(Some(object));
             }
             let (verb, sent) = match is_update {
-                true => ("update", self.client.send("PUT", &path(effect.name()), &object, deadline)),
-                false => ("create", self.client.send("POST", &path(""), &object, deadline)),
+                true => (
+                    "update",
+                    self.client
+                        .send("PUT", &path(effect.name()), &object, deadline),
+                ),
+                false => (
+                    "create",
+                    self.client.send("POST", &path(""), &object, deadline),
+                ),
             };
-            let lost_a_race =
-                |error: &ApiError| error.status == Some(409) || (is_update && error.status == Some(404));
+            let lost_a_race = |error: &ApiError| {
+                error.status == Some(409) || (is_update && error.status == Some(404))
+            };
             if sent.as_ref().is_err_and(lost_a_race) && 2 * pause < clock::left(deadline) {
                 thread::sleep(jittered(pause));
                 pause = (2 * pause).min(LONGEST_PAUSE);
                 continue;
             }
-            let event = Event::of(effect, sent.as_ref().unwrap_or(&object), is_update, sent.is_ok());
-            self.events.iter().zip(event).for_each(|(events, event)| events.push(event));
-            return sent.map(Some).map_err(|error| failure(effect, verb, &error));
+            let event = Event::of(
+                effect,
+                sent.as_ref().unwrap_or(&object),
+                is_update,
+                sent.is_ok(),
+            );
+            self.events
+                .iter()
+                .zip(event)
+                .for_each(|(events, event)| events.push(event));
+            return sent
+                .map(Some)
+                .map_err(|error| failure(effect, verb, &error));
         }
     }
 }
 
 fn failure(effect: &Effect, verb: &str, error: &ApiError) -> WriteError {
-    let what = format!("podberth cannot {verb} {}", client::describe(effect.kind(), effect.name()));
+    let what = format!(
+        "podberth cannot {verb} {}",
+        client::describe(effect.kind(), effect.name())
+    );
     let (plural, api_version) = (effect.plural, effect.object.text("apiVersion"));
     WriteError::Refused(match error.status {
         Some(404) if verb == "create" && !error.message.starts_with("namespaces") => {
@@ -121,7 +164,9 @@ fn failure(effect: &Effect, verb: &str, error: &ApiError) -> WriteError {
             )
         }
         Some(403) if error.message.contains("cannot") => {
-            format!("{what}: its RBAC lacks the right to {verb} {plural}.lifecycle.keptn.sh: {error}")
+            format!(
+                "{what}: its RBAC lacks the right to {verb} {plural}.lifecycle.keptn.sh: {error}"
+            )
         }
         Some(400 | 403 | 404 | 413 | 422) => format!("{what}: {error}"),
         _ => return WriteError::Unavailable(error.outage(&what)),

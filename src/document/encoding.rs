@@ -40,14 +40,25 @@ fn decode_utf8(bytes: &[u8]) -> Result<String, Problem> {
 
 fn decode_utf16(bytes: &[u8], big_endian: bool) -> Result<String, Problem> {
     let (pairs, odd_byte) = bytes.as_chunks::<2>();
-    let unit = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
+    let unit = if big_endian {
+        u16::from_be_bytes
+    } else {
+        u16::from_le_bytes
+    };
     let mut text = String::with_capacity(pairs.len());
     for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
         text.push(decoded.map_err(|_| undecodable(&text, "UTF-16"))?);
     }
-    if odd_byte.is_empty() { Ok(text) } else { Err(undecodable(&text, "UTF-16")) }
+    if odd_byte.is_empty() {
+        Ok(text)
+    } else {
+        Err(undecodable(&text, "UTF-16"))
+    }
 }
 
 fn undecodable(before: &str, encoding: &str) -> Problem {
-    Problem::new(Position::START.after(before), format!("not valid {encoding}; save the file as UTF-8"))
+    Problem::new(
+        Position::START.after(before),
+        format!("not valid {encoding}; save the file as UTF-8"),
+    )
 }

@@ -22,7 +22,12 @@ static NULL: Json<'static> = Json::Null;
 
 impl<'a> Json<'a> {
     pub fn object<K: Into<Cow<'a, str>>>(entries: impl IntoIterator<Item = (K, Json<'a>)>) -> Self {
-        Self::Object(entries.into_iter().map(|(key, value)| (key.into(), value)).collect())
+        Self::Object(
+            entries
+                .into_iter()
+                .map(|(key, value)| (key.into(), value))
+                .collect(),
+        )
     }
 
     pub fn array<T: Into<Self>>(items: impl IntoIterator<Item = T>) -> Self {
@@ -30,7 +35,10 @@ impl<'a> Json<'a> {
     }
 
     pub fn get(&self, key: &str) -> &Self {
-        self.entries().iter().rfind(|(name, _)| is_same_key(name, key)).map_or(&NULL, |(_, value)| value)
+        self.entries()
+            .iter()
+            .rfind(|(name, _)| is_same_key(name, key))
+            .map_or(&NULL, |(_, value)| value)
     }
 
     pub fn at(&self, path: &[&str]) -> &Self {
@@ -92,7 +100,9 @@ impl<'a> Json<'a> {
 
     /// The entries of a string map. A null value is the empty string, as in Go.
     pub fn pairs(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
-        self.entries().iter().map(|(key, value)| (&**key, value.as_str().unwrap_or_default()))
+        self.entries()
+            .iter()
+            .map(|(key, value)| (&**key, value.as_str().unwrap_or_default()))
     }
 
     pub fn into_items(self) -> Vec<Self> {
@@ -111,15 +121,17 @@ impl<'a> Json<'a> {
 
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
         match self {
-            Self::Object(entries) => {
-                entries.iter_mut().rfind(|(name, _)| name == key).map(|(_, value)| value)
-            }
+            Self::Object(entries) => entries
+                .iter_mut()
+                .rfind(|(name, _)| name == key)
+                .map(|(_, value)| value),
             _ => None,
         }
     }
 
     pub fn at_mut(&mut self, path: &[&str]) -> Option<&mut Self> {
-        path.iter().try_fold(self, |parent, key| parent.get_mut(key))
+        path.iter()
+            .try_fold(self, |parent, key| parent.get_mut(key))
     }
 
     pub fn items_mut(&mut self) -> &mut [Self] {
@@ -143,7 +155,9 @@ impl<'a> Json<'a> {
 
     /// Sets what stands at `path`, making the objects on the way.
     pub fn set_at(&mut self, path: &[&'a str], value: Self) {
-        let Some((key, rest)) = path.split_first() else { return *self = value };
+        let Some((key, rest)) = path.split_first() else {
+            return *self = value;
+        };
         let mut child = self.get_mut(key).map(std::mem::take).unwrap_or_default();
         child.set_at(rest, value);
         self.set(*key, child);
@@ -166,14 +180,19 @@ impl<'a> Json<'a> {
             Self::Number(digits) => Json::Number(own(digits)),
             Self::String(text) => Json::String(own(text)),
             Self::Array(items) => Json::Array(items.iter().map(Self::owned).collect()),
-            Self::Object(entries) => Json::Object(entries.iter().map(|(k, v)| (own(k), v.owned())).collect()),
+            Self::Object(entries) => {
+                Json::Object(entries.iter().map(|(k, v)| (own(k), v.owned())).collect())
+            }
         }
     }
 
     /// Roughly the length of what [`Json::write`] gives.
     pub fn text_length(&self) -> usize {
         let items = self.items().iter().map(Self::text_length);
-        let entries = self.entries().iter().map(|(key, value)| key.len() + 3 + value.text_length());
+        let entries = self
+            .entries()
+            .iter()
+            .map(|(key, value)| key.len() + 3 + value.text_length());
         3 + self.as_scalar().map_or(0, str::len) + items.chain(entries).sum::<usize>()
     }
 
@@ -196,13 +215,17 @@ impl<'a> Json<'a> {
             Self::Number(digits) => out.push_str(digits),
             Self::String(text) => write_string(out, text),
             Self::Array(items) => {
-                write_all(out, ['[', ']'], depth, items, |out, item| item.write_indented(out, inner));
+                write_all(out, ['[', ']'], depth, items, |out, item| {
+                    item.write_indented(out, inner)
+                });
             }
-            Self::Object(entries) => write_all(out, ['{', '}'], depth, entries, |out, (key, value)| {
-                write_string(out, key);
-                out.push_str(if depth.is_some() { ": " } else { ":" });
-                value.write_indented(out, inner);
-            }),
+            Self::Object(entries) => {
+                write_all(out, ['{', '}'], depth, entries, |out, (key, value)| {
+                    write_string(out, key);
+                    out.push_str(if depth.is_some() { ": " } else { ":" });
+                    value.write_indented(out, inner);
+                })
+            }
         }
     }
 }
@@ -287,7 +310,8 @@ fn same_entries(a: &[(Cow<str>, Json)], b: &[(Cow<str>, Json)]) -> bool {
         return a.iter().zip(b).all(|(a, b)| a.1 == b.1);
     }
     let by_key: HashMap<&str, &Json> = b.iter().map(|(key, value)| (&**key, value)).collect();
-    a.iter().all(|(key, value)| by_key.get(&**key).is_some_and(|other| value == *other))
+    a.iter()
+        .all(|(key, value)| by_key.get(&**key).is_some_and(|other| value == *other))
 }
 
 impl fmt::Display for Json<'_> {

@@ -60,5 +60,8 @@ fn parse_yaml(text: &str) -> Result<Vec<Node>, Problem> {
     if text.trim().is_empty() {
         return Ok(Vec::new());
     }
-    Err(Problem::new(Position::START, "not a JSON object, and this build of podberth reads no YAML"))
+    Err(Problem::new(
+        Position::START,
+        "not a JSON object, and this build of podberth reads no YAML",
+    ))
 }

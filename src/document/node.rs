@@ -16,17 +16,28 @@ impl Position {
     /// Where `text` ends, if it starts here.
     pub fn after(self, text: &str) -> Self {
         match text.rsplit_once('\n') {
-            Some((_, last)) => {
-                Self { line: self.line + text.matches('\n').count(), column: last.chars().count() + 1 }
-            }
-            None => Self { line: self.line, column: self.column + text.chars().count() },
+            Some((_, last)) => Self {
+                line: self.line + text.matches('\n').count(),
+                column: last.chars().count() + 1,
+            },
+            None => Self {
+                line: self.line,
+                column: self.column + text.chars().count(),
+            },
         }
     }
 
     /// This position in a part of a file, as a position in the file where that part begins at `start`.
     pub fn within(self, start: Self) -> Self {
-        let column = if self.line == 1 { start.column + self.column - 1 } else { self.column };
-        Self { line: start.line + self.line - 1, column }
+        let column = if self.line == 1 {
+            start.column + self.column - 1
+        } else {
+            self.column
+        };
+        Self {
+            line: start.line + self.line - 1,
+            column,
+        }
     }
 }
 
@@ -54,7 +65,10 @@ pub enum Scalar {
     Number(String),
 }
 
-static NULL: Node = Node { at: Position::START, kind: Kind::Null };
+static NULL: Node = Node {
+    at: Position::START,
+    kind: Kind::Null,
+};
 
 impl Default for Node {
     fn default() -> Self {
@@ -64,29 +78,46 @@ impl Default for Node {
 
 impl Node {
     pub fn string(at: Position, text: impl Into<String>) -> Self {
-        Self { at, kind: Kind::Scalar(text.into(), Scalar::String) }
+        Self {
+            at,
+            kind: Kind::Scalar(text.into(), Scalar::String),
+        }
     }
 
     pub fn list(at: Position, items: impl IntoIterator<Item = Self>) -> Self {
-        Self { at, kind: Kind::List(items.into_iter().collect()) }
+        Self {
+            at,
+            kind: Kind::List(items.into_iter().collect()),
+        }
     }
 
     pub fn map<'k>(at: Position, entries: impl IntoIterator<Item = (&'k str, Self)>) -> Self {
-        let entries = entries.into_iter().map(|(key, value)| (Self::string(value.at, key), value));
-        Self { at, kind: Kind::Map(entries.collect()) }
+        let entries = entries
+            .into_iter()
+            .map(|(key, value)| (Self::string(value.at, key), value));
+        Self {
+            at,
+            kind: Kind::Map(entries.collect()),
+        }
     }
 
     pub fn from_json(at: Position, json: &Json) -> Self {
         let kind = match json {
             Json::Null => Kind::Null,
             Json::Bool(flag) => Kind::Scalar(flag.to_string(), Scalar::Bool(*flag)),
-            Json::Number(digits) => Kind::Scalar(digits.to_string(), Scalar::Number(digits.to_string())),
+            Json::Number(digits) => {
+                Kind::Scalar(digits.to_string(), Scalar::Number(digits.to_string()))
+            }
             Json::String(text) => Kind::Scalar(text.to_string(), Scalar::String),
-            Json::Array(items) => Kind::List(items.iter().map(|item| Self::from_json(at, item)).collect()),
+            Json::Array(items) => {
+                Kind::List(items.iter().map(|item| Self::from_json(at, item)).collect())
+            }
             Json::Object(entries) => {
                 return Self::map(
                     at,
-                    entries.iter().map(|(key, value)| (&**key, Self::from_json(at, value))),
+                    entries
+                        .iter()
+                        .map(|(key, value)| (&**key, Self::from_json(at, value))),
                 );
             }
         };
@@ -100,9 +131,11 @@ impl Node {
             Kind::Scalar(_, Scalar::Bool(flag)) => Json::Bool(*flag),
             Kind::Scalar(_, Scalar::Number(digits)) => Json::Number(digits.clone().into()),
             Kind::List(items) => Json::Array(items.iter().map(Self::to_json).collect()),
-            Kind::Map(entries) => {
-                Json::object(entries.iter().map(|(k, v)| (k.text().to_owned(), v.to_json())))
-            }
+            Kind::Map(entries) => Json::object(
+                entries
+                    .iter()
+                    .map(|(k, v)| (k.text().to_owned(), v.to_json())),
+            ),
         }
     }
 
@@ -112,7 +145,10 @@ impl Node {
     }
 
     pub fn find(&self, key: &str) -> Option<&Self> {
-        self.entries().iter().find(|(name, _)| name.text() == key).map(|(_, value)| value)
+        self.entries()
+            .iter()
+            .find(|(name, _)| name.text() == key)
+            .map(|(_, value)| value)
     }
 
     pub fn entries(&self) -> &[(Self, Self)] {
@@ -134,7 +170,9 @@ impl Node {
     /// Items, or keys and values.
     pub fn children(&self) -> impl Iterator<Item = &Self> {
         let items = if self.is_list() { self.items() } else { &[] };
-        items.iter().chain(self.entries().iter().flat_map(|(key, value)| [key, value]))
+        items
+            .iter()
+            .chain(self.entries().iter().flat_map(|(key, value)| [key, value]))
     }
 
     /// A scalar's source text, or the empty string.
@@ -196,9 +234,10 @@ impl Node {
         visit(self);
         match &mut self.kind {
             Kind::List(items) => items.iter_mut().for_each(|item| item.walk_mut(visit)),
-            Kind::Map(entries) => {
-                entries.iter_mut().flat_map(|(k, v)| [k, v]).for_each(|node| node.walk_mut(visit))
-            }
+            Kind::Map(entries) => entries
+                .iter_mut()
+                .flat_map(|(k, v)| [k, v])
+                .for_each(|node| node.walk_mut(visit)),
             Kind::Null | Kind::Scalar(..) => {}
         }
     }
@@ -209,12 +248,18 @@ pub(super) fn refuse_duplicate_keys(entries: &[(Node, Node)]) -> Result<(), Prob
     let mut first_lines = HashMap::with_capacity(entries.len());
     for (key, _) in entries {
         if let Some(line) = first_lines.insert(key.text(), key.at.line) {
-            return Err(key.problem(format!("duplicate key {} (first on line {line})", quoted(key.text()))));
+            return Err(key.problem(format!(
+                "duplicate key {} (first on line {line})",
+                quoted(key.text())
+            )));
         }
     }
     Ok(())
 }
 
 pub(super) fn too_deep(at: Position) -> Problem {
-    Problem::new(at, format!("nested more than {} levels deep", super::MAX_DEPTH))
+    Problem::new(
+        at,
+        format!("nested more than {} levels deep", super::MAX_DEPTH),
+    )
 }

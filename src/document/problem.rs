@@ -12,12 +12,18 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(at: Position, message: impl Into<String>) -> Self {
-        Self { at, message: message.into() }
+        Self {
+            at,
+            message: message.into(),
+        }
     }
 
     /// `file:line:column: message`, which editors can jump to.
     pub fn in_file(&self, file: impl fmt::Display) -> String {
-        format!("{file}:{}:{}: {}", self.at.line, self.at.column, self.message)
+        format!(
+            "{file}:{}:{}: {}",
+            self.at.line, self.at.column, self.message
+        )
     }
 }
 
@@ -36,7 +42,10 @@ pub fn quoted(text: &str) -> String {
 pub fn did_you_mean<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
     let choices: Vec<&str> = choices.into_iter().collect();
     let word: String = word.chars().take(64).flat_map(char::to_lowercase).collect();
-    let nearest = choices.iter().map(|choice| (edit_distance(&word, &choice.to_lowercase()), choice)).min();
+    let nearest = choices
+        .iter()
+        .map(|choice| (edit_distance(&word, &choice.to_lowercase()), choice))
+        .min();
     match nearest {
         Some((distance, choice)) if distance <= (word.len() / 2).clamp(1, 3) => {
             format!("; did you mean \"{choice}\"?")
@@ -51,7 +60,9 @@ fn edit_distance(from: &str, to: &str) -> usize {
     for (consumed, from_char) in from.chars().enumerate() {
         let (mut diagonal, mut left) = (consumed, consumed + 1);
         for (cell, to_char) in row.iter_mut().zip(to.chars()) {
-            left = (diagonal + usize::from(from_char != to_char)).min(left + 1).min(*cell + 1);
+            left = (diagonal + usize::from(from_char != to_char))
+                .min(left + 1)
+                .min(*cell + 1);
             diagonal = std::mem::replace(cell, left);
         }
     }

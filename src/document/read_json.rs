@@ -9,16 +9,27 @@ use super::node::{refuse_duplicate_keys, too_deep};
 use super::{Kind, MAX_DEPTH, Node, Position, Problem, Scalar};
 
 pub fn parse(text: &str) -> Result<Vec<Node>, Problem> {
-    let mut reader = Reader { text, offset: 0, position: Position::START };
+    let mut reader = Reader {
+        text,
+        offset: 0,
+        position: Position::START,
+    };
     let documents = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
-    documents.map(|raw| reader.node(raw.map_err(|error| Problem::from_json(&error))?, 0)).collect()
+    documents
+        .map(|raw| reader.node(raw.map_err(|error| Problem::from_json(&error))?, 0))
+        .collect()
 }
 
 impl Problem {
     pub fn from_json(error: &serde_json::Error) -> Self {
         let message = error.to_string();
-        let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-        let at = Position { line: error.line().max(1), column: error.column().max(1) };
+        let cause = message
+            .rsplit_once(" at line ")
+            .map_or(&*message, |(cause, _)| cause);
+        let at = Position {
+            line: error.line().max(1),
+            column: error.column().max(1),
+        };
         Self::new(at, format!("not valid JSON: {cause}"))
     }
 }
@@ -37,7 +48,10 @@ impl<'t> Reader<'t> {
         if depth > MAX_DEPTH {
             return Err(too_deep(at));
         }
-        let invalid = |error| Problem { at, ..Problem::from_json(&error) };
+        let invalid = |error| Problem {
+            at,
+            ..Problem::from_json(&error)
+        };
         let kind = match source.bytes().next() {
             Some(b'{') => {
                 let Entries(raw_entries) = serde_json::from_str(source).map_err(invalid)?;
@@ -51,10 +65,16 @@ impl<'t> Reader<'t> {
             Some(b'[') => {
                 let items: Vec<&RawValue> = serde_json::from_str(source).map_err(invalid)?;
                 Kind::List(
-                    items.into_iter().map(|item| self.node(item, depth + 1)).collect::<Result<_, _>>()?,
+                    items
+                        .into_iter()
+                        .map(|item| self.node(item, depth + 1))
+                        .collect::<Result<_, _>>()?,
                 )
             }
-            Some(b'"') => Kind::Scalar(serde_json::from_str(source).map_err(invalid)?, Scalar::String),
+            Some(b'"') => Kind::Scalar(
+                serde_json::from_str(source).map_err(invalid)?,
+                Scalar::String,
+            ),
             Some(b'n') => Kind::Null,
             Some(b't' | b'f') => Kind::Scalar(source.to_owned(), Scalar::Bool(source == "true")),
             _ => {
@@ -67,8 +87,13 @@ impl<'t> Reader<'t> {
     }
 
     fn advance_to(&mut self, source: &str) -> Position {
-        let offset = source.as_ptr().addr().saturating_sub(self.text.as_ptr().addr());
-        self.position = self.position.after(self.text.get(self.offset..offset).unwrap_or_default());
+        let offset = source
+            .as_ptr()
+            .addr()
+            .saturating_sub(self.text.as_ptr().addr());
+        self.position = self
+            .position
+            .after(self.text.get(self.offset..offset).unwrap_or_default());
         self.offset = offset;
         self.position
     }

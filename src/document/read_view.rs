@@ -27,14 +27,24 @@ pub fn read<'t>(view: &'static View, text: &'t str) -> Result<(Json<'t>, bool), 
         items: Vec::new(),
         entries: Vec::with_capacity(32),
     };
-    let json = Reader { view, progress: &mut progress }.deserialize(&mut deserializer)?;
+    let json = Reader {
+        view,
+        progress: &mut progress,
+    }
+    .deserialize(&mut deserializer)?;
     deserializer.end().map(|()| (json, progress.is_well_typed))
 }
 
 /// The most that any view could keep of this text. Every value but the first comes after one of three signs.
 pub fn most_tree_bytes(text: &[u8]) -> usize {
-    let values = 1 + text.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
-    values.saturating_mul(VALUE_BYTES + 2 * COPY_BYTES).saturating_add(text.len()).min(MAX_TREE_BYTES)
+    let values = 1 + text
+        .iter()
+        .filter(|byte| matches!(byte, b',' | b'[' | b'{'))
+        .count();
+    values
+        .saturating_mul(VALUE_BYTES + 2 * COPY_BYTES)
+        .saturating_add(text.len())
+        .min(MAX_TREE_BYTES)
 }
 
 struct Reader<'p, 't> {
@@ -52,7 +62,11 @@ struct Progress<'t> {
 
 impl Progress<'_> {
     fn spend<E: de::Error>(&mut self, bytes: usize) -> Result<(), E> {
-        let too_large = || E::custom(format_args!("more than {MAX_VALUES} values, or as much in text"));
+        let too_large = || {
+            E::custom(format_args!(
+                "more than {MAX_VALUES} values, or as much in text"
+            ))
+        };
         self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or_else(too_large)?;
         Ok(())
     }
@@ -90,11 +104,15 @@ impl<'t> Visitor<'t> for Reader<'_, 't> {
     }
 
     fn visit_u64<E: de::Error>(self, number: u64) -> Result<Json<'t>, E> {
-        self.progress.spend(COPY_BYTES).map(|()| Json::Number(number.to_string().into()))
+        self.progress
+            .spend(COPY_BYTES)
+            .map(|()| Json::Number(number.to_string().into()))
     }
 
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<Json<'t>, E> {
-        self.progress.spend(COPY_BYTES).map(|()| Json::Number(format!("{number:?}").into()))
+        self.progress
+            .spend(COPY_BYTES)
+            .map(|()| Json::Number(format!("{number:?}").into()))
     }
 
     fn visit_borrowed_str<E>(self, text: &'t str) -> Result<Json<'t>, E> {
@@ -102,7 +120,9 @@ impl<'t> Visitor<'t> for Reader<'_, 't> {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Json<'t>, E> {
-        self.progress.spend(COPY_BYTES + text.len()).map(|()| text.to_owned().into())
+        self.progress
+            .spend(COPY_BYTES + text.len())
+            .map(|()| text.to_owned().into())
     }
 
     fn visit_seq<A: SeqAccess<'t>>(self, mut list: A) -> Result<Json<'t>, A::Error> {

@@ -15,10 +15,17 @@ const MAX_COPIED_BYTES: usize = 32 << 20;
 pub fn parse(text: &str) -> Result<Vec<Node>, Problem> {
     // The parser takes a NUL for the end of the file.
     if let Some((before, _)) = text.split_once('\0') {
-        return Err(Problem::new(Position::START.after(before), "a NUL character: this is not a text file"));
+        return Err(Problem::new(
+            Position::START.after(before),
+            "a NUL character: this is not a text file",
+        ));
     }
-    let mut reader =
-        Reader { text, parser: Parser::new_from_str(text), anchors: HashMap::new(), copied_bytes: 0 };
+    let mut reader = Reader {
+        text,
+        parser: Parser::new_from_str(text),
+        anchors: HashMap::new(),
+        copied_bytes: 0,
+    };
     let mut documents = Vec::new();
     loop {
         match reader.next()? {
@@ -55,7 +62,11 @@ impl Reader<'_> {
                     Some(tag) => !matches!(&*tag.suffix, "int" | "float" | "bool" | "null"),
                     None => style != TScalarStyle::Plain,
                 };
-                let kind = if is_string { Kind::Scalar(text, Scalar::String) } else { plain_scalar(text) };
+                let kind = if is_string {
+                    Kind::Scalar(text, Scalar::String)
+                } else {
+                    plain_scalar(text)
+                };
                 (Node { at, kind }, anchor)
             }
             Event::SequenceStart(anchor, _) => (self.list(at, depth)?, anchor),
@@ -70,8 +81,10 @@ impl Reader<'_> {
     }
 
     fn alias(&mut self, anchor: usize, at: Position, depth: usize) -> Result<Node, Problem> {
-        let node =
-            self.anchors.get(&anchor).ok_or_else(|| Problem::new(at, "an alias inside its own anchor"))?;
+        let node = self
+            .anchors
+            .get(&anchor)
+            .ok_or_else(|| Problem::new(at, "an alias inside its own anchor"))?;
         let (size, copy) = (measure(node), node.clone());
         if depth + size.depth > MAX_DEPTH {
             return Err(too_deep(at));
@@ -105,14 +118,17 @@ impl Reader<'_> {
         let (mut entries, mut merged) = (Vec::new(), Vec::new());
         loop {
             let (event, key_at) = self.next()?;
-            let is_merge = matches!(&event, Event::Scalar(text, TScalarStyle::Plain, ..) if text == "<<");
+            let is_merge =
+                matches!(&event, Event::Scalar(text, TScalarStyle::Plain, ..) if text == "<<");
             let key = match event {
                 Event::MappingEnd => break,
                 Event::Scalar(text, _, 0, _) => Node::string(key_at, text),
                 event => self.node(event, key_at, depth + 1)?,
             };
             if !key.is_scalar() {
-                return Err(key.problem("a key must be text; is this a template that was not rendered?"));
+                return Err(
+                    key.problem("a key must be text; is this a template that was not rendered?")
+                );
             }
             let (event, value_at) = self.next()?;
             let mut value = self.node(event, value_at, depth + 1)?;
@@ -120,12 +136,19 @@ impl Reader<'_> {
                 // The parser puts an omitted value at the next token, often on a later line.
                 value.at = key.at;
             }
-            if is_merge { merged.push(value) } else { entries.push((key, value)) }
+            if is_merge {
+                merged.push(value)
+            } else {
+                entries.push((key, value))
+            }
         }
         refuse_duplicate_keys(&entries)?;
         merge(&mut entries, &merged)?;
         let at = entries.first().map_or(at, |(key, _)| key.at.min(at));
-        Ok(Node { at, kind: Kind::Map(entries) })
+        Ok(Node {
+            at,
+            kind: Kind::Map(entries),
+        })
     }
 }
 
@@ -134,13 +157,21 @@ fn merge(entries: &mut Vec<(Node, Node)>, merged: &[Node]) -> Result<(), Problem
     if merged.is_empty() {
         return Ok(());
     }
-    let mut keys: HashSet<String> = entries.iter().map(|(key, _)| key.text().to_owned()).collect();
+    let mut keys: HashSet<String> = entries
+        .iter()
+        .map(|(key, _)| key.text().to_owned())
+        .collect();
     for source in merged.iter().flat_map(Node::items) {
         if !source.is_map() {
             return Err(source.problem("\"<<\" merges a map or a list of maps"));
         }
-        entries
-            .extend(source.entries().iter().filter(|(key, _)| keys.insert(key.text().to_owned())).cloned());
+        entries.extend(
+            source
+                .entries()
+                .iter()
+                .filter(|(key, _)| keys.insert(key.text().to_owned()))
+                .cloned(),
+        );
     }
     Ok(())
 }
@@ -151,7 +182,10 @@ struct Size {
 }
 
 fn measure(node: &Node) -> Size {
-    let own = Size { bytes: size_of::<Node>() + node.text().len(), depth: 0 };
+    let own = Size {
+        bytes: size_of::<Node>() + node.text().len(),
+        depth: 0,
+    };
     node.children().map(measure).fold(own, |sum, child| Size {
         bytes: sum.bytes + child.bytes,
         depth: sum.depth.max(child.depth + 1),
@@ -159,7 +193,10 @@ fn measure(node: &Node) -> Size {
 }
 
 fn position(marker: &Marker) -> Position {
-    Position { line: marker.line().max(1), column: marker.col() + 1 }
+    Position {
+        line: marker.line().max(1),
+        column: marker.col() + 1,
+    }
 }
 
 /// The parser has many words for a tab, and may point at the line above it.
@@ -167,16 +204,30 @@ fn syntax_problem(text: &str, error: &ScanError) -> Problem {
     let at = position(error.marker());
     let nearby = text.lines().zip(1..).skip(at.line - 1).take(2);
     for (line, number) in nearby {
-        if let Some(column) = line.chars().take_while(|c| c.is_whitespace()).position(|c| c == '\t') {
-            let at = Position { line: number, column: column + 1 };
+        if let Some(column) = line
+            .chars()
+            .take_while(|c| c.is_whitespace())
+            .position(|c| c == '\t')
+        {
+            let at = Position {
+                line: number,
+                column: column + 1,
+            };
             return Problem::new(at, "a tab in the indentation; YAML is indented with spaces");
         }
     }
     if error.info().contains("recursion limit") {
         return too_deep(at);
     }
-    let is_at_a_bracket =
-        text.lines().nth(at.line - 1).and_then(|line| line.chars().nth(at.column - 1)) == Some('[');
-    let hint = if is_at_a_bracket { "; inside {} or [], text with a bracket needs quotes" } else { "" };
+    let is_at_a_bracket = text
+        .lines()
+        .nth(at.line - 1)
+        .and_then(|line| line.chars().nth(at.column - 1))
+        == Some('[');
+    let hint = if is_at_a_bracket {
+        "; inside {} or [], text with a bracket needs quotes"
+    } else {
+        ""
+    };
     Problem::new(at, format!("not valid YAML: {}{hint}", error.info()))
 }

@@ -41,11 +41,19 @@ pub struct Field {
 }
 
 pub const fn required(name: &'static str, shape: &'static Shape) -> Field {
-    Field { name, shape, required: true }
+    Field {
+        name,
+        shape,
+        required: true,
+    }
 }
 
 pub const fn optional(name: &'static str, shape: &'static Shape) -> Field {
-    Field { name, shape, required: false }
+    Field {
+        name,
+        shape,
+        required: false,
+    }
 }
 
 /// A record's shape, from its name and fields.
@@ -72,9 +80,15 @@ impl Shape {
             (Self::Word(words), Kind::Scalar(text, _)) if words.contains(&&**text) => Ok(()),
             (Self::Word(words), Kind::Scalar(text, _)) => {
                 let choices = words.iter().copied().filter(|word| !word.is_empty());
-                Err(format!("{} is not allowed here{}", quoted(text), did_you_mean(text, choices)))
+                Err(format!(
+                    "{} is not allowed here{}",
+                    quoted(text),
+                    did_you_mean(text, choices)
+                ))
             }
-            (Self::Integer { min, max }, _) if node.integer().is_some_and(|n| (*min..=*max).contains(&n)) => {
+            (Self::Integer { min, max }, _)
+                if node.integer().is_some_and(|n| (*min..=*max).contains(&n)) =>
+            {
                 Ok(())
             }
             (Self::Flag, _) if node.flag().is_some() => Ok(()),
@@ -88,7 +102,11 @@ impl Shape {
                 });
             }
             (Self::Record(record), Kind::Map(_)) => return record.check(node, problems),
-            _ => Err(format!("expected {}, found {}", shape.expected(), node.describe())),
+            _ => Err(format!(
+                "expected {}, found {}",
+                shape.expected(),
+                node.describe()
+            )),
         };
         problems.extend(verdict.err().map(|why| node.problem(why)));
     }
@@ -113,7 +131,9 @@ impl Shape {
             Self::List(_) => node.is_list(),
             Self::Map { .. } | Self::Record(_) => node.is_map(),
             Self::Flag => node.flag().is_some(),
-            Self::Text(_) | Self::Template(_) | Self::Word(_) | Self::Integer { .. } => node.is_scalar(),
+            Self::Text(_) | Self::Template(_) | Self::Word(_) | Self::Integer { .. } => {
+                node.is_scalar()
+            }
         }
     }
 
@@ -129,14 +149,19 @@ impl Shape {
     /// A checked node as data, with each scalar in the type that this shape gives it.
     pub fn convert(&self, node: &Node) -> Json<'static> {
         match (self.resolve(node), &node.kind) {
-            (Self::Text(_) | Self::Template(_) | Self::Word(_), Kind::Scalar(text, _)) => text.clone().into(),
+            (Self::Text(_) | Self::Template(_) | Self::Word(_), Kind::Scalar(text, _)) => {
+                text.clone().into()
+            }
             (Self::Integer { .. }, _) => node.integer().into(),
-            (Self::List(item), Kind::List(items)) => Json::array(items.iter().map(|node| item.convert(node))),
-            (shape, Kind::Map(entries)) => Json::object(
-                entries
-                    .iter()
-                    .map(|(key, value)| (key.text().to_owned(), shape.field(key.text()).convert(value))),
-            ),
+            (Self::List(item), Kind::List(items)) => {
+                Json::array(items.iter().map(|node| item.convert(node)))
+            }
+            (shape, Kind::Map(entries)) => Json::object(entries.iter().map(|(key, value)| {
+                (
+                    key.text().to_owned(),
+                    shape.field(key.text()).convert(value),
+                )
+            })),
             _ => node.to_json(),
         }
     }
@@ -150,9 +175,11 @@ impl Shape {
             Self::List(_) => "a list".to_owned(),
             Self::Map { .. } => "a map".to_owned(),
             Self::Record(record) => format!("a map ({})", record.name),
-            Self::Either(choices) => {
-                choices.iter().map(|choice| choice.expected()).collect::<Vec<_>>().join(" or ")
-            }
+            Self::Either(choices) => choices
+                .iter()
+                .map(|choice| choice.expected())
+                .collect::<Vec<_>>()
+                .join(" or "),
             Self::Constrained(inner, _) => inner.expected(),
         }
     }
@@ -177,8 +204,13 @@ impl Record {
                 }
             }
         }
-        for field in self.fields.iter().filter(|field| field.required && node.find(field.name).is_none()) {
-            problems.push(node.problem(format!("missing field \"{}\" in {}", field.name, self.name)));
+        for field in self
+            .fields
+            .iter()
+            .filter(|field| field.required && node.find(field.name).is_none())
+        {
+            problems
+                .push(node.problem(format!("missing field \"{}\" in {}", field.name, self.name)));
         }
     }
 }

@@ -2,7 +2,10 @@ use super::view::View;
 use super::*;
 
 fn read(text: &str) -> String {
-    parse_one(text).map_or_else(|problem| problem.in_file("f"), |node| node.to_json().to_string())
+    parse_one(text).map_or_else(
+        |problem| problem.in_file("f"),
+        |node| node.to_json().to_string(),
+    )
 }
 
 #[test]
@@ -11,7 +14,9 @@ fn scalars_mean_what_they_mean_to_kubectl() {
         read("[yes, 'yes', !!str 1, 0644, 0x1F, 1_000, .5, 1.10, ~, 1.2.3, 1e3]"),
         r#"[true,"yes","1",420,31,1000,0.5,1.10,null,"1.2.3",1e3]"#
     );
-    let labels = View::Map(&View::Text).convert(&parse_one("{a: yes, b: 1.10, on: 010}").unwrap()).unwrap();
+    let labels = View::Map(&View::Text)
+        .convert(&parse_one("{a: yes, b: 1.10, on: 010}").unwrap())
+        .unwrap();
     assert_eq!(labels.to_string(), r#"{"a":"yes","b":"1.10","on":"010"}"#);
 }
 
@@ -26,19 +31,40 @@ fn merge_keys_yield_to_the_maps_own() {
 #[test]
 fn mistakes_are_reported_with_their_place() {
     for (text, expected) in [
-        ("a: 1\nb: 2\na: 3", "f:3:1: duplicate key \"a\" (first on line 1)"),
-        ("{\"a\": 1,\n \"a\": 2}", "f:2:2: duplicate key \"a\" (first on line 1)"),
-        ("a:\n\tb: 1", "f:2:1: a tab in the indentation; YAML is indented with spaces"),
-        ("{\"a\": [1,\n 2", "f:2:2: not valid JSON: EOF while parsing a list"),
-        ("a: {{ .Values.a }}", "f:1:5: a key must be text; is this a template that was not rendered?"),
-        ("a: 1\n\0b: 2", "f:2:1: a NUL character: this is not a text file"),
+        (
+            "a: 1\nb: 2\na: 3",
+            "f:3:1: duplicate key \"a\" (first on line 1)",
+        ),
+        (
+            "{\"a\": 1,\n \"a\": 2}",
+            "f:2:2: duplicate key \"a\" (first on line 1)",
+        ),
+        (
+            "a:\n\tb: 1",
+            "f:2:1: a tab in the indentation; YAML is indented with spaces",
+        ),
+        (
+            "{\"a\": [1,\n 2",
+            "f:2:2: not valid JSON: EOF while parsing a list",
+        ),
+        (
+            "a: {{ .Values.a }}",
+            "f:1:5: a key must be text; is this a template that was not rendered?",
+        ),
+        (
+            "a: 1\n\0b: 2",
+            "f:2:1: a NUL character: this is not a text file",
+        ),
         ("[8E88888] 8", "f:1:2: not valid JSON: number out of range"),
         (
             "a: {b: $(c['d'])}",
             "f:1:11: not valid YAML: while parsing a flow mapping, did not find expected ',' or '}'; inside {} or [], text with a bracket needs quotes",
         ),
         ("a: &a [*a]", "f:1:8: an alias inside its own anchor"),
-        ("a: 1\n---\nb: 2", "f:3:1: this file may hold only one document"),
+        (
+            "a: 1\n---\nb: 2",
+            "f:3:1: this file may hold only one document",
+        ),
     ] {
         assert_eq!(read(text), expected);
     }
@@ -51,9 +77,15 @@ fn nesting_and_aliases_are_bounded() {
         "- ".repeat(100_000),
         format!("a: {}", "{a: ".repeat(100_000)),
     ] {
-        assert!(read(&deep).ends_with("nested more than 100 levels deep"), "{}", read(&deep));
+        assert!(
+            read(&deep).ends_with("nested more than 100 levels deep"),
+            "{}",
+            read(&deep)
+        );
     }
-    let bomb: String = (1..30).map(|n| format!("- &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
+    let bomb: String = (1..30)
+        .map(|n| format!("- &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1))
+        .collect();
     assert!(read(&format!("- &a0 x\n{bomb}")).ends_with("aliases expand to more than 32 MiB"));
 }
 
@@ -61,7 +93,10 @@ fn nesting_and_aliases_are_bounded() {
 fn every_encoding_gives_the_same_text() {
     let text = "a: é😀\r\n";
     let utf16 = |mark: &str, bytes: fn(u16) -> [u8; 2]| {
-        format!("{mark}{text}").encode_utf16().flat_map(bytes).collect()
+        format!("{mark}{text}")
+            .encode_utf16()
+            .flat_map(bytes)
+            .collect()
     };
     for bytes in [
         format!("\u{feff}{text}").into_bytes(),
@@ -109,6 +144,10 @@ fn what_is_written_reads_back_the_same() {
                 Json::Array(Vec::new()),
             ]),
         )]);
-        assert!(parse_one(&to_yaml(&json)).unwrap().to_json() == json, "{}", to_yaml(&json));
+        assert!(
+            parse_one(&to_yaml(&json)).unwrap().to_json() == json,
+            "{}",
+            to_yaml(&json)
+        );
     }
 }

@@ -31,23 +31,29 @@ impl View {
     }
 
     /// With whether every type was right. If not, [`View::check`] says where.
-    pub fn read_typed<'t>(&'static self, text: &'t str) -> Result<(Json<'t>, bool), serde_json::Error> {
+    pub fn read_typed<'t>(
+        &'static self,
+        text: &'t str,
+    ) -> Result<(Json<'t>, bool), serde_json::Error> {
         read_view::read(self, text)
     }
 
     /// Names the first value of a wrong type, without quoting it. Null stands for any type.
     pub fn check(&'static self, json: &Json) -> Result<(), String> {
         match (self, json) {
-            (Self::List(item), Json::Array(items)) => items
-                .iter()
-                .enumerate()
-                .try_for_each(|(index, value)| item.check(value).map_err(|why| format!("[{index}]{why}"))),
-            (Self::Map(_) | Self::Only(_) | Self::Open(_), Json::Object(entries)) => {
-                entries.iter().try_for_each(|(key, value)| match self.field(key) {
-                    Some(view) => view.check(value).map_err(|why| format!(".{}{why}", key.escape_debug())),
-                    None => Ok(()),
+            (Self::List(item), Json::Array(items)) => {
+                items.iter().enumerate().try_for_each(|(index, value)| {
+                    item.check(value).map_err(|why| format!("[{index}]{why}"))
                 })
             }
+            (Self::Map(_) | Self::Only(_) | Self::Open(_), Json::Object(entries)) => entries
+                .iter()
+                .try_for_each(|(key, value)| match self.field(key) {
+                    Some(view) => view
+                        .check(value)
+                        .map_err(|why| format!(".{}{why}", key.escape_debug())),
+                    None => Ok(()),
+                }),
             _ if self.takes(json) => Ok(()),
             _ => Err(format!(" must be {}", self.expected())),
         }
@@ -72,9 +78,11 @@ impl View {
     pub fn convert(&'static self, node: &Node) -> Result<Json<'static>, Problem> {
         match (self, &node.kind) {
             (Self::Text, Kind::Scalar(text, _)) => Ok(text.clone().into()),
-            (Self::List(item), Kind::List(items)) => {
-                items.iter().map(|node| item.convert(node)).collect::<Result<_, _>>().map(Json::Array)
-            }
+            (Self::List(item), Kind::List(items)) => items
+                .iter()
+                .map(|node| item.convert(node))
+                .collect::<Result<_, _>>()
+                .map(Json::Array),
             (Self::Map(_) | Self::Only(_) | Self::Open(_), Kind::Map(entries)) => entries
                 .iter()
                 .map(|(key, value)| {
@@ -85,8 +93,13 @@ impl View {
                 .map(Json::Object),
             _ => {
                 let json = node.to_json();
-                let mismatch =
-                    |_| node.problem(format!("expected {}, found {}", self.expected(), node.describe()));
+                let mismatch = |_| {
+                    node.problem(format!(
+                        "expected {}, found {}",
+                        self.expected(),
+                        node.describe()
+                    ))
+                };
                 self.check(&json).map_err(mismatch).map(|()| json)
             }
         }
@@ -95,7 +108,9 @@ impl View {
     /// As [`Json::owned`], for what this view read. Its field names need no copy, and they are most of the text.
     pub fn keep(&'static self, json: &Json) -> Json<'static> {
         match (self, json) {
-            (Self::List(item), Json::Array(items)) => Json::array(items.iter().map(|json| item.keep(json))),
+            (Self::List(item), Json::Array(items)) => {
+                Json::array(items.iter().map(|json| item.keep(json)))
+            }
             (Self::Only(fields), Json::Object(entries)) => {
                 Json::object(entries.iter().filter_map(|(key, value)| {
                     let (name, view) = fields.iter().find(|(name, _)| is_same_key(name, key))?;
@@ -107,8 +122,12 @@ impl View {
     }
 
     pub(super) fn field(&'static self, key: &str) -> Option<&'static Self> {
-        let named =
-            |fields: Fields| fields.iter().find(|(name, _)| is_same_key(name, key)).map(|(_, view)| view);
+        let named = |fields: Fields| {
+            fields
+                .iter()
+                .find(|(name, _)| is_same_key(name, key))
+                .map(|(_, view)| view)
+        };
         match self {
             Self::Whole => Some(self),
             Self::Map(value) => Some(value),

@@ -10,8 +10,9 @@ pub fn to_yaml(json: &Json) -> String {
 
 /// Writes from the current column, which is `indent` for a block, through the end of the last line.
 fn write_value(out: &mut String, json: &Json, indent: usize) {
-    let start_line =
-        |out: &mut String, index: usize| out.push_str(&" ".repeat(if index > 0 { indent } else { 0 }));
+    let start_line = |out: &mut String, index: usize| {
+        out.push_str(&" ".repeat(if index > 0 { indent } else { 0 }))
+    };
     match json {
         Json::Array(items) if !items.is_empty() => {
             for (index, item) in items.iter().enumerate() {
@@ -47,7 +48,11 @@ fn write_entry(out: &mut String, key: &str, value: &Json, indent: usize) {
         out.push('\n');
         out.push_str(&" ".repeat(indent));
     }
-    let inner = if value.items().is_empty() { indent + 2 } else { indent };
+    let inner = if value.items().is_empty() {
+        indent + 2
+    } else {
+        indent
+    };
     if value.items().is_empty() && value.entries().is_empty() {
         out.push_str(": ");
     } else {
@@ -62,7 +67,9 @@ fn suits_a_block(text: &str) -> bool {
         && !text.starts_with([' ', '\n'])
         && !text.ends_with("\n\n")
         && text.lines().all(|line| !line.ends_with(' '))
-        && text.chars().all(|c| c == '\n' || (' '..='~').contains(&c) || c.is_alphanumeric())
+        && text
+            .chars()
+            .all(|c| c == '\n' || (' '..='~').contains(&c) || c.is_alphanumeric())
 }
 
 fn write_block(out: &mut String, text: &str, indent: usize) {
@@ -78,12 +85,21 @@ fn write_text(out: &mut String, text: &str) {
     // Some readers take 12:30 for a number and 2024-01-01 for a date.
     let may_be_a_time = text.starts_with(|c: char| c.is_ascii_digit()) && text.contains([':', '-']);
     let is_plain = text.starts_with(|c: char| c.is_ascii_alphanumeric() || "/$_".contains(c))
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || " ./_-:=@$()*+".contains(c))
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || " ./_-:=@$()*+".contains(c))
         && !text.ends_with([' ', ':'])
         && !text.contains(": ")
         && !may_be_a_time
-        && matches!(plain_scalar(text.to_owned()), Kind::Scalar(_, Scalar::String));
-    if is_plain { out.push_str(text) } else { write_string(out, text) }
+        && matches!(
+            plain_scalar(text.to_owned()),
+            Kind::Scalar(_, Scalar::String)
+        );
+    if is_plain {
+        out.push_str(text)
+    } else {
+        write_string(out, text)
+    }
 }
 
 /// kubectl reads YAML 1.1, where `yes` is true and `0644` is octal. A manifest must mean the same here.
@@ -119,6 +135,10 @@ fn json_number(text: &str) -> Option<String> {
     };
     match u64::from_str_radix(rest, radix) {
         Ok(integer) => Some(format!("{sign}{integer}")),
-        Err(_) => digits.parse::<f64>().ok().filter(|n| n.is_finite()).map(|n| format!("{sign}{n}")),
+        Err(_) => digits
+            .parse::<f64>()
+            .ok()
+            .filter(|n| n.is_finite())
+            .map(|n| format!("{sign}{n}")),
     }
 }

@@ -58,7 +58,8 @@ impl Facts {
     }
 
     pub(super) fn get(&self, want: Want) -> Result<Option<&Meta>, Halt> {
-        self.namespace_was_read.set(self.namespace_was_read.get() || want == Want::Namespace);
+        self.namespace_was_read
+            .set(self.namespace_was_read.get() || want == Want::Namespace);
         match self.known.iter().find(|(known, _)| *known == want) {
             Some((_, Fact::Found(meta))) => Ok(Some(meta)),
             Some((_, Fact::Absent)) => Ok(None),

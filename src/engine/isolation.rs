@@ -26,13 +26,18 @@ impl<'a> Run<'a, '_> {
             return false;
         }
         let is_real_mirror = || {
-            Pod(&review.object).claims_to_be_mirror() && review.groups().any(|group| group == "system:nodes")
+            Pod(&review.object).claims_to_be_mirror()
+                && review.groups().any(|group| group == "system:nodes")
         };
         let is_reached = |reservation: &Reservation| {
             review.creates_pod()
-                || self.new_tolerations().any(|toleration| toleration.reaches_key(&reservation.key))
+                || self
+                    .new_tolerations()
+                    .any(|toleration| toleration.reaches_key(&reservation.key))
         };
-        reservations.iter().any(|reservation| !self.is_exempt(reservation) && is_reached(reservation))
+        reservations
+            .iter()
+            .any(|reservation| !self.is_exempt(reservation) && is_reached(reservation))
             && !is_real_mirror()
     }
 
@@ -51,7 +56,9 @@ impl<'a> Run<'a, '_> {
             self.note(|| format!("dedicate left out: rule {} already owns the pod", owner.id));
             return Ok(());
         }
-        let Some(value) = dedicate.value.render(&|variable: &Variable| self.subject().value(variable))?
+        let Some(value) = dedicate
+            .value
+            .render(&|variable: &Variable| self.subject().value(variable))?
         else {
             return Ok(());
         };
@@ -63,24 +70,40 @@ impl<'a> Run<'a, '_> {
                 value.to_string().into(),
                 OnConflict::Deny,
             )?;
-            self.tolerate(vec![Toleration::equal(key, &value, &dedicate.effect).to_json()]);
+            self.tolerate(vec![
+                Toleration::equal(key, &value, &dedicate.effect).to_json(),
+            ]);
         }
-        self.claims.push(Claim { key, value: value.into_owned(), rule });
+        self.claims.push(Claim {
+            key,
+            value: value.into_owned(),
+            rule,
+        });
         Ok(())
     }
 
     /// `in_scope` lists the policies with `dedicate` that cover this request.
     pub fn enforce_isolation(&mut self, in_scope: &[usize]) -> Result<(), Halt> {
         for reservation in &self.question.policies.reservations {
-            let policy = reservation.policies.iter().find(|policy| in_scope.contains(policy));
-            let (Some(policy), false) = (policy, self.is_exempt(reservation)) else { continue };
-            let claim = self.claim(&reservation.key, reservation.audit);
-            let Err(why) = self.check_isolation(&reservation.key, claim.map(|claim| &*claim.value)) else {
+            let policy = reservation
+                .policies
+                .iter()
+                .find(|policy| in_scope.contains(policy));
+            let (Some(policy), false) = (policy, self.is_exempt(reservation)) else {
                 continue;
             };
-            let owner = claim.map(|claim| claim.rule).filter(|rule| rule.audit == reservation.audit);
+            let claim = self.claim(&reservation.key, reservation.audit);
+            let Err(why) = self.check_isolation(&reservation.key, claim.map(|claim| &*claim.value))
+            else {
+                continue;
+            };
+            let owner = claim
+                .map(|claim| claim.rule)
+                .filter(|rule| rule.audit == reservation.audit);
             if let Some(rule) = owner.or_else(|| self.first_rule(*policy, reservation)) {
-                self.trace.retain(|step| !std::ptr::eq(step.rule, rule) || step.outcome == Outcome::Audited);
+                self.trace.retain(|step| {
+                    !std::ptr::eq(step.rule, rule) || step.outcome == Outcome::Audited
+                });
                 self.halt(rule, why.into(), String::new())?;
             }
         }
@@ -91,10 +114,13 @@ impl<'a> Run<'a, '_> {
         let review = self.question.review;
         let pod = Pod(&review.object);
         let is_foreign = |toleration: &Toleration| {
-            toleration.reaches_key(key) && (own_value.is_none() || toleration.only_value() != own_value)
+            toleration.reaches_key(key)
+                && (own_value.is_none() || toleration.only_value() != own_value)
         };
         if let Some(toleration) = self.new_tolerations().find(is_foreign) {
-            let allowed = own_value.map_or("none of them".to_owned(), |value| format!("only {key}={value}"));
+            let allowed = own_value.map_or("none of them".to_owned(), |value| {
+                format!("only {key}={value}")
+            });
             return Err(format!(
                 "the toleration {toleration} reaches nodes reserved by {key}, and this pod may use {allowed}"
             ));
@@ -109,9 +135,9 @@ impl<'a> Run<'a, '_> {
             ));
         }
         match own_value {
-            Some(value) if pod.spec().get("nodeSelector").get(key).as_str() != Some(value) => {
-                Err(format!("this pod must have the node selector {key}={value}"))
-            }
+            Some(value) if pod.spec().get("nodeSelector").get(key).as_str() != Some(value) => Err(
+                format!("this pod must have the node selector {key}={value}"),
+            ),
             _ => Ok(()),
         }
     }
@@ -131,14 +157,17 @@ impl<'a> Run<'a, '_> {
 
     /// An audit rule's claim counts only for the audit.
     fn claim(&self, key: &str, audit: bool) -> Option<&Claim<'a>> {
-        self.claims.iter().find(|claim| claim.key == key && (audit || !claim.rule.audit))
+        self.claims
+            .iter()
+            .find(|claim| claim.key == key && (audit || !claim.rule.audit))
     }
 
     /// The rule to name when a pod that nobody owns is refused.
     fn first_rule(&self, policy: usize, reservation: &Reservation) -> Option<&'a Rule> {
-        let reserves =
-            |action: &Action| matches!(action, Action::Dedicate(dedicate) if dedicate.key == reservation.key);
+        let reserves = |action: &Action| matches!(action, Action::Dedicate(dedicate) if dedicate.key == reservation.key);
         let rules = Rule::flatten(&self.question.policies.policies.get(policy)?.rules);
-        rules.into_iter().find(|rule| rule.audit == reservation.audit && rule.actions().iter().any(reserves))
+        rules
+            .into_iter()
+            .find(|rule| rule.audit == reservation.audit && rule.actions().iter().any(reserves))
     }
 }

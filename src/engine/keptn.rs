@@ -17,8 +17,18 @@ impl<'a> Run<'a, '_> {
             return Ok(());
         }
         // A cached parent would give the version from before a rollout.
-        let read = |workload, name: &str| self.facts.get(Want::Fresh { workload, name: name.to_owned() });
-        let plan = keptn::plan(settings, self.question.review.namespace(), self.work.pod(), read);
+        let read = |workload, name: &str| {
+            self.facts.get(Want::Fresh {
+                workload,
+                name: name.to_owned(),
+            })
+        };
+        let plan = keptn::plan(
+            settings,
+            self.question.review.namespace(),
+            self.work.pod(),
+            read,
+        );
         let plan = plan.map_err(|refusal| match refusal {
             Refusal::Invalid(message) => Halt::Deny(Denial { code: 400, message }),
             Refusal::Unread(halt) => halt,
@@ -39,7 +49,9 @@ impl<'a> Run<'a, '_> {
         match plan.hold {
             Hold::Gate(name) => self.add_gate(rule, Json::object([("name", name.into())])),
             Hold::Scheduler(name) => {
-                self.set_scalar(rule, SCHEDULER, name.into(), OnConflict::Override, |_| false)?
+                self.set_scalar(rule, SCHEDULER, name.into(), OnConflict::Override, |_| {
+                    false
+                })?
             }
         }
         self.effects.extend(plan.effects);

@@ -140,7 +140,11 @@ impl<'a> Decision<'a> {
     /// The names of the rules with one of these outcomes, joined by commas.
     pub fn rules(&self, outcomes: &[Outcome]) -> String {
         let mut names = String::new();
-        for step in self.trace.iter().filter(|step| outcomes.contains(&step.outcome)) {
+        for step in self
+            .trace
+            .iter()
+            .filter(|step| outcomes.contains(&step.outcome))
+        {
             names.extend([if names.is_empty() { "" } else { "," }, &step.rule.id]);
         }
         names
@@ -148,8 +152,13 @@ impl<'a> Decision<'a> {
 
     pub fn reply(&self, review: &Review) -> String {
         let applied = self.rules(&[Outcome::Changed, Outcome::Matched, Outcome::Denied]);
-        let annotations = [("rules", applied), ("audit", self.rules(&[Outcome::Audited]))];
-        let annotations = annotations.into_iter().filter(|(_, names)| !names.is_empty());
+        let annotations = [
+            ("rules", applied),
+            ("audit", self.rules(&[Outcome::Audited])),
+        ];
+        let annotations = annotations
+            .into_iter()
+            .filter(|(_, names)| !names.is_empty());
         reply::encode(
             review,
             &self.verdict,

@@ -26,13 +26,17 @@ impl<'a> Run<'a, '_> {
         }
         let terms = wanted.at(&["nodeAffinity", REQUIRED, "nodeSelectorTerms"]);
         if !terms.is_null() {
-            let narrowed = match draft.current().at(&["spec", "affinity", "nodeAffinity", REQUIRED]) {
+            let narrowed = match draft
+                .current()
+                .at(&["spec", "affinity", "nodeAffinity", REQUIRED])
+            {
                 Json::Null => Some(terms.clone()),
-                own => {
-                    affinity::narrow(own.get("nodeSelectorTerms").items(), terms.items())?.map(Json::Array)
-                }
+                own => affinity::narrow(own.get("nodeSelectorTerms").items(), terms.items())?
+                    .map(Json::Array),
             };
-            narrowed.into_iter().for_each(|terms| draft.set(path(&REQUIRED_TERMS), terms));
+            narrowed
+                .into_iter()
+                .for_each(|terms| draft.set(path(&REQUIRED_TERMS), terms));
         }
         for [kind, list] in PLAIN_LISTS {
             let place = ["spec", "affinity", kind, list];
@@ -50,7 +54,10 @@ impl<'a> Run<'a, '_> {
         const PLACE: [&str; 2] = ["spec", "topologySpreadConstraints"];
         let own = self.work.draft.current().at(&PLACE).items();
         let mut wanted = wanted.into_items();
-        wanted.retain(|wanted| own.iter().all(|own| own.text("topologyKey") != wanted.text("topologyKey")));
+        wanted.retain(|wanted| {
+            own.iter()
+                .all(|own| own.text("topologyKey") != wanted.text("topologyKey"))
+        });
         for constraint in wanted {
             let narrows = constraint.text("whenUnsatisfiable") == "DoNotSchedule";
             if !(narrows && self.spares_pinned(then, "a DoNotSchedule spread constraint")) {
@@ -63,10 +70,20 @@ impl<'a> Run<'a, '_> {
     pub fn add_gate(&mut self, rule: &Rule, gate: Json<'a>) {
         let (pod, name) = (self.work.pod(), gate.text("name"));
         if pod.node_name().is_some() {
-            self.warnings
-                .push(format!("rule {}: the gate {name} was left out, as the pod has a nodeName", rule.id));
-        } else if pod.spec().get("schedulingGates").items().iter().all(|own| own.text("name") != name) {
-            self.work.draft.append(path(&["spec", "schedulingGates"]), gate);
+            self.warnings.push(format!(
+                "rule {}: the gate {name} was left out, as the pod has a nodeName",
+                rule.id
+            ));
+        } else if pod
+            .spec()
+            .get("schedulingGates")
+            .items()
+            .iter()
+            .all(|own| own.text("name") != name)
+        {
+            self.work
+                .draft
+                .append(path(&["spec", "schedulingGates"]), gate);
         }
     }
 }

@@ -24,7 +24,10 @@ pub struct Reach {
 
 impl Reach {
     pub fn by_default(review: &Review) -> Self {
-        Self { resource: review.is_for_pods(), operation: review.operation == "CREATE" }
+        Self {
+            resource: review.is_for_pods(),
+            operation: review.operation == "CREATE",
+        }
     }
 
     pub fn is_full(self) -> bool {
@@ -52,18 +55,24 @@ impl Update {
         let (new, old) = (Pod(&review.object), Pod(&review.old_object));
         let old_tolerations: HashSet<Toleration> =
             old.tolerations().map(Toleration::without_seconds).collect();
-        let tolerations =
-            new.tolerations().filter(|toleration| !old_tolerations.contains(&toleration.without_seconds()));
+        let tolerations = new
+            .tolerations()
+            .filter(|toleration| !old_tolerations.contains(&toleration.without_seconds()));
         let old_images: HashSet<&str> = old.images().collect();
         let images = new.images().filter(|image| !old_images.contains(image));
         let spec = Json::object([
-            ("tolerations", Json::array(tolerations.map(Toleration::to_json))),
+            (
+                "tolerations",
+                Json::array(tolerations.map(Toleration::to_json)),
+            ),
             (
                 "containers",
                 Json::array(images.map(|image| Json::object([("image", image.to_owned().into())]))),
             ),
         ]);
-        Some(Self { additions: Json::object([("spec", spec)]) })
+        Some(Self {
+            additions: Json::object([("spec", spec)]),
+        })
     }
 
     pub fn additions(&self) -> Pod<'_> {
@@ -74,7 +83,14 @@ impl Update {
     fn brings(&self, subject: Subject, test: &Test) -> bool {
         match test {
             Test::Tolerates(_) | Test::Names(Names::TolerationKeys | Names::Images, _) => {
-                matches!(Subject { object: &self.additions, ..subject }.passes(test), Ok(true))
+                matches!(
+                    Subject {
+                        object: &self.additions,
+                        ..subject
+                    }
+                    .passes(test),
+                    Ok(true)
+                )
             }
             _ => turned(subject, test) == Some(true),
         }
@@ -86,18 +102,32 @@ fn turned(subject: Subject, test: &Test) -> Option<bool> {
     if matches!(test, Test::OwnerKinds(_) | Test::Tags(Holder::Owner, ..)) {
         return None;
     }
-    let (now, before) = (subject.passes(test).ok()?, before(subject).passes(test).ok()?);
+    let (now, before) = (
+        subject.passes(test).ok()?,
+        before(subject).passes(test).ok()?,
+    );
     (now != before).then_some(now)
 }
 
 fn before(subject: Subject) -> Subject {
-    Subject { object: &subject.review.old_object, ..subject }
+    Subject {
+        object: &subject.review.old_object,
+        ..subject
+    }
 }
 
 /// Whether the update changed any of the rule's tests, and the rule matched until then.
 pub fn matched_before(subject: Subject, rule: &Rule) -> Result<bool, Halt> {
-    let mut tests = rule.when.iter().chain(&rule.unless).flat_map(|clause| &clause.tests);
-    if tests.any(|test| turned(subject, test).is_some()) { matches(before(subject), rule) } else { Ok(false) }
+    let mut tests = rule
+        .when
+        .iter()
+        .chain(&rule.unless)
+        .flat_map(|clause| &clause.tests);
+    if tests.any(|test| turned(subject, test).is_some()) {
+        matches(before(subject), rule)
+    } else {
+        Ok(false)
+    }
 }
 
 fn matches(subject: Subject, rule: &Rule) -> Result<bool, Halt> {
@@ -105,7 +135,10 @@ fn matches(subject: Subject, rule: &Rule) -> Result<bool, Halt> {
     if matches!(when, Ok(false)) || rule.unless.is_empty() {
         return when;
     }
-    settle(false, [when, subject.holds_any(&rule.unless).map(|holds| !holds)])
+    settle(
+        false,
+        [when, subject.holds_any(&rule.unless).map(|holds| !holds)],
+    )
 }
 
 /// The reach inside `rule`, or `None` if it does not match. `even_if_old` asks for a match that the update did
@@ -120,26 +153,36 @@ pub fn enter(
     if outer.is_full() {
         return Ok(matches(subject, rule)?.then_some(outer));
     }
-    let was_excused =
-        |clause: &Clause| match clause.tests.iter().any(|test| turned(subject, test) == Some(false)) {
-            true => before(subject).holds(clause),
-            false => Ok(false),
-        };
+    let was_excused = |clause: &Clause| match clause
+        .tests
+        .iter()
+        .any(|test| turned(subject, test) == Some(false))
+    {
+        true => before(subject).holds(clause),
+        false => Ok(false),
+    };
     let lost_excuse = update.is_some() && settle(true, rule.unless.iter().map(was_excused))?;
     let mut widest: Option<Reach> = None;
     let mut unknown = None;
     for clause in &rule.when {
-        let is_new =
-            update.is_some_and(|update| clause.tests.iter().any(|test| update.brings(subject, test)));
+        let is_new = update
+            .is_some_and(|update| clause.tests.iter().any(|test| update.brings(subject, test)));
         let reach = Reach {
             resource: outer.resource || clause.names(Names::Resource).is_some(),
-            operation: outer.operation || clause.names(Names::Operation).is_some() || is_new || lost_excuse,
+            operation: outer.operation
+                || clause.names(Names::Operation).is_some()
+                || is_new
+                || lost_excuse,
         };
         let is_of_use = match rule.is_group() {
             true => reach.can_be_completed(rule.uses, update),
             false => reach.is_full() || (reach.resource && even_if_old),
         };
-        match if is_of_use { subject.holds(clause) } else { Ok(false) } {
+        match if is_of_use {
+            subject.holds(clause)
+        } else {
+            Ok(false)
+        } {
             Ok(true) if widest.is_none_or(|widest| !widest.is_full()) => widest = Some(reach),
             Ok(_) => {}
             Err(halt) => unknown = unknown.or(Some(halt)),
@@ -150,6 +193,9 @@ pub fn enter(
         _ if widest.is_none() => return Ok(None),
         _ => Ok(true),
     };
-    let holds = settle(false, [when, subject.holds_any(&rule.unless).map(|holds| !holds)])?;
+    let holds = settle(
+        false,
+        [when, subject.holds_any(&rule.unless).map(|holds| !holds)],
+    )?;
     Ok(widest.filter(|_| holds))
 }

@@ -9,17 +9,25 @@ use crate::policy::condition::{Clause, Test};
 /// The tests that decided it, each with the value that was found.
 pub fn of_rule(subject: Subject, rule: &Rule, matched: bool) -> String {
     let holding = |clauses: &[Clause]| {
-        let clause = clauses.iter().find(|clause| matches!(subject.holds(clause), Ok(true)))?;
-        Some(join(" and ", clause.tests.iter().map(|test| describe(subject, test))))
+        let clause = clauses
+            .iter()
+            .find(|clause| matches!(subject.holds(clause), Ok(true)))?;
+        Some(join(
+            " and ",
+            clause.tests.iter().map(|test| describe(subject, test)),
+        ))
     };
     let failing = |clauses: &[Clause]| {
         let fails = |test: &&Test| matches!(subject.passes(test), Ok(false));
         join(
             "; ",
-            clauses.iter().filter_map(|clause| Some(describe(subject, clause.tests.iter().find(fails)?))),
+            clauses
+                .iter()
+                .filter_map(|clause| Some(describe(subject, clause.tests.iter().find(fails)?))),
         )
     };
-    let labelled = |label: &str, text: String| (!text.is_empty()).then(|| format!("{label} {text}"));
+    let labelled =
+        |label: &str, text: String| (!text.is_empty()).then(|| format!("{label} {text}"));
     let parts = match holding(&rule.unless) {
         _ if matched => [
             labelled("when", holding(&rule.when).unwrap_or_default()),
@@ -28,9 +36,11 @@ pub fn of_rule(subject: Subject, rule: &Rule, matched: bool) -> String {
         Some(excuse) if !matches!(subject.holds_any(&rule.when), Ok(false)) => {
             [Some(format!("unless {excuse}")), None]
         }
-        _ => {
-            [labelled("needs", failing(&rule.when)).or(Some("not for this kind of request".to_owned())), None]
-        }
+        _ => [
+            labelled("needs", failing(&rule.when))
+                .or(Some("not for this kind of request".to_owned())),
+            None,
+        ],
     };
     join("; ", parts.into_iter().flatten())
 }
@@ -61,7 +71,9 @@ fn found(subject: Subject, test: &Test) -> Result<Vec<String>, Halt> {
         }
         Test::HasNodeName(_) => values.extend(pod.node_name().map(quoted)),
         Test::HasAffinity(_) => values.push((!pod.spec().get("affinity").is_null()).to_string()),
-        Test::Tolerates(_) => values.extend(pod.tolerations().map(|toleration| toleration.to_string())),
+        Test::Tolerates(_) => {
+            values.extend(pod.tolerations().map(|toleration| toleration.to_string()))
+        }
         Test::Resource(test) => {
             values.extend(
                 subject
@@ -73,7 +85,9 @@ fn found(subject: Subject, test: &Test) -> Result<Vec<String>, Halt> {
         Test::OwnerKinds(wanted) => {
             values.extend(subject.owner_kinds(wanted)?.iter().map(|kind| quoted(kind)))
         }
-        Test::Changes(tags, _) => values.extend(subject.changed_keys(*tags).into_iter().map(quoted)),
+        Test::Changes(tags, _) => {
+            values.extend(subject.changed_keys(*tags).into_iter().map(quoted))
+        }
     }
     values.dedup();
     Ok(values)

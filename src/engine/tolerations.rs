@@ -18,15 +18,24 @@ impl<'a> Run<'a, '_> {
         for (index, json) in wanted.iter().enumerate() {
             missing.entry(Toleration::of(json)).or_insert(index);
         }
-        self.work.pod().tolerations().for_each(|own| _ = missing.remove(&own));
+        self.work
+            .pod()
+            .tolerations()
+            .for_each(|own| _ = missing.remove(&own));
         let mut missing: Vec<usize> = missing.into_values().collect();
         missing.sort_unstable();
         for index in missing {
-            let mut fields = wanted.get_mut(index).map(std::mem::take).unwrap_or_default().into_entries();
+            let mut fields = wanted
+                .get_mut(index)
+                .map(std::mem::take)
+                .unwrap_or_default()
+                .into_entries();
             fields.retain(|(_, value)| value.as_str() != Some(""));
             let json = Json::Object(fields);
             if let Some(place) = self.place_for(Toleration::of(&json)) {
-                self.work.draft.set(child(path(&["spec", "tolerations"]), place), json);
+                self.work
+                    .draft
+                    .set(child(path(&["spec", "tolerations"]), place), json);
             }
         }
     }
@@ -37,28 +46,52 @@ impl<'a> Run<'a, '_> {
         let is_alike = |other: Toleration| other.key == wanted.key && other.effect == wanted.effect;
         let hides = |default: &Toleration| {
             is_alike(*default)
-                && wanted.tolerates(Taint { key: default.key, value: "", effect: default.effect })
+                && wanted.tolerates(Taint {
+                    key: default.key,
+                    value: "",
+                    effect: default.effect,
+                })
         };
-        let Some(default) = DEFAULTS.into_iter().find(hides) else { return Some(Segment::End) };
+        let Some(default) = DEFAULTS.into_iter().find(hides) else {
+            return Some(Segment::End);
+        };
         let mut own = self.work.pod().tolerations();
         if wanted == default {
             // If an earlier rule replaced it, it must not come back on a second pass.
             return (!own.any(is_alike)).then_some(Segment::End);
         }
-        Some(own.position(|own| own == default).map_or(Segment::End, Segment::Index))
+        Some(
+            own.position(|own| own == default)
+                .map_or(Segment::End, Segment::Index),
+        )
     }
 
     pub fn toleration_range(&mut self, rule: &Rule, range: &Range) -> Result<(), Halt> {
         let resolve = |variable: &Variable| self.subject().value(variable);
-        let Some((key, down_to)) = range.key.render(&resolve)?.zip(range.down_to.render(&resolve)?) else {
+        let Some((key, down_to)) = range
+            .key
+            .render(&resolve)?
+            .zip(range.down_to.render(&resolve)?)
+        else {
             return Ok(());
         };
-        let lowest = down_to.parse::<i64>().ok().filter(|lowest| *lowest >= range.min);
-        let lowest = lowest
-            .ok_or_else(|| format!("{}: {} is below {}", range.down_to, quoted(&down_to), range.min))?;
+        let lowest = down_to
+            .parse::<i64>()
+            .ok()
+            .filter(|lowest| *lowest >= range.min);
+        let lowest = lowest.ok_or_else(|| {
+            format!(
+                "{}: {} is below {}",
+                range.down_to,
+                quoted(&down_to),
+                range.min
+            )
+        })?;
         if lowest > range.from {
-            let warning =
-                format!("rule {}: no {key} taint is tolerated, as {lowest} is above {}", rule.id, range.from);
+            let warning = format!(
+                "rule {}: no {key} taint is tolerated, as {lowest} is above {}",
+                rule.id, range.from
+            );
             self.warnings.push(warning);
         }
         let numbers = (lowest..=range.from).rev();

@@ -45,7 +45,9 @@ impl Effect {
             "keptn.deployment.workload.name",
             "keptn.deployment.workload.version",
         ];
-        names.into_iter().zip(self.attributes.iter().map(String::as_str))
+        names
+            .into_iter()
+            .zip(self.attributes.iter().map(String::as_str))
     }
 
     /// `stored` with the owned parts put right, or `None` if they are right already.
@@ -72,5 +74,7 @@ impl Effect {
 }
 
 fn is_empty(json: &Json) -> bool {
-    matches!(json, Json::Array(_) | Json::Object(_)) && json.items().is_empty() && json.entries().is_empty()
+    matches!(json, Json::Array(_) | Json::Object(_))
+        && json.items().is_empty()
+        && json.entries().is_empty()
 }

@@ -28,7 +28,13 @@ pub enum Hold {
 }
 
 static V1: Generation = Generation {
-    owner_kinds: &["ReplicaSet", "Deployment", "StatefulSet", "DaemonSet", "Rollout"],
+    owner_kinds: &[
+        "ReplicaSet",
+        "Deployment",
+        "StatefulSet",
+        "DaemonSet",
+        "Rollout",
+    ],
     hold: Hold::Gate("keptn-prechecks-gate"),
     limits: None,
     selects_container: true,
@@ -37,8 +43,14 @@ static V1: Generation = Generation {
     marks_single_service: true,
     writes_workload_first: true,
     updates_request: false,
-    workload_events: Reasons { done: None, failed: ["CreateWorkloadFailed", "UpdateWorkloadFailed"] },
-    request_events: Reasons { done: None, failed: ["CreateAppCreationRequestFailed"; 2] },
+    workload_events: Reasons {
+        done: None,
+        failed: ["CreateWorkloadFailed", "UpdateWorkloadFailed"],
+    },
+    request_events: Reasons {
+        done: None,
+        failed: ["CreateAppCreationRequestFailed"; 2],
+    },
 };
 
 static V1ALPHA2: Generation = Generation {
@@ -68,7 +80,9 @@ impl Generation {
 
     /// Keptn takes the last reference of a kind it knows, controller or not.
     pub(super) fn owner<'r>(&self, references: &'r [OwnerReference]) -> Option<&'r OwnerReference> {
-        references.iter().rfind(|reference| self.owner_kinds.contains(&&*reference.kind))
+        references
+            .iter()
+            .rfind(|reference| self.owner_kinds.contains(&&*reference.kind))
     }
 
     pub(super) fn check_lengths<'t>(
@@ -76,7 +90,9 @@ impl Generation {
         mut names: impl Iterator<Item = &'t str>,
         mut versions: impl Iterator<Item = &'t str>,
     ) -> Result<(), String> {
-        let Some((name_limit, version_limit)) = self.limits else { return Ok(()) };
+        let Some((name_limit, version_limit)) = self.limits else {
+            return Ok(());
+        };
         let fits = names.all(|name| name.len() <= name_limit)
             && versions.all(|version| version.len() <= version_limit);
         // Keptn's own words, which its users search for.

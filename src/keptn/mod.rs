@@ -29,10 +29,22 @@ const GATE_REMOVED: Field = Field("keptn.sh/scheduling-gate-removed", None);
 
 /// Each with its name in a KeptnWorkload's spec.
 const LISTS: [(Field, &str); 4] = [
-    (Field("keptn.sh/pre-deployment-tasks", None), "preDeploymentTasks"),
-    (Field("keptn.sh/post-deployment-tasks", None), "postDeploymentTasks"),
-    (Field("keptn.sh/pre-deployment-evaluations", None), "preDeploymentEvaluations"),
-    (Field("keptn.sh/post-deployment-evaluations", None), "postDeploymentEvaluations"),
+    (
+        Field("keptn.sh/pre-deployment-tasks", None),
+        "preDeploymentTasks",
+    ),
+    (
+        Field("keptn.sh/post-deployment-tasks", None),
+        "postDeploymentTasks",
+    ),
+    (
+        Field("keptn.sh/pre-deployment-evaluations", None),
+        "preDeploymentEvaluations",
+    ),
+    (
+        Field("keptn.sh/post-deployment-evaluations", None),
+        "postDeploymentEvaluations",
+    ),
 ];
 
 pub struct Plan {
@@ -60,7 +72,9 @@ pub fn plan<'m, E>(
 ) -> Result<Option<Plan>, Refusal<E>> {
     let generation = Generation::named(&settings.generation);
     let references = OwnerReference::all_of(pod.0);
-    let Some(owner) = generation.owner(&references) else { return Ok(None) };
+    let Some(owner) = generation.owner(&references) else {
+        return Ok(None);
+    };
     let on_pod = |field: Field| field.find(|tags, key| pod.tag(tags, key));
     if matches!(generation.hold, Hold::Gate(_)) && on_pod(GATE_REMOVED).is_some() {
         return Ok(None);
@@ -69,16 +83,31 @@ pub fn plan<'m, E>(
         Some(_) => None,
         None => parent(generation, owner, read).map_err(Refusal::Unread)?,
     };
-    let on_parent = |field: Field| parent.and_then(|parent| field.find(|tags, key| parent.tag(tags, key)));
+    let on_parent =
+        |field: Field| parent.and_then(|parent| field.find(|tags, key| parent.tag(tags, key)));
     // The version and the container come from whichever object names the workload.
-    let on_source = |field: Field| if parent.is_some() { on_parent(field) } else { on_pod(field) };
-    let Some(workload) = on_source(WORKLOAD) else { return Ok(None) };
+    let on_source = |field: Field| {
+        if parent.is_some() {
+            on_parent(field)
+        } else {
+            on_pod(field)
+        }
+    };
+    let Some(workload) = on_source(WORKLOAD) else {
+        return Ok(None);
+    };
 
-    let inherited = [WORKLOAD, APP, VERSION].into_iter().chain(LISTS.map(|(field, _)| field));
+    let inherited = [WORKLOAD, APP, VERSION]
+        .into_iter()
+        .chain(LISTS.map(|(field, _)| field));
     let inherited = inherited.chain(generation.has_metadata.then_some(METADATA));
-    let mut annotations: Vec<_> =
-        inherited.filter_map(|field| Some((field.0, on_parent(field)?.to_owned()))).collect();
-    let calculated = version::calculate(pod, on_source(CONTAINER).filter(|_| generation.selects_container));
+    let mut annotations: Vec<_> = inherited
+        .filter_map(|field| Some((field.0, on_parent(field)?.to_owned())))
+        .collect();
+    let calculated = version::calculate(
+        pod,
+        on_source(CONTAINER).filter(|_| generation.selects_container),
+    );
     let version = match on_source(VERSION) {
         Some(version) => version.to_owned(),
         None => {
@@ -93,7 +122,9 @@ pub fn plan<'m, E>(
 
     let given_versions = [on_pod(VERSION), on_parent(VERSION)].into_iter().flatten();
     let given_versions = given_versions.filter(|given| Ok(*given) != calculated.as_deref());
-    generation.check_lengths([workload].into_iter().chain(app), given_versions).map_err(Refusal::Invalid)?;
+    generation
+        .check_lengths([workload].into_iter().chain(app), given_versions)
+        .map_err(Refusal::Invalid)?;
     let deployment = objects::Deployment {
         namespace,
         owner,
@@ -103,8 +134,14 @@ pub fn plan<'m, E>(
         lists: LISTS.map(|(field, name)| (name, in_effect(field))),
         metadata: in_effect(METADATA),
     };
-    let effects = deployment.effects(generation, &settings.api_version).map_err(Refusal::Invalid)?;
-    Ok(Some(Plan { annotations, hold: generation.hold, effects }))
+    let effects = deployment
+        .effects(generation, &settings.api_version)
+        .map_err(Refusal::Invalid)?;
+    Ok(Some(Plan {
+        annotations,
+        hold: generation.hold,
+        effects,
+    }))
 }
 
 /// The object whose annotations a pod inherits. A ReplicaSet's own never count.
@@ -113,14 +150,22 @@ fn parent<'m, E>(
     owner: &OwnerReference,
     read: impl Fn(&'static Workload, &str) -> Result<Option<&'m Meta>, E>,
 ) -> Result<Option<&'m Meta>, E> {
-    let read =
-        |kind: &str, name: &str| Workload::named(kind).map_or(Ok(None), |workload| read(workload, name));
+    let read = |kind: &str, name: &str| {
+        Workload::named(kind).map_or(Ok(None), |workload| read(workload, name))
+    };
     match &*owner.kind {
         "StatefulSet" | "DaemonSet" => read(&owner.kind, &owner.name),
         "ReplicaSet" => match read(&owner.kind, &owner.name)?
             .and_then(|replica_set| generation.owner(&replica_set.owners))
         {
-            Some(above) => read(if above.kind == "Rollout" { "Rollout" } else { "Deployment" }, &above.name),
+            Some(above) => read(
+                if above.kind == "Rollout" {
+                    "Rollout"
+                } else {
+                    "Deployment"
+                },
+                &above.name,
+            ),
             None => Ok(None),
         },
         _ => Ok(None),
@@ -133,6 +178,8 @@ impl Field {
             .into_iter()
             .flatten()
             .flat_map(|key| [(Tags::Annotations, key), (Tags::Labels, key)]);
-        places.filter_map(|(tags, key)| tag(tags, key)).find(|value| !value.is_empty())
+        places
+            .filter_map(|(tags, key)| tag(tags, key))
+            .find(|value| !value.is_empty())
     }
 }

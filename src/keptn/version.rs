@@ -8,9 +8,14 @@ pub fn calculate(pod: Pod, container: Option<&str>) -> Result<String, String> {
     let containers = pod.spec().get("containers").items();
     let chosen = match (container, containers) {
         (Some(name), _) => {
-            let named = containers.iter().find(|container| container.text("name") == name);
+            let named = containers
+                .iter()
+                .find(|container| container.text("name") == name);
             Some(named.ok_or_else(|| {
-                format!("keptn.sh/container is {}, but the pod has no such container", quoted(name))
+                format!(
+                    "keptn.sh/container is {}, but the pod has no such container",
+                    quoted(name)
+                )
             })?)
         }
         (None, [only]) => Some(only),
@@ -37,9 +42,13 @@ fn hash(containers: &[Json]) -> u32 {
             .items()
             .iter()
             .flat_map(|variable| [variable.text("name"), variable.text("value")]);
-        [container.text("name"), container.text("image")].into_iter().chain(env)
+        [container.text("name"), container.text("image")]
+            .into_iter()
+            .chain(env)
     });
     texts
         .flat_map(str::bytes)
-        .fold(2_166_136_261, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(16_777_619))
+        .fold(2_166_136_261, |hash, byte| {
+            (hash ^ u32::from(byte)).wrapping_mul(16_777_619)
+        })
 }

@@ -6,7 +6,13 @@ pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 pub const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
 /// From a pod's root.
-pub const REQUIRED_TERMS: [&str; 5] = ["spec", "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms"];
+pub const REQUIRED_TERMS: [&str; 5] = [
+    "spec",
+    "affinity",
+    "nodeAffinity",
+    REQUIRED,
+    "nodeSelectorTerms",
+];
 
 /// Terms multiply from rule to rule, and the scheduler tries each on every node.
 pub const MAX_TERMS: usize = 256;
@@ -19,7 +25,8 @@ pub const TERM_PARTS: [&str; 2] = ["matchExpressions", "matchFields"];
 pub fn narrow<'a>(own: &[Json<'a>], wanted: &[Json<'a>]) -> Result<Option<Vec<Json<'a>>>, String> {
     // An empty term matches no node. Filling it in would widen it.
     let wanted: Vec<&Json> = wanted.iter().filter(|term| !is_empty(term)).collect();
-    let is_settled = |term: &Json| is_empty(term) || wanted.iter().any(|wanted| implies(term, wanted));
+    let is_settled =
+        |term: &Json| is_empty(term) || wanted.iter().any(|wanted| implies(term, wanted));
     if own.iter().all(is_settled) {
         return Ok(None);
     }
@@ -29,10 +36,20 @@ pub fn narrow<'a>(own: &[Json<'a>], wanted: &[Json<'a>]) -> Result<Option<Vec<Js
     let copies = |term| if is_settled(term) { 1 } else { wanted.len() };
     let count: usize = own.iter().map(copies).sum();
     if count > MAX_TERMS {
-        return Err(format!("required node affinity would have {count} terms, and the limit is {MAX_TERMS}"));
+        return Err(format!(
+            "required node affinity would have {count} terms, and the limit is {MAX_TERMS}"
+        ));
     }
-    if own.iter().map(|term| copies(term) * term.text_length()).sum::<usize>() > MAX_TERM_BYTES {
-        return Err(format!("required node affinity would be larger than {} MiB", MAX_TERM_BYTES >> 20));
+    if own
+        .iter()
+        .map(|term| copies(term) * term.text_length())
+        .sum::<usize>()
+        > MAX_TERM_BYTES
+    {
+        return Err(format!(
+            "required node affinity would be larger than {} MiB",
+            MAX_TERM_BYTES >> 20
+        ));
     }
     let mut terms = Vec::with_capacity(count);
     for term in own {
@@ -45,20 +62,31 @@ pub fn narrow<'a>(own: &[Json<'a>], wanted: &[Json<'a>]) -> Result<Option<Vec<Js
 }
 
 pub fn is_empty(term: &Json) -> bool {
-    TERM_PARTS.iter().all(|part| term.get(part).items().is_empty())
+    TERM_PARTS
+        .iter()
+        .all(|part| term.get(part).items().is_empty())
 }
 
 fn implies(term: &Json, wanted: &Json) -> bool {
-    TERM_PARTS
-        .iter()
-        .all(|part| wanted.get(part).items().iter().all(|need| has(term.get(part).items(), need)))
+    TERM_PARTS.iter().all(|part| {
+        wanted
+            .get(part)
+            .items()
+            .iter()
+            .all(|need| has(term.get(part).items(), need))
+    })
 }
 
 fn both<'a>(term: &Json<'a>, wanted: &Json<'a>) -> Json<'a> {
     let mut result = term.clone();
     for part in TERM_PARTS {
         let own = term.get(part).items();
-        let missing: Vec<&Json> = wanted.get(part).items().iter().filter(|need| !has(own, need)).collect();
+        let missing: Vec<&Json> = wanted
+            .get(part)
+            .items()
+            .iter()
+            .filter(|need| !has(own, need))
+            .collect();
         if !missing.is_empty() {
             result.set(part, Json::array(own.iter().chain(missing).cloned()));
         }
@@ -67,7 +95,8 @@ fn both<'a>(term: &Json<'a>, wanted: &Json<'a>) -> Json<'a> {
 }
 
 pub fn has(list: &[Json], wanted: &Json) -> bool {
-    list.iter().any(|item| includes(item, wanted) && includes(wanted, item))
+    list.iter()
+        .any(|item| includes(item, wanted) && includes(wanted, item))
 }
 
 /// The API server drops empty lists and maps, so they must compare as absent. `{}` is a selector, and stays.
@@ -79,11 +108,15 @@ fn includes(json: &Json, part: &Json) -> bool {
         _ => false,
     };
     match (json, part) {
-        (Json::Object(_), Json::Object(entries)) => {
-            entries.iter().all(|(key, value)| is_blank(key, value) || includes(json.get(key), value))
-        }
+        (Json::Object(_), Json::Object(entries)) => entries
+            .iter()
+            .all(|(key, value)| is_blank(key, value) || includes(json.get(key), value)),
         (Json::Array(items), Json::Array(parts)) => {
-            items.len() == parts.len() && items.iter().zip(parts).all(|(item, part)| includes(item, part))
+            items.len() == parts.len()
+                && items
+                    .iter()
+                    .zip(parts)
+                    .all(|(item, part)| includes(item, part))
         }
         _ => json == part,
     }

@@ -35,8 +35,11 @@ pub const METADATA: View = View::Only(&[
 ]);
 
 /// Any object, for its metadata.
-pub static OBJECT: View =
-    View::Only(&[("apiVersion", View::Text), ("kind", View::Text), ("metadata", METADATA)]);
+pub static OBJECT: View = View::Only(&[
+    ("apiVersion", View::Text),
+    ("kind", View::Text),
+    ("metadata", METADATA),
+]);
 
 type Pairs = Box<[(Box<str>, Box<str>)]>;
 
@@ -53,8 +56,12 @@ impl Meta {
     pub fn of(object: &Json) -> Self {
         let metadata = object.get("metadata");
         let pairs = |field| {
-            let kept = metadata.get(field).pairs().filter(|(key, _)| *key != LAST_APPLIED);
-            kept.map(|(key, value)| (key.into(), value.into())).collect()
+            let kept = metadata
+                .get(field)
+                .pairs()
+                .filter(|(key, _)| *key != LAST_APPLIED);
+            kept.map(|(key, value)| (key.into(), value.into()))
+                .collect()
         };
         Self {
             name: metadata.text("name").into(),
@@ -67,19 +74,33 @@ impl Meta {
 
     /// Roughly what it takes in memory.
     pub fn bytes(&self) -> usize {
-        let tags =
-            self.labels.iter().chain(&self.annotations).map(|(key, value)| 32 + key.len() + value.len());
-        tags.chain(self.owners.iter().map(|owner| 192 + owner.name.len())).sum()
+        let tags = self
+            .labels
+            .iter()
+            .chain(&self.annotations)
+            .map(|(key, value)| 32 + key.len() + value.len());
+        tags.chain(self.owners.iter().map(|owner| 192 + owner.name.len()))
+            .sum()
     }
 
     pub fn tag(&self, tags: Tags, key: &str) -> Option<&str> {
-        let pairs = if tags == Tags::Labels { &self.labels } else { &self.annotations };
-        pairs.iter().find(|(name, _)| **name == *key).map(|(_, value)| &**value)
+        let pairs = if tags == Tags::Labels {
+            &self.labels
+        } else {
+            &self.annotations
+        };
+        pairs
+            .iter()
+            .find(|(name, _)| **name == *key)
+            .map(|(_, value)| &**value)
     }
 }
 
 /// A label or annotation of any object. A null value is the empty string, as in Go.
 pub fn tag<'j>(object: &'j Json, tags: Tags, key: &str) -> Option<&'j str> {
     let entries = object.get("metadata").get(tags.field()).entries();
-    entries.iter().rfind(|(name, _)| name == key).map(|(_, value)| value.as_str().unwrap_or_default())
+    entries
+        .iter()
+        .rfind(|(name, _)| name == key)
+        .map(|(_, value)| value.as_str().unwrap_or_default())
 }

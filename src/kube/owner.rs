@@ -27,7 +27,10 @@ impl OwnerReference {
 
     /// The reference that an owner chain follows: the controller, or else the first.
     pub fn managing(references: &[Self]) -> Option<&Self> {
-        references.iter().find(|reference| reference.controller).or(references.first())
+        references
+            .iter()
+            .find(|reference| reference.controller)
+            .or(references.first())
     }
 
     /// Another project's `StatefulSet` or `Job` is not Kubernetes' own, so the group must agree too.
@@ -53,12 +56,42 @@ pub static WORKLOADS: [Workload; 8] = [
         plural: "replicasets",
         parents: &["Deployment", "Rollout"],
     },
-    Workload { kind: "Deployment", api_version: "apps/v1", plural: "deployments", parents: &[] },
-    Workload { kind: "StatefulSet", api_version: "apps/v1", plural: "statefulsets", parents: &[] },
-    Workload { kind: "DaemonSet", api_version: "apps/v1", plural: "daemonsets", parents: &[] },
-    Workload { kind: "Job", api_version: "batch/v1", plural: "jobs", parents: &["CronJob"] },
-    Workload { kind: "CronJob", api_version: "batch/v1", plural: "cronjobs", parents: &[] },
-    Workload { kind: "Rollout", api_version: "argoproj.io/v1alpha1", plural: "rollouts", parents: &[] },
+    Workload {
+        kind: "Deployment",
+        api_version: "apps/v1",
+        plural: "deployments",
+        parents: &[],
+    },
+    Workload {
+        kind: "StatefulSet",
+        api_version: "apps/v1",
+        plural: "statefulsets",
+        parents: &[],
+    },
+    Workload {
+        kind: "DaemonSet",
+        api_version: "apps/v1",
+        plural: "daemonsets",
+        parents: &[],
+    },
+    Workload {
+        kind: "Job",
+        api_version: "batch/v1",
+        plural: "jobs",
+        parents: &["CronJob"],
+    },
+    Workload {
+        kind: "CronJob",
+        api_version: "batch/v1",
+        plural: "cronjobs",
+        parents: &[],
+    },
+    Workload {
+        kind: "Rollout",
+        api_version: "argoproj.io/v1alpha1",
+        plural: "rollouts",
+        parents: &[],
+    },
     Workload {
         kind: "ReplicationController",
         api_version: "v1",

@@ -35,7 +35,9 @@ pub fn child<'a>(mut parent: Path<'a>, segment: Segment<'a>) -> Path<'a> {
 /// For messages: `spec.nodeSelector[example.com/pool]`.
 pub fn dotted(path: &[Segment]) -> String {
     let parts = path.iter().map(|segment| match segment {
-        Segment::Key(key) if key.bytes().all(|byte| byte.is_ascii_alphanumeric()) => format!(".{key}"),
+        Segment::Key(key) if key.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
+            format!(".{key}")
+        }
         Segment::Key(key) => format!("[{}]", key.escape_debug()),
         Segment::Index(index) => format!("[{index}]"),
         Segment::End => String::new(),
@@ -66,7 +68,12 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(original: &'a Json<'a>) -> Self {
-        Self { original, current: Cow::Borrowed(original), operations: Vec::new(), patch_bytes: 0 }
+        Self {
+            original,
+            current: Cow::Borrowed(original),
+            operations: Vec::new(),
+            patch_bytes: 0,
+        }
     }
 
     pub fn current(&self) -> &Json<'a> {
@@ -83,7 +90,10 @@ impl<'a> Draft<'a> {
         let (existing, found) = deepest(&self.current, &path);
         if existing == path.len() {
             if *found != value {
-                self.record(Operation { path, change: Change::Replace(value) });
+                self.record(Operation {
+                    path,
+                    change: Change::Replace(value),
+                });
             }
             return;
         }
@@ -94,13 +104,18 @@ impl<'a> Draft<'a> {
             };
         }
         // Adding at an index would insert, and leave the null item in the list.
-        let is_item = matches!(path.last(), Some(Segment::Index(index)) if *index < found.items().len());
+        let is_item =
+            matches!(path.last(), Some(Segment::Index(index)) if *index < found.items().len());
         if let (Some(last @ Segment::Index(_)), false) = (path.last_mut(), is_item) {
             *last = Segment::End;
         }
         self.record(Operation {
             path,
-            change: if is_item { Change::Replace(value) } else { Change::Add(value) },
+            change: if is_item {
+                Change::Replace(value)
+            } else {
+                Change::Add(value)
+            },
         });
     }
 
@@ -110,7 +125,10 @@ impl<'a> Draft<'a> {
 
     pub fn remove(&mut self, path: Path<'a>) {
         if deepest(&self.current, &path).0 == path.len() {
-            self.record(Operation { path, change: Change::Remove });
+            self.record(Operation {
+                path,
+                change: Change::Remove,
+            });
         }
     }
 
@@ -118,21 +136,34 @@ impl<'a> Draft<'a> {
     pub fn rewind(&mut self, kept: usize) {
         if kept < self.operations.len() {
             let operations = std::mem::replace(self, Self::new(self.original)).operations;
-            operations.into_iter().take(kept).for_each(|operation| self.record(operation));
+            operations
+                .into_iter()
+                .take(kept)
+                .for_each(|operation| self.record(operation));
         }
     }
 
     /// A pod chooses how many containers and terms an edit is repeated in, so whoever repeats one must ask.
     pub fn check_size(&self) -> Result<(), String> {
         require(self.patch_bytes <= MAX_PATCH_BYTES, || {
-            format!("the patch would be over the limit of {} MiB", MAX_PATCH_BYTES >> 20)
+            format!(
+                "the patch would be over the limit of {} MiB",
+                MAX_PATCH_BYTES >> 20
+            )
         })
     }
 
     /// The patch. Edits that cancel out give none.
     pub fn finish(self) -> Vec<Operation<'a>> {
-        let only_adds = self.operations.iter().all(|operation| matches!(operation.change, Change::Add(_)));
-        if !only_adds && *self.current == *self.original { Vec::new() } else { self.operations }
+        let only_adds = self
+            .operations
+            .iter()
+            .all(|operation| matches!(operation.change, Change::Add(_)));
+        if !only_adds && *self.current == *self.original {
+            Vec::new()
+        } else {
+            self.operations
+        }
     }
 
     fn record(&mut self, operation: Operation<'a>) {
@@ -162,14 +193,20 @@ fn deepest<'j, 'a>(root: &'j Json<'a>, path: &[Segment]) -> (usize, &'j Json<'a>
 impl<'a> Operation<'a> {
     /// Applies it to the object it was built for, or to the whole of which that was a view.
     pub fn apply(&self, root: &mut Json<'a>) {
-        let Some((last, parents)) = self.path.split_last() else { return };
-        let parent = parents.iter().try_fold(root, |node, segment| match segment {
-            Segment::Key(key) => node.get_mut(key),
-            Segment::Index(index) => node.items_mut().get_mut(*index),
-            Segment::End => None,
-        });
+        let Some((last, parents)) = self.path.split_last() else {
+            return;
+        };
+        let parent = parents
+            .iter()
+            .try_fold(root, |node, segment| match segment {
+                Segment::Key(key) => node.get_mut(key),
+                Segment::Index(index) => node.items_mut().get_mut(*index),
+                Segment::End => None,
+            });
         match (parent, last, self.value()) {
-            (Some(parent), Segment::Key(key), Some(value)) => parent.set(key.clone(), value.clone()),
+            (Some(parent), Segment::Key(key), Some(value)) => {
+                parent.set(key.clone(), value.clone())
+            }
             (Some(parent), Segment::Key(key), None) => drop(parent.take(key)),
             (Some(Json::Array(items)), Segment::End, Some(value)) => items.push(value.clone()),
             (Some(Json::Array(items)), Segment::Index(index), value) if *index < items.len() => {
@@ -190,7 +227,10 @@ impl<'a> Operation<'a> {
             Change::Replace(value) => Change::Replace(value.owned()),
             Change::Remove => Change::Remove,
         };
-        Operation { path: path.collect(), change }
+        Operation {
+            path: path.collect(),
+            change,
+        }
     }
 
     pub fn value(&self) -> Option<&Json<'a>> {
@@ -231,7 +271,11 @@ pub fn encode(operations: &[Operation]) -> String {
     let mut out = String::with_capacity(192 * operations.len());
     out.push('[');
     for (index, operation) in operations.iter().enumerate() {
-        out.push_str(if index == 0 { "{\"op\":\"" } else { ",{\"op\":\"" });
+        out.push_str(if index == 0 {
+            "{\"op\":\""
+        } else {
+            ",{\"op\":\""
+        });
         out.push_str(operation.verb());
         out.push_str("\",\"path\":");
         write_string(&mut out, &operation.pointer());
@@ -270,8 +314,13 @@ mod tests {
 
     #[test]
     fn pointers_are_escaped() {
-        let patch = patch_of(r#"{"m":{}}"#, |draft| draft.set(path(&["m", "a.io/b~1"]), "v".into()));
-        assert_eq!(patch, r#"[{"op":"add","path":"/m/a.io~1b~01","value":"v"}]"#);
+        let patch = patch_of(r#"{"m":{}}"#, |draft| {
+            draft.set(path(&["m", "a.io/b~1"]), "v".into())
+        });
+        assert_eq!(
+            patch,
+            r#"[{"op":"add","path":"/m/a.io~1b~01","value":"v"}]"#
+        );
     }
 
     #[test]

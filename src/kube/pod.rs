@@ -10,7 +10,12 @@ pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 pub const DEFAULT_SCHEDULER: &str = "default-scheduler";
 pub const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
 
-pub const POD: View = Only(&[("apiVersion", Text), ("kind", Text), ("metadata", METADATA), ("spec", SPEC)]);
+pub const POD: View = Only(&[
+    ("apiVersion", Text),
+    ("kind", Text),
+    ("metadata", METADATA),
+    ("spec", SPEC),
+]);
 
 pub const SPEC: View = Only(&[
     ("containers", List(&CONTAINER)),
@@ -19,7 +24,10 @@ pub const SPEC: View = Only(&[
     ("tolerations", List(&TOLERATION)),
     ("nodeSelector", STRING_MAP),
     ("affinity", AFFINITY),
-    ("topologySpreadConstraints", List(&Only(&[("topologyKey", Text), ("whenUnsatisfiable", Text)]))),
+    (
+        "topologySpreadConstraints",
+        List(&Only(&[("topologyKey", Text), ("whenUnsatisfiable", Text)])),
+    ),
     ("schedulingGates", List(&Only(&[("name", Text)]))),
     ("schedulerName", Text),
     ("priorityClassName", Text),
@@ -39,7 +47,14 @@ const CONTAINER: View = Only(&[
     ("image", Text),
     ("resources", RESOURCES),
     ("restartPolicy", Text),
-    ("env", List(&Only(&[("name", Text), ("value", Text), ("valueFrom", Presence)]))),
+    (
+        "env",
+        List(&Only(&[
+            ("name", Text),
+            ("value", Text),
+            ("valueFrom", Presence),
+        ])),
+    ),
 ]);
 
 const RESOURCES: View = Only(&[("requests", Map(&Scalar)), ("limits", Map(&Scalar))]);
@@ -58,17 +73,38 @@ pub const AFFINITY: View = Open(&[
     ("podAntiAffinity", POD_AFFINITY),
 ]);
 const NODE_AFFINITY: View = Open(&[
-    (super::affinity::REQUIRED, Open(&[("nodeSelectorTerms", List(&TERM))])),
-    (super::affinity::PREFERRED, List(&Open(&[("preference", TERM)]))),
+    (
+        super::affinity::REQUIRED,
+        Open(&[("nodeSelectorTerms", List(&TERM))]),
+    ),
+    (
+        super::affinity::PREFERRED,
+        List(&Open(&[("preference", TERM)])),
+    ),
 ]);
 const POD_AFFINITY: View = Open(&[
     (super::affinity::REQUIRED, List(&POD_TERM)),
-    (super::affinity::PREFERRED, List(&Open(&[("podAffinityTerm", POD_TERM)]))),
+    (
+        super::affinity::PREFERRED,
+        List(&Open(&[("podAffinityTerm", POD_TERM)])),
+    ),
 ]);
-const POD_TERM: View =
-    Open(&[("labelSelector", Open(&[("matchLabels", STRING_MAP), ("matchExpressions", EXPRESSIONS)]))]);
-const TERM: View = Open(&[("matchExpressions", EXPRESSIONS), ("matchFields", EXPRESSIONS)]);
-const EXPRESSIONS: View = List(&Open(&[("key", Text), ("operator", Text), ("values", List(&Text))]));
+const POD_TERM: View = Open(&[(
+    "labelSelector",
+    Open(&[
+        ("matchLabels", STRING_MAP),
+        ("matchExpressions", EXPRESSIONS),
+    ]),
+)]);
+const TERM: View = Open(&[
+    ("matchExpressions", EXPRESSIONS),
+    ("matchFields", EXPRESSIONS),
+]);
+const EXPRESSIONS: View = List(&Open(&[
+    ("key", Text),
+    ("operator", Text),
+    ("values", List(&Text)),
+]));
 
 #[derive(Clone, Copy)]
 pub struct Pod<'p>(pub &'p Json<'p>);
@@ -104,29 +140,45 @@ impl<'p> Pod<'p> {
     }
 
     pub fn tolerations(self) -> impl Iterator<Item = Toleration<'p>> + Clone {
-        self.spec().get("tolerations").items().iter().map(Toleration::of)
+        self.spec()
+            .get("tolerations")
+            .items()
+            .iter()
+            .map(Toleration::of)
     }
 
     /// Init containers too.
     pub fn containers(self) -> impl Iterator<Item = &'p Json<'p>> + Clone {
-        CONTAINER_LISTS.into_iter().flat_map(move |list| self.spec().get(list).items())
+        CONTAINER_LISTS
+            .into_iter()
+            .flat_map(move |list| self.spec().get(list).items())
     }
 
     pub fn images(self) -> impl Iterator<Item = &'p str> + Clone {
         let ephemeral = self.spec().get("ephemeralContainers").items();
-        self.containers().chain(ephemeral).map(|container| container.text("image"))
+        self.containers()
+            .chain(ephemeral)
+            .map(|container| container.text("image"))
     }
 
     /// A volume that names no source is an `emptyDir`.
     pub fn volume_types(self) -> impl Iterator<Item = &'p str> + Clone {
         self.spec().get("volumes").items().iter().map(|volume| {
-            let source = volume.entries().iter().find(|(key, source)| key != "name" && !source.is_null());
+            let source = volume
+                .entries()
+                .iter()
+                .find(|(key, source)| key != "name" && !source.is_null());
             source.map_or("emptyDir", |(key, _)| key)
         })
     }
 
     pub fn owner_kinds(self) -> impl Iterator<Item = &'p str> + Clone {
-        self.0.get("metadata").get("ownerReferences").items().iter().map(|reference| reference.text("kind"))
+        self.0
+            .get("metadata")
+            .get("ownerReferences")
+            .items()
+            .iter()
+            .map(|reference| reference.text("kind"))
     }
 
     /// Anyone can write this annotation: it spares a pod from edits, never from a refusal.

@@ -15,15 +15,22 @@ impl Quantity {
     pub const ZERO: Self = Self(0);
 
     pub fn parse(text: &str) -> Result<Self, String> {
-        Self::try_parse(text)
-            .ok_or_else(|| format!("{} is not a quantity, such as 2, 500m or 1.5Gi", quoted(text)))
+        Self::try_parse(text).ok_or_else(|| {
+            format!(
+                "{} is not a quantity, such as 2, 500m or 1.5Gi",
+                quoted(text)
+            )
+        })
     }
 
     fn try_parse(text: &str) -> Option<Self> {
         let (whole, rest) = split_digits(text.strip_prefix(['-', '+']).unwrap_or(text));
         let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), split_digits);
         let (power_of_ten, power_of_two) = scale(suffix).filter(|_| !text.is_empty())?;
-        let digits = whole.bytes().chain(fraction.bytes()).map(|digit| i128::from(digit - b'0'));
+        let digits = whole
+            .bytes()
+            .chain(fraction.bytes())
+            .map(|digit| i128::from(digit - b'0'));
         let exponent = i64::from(power_of_ten) + 9 - i64::try_from(fraction.len()).ok()?;
         let mut nanos = multiply_rounding_up(digits, exponent, 1 << power_of_two);
         if power_of_two > 0 {
@@ -50,15 +57,34 @@ fn split_digits(text: &str) -> (&str, &str) {
 fn scale(suffix: &str) -> Option<(i32, u32)> {
     const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
     const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-    let decimal = DECIMAL.iter().zip(-3..).find(|(name, _)| **name == suffix).map(|(_, step)| (3 * step, 0));
-    let binary = || BINARY.iter().zip(1..).find(|(name, _)| **name == suffix).map(|(_, step)| (0, 10 * step));
+    let decimal = DECIMAL
+        .iter()
+        .zip(-3..)
+        .find(|(name, _)| **name == suffix)
+        .map(|(_, step)| (3 * step, 0));
+    let binary = || {
+        BINARY
+            .iter()
+            .zip(1..)
+            .find(|(name, _)| **name == suffix)
+            .map(|(_, step)| (0, 10 * step))
+    };
     // Kubernetes reads the exponent as 64 bits and keeps the low 32.
-    let exponent = || Some((suffix.strip_prefix(['e', 'E'])?.parse::<i64>().ok()? as i32, 0));
+    let exponent = || {
+        Some((
+            suffix.strip_prefix(['e', 'E'])?.parse::<i64>().ok()? as i32,
+            0,
+        ))
+    };
     decimal.or_else(binary).or_else(exponent)
 }
 
 /// `digits * 10^exponent * factor`, by long multiplication from the right so that any length is exact.
-fn multiply_rounding_up(digits: impl DoubleEndedIterator<Item = i128>, exponent: i64, factor: i128) -> i128 {
+fn multiply_rounding_up(
+    digits: impl DoubleEndedIterator<Item = i128>,
+    exponent: i64,
+    factor: i128,
+) -> i128 {
     let mut digits = digits.rev();
     let (mut carry, mut inexact) = (0, false);
     for _ in exponent..0 {
@@ -69,9 +95,14 @@ fn multiply_rounding_up(digits: impl DoubleEndedIterator<Item = i128>, exponent:
         inexact |= product % 10 != 0;
         carry = product / 10;
     }
-    let whole = digits.rev().fold(0_i128, |sum, digit| sum.saturating_mul(10).saturating_add(digit));
+    let whole = digits.rev().fold(0_i128, |sum, digit| {
+        sum.saturating_mul(10).saturating_add(digit)
+    });
     let shift = 10_i128.saturating_pow(u32::try_from(exponent.clamp(0, 40)).unwrap_or(0));
-    whole.saturating_mul(shift).saturating_mul(factor).saturating_add(carry + i128::from(inexact))
+    whole
+        .saturating_mul(shift)
+        .saturating_mul(factor)
+        .saturating_add(carry + i128::from(inexact))
 }
 
 impl fmt::Display for Quantity {
@@ -86,7 +117,9 @@ impl fmt::Display for Quantity {
         ];
         // A binary suffix cannot spell more than this.
         let is_huge = self.0.unsigned_abs() > BINARY_LIMIT.unsigned_abs();
-        let mut units = UNITS.iter().filter(|(suffix, _)| !(is_huge && suffix.ends_with('i')));
+        let mut units = UNITS
+            .iter()
+            .filter(|(suffix, _)| !(is_huge && suffix.ends_with('i')));
         match units.find(|(_, nanos)| self.0 != 0 && self.0 % nanos == 0) {
             Some((suffix, nanos)) => write!(f, "{}{suffix}", self.0 / nanos),
             None => f.write_str("0"),
@@ -100,7 +133,9 @@ mod tests {
 
     fn rounded(quantity: Quantity, nanos: i128) -> Option<i64> {
         let magnitude = quantity.0.unsigned_abs().div_ceil(nanos.unsigned_abs());
-        i64::try_from(magnitude).ok().map(|magnitude| magnitude * quantity.0.signum() as i64)
+        i64::try_from(magnitude)
+            .ok()
+            .map(|magnitude| magnitude * quantity.0.signum() as i64)
     }
 
     #[test]
@@ -112,9 +147,21 @@ mod tests {
             let parsed = Quantity::parse(case["text"].as_str().unwrap());
             assert_eq!(parsed.is_ok(), case["valid"], "{line}");
             if let Ok(quantity) = parsed {
-                assert_eq!(rounded(quantity, NANOS_PER_UNIT), case["value"].as_i64(), "{line}");
-                assert_eq!(rounded(quantity, 1_000_000), case["milli"].as_i64(), "{line}");
-                assert_eq!(Quantity::parse(&quantity.to_string()), Ok(quantity), "{line}");
+                assert_eq!(
+                    rounded(quantity, NANOS_PER_UNIT),
+                    case["value"].as_i64(),
+                    "{line}"
+                );
+                assert_eq!(
+                    rounded(quantity, 1_000_000),
+                    case["milli"].as_i64(),
+                    "{line}"
+                );
+                assert_eq!(
+                    Quantity::parse(&quantity.to_string()),
+                    Ok(quantity),
+                    "{line}"
+                );
             }
         }
     }

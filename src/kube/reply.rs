@@ -25,9 +25,17 @@ pub struct Denial {
 }
 
 /// `annotations` are for the audit log. The API server puts the webhook's name before each key.
-pub fn encode(review: &Review, verdict: &Verdict, warnings: &[String], annotations: Json) -> String {
+pub fn encode(
+    review: &Review,
+    verdict: &Verdict,
+    warnings: &[String],
+    annotations: Json,
+) -> String {
     let mut response = Vec::with_capacity(6);
-    response.extend([("uid", review.uid().into()), ("allowed", matches!(verdict, Verdict::Allow(_)).into())]);
+    response.extend([
+        ("uid", review.uid().into()),
+        ("allowed", matches!(verdict, Verdict::Allow(_)).into()),
+    ]);
     match verdict {
         Verdict::Allow(operations) if operations.is_empty() => {}
         Verdict::Allow(operations) => {
@@ -35,7 +43,10 @@ pub fn encode(review: &Review, verdict: &Verdict, warnings: &[String], annotatio
             response.extend([("patchType", "JSONPatch".into()), ("patch", patch.into())]);
         }
         Verdict::Deny(Denial { code, message }) => {
-            let status = [("code", i64::from(*code).into()), ("message", message.as_str().into())];
+            let status = [
+                ("code", i64::from(*code).into()),
+                ("message", message.as_str().into()),
+            ];
             response.push(("status", Json::object(status)));
         }
     }
@@ -46,8 +57,16 @@ pub fn encode(review: &Review, verdict: &Verdict, warnings: &[String], annotatio
         response.push(("auditAnnotations", annotations));
     }
     let mut out = String::with_capacity(1024);
-    let envelope = [("apiVersion", review.version.into()), ("kind", "AdmissionReview".into())];
-    Json::object(envelope.into_iter().chain([("response", Json::object(response))])).write(&mut out);
+    let envelope = [
+        ("apiVersion", review.version.into()),
+        ("kind", "AdmissionReview".into()),
+    ];
+    Json::object(
+        envelope
+            .into_iter()
+            .chain([("response", Json::object(response))]),
+    )
+    .write(&mut out);
     out
 }
 
@@ -59,7 +78,10 @@ fn within_limits(warnings: &[String]) -> Vec<String> {
         if line.len() > MAX_WARNING_CHARS {
             line.splice(MAX_WARNING_CHARS - 3.., "...".chars());
         }
-        let text: String = line.iter().map(|c| if c.is_control() { ' ' } else { *c }).collect();
+        let text: String = line
+            .iter()
+            .map(|c| if c.is_control() { ' ' } else { *c })
+            .collect();
         if total + line.len() <= MAX_WARNINGS_CHARS && !kept.contains(&text) {
             total += line.len();
             kept.push(text);

@@ -65,7 +65,11 @@ pub fn amounts<'p>(
         for (name, _, role, amount) in of_one_resource {
             tally.add(*role, quantity(name, amount)?);
         }
-        let amount = if measure == Measure::Pod { tally.total() } else { tally.largest_container };
+        let amount = if measure == Measure::Pod {
+            tally.total()
+        } else {
+            tally.largest_container
+        };
         amounts.extend(of_one_resource.first().map(|(name, ..)| (*name, amount)));
     }
     Ok(amounts)
@@ -88,16 +92,21 @@ impl Tally {
         let running = self.running.unwrap_or_default();
         match role {
             Role::Container => {
-                (self.running, self.largest_container) =
-                    (Some(running.plus(amount)), self.largest_container.max(amount))
+                (self.running, self.largest_container) = (
+                    Some(running.plus(amount)),
+                    self.largest_container.max(amount),
+                )
             }
             Role::Sidecar => {
-                (self.running, self.sidecars) = (Some(running.plus(amount)), self.sidecars.plus(amount))
+                (self.running, self.sidecars) =
+                    (Some(running.plus(amount)), self.sidecars.plus(amount))
             }
             // An init container runs alone, but for the sidecars that started before it.
             Role::Init => {
-                (self.running, self.init_peak) =
-                    (Some(running), self.init_peak.max(self.sidecars.plus(amount)))
+                (self.running, self.init_peak) = (
+                    Some(running),
+                    self.init_peak.max(self.sidecars.plus(amount)),
+                )
             }
             Role::PodRequest => self.pod_request = Some(amount),
             Role::PodLimit => self.pod_limit = Some(amount),
@@ -107,13 +116,19 @@ impl Tally {
 
     fn total(&self) -> Quantity {
         let containers = self.running.map(|running| running.max(self.init_peak));
-        self.pod_request.or(containers).or(self.pod_limit).unwrap_or_default().plus(self.overhead)
+        self.pod_request
+            .or(containers)
+            .or(self.pod_limit)
+            .unwrap_or_default()
+            .plus(self.overhead)
     }
 }
 
 /// A container's or a pod's requests and limits.
 fn declared<'p>(holder: &'p Json<'p>) -> impl Iterator<Item = (&'p str, &'p Json<'p>)> {
-    ["requests", "limits"].into_iter().flat_map(|field| entries(holder.get("resources").get(field)))
+    ["requests", "limits"]
+        .into_iter()
+        .flat_map(|field| entries(holder.get("resources").get(field)))
 }
 
 fn entries<'p>(map: &'p Json<'p>) -> impl Iterator<Item = (&'p str, &'p Json<'p>)> {
@@ -121,7 +136,9 @@ fn entries<'p>(map: &'p Json<'p>) -> impl Iterator<Item = (&'p str, &'p Json<'p>
 }
 
 fn quantity(name: &str, amount: &Json) -> Result<Quantity, String> {
-    let parsed = amount.as_scalar().map_or(Ok(Quantity::ZERO), |text| Quantity::parse(text.trim()));
+    let parsed = amount
+        .as_scalar()
+        .map_or(Ok(Quantity::ZERO), |text| Quantity::parse(text.trim()));
     parsed.map_err(|why| format!("the pod's {}: {why}", name.escape_debug()))
 }
 
@@ -129,7 +146,8 @@ fn quantity(name: &str, amount: &Json) -> Result<Quantity, String> {
 pub fn is_best_effort(pod: Pod) -> bool {
     let holders = pod.containers().chain([pod.spec()]);
     !holders.flat_map(declared).any(|(name, amount)| {
-        matches!(name, "cpu" | "memory") && quantity(name, amount).is_ok_and(|amount| amount > Quantity::ZERO)
+        matches!(name, "cpu" | "memory")
+            && quantity(name, amount).is_ok_and(|amount| amount > Quantity::ZERO)
     })
 }
 
@@ -141,5 +159,9 @@ pub fn extended<'p>(pod: Pod<'p>) -> BTreeSet<&'p str> {
             && !name.starts_with("requests.")
             && syntax::label_key(&format!("requests.{name}")).is_ok()
     };
-    pod.containers().flat_map(declared).map(|(name, _)| name).filter(is_extended).collect()
+    pod.containers()
+        .flat_map(declared)
+        .map(|(name, _)| name)
+        .filter(is_extended)
+        .collect()
 }

@@ -28,7 +28,10 @@ macro_rules! review_view {
                     ("name", Text),
                     ("namespace", Text),
                     ("operation", Text),
-                    ("userInfo", Only(&[("username", Text), ("groups", List(&Text))])),
+                    (
+                        "userInfo",
+                        Only(&[("username", Text), ("groups", List(&Text))]),
+                    ),
                     ("dryRun", Flag),
                     ("object", $object),
                     ("oldObject", $object),
@@ -56,12 +59,22 @@ pub struct Review<'t> {
 impl<'t> Review<'t> {
     /// The error says what is malformed, and never quotes the object.
     pub fn parse(body: &'t [u8]) -> Result<Self, String> {
-        let text = str::from_utf8(body).map_err(|error| format!("the review is not UTF-8: {error}"))?;
+        let text =
+            str::from_utf8(body).map_err(|error| format!("the review is not UTF-8: {error}"))?;
         let (mut review, is_well_typed) = REVIEW.read_typed(text).map_err(|error| {
-            format!("the review is {}: {error}", if error.is_data() { "too large" } else { "not valid JSON" })
+            format!(
+                "the review is {}: {error}",
+                if error.is_data() {
+                    "too large"
+                } else {
+                    "not valid JSON"
+                }
+            )
         })?;
         if !is_well_typed {
-            ENVELOPE.check(&review).map_err(|why| format!("review{why}"))?;
+            ENVELOPE
+                .check(&review)
+                .map_err(|why| format!("review{why}"))?;
         }
         let version = one_of(&VERSIONS, &review, "apiVersion")?;
         one_of(&["AdmissionReview"], &review, "kind")?;
@@ -73,17 +86,29 @@ impl<'t> Review<'t> {
             return Err("the review's request has no uid".to_owned());
         }
         if request.text("uid").len() > MAX_UID_BYTES {
-            return Err(format!("the review's uid is longer than {MAX_UID_BYTES} bytes"));
+            return Err(format!(
+                "the review's uid is longer than {MAX_UID_BYTES} bytes"
+            ));
         }
         let operation = one_of(&OPERATIONS, &request, "operation")?;
         let (object, old_object) = (request.take("object"), request.take("oldObject"));
         let kind = request.get("kind");
         let holds_pod = match kind.text("kind") {
-            "" => object.text("kind") == "Pod" || request.get("resource").text("resource") == "pods",
+            "" => {
+                object.text("kind") == "Pod" || request.get("resource").text("resource") == "pods"
+            }
             name => name == "Pod" && kind.text("group").is_empty(),
         };
         let resource = resource_name(&request, holds_pod);
-        let review = Self { version, operation, request, object, old_object, resource, holds_pod };
+        let review = Self {
+            version,
+            operation,
+            request,
+            object,
+            old_object,
+            resource,
+            holds_pod,
+        };
         review.check_objects(is_well_typed).map(|()| review)
     }
 
@@ -103,11 +128,19 @@ impl<'t> Review<'t> {
     fn check_objects(&self, is_well_typed: bool) -> Result<(), String> {
         if !is_well_typed {
             let view = if self.holds_pod { &POD } else { &OBJECT };
-            view.check(&self.object).map_err(|why| format!("request.object{why}"))?;
-            view.check(&self.old_object).map_err(|why| format!("request.oldObject{why}"))?;
+            view.check(&self.object)
+                .map_err(|why| format!("request.object{why}"))?;
+            view.check(&self.old_object)
+                .map_err(|why| format!("request.oldObject{why}"))?;
         }
-        if self.is_for_pods() && self.object.is_null() && matches!(self.operation, "CREATE" | "UPDATE") {
-            return Err(format!("a {} of a pod has no request.object", self.operation));
+        if self.is_for_pods()
+            && self.object.is_null()
+            && matches!(self.operation, "CREATE" | "UPDATE")
+        {
+            return Err(format!(
+                "a {} of a pod has no request.object",
+                self.operation
+            ));
         }
         Ok(())
     }
@@ -122,9 +155,15 @@ impl<'t> Review<'t> {
 
     /// The resource without its group, which is how most people name it.
     pub fn short_resource(&self) -> String {
-        let (plural, subresource) =
-            (self.request.get("resource").text("resource"), self.request.text("subResource"));
-        if subresource.is_empty() { plural.to_owned() } else { format!("{plural}/{subresource}") }
+        let (plural, subresource) = (
+            self.request.get("resource").text("resource"),
+            self.request.text("subResource"),
+        );
+        if subresource.is_empty() {
+            plural.to_owned()
+        } else {
+            format!("{plural}/{subresource}")
+        }
     }
 
     /// Pods themselves, not one of their subresources.
@@ -148,7 +187,11 @@ impl<'t> Review<'t> {
 
     /// The object, or for a DELETE the one that is going.
     pub fn subject(&self) -> &Json<'t> {
-        if self.object.is_null() { &self.old_object } else { &self.object }
+        if self.object.is_null() {
+            &self.old_object
+        } else {
+            &self.object
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -160,7 +203,9 @@ impl<'t> Review<'t> {
     /// The namespace that the request is in or is about. Empty for other cluster-wide objects.
     pub fn namespace(&self) -> &str {
         match self.request.text("namespace") {
-            _ if self.resource == "namespaces" || self.resource.starts_with("namespaces/") => self.name(),
+            _ if self.resource == "namespaces" || self.resource.starts_with("namespaces/") => {
+                self.name()
+            }
             "" => self.subject().get("metadata").text("namespace"),
             namespace => namespace,
         }
@@ -183,7 +228,11 @@ fn one_of(choices: &[&'static str], holder: &Json, field: &str) -> Result<&'stat
     let found = holder.text(field);
     let choice = choices.iter().copied().find(|choice| *choice == found);
     choice.ok_or_else(|| {
-        format!("the review's {field} must be {}, not {}", choices.join(" or "), quoted(found))
+        format!(
+            "the review's {field} must be {}, not {}",
+            choices.join(" or "),
+            quoted(found)
+        )
     })
 }
 
@@ -193,7 +242,10 @@ fn resource_name(request: &Json, holds_pod: bool) -> String {
         "" if holds_pod => "pods".to_owned(),
         plural => plural.to_owned(),
     };
-    for (separator, part) in [('.', resource.text("group")), ('/', request.text("subResource"))] {
+    for (separator, part) in [
+        ('.', resource.text("group")),
+        ('/', request.text("subResource")),
+    ] {
         if !part.is_empty() {
             name.push(separator);
             name.push_str(part);

@@ -49,37 +49,64 @@ impl Tags {
     }
 
     fn check_value(self, value: &str) -> Result<(), String> {
-        if self == Self::Labels { syntax::label_value(value) } else { Ok(()) }
+        if self == Self::Labels {
+            syntax::label_value(value)
+        } else {
+            Ok(())
+        }
     }
 }
 
 impl Selector {
     pub fn parse(text: &str, tags: Tags) -> Result<Self, String> {
-        let mut parser = Parser { tokens: Tokens(text).peekable(), tags };
-        parser.selector().map_err(|why| format!("{} is not a selector: {why}", quoted(text)))
+        let mut parser = Parser {
+            tokens: Tokens(text).peekable(),
+            tags,
+        };
+        parser
+            .selector()
+            .map_err(|why| format!("{} is not a selector: {why}", quoted(text)))
     }
 
     /// From `matchLabels` and `matchExpressions`.
     pub fn from_json(json: &Json) -> Result<Self, String> {
-        let labels = json.get("matchLabels").pairs().map(|(key, value)| Ok(Requirement::equals(key, value)));
-        let expressions = json.get("matchExpressions").items().iter().map(Requirement::from_json);
-        labels.chain(expressions).collect::<Result<_, _>>().map(Self)
+        let labels = json
+            .get("matchLabels")
+            .pairs()
+            .map(|(key, value)| Ok(Requirement::equals(key, value)));
+        let expressions = json
+            .get("matchExpressions")
+            .items()
+            .iter()
+            .map(Requirement::from_json);
+        labels
+            .chain(expressions)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 
     pub fn matches<'v>(&self, value_of: impl Fn(&str) -> Option<&'v str>) -> bool {
-        self.0.iter().all(|requirement| requirement.accepts(value_of(&requirement.key)))
+        self.0
+            .iter()
+            .all(|requirement| requirement.accepts(value_of(&requirement.key)))
     }
 }
 
 impl Requirement {
     pub fn equals(key: &str, value: &str) -> Self {
-        Self { key: key.to_owned(), operator: Operator::In(vec![value.to_owned()]) }
+        Self {
+            key: key.to_owned(),
+            operator: Operator::In(vec![value.to_owned()]),
+        }
     }
 
     /// From `{key, operator, values}`, as label selectors and node affinity spell it.
     pub fn from_json(json: &Json) -> Result<Self, String> {
         let values: Vec<String> = json.get("values").strings().map(str::to_owned).collect();
-        let (name, bound) = (json.text("operator"), values.first().and_then(|value| value.parse().ok()));
+        let (name, bound) = (
+            json.text("operator"),
+            values.first().and_then(|value| value.parse().ok()),
+        );
         let operator = match (name, values.len(), bound) {
             ("In", 1.., _) => Operator::In(values),
             ("NotIn", 1.., _) => Operator::NotIn(values),
@@ -90,17 +117,24 @@ impl Requirement {
             ("In" | "NotIn", ..) => return Err(format!("{name} needs at least one value")),
             ("Exists" | "DoesNotExist", ..) => return Err(format!("{name} takes no values")),
             ("Gt" | "Lt", ..) => {
-                return Err(format!("{name} needs one integer, not {}", quoted(&values.join(","))));
+                return Err(format!(
+                    "{name} needs one integer, not {}",
+                    quoted(&values.join(","))
+                ));
             }
             _ => return Err(format!("{} is not an operator", quoted(name))),
         };
-        Ok(Self { key: json.text("key").to_owned(), operator })
+        Ok(Self {
+            key: json.text("key").to_owned(),
+            operator,
+        })
     }
 
     /// Whether this value of the key, or its absence, meets the requirement.
     pub fn accepts(&self, value: Option<&str>) -> bool {
-        let is_among =
-            |values: &[String]| value.is_some_and(|value| values.iter().any(|other| other == value));
+        let is_among = |values: &[String]| {
+            value.is_some_and(|value| values.iter().any(|other| other == value))
+        };
         let number = || value.and_then(|value| value.parse::<i64>().ok());
         match &self.operator {
             Operator::In(values) => is_among(values),
@@ -132,7 +166,14 @@ impl fmt::Display for Requirement {
 
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.iter().map(Requirement::to_string).collect::<Vec<_>>().join(","))
+        f.write_str(
+            &self
+                .0
+                .iter()
+                .map(Requirement::to_string)
+                .collect::<Vec<_>>()
+                .join(","),
+        )
     }
 }
 
@@ -178,8 +219,15 @@ impl<'t> Parser<'t> {
         let negated = self.skip("!");
         let key = self.word().ok_or_else(|| self.unexpected("a key"))?;
         self.tags.check_key(key)?;
-        let operator = if negated { Operator::DoesNotExist } else { self.operator()? };
-        Ok(Requirement { key: key.to_owned(), operator })
+        let operator = if negated {
+            Operator::DoesNotExist
+        } else {
+            self.operator()?
+        };
+        Ok(Requirement {
+            key: key.to_owned(),
+            operator,
+        })
     }
 
     fn operator(&mut self) -> Result<Operator, String> {
@@ -191,7 +239,10 @@ impl<'t> Parser<'t> {
             Some("notin") => self.values().map(Operator::NotIn),
             Some(">") => self.bound().map(Operator::Above),
             Some("<") => self.bound().map(Operator::Below),
-            Some(other) => Err(format!("expected =, !=, in, notin, > or <, found {}", quoted(other))),
+            Some(other) => Err(format!(
+                "expected =, !=, in, notin, > or <, found {}",
+                quoted(other)
+            )),
         }
     }
 
@@ -202,7 +253,9 @@ impl<'t> Parser<'t> {
 
     fn bound(&mut self) -> Result<i64, String> {
         let value = self.value()?;
-        value.parse().map_err(|_| format!("{} is not an integer", quoted(&value)))
+        value
+            .parse()
+            .map_err(|_| format!("{} is not an integer", quoted(&value)))
     }
 
     /// A comma with no word beside it stands for the empty value. As in Kubernetes, two may not end the list.
@@ -230,11 +283,18 @@ impl<'t> Parser<'t> {
     }
 
     fn expect(&mut self, symbol: &str) -> Result<(), String> {
-        if self.skip(symbol) { Ok(()) } else { Err(self.unexpected(&quoted(symbol))) }
+        if self.skip(symbol) {
+            Ok(())
+        } else {
+            Err(self.unexpected(&quoted(symbol)))
+        }
     }
 
     fn unexpected(&mut self, expected: &str) -> String {
-        let found = self.tokens.peek().map_or("the end".to_owned(), |token| quoted(token));
+        let found = self
+            .tokens
+            .peek()
+            .map_or("the end".to_owned(), |token| quoted(token));
         format!("expected {expected}, found {found}")
     }
 }
@@ -250,7 +310,9 @@ mod tests {
         for line in vectors.lines() {
             let case: serde_json::Value = serde_json::from_str(line).unwrap();
             let selector = Selector::parse(case["selector"].as_str().unwrap(), Tags::Labels);
-            let matches = selector.ok().map(|selector| selector.matches(|key| case["labels"][key].as_str()));
+            let matches = selector
+                .ok()
+                .map(|selector| selector.matches(|key| case["labels"][key].as_str()));
             assert_eq!(matches, case["matches"].as_bool(), "{line}");
         }
     }

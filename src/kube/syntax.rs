@@ -10,7 +10,10 @@ pub fn label_key(key: &str) -> Result<(), String> {
         None => is_name(key),
     };
     require(is_valid, || {
-        format!("{} is not a valid key: an optional DNS prefix and /, then {NAME_RULE}", quoted(key))
+        format!(
+            "{} is not a valid key: an optional DNS prefix and /, then {NAME_RULE}",
+            quoted(key)
+        )
     })
 }
 
@@ -27,7 +30,8 @@ pub fn label_value(value: &str) -> Result<(), String> {
 
 pub fn dns_subdomain(name: &str) -> Result<(), String> {
     require(is_dns_subdomain(name), || {
-        let rule = "at most 253 lower-case letters, digits, - and . with a letter or digit at both ends";
+        let rule =
+            "at most 253 lower-case letters, digits, - and . with a letter or digit at both ends";
         format!("{} is not a valid name: {rule}", quoted(name))
     })
 }
@@ -59,7 +63,10 @@ fn is_dns_subdomain(name: &str) -> bool {
 }
 
 fn is_dns_label(label: &str) -> bool {
-    has_alphanumeric_ends(label) && label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    has_alphanumeric_ends(label)
+        && label
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
 }
 
 fn is_name(name: &str) -> bool {

@@ -47,7 +47,9 @@ pub struct Taint<'t> {
 
 impl<'t> Taint<'t> {
     pub fn of(json: &'t Json) -> Self {
-        let Toleration { key, value, effect, .. } = Toleration::of(json);
+        let Toleration {
+            key, value, effect, ..
+        } = Toleration::of(json);
         Self { key, value, effect }
     }
 }
@@ -70,28 +72,58 @@ impl<'t> Toleration<'t> {
     }
 
     pub const fn exists(key: &'t str, effect: &'t str) -> Self {
-        Self { key, operator: "Exists", value: "", effect, seconds: None }
+        Self {
+            key,
+            operator: "Exists",
+            value: "",
+            effect,
+            seconds: None,
+        }
     }
 
     pub const fn equal(key: &'t str, value: &'t str, effect: &'t str) -> Self {
-        Self { key, operator: "Equal", value, effect, seconds: None }
+        Self {
+            key,
+            operator: "Equal",
+            value,
+            effect,
+            seconds: None,
+        }
     }
 
     const fn default_for(key: &'t str) -> Self {
-        Self { seconds: Some(300), ..Self::exists(key, "NoExecute") }
+        Self {
+            seconds: Some(300),
+            ..Self::exists(key, "NoExecute")
+        }
     }
 
     /// With empty fields left out, as the API server writes it.
     pub fn to_json(self) -> Json<'static> {
-        let fields =
-            [("key", self.key), ("operator", self.operator), ("value", self.value), ("effect", self.effect)];
+        let fields = [
+            ("key", self.key),
+            ("operator", self.operator),
+            ("value", self.value),
+            ("effect", self.effect),
+        ];
         let texts = fields.into_iter().filter(|(_, text)| !text.is_empty());
-        let seconds = self.seconds.map(|seconds| ("tolerationSeconds", seconds.into()));
-        Json::object(texts.map(|(name, text)| (name, text.to_owned().into())).chain(seconds))
+        let seconds = self
+            .seconds
+            .map(|seconds| ("tolerationSeconds", seconds.into()));
+        Json::object(
+            texts
+                .map(|(name, text)| (name, text.to_owned().into()))
+                .chain(seconds),
+        )
     }
 
     pub fn tolerates(self, taint: Taint) -> bool {
-        let numbers = || Some((taint.value.parse::<i64>().ok()?, self.value.parse::<i64>().ok()?));
+        let numbers = || {
+            Some((
+                taint.value.parse::<i64>().ok()?,
+                self.value.parse::<i64>().ok()?,
+            ))
+        };
         let value_fits = match self.operator {
             "" | "Equal" => self.value == taint.value,
             "Exists" => true,
@@ -116,7 +148,10 @@ impl<'t> Toleration<'t> {
     }
 
     pub fn without_seconds(self) -> Self {
-        Self { seconds: None, ..self }
+        Self {
+            seconds: None,
+            ..self
+        }
     }
 
     /// Whether it tolerates all that `other` does, for as long, as PodTolerationRestriction judges it.
@@ -146,10 +181,14 @@ impl<'t> Toleration<'t> {
         }
         match self.operator {
             "" | "Equal" => syntax::label_value(self.value)?,
-            "Exists" => require(self.value.is_empty(), || "operator: Exists takes no value".to_owned())?,
+            "Exists" => require(self.value.is_empty(), || {
+                "operator: Exists takes no value".to_owned()
+            })?,
             other => return Err(format!("{} is not a toleration operator", quoted(other))),
         }
-        require(EFFECTS.contains(&self.effect), || format!("{} is not a taint effect", quoted(self.effect)))?;
+        require(EFFECTS.contains(&self.effect), || {
+            format!("{} is not a taint effect", quoted(self.effect))
+        })?;
         require(self.seconds.is_none() || self.effect == "NoExecute", || {
             "tolerationSeconds needs effect: NoExecute".to_owned()
         })
@@ -166,9 +205,18 @@ impl fmt::Display for Toleration<'_> {
             "Lt" => format!("<{}", self.value),
             _ => format!("={}", self.value),
         };
-        let effect = if self.effect.is_empty() { String::new() } else { format!(":{}", self.effect) };
-        let seconds = self.seconds.map(|seconds| format!(" for {seconds}s")).unwrap_or_default();
-        format!("{key}{value}{effect}{seconds}").escape_debug().fmt(f)
+        let effect = if self.effect.is_empty() {
+            String::new()
+        } else {
+            format!(":{}", self.effect)
+        };
+        let seconds = self
+            .seconds
+            .map(|seconds| format!(" for {seconds}s"))
+            .unwrap_or_default();
+        format!("{key}{value}{effect}{seconds}")
+            .escape_debug()
+            .fmt(f)
     }
 }
 
@@ -176,6 +224,8 @@ impl fmt::Display for Toleration<'_> {
 impl fmt::Display for Taint<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let equals = if self.value.is_empty() { "" } else { "=" };
-        format!("{}{equals}{}:{}", self.key, self.value, self.effect).escape_debug().fmt(f)
+        format!("{}{equals}{}:{}", self.key, self.value, self.effect)
+            .escape_debug()
+            .fmt(f)
     }
 }

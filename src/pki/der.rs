@@ -18,7 +18,12 @@ const GENERALIZED_TIME: u8 = 0x18;
 /// A tag, a length, and `parts` one after the other.
 pub fn element(tag: u8, parts: &[&[u8]]) -> Vec<u8> {
     let content = parts.concat();
-    let length: Vec<u8> = content.len().to_be_bytes().into_iter().skip_while(|byte| *byte == 0).collect();
+    let length: Vec<u8> = content
+        .len()
+        .to_be_bytes()
+        .into_iter()
+        .skip_while(|byte| *byte == 0)
+        .collect();
     let header = match *length {
         [] => vec![tag, 0],
         [short @ ..0x80] => vec![tag, short],
@@ -35,7 +40,10 @@ pub fn time(unix_seconds: u64) -> Vec<u8> {
     } else {
         (GENERALIZED_TIME, year.to_string())
     };
-    element(tag, &[format!("{year}{month:02}{day:02}{hour:02}{minute:02}{second:02}Z").as_bytes()])
+    element(
+        tag,
+        &[format!("{year}{month:02}{day:02}{hour:02}{minute:02}{second:02}Z").as_bytes()],
+    )
 }
 
 /// Reads elements one after the other, as tag and content.
@@ -50,7 +58,12 @@ impl<'d> Iterator for Reader<'d> {
             ..=0x7f => (usize::from(*first), rest),
             0x80..=0x83 => {
                 let (bytes, rest) = rest.split_at_checked(usize::from(first & 0x7f))?;
-                (bytes.iter().fold(0, |length, byte| length << 8 | usize::from(*byte)), rest)
+                (
+                    bytes
+                        .iter()
+                        .fold(0, |length, byte| length << 8 | usize::from(*byte)),
+                    rest,
+                )
             }
             _ => return None,
         };
@@ -61,13 +74,22 @@ impl<'d> Iterator for Reader<'d> {
 }
 
 pub fn read_time((tag, content): (u8, &[u8])) -> Option<u64> {
-    let mut pairs =
-        content.strip_suffix(b"Z")?.chunks(2).map(|pair| str::from_utf8(pair).ok()?.parse::<u64>().ok());
+    let mut pairs = content
+        .strip_suffix(b"Z")?
+        .chunks(2)
+        .map(|pair| str::from_utf8(pair).ok()?.parse::<u64>().ok());
     let mut next = || pairs.next().flatten();
     let year = match (tag, next()?) {
         (UTC_TIME, year @ ..50) => 2000 + year,
         (UTC_TIME, year) => 1900 + year,
         (_, century) => 100 * century + next()?,
     };
-    Some(clock::unix_seconds([year, next()?, next()?, next()?, next()?, next()?]))
+    Some(clock::unix_seconds([
+        year,
+        next()?,
+        next()?,
+        next()?,
+        next()?,
+        next()?,
+    ]))
 }

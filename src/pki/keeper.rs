@@ -20,7 +20,10 @@ use crate::document::Json;
 use crate::runtime::{clock, jittered, metrics, threads};
 
 const REGISTRATION_API: &str = "admissionregistration.k8s.io/v1";
-const REGISTRATION_KINDS: [&str; 2] = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"];
+const REGISTRATION_KINDS: [&str; 2] = [
+    "mutatingwebhookconfigurations",
+    "validatingwebhookconfigurations",
+];
 const KEYS: [&str; 4] = ["ca.crt", "ca.key", "tls.crt", "tls.key"];
 
 const INTERVAL: Duration = Duration::from_secs(10);
@@ -62,8 +65,10 @@ impl Keeper {
                         SHORT_INTERVAL
                     }
                 };
-                metrics::RELOAD_OK
-                    .set(&["certificate"], f64::from(!matches!(round, Err(Setback::Failed(_)))));
+                metrics::RELOAD_OK.set(
+                    &["certificate"],
+                    f64::from(!matches!(round, Err(Setback::Failed(_)))),
+                );
                 thread::sleep(jittered(pause.min(self.terms.serving_lifetime / 24)));
             }
         })
@@ -80,40 +85,66 @@ impl Keeper {
             .as_ref()
             .is_some_and(|(seen, since)| *seen == stored.bundle && since.elapsed() >= overlap);
         let now = clock::since_epoch().as_secs();
-        let next = self.terms.next(&stored, now, is_settled).map_err(Setback::Failed)?;
+        let next = self
+            .terms
+            .next(&stored, now, is_settled)
+            .map_err(Setback::Failed)?;
         let (contents, renewal) = match self.write_secret(secret, &stored, &next, deadline) {
             Ok(()) => (next, Ok(())),
             // Renewal starts long before expiry, so one that fails must not keep a new replica out of service.
-            Err(failure @ Setback::Failed(_)) if self.terms.can_serve(&stored, now) => (stored, Err(failure)),
+            Err(failure @ Setback::Failed(_)) if self.terms.can_serve(&stored, now) => {
+                (stored, Err(failure))
+            }
             Err(setback) => return Err(setback),
         };
         self.tls.serve(&contents.serving).map_err(Setback::Failed)?;
-        let expiry = Certificate::all_in(&contents.bundle).iter().map(|ca| ca.not_after).max();
+        let expiry = Certificate::all_in(&contents.bundle)
+            .iter()
+            .map(|ca| ca.not_after)
+            .max();
         metrics::EXPIRY.set(&["ca"], expiry.unwrap_or(0) as f64);
 
-        let earlier = published.take().filter(|(seen, _)| *seen == contents.bundle);
+        let earlier = published
+            .take()
+            .filter(|(seen, _)| *seen == contents.bundle);
         let registrations = registrations?;
         let mut wrote = false;
         for (path, registration) in &registrations {
             wrote |= self.publish(path, registration, &contents.bundle, deadline)?;
         }
-        *published = earlier.filter(|_| !wrote).or(Some((contents.bundle, Instant::now())));
-        let is_registered =
-            |name: &String| registrations.iter().any(|(_, found)| found.get("metadata").text("name") == name);
+        *published = earlier
+            .filter(|_| !wrote)
+            .or(Some((contents.bundle, Instant::now())));
+        let is_registered = |name: &String| {
+            registrations
+                .iter()
+                .any(|(_, found)| found.get("metadata").text("name") == name)
+        };
         let unregistered = self.registrations.iter().find(|name| !is_registered(name));
-        if let (false, Some(name)) = (self.tls.is_trusted.swap(true, Ordering::Relaxed), unregistered) {
+        if let (false, Some(name)) = (
+            self.tls.is_trusted.swap(true, Ordering::Relaxed),
+            unregistered,
+        ) {
             log::warn!("there is no webhook registration named {name} yet");
         }
         renewal.map(|()| unregistered.is_none() && !wrote)
     }
 
-    fn read_registrations(&self, deadline: Instant) -> Result<Vec<(String, Json<'static>)>, Setback> {
+    fn read_registrations(
+        &self,
+        deadline: Instant,
+    ) -> Result<Vec<(String, Json<'static>)>, Setback> {
         let mut found = Vec::new();
-        for (name, kind) in
-            self.registrations.iter().flat_map(|name| REGISTRATION_KINDS.map(|kind| (name, kind)))
+        for (name, kind) in self
+            .registrations
+            .iter()
+            .flat_map(|name| REGISTRATION_KINDS.map(|kind| (name, kind)))
         {
             let path = client::path(REGISTRATION_API, "", kind, name);
-            let registration = self.client.get(&path, deadline).map_err(|error| setback(&path, &error))?;
+            let registration = self
+                .client
+                .get(&path, deadline)
+                .map_err(|error| setback(&path, &error))?;
             found.extend(registration.map(|registration| (path, registration)));
         }
         Ok(found)
@@ -125,7 +156,10 @@ impl Keeper {
 
     fn read_secret(&self, deadline: Instant) -> Result<(Option<Json<'static>>, Contents), Setback> {
         let path = self.secrets_path(&self.secret);
-        let secret = self.client.get(&path, deadline).map_err(|error| setback(&path, &error))?;
+        let secret = self
+            .client
+            .get(&path, deadline)
+            .map_err(|error| setback(&path, &error))?;
         let stored = |key| {
             secret
                 .as_ref()
@@ -133,7 +167,14 @@ impl Keeper {
                 .unwrap_or_default()
         };
         let [bundle, ca_key, certificate, key] = KEYS.map(stored);
-        Ok((secret, Contents { bundle, ca_key, serving: Pair { certificate, key } }))
+        Ok((
+            secret,
+            Contents {
+                bundle,
+                ca_key,
+                serving: Pair { certificate, key },
+            },
+        ))
     }
 
     fn write_secret(
@@ -146,14 +187,25 @@ impl Keeper {
         if next == stored {
             return Ok(());
         }
-        let (method, name) = if secret.is_some() { ("PUT", &*self.secret) } else { ("POST", "") };
+        let (method, name) = if secret.is_some() {
+            ("PUT", &*self.secret)
+        } else {
+            ("POST", "")
+        };
         let mut secret = secret.unwrap_or_else(|| {
             let metadata = Json::object([("name", self.secret.clone().into())]);
-            Json::object([("apiVersion", "v1".into()), ("kind", "Secret".into()), ("metadata", metadata)])
+            Json::object([
+                ("apiVersion", "v1".into()),
+                ("kind", "Secret".into()),
+                ("metadata", metadata),
+            ])
         });
-        for (key, bytes) in
-            KEYS.into_iter().zip([&next.bundle, &next.ca_key, &next.serving.certificate, &next.serving.key])
-        {
+        for (key, bytes) in KEYS.into_iter().zip([
+            &next.bundle,
+            &next.ca_key,
+            &next.serving.certificate,
+            &next.serving.key,
+        ]) {
             secret.set_at(&["data", key], STANDARD.encode(bytes).into());
         }
         self.client
@@ -178,13 +230,23 @@ impl Keeper {
     ) -> Result<bool, Setback> {
         let encoded = STANDARD.encode(bundle);
         let operation = |op: &'static str, path: String, value: &str| {
-            Json::object([("op", op.into()), ("path", path.into()), ("value", value.to_owned().into())])
+            Json::object([
+                ("op", op.into()),
+                ("path", path.into()),
+                ("value", value.to_owned().into()),
+            ])
         };
         let webhooks = registration.get("webhooks").items().iter().enumerate();
         let outdated =
             webhooks.filter(|(_, webhook)| webhook.get("clientConfig").text("caBundle") != encoded);
         let mut patch: Vec<Json> = outdated
-            .map(|(index, _)| operation("add", format!("/webhooks/{index}/clientConfig/caBundle"), &encoded))
+            .map(|(index, _)| {
+                operation(
+                    "add",
+                    format!("/webhooks/{index}/clientConfig/caBundle"),
+                    &encoded,
+                )
+            })
             .collect();
         if patch.is_empty() {
             return Ok(false);
@@ -203,5 +265,9 @@ impl Keeper {
 }
 
 fn setback(path: &str, error: &ApiError) -> Setback {
-    if error.status == Some(409) { Setback::LostARace } else { Setback::Failed(format!("{path}: {error}")) }
+    if error.status == Some(409) {
+        Setback::LostARace
+    } else {
+        Setback::Failed(format!("{path}: {error}"))
+    }
 }

@@ -47,16 +47,31 @@ impl Authority {
         let (key, key_pem) = generate_key()?;
         // Two CAs share a bundle during a roll, and are told apart by name.
         let name = name(&format!("podberth CA {:016x}", crate::runtime::random()));
-        let is_ca_of_leaves_only =
-            element(SEQUENCE, &[&element(BOOLEAN, &[&[0xff]]), &element(INTEGER, &[&[0]])]);
+        let is_ca_of_leaves_only = element(
+            SEQUENCE,
+            &[&element(BOOLEAN, &[&[0xff]]), &element(INTEGER, &[&[0]])],
+        );
         let signs_certificates = element(BIT_STRING, &[&[2, 0b0000_0100]]);
         let extensions = [
             extension(BASIC_CONSTRAINTS, true, &is_ca_of_leaves_only),
             extension(KEY_USAGE, true, &signs_certificates),
         ];
-        let der = sign((&name, &key), (&name, &key), now, lifetime, &extensions.concat())?;
+        let der = sign(
+            (&name, &key),
+            (&name, &key),
+            now,
+            lifetime,
+            &extensions.concat(),
+        )?;
         let certificate = Certificate::parse(&der).ok_or("the new CA cannot be read back")?;
-        Ok(Self { certificate, key, pair: Pair { certificate: pem("CERTIFICATE", &der), key: key_pem } })
+        Ok(Self {
+            certificate,
+            key,
+            pair: Pair {
+                certificate: pem("CERTIFICATE", &der),
+                key: key_pem,
+            },
+        })
     }
 
     /// The CA in `bundle` that `key_pem` belongs to.
@@ -67,23 +82,47 @@ impl Authority {
             &SystemRandom::new(),
         )
         .ok()?;
-        let certificate =
-            bundle.iter().find(|certificate| certificate.public_key == key.public_key().as_ref())?.clone();
-        let pair = Pair { certificate: pem("CERTIFICATE", &certificate.der), key: key_pem.to_vec() };
-        Some(Self { certificate, key, pair })
+        let certificate = bundle
+            .iter()
+            .find(|certificate| certificate.public_key == key.public_key().as_ref())?
+            .clone();
+        let pair = Pair {
+            certificate: pem("CERTIFICATE", &certificate.der),
+            key: key_pem.to_vec(),
+        };
+        Some(Self {
+            certificate,
+            key,
+            pair,
+        })
     }
 
     /// A serving certificate for DNS names and IP addresses.
     pub fn issue(&self, names: &[String], now: u64, lifetime: Duration) -> Result<Pair, String> {
         let (key, key_pem) = generate_key()?;
-        let names = names.iter().map(|name| alternative_name(name)).collect::<Result<Vec<_>, _>>()?;
+        let names = names
+            .iter()
+            .map(|name| alternative_name(name))
+            .collect::<Result<Vec<_>, _>>()?;
         let signs_handshakes = element(BIT_STRING, &[&[7, 0b1000_0000]]);
         let extensions = [
             extension(BASIC_CONSTRAINTS, true, &element(SEQUENCE, &[])),
             extension(KEY_USAGE, true, &signs_handshakes),
-            extension(EXTENDED_KEY_USAGE, false, &element(SEQUENCE, &[&element(OID, &[SERVER_AUTH])])),
-            extension(ALTERNATIVE_NAMES, false, &element(SEQUENCE, &[&names.concat()])),
-            extension(AUTHORITY_KEY_ID, false, &element(SEQUENCE, &[&element(0x80, &[&key_id(&self.key)])])),
+            extension(
+                EXTENDED_KEY_USAGE,
+                false,
+                &element(SEQUENCE, &[&element(OID, &[SERVER_AUTH])]),
+            ),
+            extension(
+                ALTERNATIVE_NAMES,
+                false,
+                &element(SEQUENCE, &[&names.concat()]),
+            ),
+            extension(
+                AUTHORITY_KEY_ID,
+                false,
+                &element(SEQUENCE, &[&element(0x80, &[&key_id(&self.key)])]),
+            ),
         ];
         let der = sign(
             (&name("podberth"), &key),
@@ -92,7 +131,10 @@ impl Authority {
             lifetime,
             &extensions.concat(),
         )?;
-        Ok(Pair { certificate: pem("CERTIFICATE", &der), key: key_pem })
+        Ok(Pair {
+            certificate: pem("CERTIFICATE", &der),
+            key: key_pem,
+        })
     }
 }
 
@@ -107,10 +149,19 @@ fn sign(
     extensions: &[u8],
 ) -> Result<Vec<u8>, String> {
     let mut serial = [0; 15];
-    SystemRandom::new().fill(&mut serial).map_err(no_randomness)?;
+    SystemRandom::new()
+        .fill(&mut serial)
+        .map_err(no_randomness)?;
     let algorithm = element(SEQUENCE, &[&element(OID, &[ECDSA_WITH_SHA256])]);
-    let key_type = element(SEQUENCE, &[&element(OID, &[EC_PUBLIC_KEY]), &element(OID, &[P256])]);
-    let subject_key_id = extension(SUBJECT_KEY_ID, false, &element(OCTET_STRING, &[&key_id(subject.1)]));
+    let key_type = element(
+        SEQUENCE,
+        &[&element(OID, &[EC_PUBLIC_KEY]), &element(OID, &[P256])],
+    );
+    let subject_key_id = extension(
+        SUBJECT_KEY_ID,
+        false,
+        &element(OCTET_STRING, &[&key_id(subject.1)]),
+    );
     let signed = element(
         SEQUENCE,
         &[
@@ -121,21 +172,41 @@ fn sign(
             &element(SEQUENCE, &[issuer.0]),
             &element(
                 SEQUENCE,
-                &[&der::time(now.saturating_sub(BACKDATE_SECONDS)), &der::time(now + lifetime.as_secs())],
+                &[
+                    &der::time(now.saturating_sub(BACKDATE_SECONDS)),
+                    &der::time(now + lifetime.as_secs()),
+                ],
             ),
             &element(SEQUENCE, &[subject.0]),
-            &element(SEQUENCE, &[&key_type, &element(BIT_STRING, &[&[0], subject.1.public_key().as_ref()])]),
+            &element(
+                SEQUENCE,
+                &[
+                    &key_type,
+                    &element(BIT_STRING, &[&[0], subject.1.public_key().as_ref()]),
+                ],
+            ),
             &element(0xa3, &[&element(SEQUENCE, &[extensions, &subject_key_id])]),
         ],
     );
-    let signature = issuer.1.sign(&SystemRandom::new(), &signed).map_err(no_randomness)?;
-    Ok(element(SEQUENCE, &[&signed, &algorithm, &element(BIT_STRING, &[&[0], signature.as_ref()])]))
+    let signature = issuer
+        .1
+        .sign(&SystemRandom::new(), &signed)
+        .map_err(no_randomness)?;
+    Ok(element(
+        SEQUENCE,
+        &[
+            &signed,
+            &algorithm,
+            &element(BIT_STRING, &[&[0], signature.as_ref()]),
+        ],
+    ))
 }
 
 fn generate_key() -> Result<(EcdsaKeyPair, Vec<u8>), String> {
-    let pkcs8 = EcdsaKeyPair::generate_pkcs8(&ALGORITHM, &SystemRandom::new()).map_err(no_randomness)?;
-    let key =
-        EcdsaKeyPair::from_pkcs8(&ALGORITHM, pkcs8.as_ref(), &SystemRandom::new()).map_err(no_randomness)?;
+    let pkcs8 =
+        EcdsaKeyPair::generate_pkcs8(&ALGORITHM, &SystemRandom::new()).map_err(no_randomness)?;
+    let key = EcdsaKeyPair::from_pkcs8(&ALGORITHM, pkcs8.as_ref(), &SystemRandom::new())
+        .map_err(no_randomness)?;
     Ok((key, pem("PRIVATE KEY", pkcs8.as_ref())))
 }
 
@@ -157,7 +228,10 @@ fn name(common_name: &str) -> Vec<u8> {
         SET,
         &[&element(
             SEQUENCE,
-            &[&element(OID, &[COMMON_NAME]), &element(UTF8_STRING, &[common_name.as_bytes()])],
+            &[
+                &element(OID, &[COMMON_NAME]),
+                &element(UTF8_STRING, &[common_name.as_bytes()]),
+            ],
         )],
     )
 }
@@ -167,16 +241,34 @@ fn alternative_name(name: &str) -> Result<Vec<u8>, String> {
         Ok(IpAddr::V4(address)) => Ok(element(0x87, &[&address.octets()])),
         Ok(IpAddr::V6(address)) => Ok(element(0x87, &[&address.octets()])),
         Err(_) if syntax::dns_subdomain(name).is_ok() => Ok(element(0x82, &[name.as_bytes()])),
-        Err(_) => Err(format!("{} is neither a lower-case DNS name nor an IP address", quoted(name))),
+        Err(_) => Err(format!(
+            "{} is neither a lower-case DNS name nor an IP address",
+            quoted(name)
+        )),
     }
 }
 
 fn extension(id: u8, is_critical: bool, value: &[u8]) -> Vec<u8> {
-    let critical = if is_critical { element(BOOLEAN, &[&[0xff]]) } else { Vec::new() };
-    element(SEQUENCE, &[&element(OID, &[&[0x55, 0x1d, id]]), &critical, &element(OCTET_STRING, &[value])])
+    let critical = if is_critical {
+        element(BOOLEAN, &[&[0xff]])
+    } else {
+        Vec::new()
+    };
+    element(
+        SEQUENCE,
+        &[
+            &element(OID, &[&[0x55, 0x1d, id]]),
+            &critical,
+            &element(OCTET_STRING, &[value]),
+        ],
+    )
 }
 
 pub(super) fn pem(label: &str, der: &[u8]) -> Vec<u8> {
     let lines: Vec<String> = der.chunks(48).map(|chunk| STANDARD.encode(chunk)).collect();
-    format!("-----BEGIN {label}-----\n{}\n-----END {label}-----\n", lines.join("\n")).into_bytes()
+    format!(
+        "-----BEGIN {label}-----\n{}\n-----END {label}-----\n",
+        lines.join("\n")
+    )
+    .into_bytes()
 }

@@ -36,7 +36,11 @@ pub struct Tls {
 }
 
 impl Tls {
-    pub fn start(pair: Pair, client_ca: Option<PathBuf>, is_trusted: bool) -> Result<Arc<Self>, String> {
+    pub fn start(
+        pair: Pair,
+        client_ca: Option<PathBuf>,
+        is_trusted: bool,
+    ) -> Result<Arc<Self>, String> {
         let ca = client_ca.as_ref().map(|path| read_ca(path)).transpose()?;
         let tls = Arc::new(Self {
             config: Swap::new(config(&pair, ca.as_deref())?),
@@ -103,19 +107,26 @@ impl Tls {
 
 fn read_ca(path: &std::path::Path) -> Result<Vec<u8>, String> {
     let pem = files::read(path, MAX_PEM_BYTES)?;
-    tls::roots(&pem).map(|_| pem).map_err(|why| format!("{}: {why}", path.display()))
+    tls::roots(&pem)
+        .map(|_| pem)
+        .map_err(|why| format!("{}: {why}", path.display()))
 }
 
 fn config(pair: &Pair, client_ca: Option<&[u8]>) -> Result<Arc<ServerConfig>, String> {
     let identity = tls::identity(&pair.certificate, &pair.key)?;
-    let expiry =
-        identity.cert.first().and_then(|leaf| x509::Certificate::parse(leaf)).map(|leaf| leaf.not_after);
+    let expiry = identity
+        .cert
+        .first()
+        .and_then(|leaf| x509::Certificate::parse(leaf))
+        .map(|leaf| leaf.not_after);
     let verifier = match client_ca {
         // The kubelet's probes bring no certificate. The routes that decide require one.
-        Some(ca) => WebPkiClientVerifier::builder_with_provider(Arc::new(tls::roots(ca)?), tls::provider())
-            .allow_unauthenticated()
-            .build()
-            .map_err(|error| error.to_string())?,
+        Some(ca) => {
+            WebPkiClientVerifier::builder_with_provider(Arc::new(tls::roots(ca)?), tls::provider())
+                .allow_unauthenticated()
+                .build()
+                .map_err(|error| error.to_string())?
+        }
         None => WebPkiClientVerifier::no_client_auth(),
     };
     let mut config = ServerConfig::builder_with_provider(tls::provider())

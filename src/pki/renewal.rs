@@ -39,7 +39,9 @@ impl Terms {
 
         let (ca, serving) = match Authority::find(&bundle, &stored.ca_key) {
             Some(ca) if !is_due(&ca.certificate, self.ca_lifetime) => {
-                let is_by_this_ca = leaf.as_ref().is_some_and(|leaf| leaf.issuer == ca.certificate.subject);
+                let is_by_this_ca = leaf
+                    .as_ref()
+                    .is_some_and(|leaf| leaf.issuer == ca.certificate.subject);
                 let must_issue = match &leaf {
                     None => true,
                     Some(leaf) if is_by_this_ca => is_due(leaf, self.serving_lifetime),
@@ -50,7 +52,11 @@ impl Terms {
                 if is_by_this_ca && now > born + self.serving_lifetime.as_secs() {
                     bundle = vec![ca.certificate.clone()];
                 }
-                let serving = if must_issue { issue(&ca)? } else { stored.serving.clone() };
+                let serving = if must_issue {
+                    issue(&ca)?
+                } else {
+                    stored.serving.clone()
+                };
                 (ca, serving)
             }
             outgoing => {
@@ -65,22 +71,33 @@ impl Terms {
                 (ca, serving)
             }
         };
-        let bundle = bundle.iter().flat_map(|ca| mint::pem("CERTIFICATE", &ca.der)).collect();
-        Ok(Contents { bundle, ca_key: ca.pair.key, serving })
+        let bundle = bundle
+            .iter()
+            .flat_map(|ca| mint::pem("CERTIFICATE", &ca.der))
+            .collect();
+        Ok(Contents {
+            bundle,
+            ca_key: ca.pair.key,
+            serving,
+        })
     }
 
     pub fn can_serve(&self, stored: &Contents, now: u64) -> bool {
-        self.usable_leaf(&stored.serving, &Certificate::all_in(&stored.bundle), now).is_some()
+        self.usable_leaf(&stored.serving, &Certificate::all_in(&stored.bundle), now)
+            .is_some()
     }
 
     /// The serving certificate, if the API server would accept it today.
     fn usable_leaf(&self, pair: &Pair, bundle: &[Certificate], now: u64) -> Option<Certificate> {
         tls::identity(&pair.certificate, &pair.key).ok()?;
-        Certificate::all_in(&pair.certificate).into_iter().next().filter(|leaf| {
-            leaf.not_after > now
-                && bundle.iter().any(|ca| ca.subject == leaf.issuer)
-                && self.names.iter().all(|name| leaf.is_valid_for(name))
-        })
+        Certificate::all_in(&pair.certificate)
+            .into_iter()
+            .next()
+            .filter(|leaf| {
+                leaf.not_after > now
+                    && bundle.iter().any(|ca| ca.subject == leaf.issuer)
+                    && self.names.iter().all(|name| leaf.is_valid_for(name))
+            })
     }
 }
 
@@ -108,8 +125,9 @@ mod tests {
         for now in (start..start + 30 * 365 * DAY).step_by(10 * DAY as usize) {
             let next = terms.next(&stored, now, true).unwrap();
             for (pair, bundle) in [(&next, &stored), (&stored, &next), (&next, &next)] {
-                let leaf =
-                    terms.usable_leaf(&pair.serving, &Certificate::all_in(&bundle.bundle), now).unwrap();
+                let leaf = terms
+                    .usable_leaf(&pair.serving, &Certificate::all_in(&bundle.bundle), now)
+                    .unwrap();
                 assert!(leaf.not_after > now + 100 * DAY);
             }
             assert!(Certificate::all_in(&next.bundle).len() <= 2);
@@ -125,8 +143,19 @@ mod tests {
     fn removing_the_ca_key_starts_a_roll_that_waits_for_the_bundle() {
         let (terms, now) = (terms(), 1_800_000_000);
         let first = terms.next(&Contents::default(), now, false).unwrap();
-        let rolling = terms.next(&Contents { ca_key: Vec::new(), ..first.clone() }, now, true).unwrap();
-        assert!(rolling.serving == first.serving && Certificate::all_in(&rolling.bundle).len() == 2);
+        let rolling = terms
+            .next(
+                &Contents {
+                    ca_key: Vec::new(),
+                    ..first.clone()
+                },
+                now,
+                true,
+            )
+            .unwrap();
+        assert!(
+            rolling.serving == first.serving && Certificate::all_in(&rolling.bundle).len() == 2
+        );
         assert!(terms.next(&rolling, now, false).unwrap() == rolling);
         assert!(terms.next(&rolling, now, true).unwrap().serving != first.serving);
     }
@@ -136,7 +165,10 @@ mod tests {
         let (mut terms, now) = (terms(), 1_800_000_000);
         let first = terms.next(&Contents::default(), now, false).unwrap();
         let damaged = Contents {
-            serving: Pair { key: first.ca_key.clone(), ..first.serving.clone() },
+            serving: Pair {
+                key: first.ca_key.clone(),
+                ..first.serving.clone()
+            },
             ..first.clone()
         };
         let mended = terms.next(&damaged, now, false).unwrap();

@@ -18,9 +18,12 @@ impl Certificate {
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let (_, signed) = Reader(Reader(bytes).next()?.1).next()?;
         // After the serial number and the signature's algorithm.
-        let mut fields =
-            Reader(signed).skip_while(|(tag, _)| *tag == der::VERSION).skip(2).map(|(_, content)| content);
-        let (issuer, mut validity, subject) = (fields.next()?, Reader(fields.next()?), fields.next()?);
+        let mut fields = Reader(signed)
+            .skip_while(|(tag, _)| *tag == der::VERSION)
+            .skip(2)
+            .map(|(_, content)| content);
+        let (issuer, mut validity, subject) =
+            (fields.next()?, Reader(fields.next()?), fields.next()?);
         let (_, key_bits) = Reader(fields.next()?).nth(1)?;
         Some(Self {
             der: bytes.to_vec(),
@@ -43,7 +46,10 @@ impl Certificate {
 
     pub fn is_valid_for(&self, name: &str) -> bool {
         let der = rustls::pki_types::CertificateDer::from(&*self.der);
-        let (parsed, name) = (rustls::server::ParsedCertificate::try_from(&der), name.try_into());
+        let (parsed, name) = (
+            rustls::server::ParsedCertificate::try_from(&der),
+            name.try_into(),
+        );
         matches!((parsed, name), (Ok(parsed), Ok(name)) if rustls::client::verify_server_name(&parsed, &name).is_ok())
     }
 }

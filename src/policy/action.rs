@@ -12,8 +12,11 @@ use crate::kube::selector::Tags;
 /// Tolerations from one range. Each is stored with the pod and tried on every tainted node.
 pub const MAX_RANGE: i64 = 1000;
 
-pub const IN_TREE_PLUGINS: [&str; 3] =
-    ["PodNodeSelector", "PodTolerationRestriction", "ExtendedResourceToleration"];
+pub const IN_TREE_PLUGINS: [&str; 3] = [
+    "PodNodeSelector",
+    "PodTolerationRestriction",
+    "ExtendedResourceToleration",
+];
 
 pub struct Then {
     pub actions: Vec<Action>,
@@ -103,8 +106,8 @@ pub struct Keptn {
 impl Then {
     pub fn compile(node: &Node, values: &Values, problems: &mut Problems) -> Self {
         let actions = node.entries().iter();
-        let actions =
-            actions.filter_map(|(name, value)| Action::compile(name.text(), value, values, problems));
+        let actions = actions
+            .filter_map(|(name, value)| Action::compile(name.text(), value, values, problems));
         Self {
             actions: actions.collect(),
             on_conflict: match node.get("onConflict").text() {
@@ -122,7 +125,10 @@ impl Action {
     fn compile(name: &str, node: &Node, values: &Values, problems: &mut Problems) -> Option<Self> {
         let shape = THEN.field(name);
         if let Some((_, field)) = FIELDS.iter().find(|(known, _)| *known == name) {
-            return Some(Self::Merge(*field, Fragment::compile(node, shape, values, problems)));
+            return Some(Self::Merge(
+                *field,
+                Fragment::compile(node, shape, values, problems),
+            ));
         }
         let mut template = |node: &Node, shape: &Shape| match shape {
             Shape::Template(syntax) => Template::compile(node, *syntax, values, problems),
@@ -172,7 +178,9 @@ impl Action {
         match self {
             Self::Merge(_, fragment) => fragment.templates(),
             Self::TolerationRange(range) => vec![&range.key, &range.down_to],
-            Self::Dedicate(Dedicate { value: text, .. }) | Self::Deny(text) | Self::Warn(text) => vec![text],
+            Self::Dedicate(Dedicate { value: text, .. }) | Self::Deny(text) | Self::Warn(text) => {
+                vec![text]
+            }
             Self::InTree(_) | Self::Keptn(_) => Vec::new(),
         }
     }
@@ -180,18 +188,26 @@ impl Action {
 
 impl Field {
     pub fn name(self) -> &'static str {
-        FIELDS.iter().find(|(_, field)| *field == self).map_or("", |(name, _)| name)
+        FIELDS
+            .iter()
+            .find(|(_, field)| *field == self)
+            .map_or("", |(name, _)| name)
     }
 }
 
 impl Range {
     fn validate(&self) -> Result<(), String> {
-        let literal = self.down_to.as_literal().and_then(|text| text.parse::<i64>().ok());
+        let literal = self
+            .down_to
+            .as_literal()
+            .and_then(|text| text.parse::<i64>().ok());
         match literal.unwrap_or(self.min) {
-            lowest if lowest < self.min => Err(format!("downTo is below min, which is {}", self.min)),
-            lowest if self.from - lowest >= MAX_RANGE => {
-                Err(format!("a range gives at most {MAX_RANGE} tolerations; lower \"from\" or raise \"min\""))
+            lowest if lowest < self.min => {
+                Err(format!("downTo is below min, which is {}", self.min))
             }
+            lowest if self.from - lowest >= MAX_RANGE => Err(format!(
+                "a range gives at most {MAX_RANGE} tolerations; lower \"from\" or raise \"min\""
+            )),
             _ => Ok(()),
         }
     }
@@ -200,19 +216,31 @@ impl Range {
 impl InTree {
     fn compile(node: &Node) -> Self {
         let is_on = |plugin| {
-            node.find("plugins").is_none_or(|list| list.items().iter().any(|item| item.text() == plugin))
+            node.find("plugins")
+                .is_none_or(|list| list.items().iter().any(|item| item.text() == plugin))
         };
-        let [node_selector, toleration_restriction, extended_resources] = IN_TREE_PLUGINS.map(is_on);
+        let [node_selector, toleration_restriction, extended_resources] =
+            IN_TREE_PLUGINS.map(is_on);
         let allow_built_in = node.get("allowBuiltInTolerations").flag().unwrap_or(false);
-        Self { node_selector, toleration_restriction, extended_resources, allow_built_in }
+        Self {
+            node_selector,
+            toleration_restriction,
+            extended_resources,
+            allow_built_in,
+        }
     }
 }
 
 impl Keptn {
     fn compile(node: &Node) -> Self {
         let generation = node.find("generation").map_or("v1", Node::text);
-        let version =
-            node.find("apiVersion").and_then(|text| text.text().rsplit('/').next()).unwrap_or(generation);
-        Self { generation: generation.to_owned(), api_version: format!("lifecycle.keptn.sh/{version}") }
+        let version = node
+            .find("apiVersion")
+            .and_then(|text| text.text().rsplit('/').next())
+            .unwrap_or(generation);
+        Self {
+            generation: generation.to_owned(),
+            api_version: format!("lifecycle.keptn.sh/{version}"),
+        }
     }
 }

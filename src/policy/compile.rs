@@ -13,20 +13,40 @@ use crate::kube::selector::{Operator, Requirement, Tags};
 
 const RUN_LEVEL_LABEL: &str = "openshift.io/run-level";
 /// The namespaces at each of OpenShift's run levels, whatever their labels say.
-const RUN_LEVELS: [[&str; 3]; 2] =
-    [["default", "kube-system", "kube-public"], ["openshift", "openshift-infra", "openshift-node"]];
+const RUN_LEVELS: [[&str; 3]; 2] = [
+    ["default", "kube-system", "kube-public"],
+    ["openshift", "openshift-infra", "openshift-node"],
+];
 
 pub fn policy(document: &Node, file: &Arc<str>) -> Result<Policy, Problems> {
     let (mut misshapen, mut problems) = (Vec::new(), Vec::new());
     POLICY.check(document, &mut misshapen);
     let values = Values::compile(document.get("values"), &mut problems);
-    let mut compiler = Compiler { file, values: &values, problems: &mut problems };
+    let mut compiler = Compiler {
+        file,
+        values: &values,
+        problems: &mut problems,
+    };
     let scope = compiler.scope(document.get("scope"));
-    let prefix = document.find("name").map(|name| format!("{}/", name.text())).unwrap_or_default();
-    let rules =
-        compiler.rules(document.get("rules"), &Parent { prefix, depth: 0, audit: false, can_be_pods: true });
+    let prefix = document
+        .find("name")
+        .map(|name| format!("{}/", name.text()))
+        .unwrap_or_default();
+    let rules = compiler.rules(
+        document.get("rules"),
+        &Parent {
+            prefix,
+            depth: 0,
+            audit: false,
+            can_be_pods: true,
+        },
+    );
     if misshapen.is_empty() && problems.is_empty() {
-        return Ok(Policy { scope, uses: Uses::all(rules.iter().map(|rule| rule.uses)), rules });
+        return Ok(Policy {
+            scope,
+            uses: Uses::all(rules.iter().map(|rule| rule.uses)),
+            rules,
+        });
     }
     Err(without_echoes(document, misshapen, problems))
 }
@@ -36,7 +56,12 @@ fn without_echoes(document: &Node, mut misshapen: Problems, mut later: Problems)
     let mut ends = BTreeMap::new();
     find_ends(document, &mut ends);
     let places: BTreeSet<Position> = misshapen.iter().map(|problem| problem.at).collect();
-    later.retain(|Problem { at, .. }| places.range(at..=ends.get(at).unwrap_or(at)).next().is_none());
+    later.retain(|Problem { at, .. }| {
+        places
+            .range(at..=ends.get(at).unwrap_or(at))
+            .next()
+            .is_none()
+    });
     misshapen.extend(later);
     misshapen.sort_by_key(|problem| problem.at);
     misshapen.dedup();
@@ -45,7 +70,10 @@ fn without_echoes(document: &Node, mut misshapen: Problems, mut later: Problems)
 
 /// For each position, where the last part of the largest node that starts there starts.
 fn find_ends(node: &Node, ends: &mut BTreeMap<Position, Position>) -> Position {
-    let end = node.children().map(|child| find_ends(child, ends)).fold(node.at, Position::max);
+    let end = node
+        .children()
+        .map(|child| find_ends(child, ends))
+        .fold(node.at, Position::max);
     ends.insert(node.at, end);
     end
 }
@@ -66,14 +94,21 @@ struct Parent {
 impl Compiler<'_> {
     fn scope(&mut self, node: &Node) -> Scope {
         let mut scope = Scope {
-            excluded: self.values.globs(node.get("excludeNamespaces"), self.problems),
+            excluded: self
+                .values
+                .globs(node.get("excludeNamespaces"), self.problems),
             selector: compile_selector(node.get("namespaceSelector"), Tags::Labels, self.problems),
         };
         if let Some(highest) = node.get("skipRunLevel").integer() {
             let levels = RUN_LEVELS.iter().zip(0..=highest);
-            scope.excluded.extend(levels.clone().flat_map(|(names, _)| *names));
+            scope
+                .excluded
+                .extend(levels.clone().flat_map(|(names, _)| *names));
             let operator = Operator::NotIn(levels.map(|(_, level)| level.to_string()).collect());
-            scope.selector.0.push(Requirement { key: RUN_LEVEL_LABEL.to_owned(), operator });
+            scope.selector.0.push(Requirement {
+                key: RUN_LEVEL_LABEL.to_owned(),
+                operator,
+            });
         }
         scope
     }
@@ -81,12 +116,14 @@ impl Compiler<'_> {
     fn rules(&mut self, list: &Node, parent: &Parent) -> Vec<Rule> {
         let mut first_lines = HashMap::new();
         let rules = list.items().iter().zip(1..).map(|(node, number)| {
-            let name =
-                node.find("name").map_or_else(|| format!("rule-{number}"), |name| name.text().to_owned());
+            let name = node
+                .find("name")
+                .map_or_else(|| format!("rule-{number}"), |name| name.text().to_owned());
             if let Some(line) = first_lines.insert(name.clone(), node.at.line) {
-                self.problems.push(
-                    node.problem(format!("duplicate rule name {} (also on line {line})", quoted(&name))),
-                );
+                self.problems.push(node.problem(format!(
+                    "duplicate rule name {} (also on line {line})",
+                    quoted(&name)
+                )));
             }
             self.rule(node, format!("{}{name}", parent.prefix), parent)
         });
@@ -94,10 +131,15 @@ impl Compiler<'_> {
     }
 
     fn rule(&mut self, node: &Node, id: String, parent: &Parent) -> Rule {
-        let when = node.find("when").map_or_else(|| vec![Clause::default()], |when| self.clauses(when));
+        let when = node
+            .find("when")
+            .map_or_else(|| vec![Clause::default()], |when| self.clauses(when));
         let unless = self.clauses(node.get("unless"));
-        let admits_pods =
-            |clause: &Clause| clause.names(Names::Resource).is_none_or(|names| names.matches("pods"));
+        let admits_pods = |clause: &Clause| {
+            clause
+                .names(Names::Resource)
+                .is_none_or(|names| names.matches("pods"))
+        };
         let this = Parent {
             prefix: format!("{id}/"),
             depth: parent.depth + 1,
@@ -118,15 +160,33 @@ impl Compiler<'_> {
             }
         };
         if uses.edits && !this.can_be_pods && matches!(body, Body::Then(_)) {
-            self.problems
-                .push(node.get("then").problem("only pods can be edited; other resources take deny or warn"));
+            self.problems.push(
+                node.get("then")
+                    .problem("only pods can be edited; other resources take deny or warn"),
+            );
         }
-        let place = Place { file: Arc::clone(self.file), at: node.at };
-        Rule { id, number: 0, place, depth: parent.depth, audit: this.audit, when, unless, body, uses }
+        let place = Place {
+            file: Arc::clone(self.file),
+            at: node.at,
+        };
+        Rule {
+            id,
+            number: 0,
+            place,
+            depth: parent.depth,
+            audit: this.audit,
+            when,
+            unless,
+            body,
+            uses,
+        }
     }
 
     fn clauses(&mut self, node: &Node) -> Vec<Clause> {
-        node.items().iter().map(|clause| Clause::compile(clause, self.values, self.problems)).collect()
+        node.items()
+            .iter()
+            .map(|clause| Clause::compile(clause, self.values, self.problems))
+            .collect()
     }
 
     fn body(&mut self, node: &Node, this: &Parent) -> Body {
@@ -135,7 +195,8 @@ impl Compiler<'_> {
             (None, Some(rules), None) => Body::Rules(self.rules(rules, this)),
             (None, None, Some(rules)) => Body::FirstOf(self.rules(rules, this)),
             _ => {
-                self.problems.push(node.problem("a rule needs exactly one of then, rules and firstOf"));
+                self.problems
+                    .push(node.problem("a rule needs exactly one of then, rules and firstOf"));
                 Body::Rules(Vec::new())
             }
         }

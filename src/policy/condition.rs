@@ -79,11 +79,26 @@ pub struct Comparison {
 }
 
 static COMPARISONS: [Comparison; 5] = [
-    Comparison { name: "equals", accepts: Ordering::is_eq },
-    Comparison { name: "above", accepts: Ordering::is_gt },
-    Comparison { name: "atLeast", accepts: Ordering::is_ge },
-    Comparison { name: "below", accepts: Ordering::is_lt },
-    Comparison { name: "atMost", accepts: Ordering::is_le },
+    Comparison {
+        name: "equals",
+        accepts: Ordering::is_eq,
+    },
+    Comparison {
+        name: "above",
+        accepts: Ordering::is_gt,
+    },
+    Comparison {
+        name: "atLeast",
+        accepts: Ordering::is_ge,
+    },
+    Comparison {
+        name: "below",
+        accepts: Ordering::is_lt,
+    },
+    Comparison {
+        name: "atMost",
+        accepts: Ordering::is_le,
+    },
 ];
 
 impl Clause {
@@ -91,7 +106,13 @@ impl Clause {
         let mut tests = Vec::new();
         for (section, fields) in node.entries() {
             for (field, value) in fields.entries() {
-                tests.extend(Test::compile(section.text(), field.text(), value, values, problems));
+                tests.extend(Test::compile(
+                    section.text(),
+                    field.text(),
+                    value,
+                    values,
+                    problems,
+                ));
             }
         }
         Self { tests }
@@ -114,15 +135,24 @@ impl Test {
         values: &Values,
         problems: &mut Problems,
     ) -> Option<Self> {
-        if let Some((.., names)) = NAME_LISTS.iter().find(|list| (list.0, list.1) == (section, field)) {
+        if let Some((.., names)) = NAME_LISTS
+            .iter()
+            .find(|list| (list.0, list.1) == (section, field))
+        {
             return Some(Self::Names(*names, values.globs(node, problems)));
         }
         let holder = [Holder::Pod, Holder::Namespace, Holder::Owner]
             .into_iter()
             .find(|holder| holder.name() == section);
-        let tags = if field.ends_with("abels") { Tags::Labels } else { Tags::Annotations };
+        let tags = if field.ends_with("abels") {
+            Tags::Labels
+        } else {
+            Tags::Annotations
+        };
         Some(match (section, field) {
-            ("resources", pattern) => Self::Resource(ResourceTest::compile(pattern, node, problems)),
+            ("resources", pattern) => {
+                Self::Resource(ResourceTest::compile(pattern, node, problems))
+            }
             ("request", _) => Self::Changes(tags, values.globs(node, problems)),
             (_, "kinds") => Self::OwnerKinds(values.globs(node, problems)),
             (_, "hasNodeName") => Self::HasNodeName(node.flag()?),
@@ -135,34 +165,53 @@ impl Test {
 
 pub fn compile_selector(node: &Node, tags: Tags, problems: &mut Problems) -> Selector {
     /// Every scalar of a selector is text, however it is spelt.
-    static ALL_TEXT: Shape =
-        Shape::Either(&[&TEXT, &Shape::List(&ALL_TEXT), &Shape::Map { key: &TEXT, value: &ALL_TEXT }]);
+    static ALL_TEXT: Shape = Shape::Either(&[
+        &TEXT,
+        &Shape::List(&ALL_TEXT),
+        &Shape::Map {
+            key: &TEXT,
+            value: &ALL_TEXT,
+        },
+    ]);
     let selector = match node.is_map() {
         true => Selector::from_json(&ALL_TEXT.convert(node)),
         false => Selector::parse(node.text(), tags),
     };
-    selector.map_err(|why| problems.push(node.problem(why))).unwrap_or_default()
+    selector
+        .map_err(|why| problems.push(node.problem(why)))
+        .unwrap_or_default()
 }
 
 impl ResourceTest {
     fn compile(pattern: &str, node: &Node, problems: &mut Problems) -> Self {
         let bound = |comparison: &'static Comparison| {
-            Some((comparison, Quantity::parse(node.find(comparison.name)?.text()).ok()?))
+            Some((
+                comparison,
+                Quantity::parse(node.find(comparison.name)?.text()).ok()?,
+            ))
         };
         let bounds: Vec<_> = COMPARISONS.iter().filter_map(bound).collect();
         if bounds.is_empty() {
-            problems.push(node.problem("a resource condition needs equals, above, atLeast, below or atMost"));
+            problems.push(
+                node.problem("a resource condition needs equals, above, atLeast, below or atMost"),
+            );
         }
         let measure = if node.get("of").text() == "largestContainer" {
             Measure::LargestContainer
         } else {
             Measure::Pod
         };
-        Self { pattern: pattern.to_owned(), measure, bounds }
+        Self {
+            pattern: pattern.to_owned(),
+            measure,
+            bounds,
+        }
     }
 
     pub fn accepts(&self, amount: Quantity) -> bool {
-        self.bounds.iter().all(|(comparison, bound)| (comparison.accepts)(amount.cmp(bound)))
+        self.bounds
+            .iter()
+            .all(|(comparison, bound)| (comparison.accepts)(amount.cmp(bound)))
     }
 }
 
@@ -174,24 +223,35 @@ impl fmt::Display for Test {
                 let mut list = NAME_LISTS.iter().filter(|list| list.2 == *names);
                 list.try_for_each(|(section, field, _)| write!(f, "{section}.{field} {globs}"))
             }
-            Self::Tags(holder, tags, selector) => write!(f, "{}.{} {selector}", holder.name(), tags.field()),
+            Self::Tags(holder, tags, selector) => {
+                write!(f, "{}.{} {selector}", holder.name(), tags.field())
+            }
             Self::HasNodeName(wanted) => write!(f, "pod.hasNodeName {wanted}"),
             Self::HasAffinity(wanted) => write!(f, "pod.hasAffinity {wanted}"),
             Self::Tolerates(taints) => {
-                let taints: Vec<String> =
-                    taints.items().iter().map(|taint| Taint::of(taint).to_string()).collect();
+                let taints: Vec<String> = taints
+                    .items()
+                    .iter()
+                    .map(|taint| Taint::of(taint).to_string())
+                    .collect();
                 write!(f, "pod.tolerates [{}]", taints.join(", "))
             }
             Self::Resource(test) => {
                 write!(f, "resources.{}", test.pattern.escape_debug())?;
-                test.bounds
-                    .iter()
-                    .try_for_each(|(comparison, bound)| write!(f, " {} {bound}", comparison.name))?;
-                f.write_str(if test.measure == Measure::Pod { "" } else { " of largestContainer" })
+                test.bounds.iter().try_for_each(|(comparison, bound)| {
+                    write!(f, " {} {bound}", comparison.name)
+                })?;
+                f.write_str(if test.measure == Measure::Pod {
+                    ""
+                } else {
+                    " of largestContainer"
+                })
             }
             Self::OwnerKinds(globs) => write!(f, "owner.kinds {globs}"),
             Self::Changes(Tags::Labels, globs) => write!(f, "request.changesLabels {globs}"),
-            Self::Changes(Tags::Annotations, globs) => write!(f, "request.changesAnnotations {globs}"),
+            Self::Changes(Tags::Annotations, globs) => {
+                write!(f, "request.changesAnnotations {globs}")
+            }
         }
     }
 }

@@ -19,28 +19,45 @@ impl Fragment {
         if let Shape::Constrained(inner, constraint) = shape {
             let known_problems = problems.len();
             let fragment = Self::compile(node, inner, values, problems);
-            let [first, second] = SAMPLES.map(|sample| constraint(&fragment.sample(sample, &mut 0)));
+            let [first, second] =
+                SAMPLES.map(|sample| constraint(&fragment.sample(sample, &mut 0)));
             if let (Err(why), true) = (second.or(first), problems.len() == known_problems) {
                 problems.push(node.problem(why));
             }
-            let is_settled = fragment.templates().iter().all(|template| template.as_literal().is_some());
-            return if is_settled { fragment } else { Self::Constrained(Box::new(fragment), *constraint) };
+            let is_settled = fragment
+                .templates()
+                .iter()
+                .all(|template| template.as_literal().is_some());
+            return if is_settled {
+                fragment
+            } else {
+                Self::Constrained(Box::new(fragment), *constraint)
+            };
         }
         match shape.resolve(node) {
-            Shape::Template(syntax) => Self::Text(Template::compile(node, *syntax, values, problems)),
+            Shape::Template(syntax) => {
+                Self::Text(Template::compile(node, *syntax, values, problems))
+            }
             Shape::Text(_) | Shape::Word(_) => Self::Text(Template::literal(node.text())),
             Shape::List(item) => Self::List(
-                node.items().iter().map(|node| Self::compile(node, item, values, problems)).collect(),
+                node.items()
+                    .iter()
+                    .map(|node| Self::compile(node, item, values, problems))
+                    .collect(),
             ),
             shape if node.is_map() => {
                 let entries = node.entries().iter().map(|(key, value)| {
                     let name = match shape {
-                        Shape::Map { key: Shape::Template(syntax), .. } => {
-                            Template::compile(key, *syntax, values, problems)
-                        }
+                        Shape::Map {
+                            key: Shape::Template(syntax),
+                            ..
+                        } => Template::compile(key, *syntax, values, problems),
                         _ => Template::literal(key.text()),
                     };
-                    (name, Self::compile(value, shape.field(key.text()), values, problems))
+                    (
+                        name,
+                        Self::compile(value, shape.field(key.text()), values, problems),
+                    )
                 });
                 Self::Object(entries.collect())
             }
@@ -59,14 +76,19 @@ impl Fragment {
             Self::Text(template) => text(template, count).into(),
             Self::List(items) => Json::array(items.iter().map(|item| item.sample(filler, count))),
             Self::Object(entries) => Json::object(
-                entries.iter().map(|(key, value)| (text(key, count), value.sample(filler, count))),
+                entries
+                    .iter()
+                    .map(|(key, value)| (text(key, count), value.sample(filler, count))),
             ),
             Self::Constrained(inner, _) => inner.sample(filler, count),
         }
     }
 
     /// A missing optional value drops the list item or map entry that uses it, and any parent left empty.
-    pub fn render<E: From<String>>(&self, resolve: &impl Resolve<E>) -> Result<Option<Json<'_>>, E> {
+    pub fn render<E: From<String>>(
+        &self,
+        resolve: &impl Resolve<E>,
+    ) -> Result<Option<Json<'_>>, E> {
         self.render_part(resolve, false)
     }
 
@@ -90,7 +112,10 @@ impl Fragment {
             Self::Object(entries) => {
                 let mut kept = Vec::with_capacity(entries.len());
                 for (key, value) in entries {
-                    kept.extend(key.render(resolve)?.zip(value.render_part(resolve, is_whole)?));
+                    kept.extend(
+                        key.render(resolve)?
+                            .zip(value.render_part(resolve, is_whole)?),
+                    );
                 }
                 survives(kept.len(), entries.len()).then_some(Json::Object(kept))
             }
@@ -104,12 +129,16 @@ impl Fragment {
 
     /// What it renders to, if it has no variables.
     pub fn as_literal(&self) -> Option<Json<'_>> {
-        self.render(&|_: &Variable| Err(String::new())).ok().flatten()
+        self.render(&|_: &Variable| Err(String::new()))
+            .ok()
+            .flatten()
     }
 
     /// Its items or entries that have no variables.
     pub fn literal_entries(&self) -> Option<Json<'_>> {
-        self.render(&|_: &Variable| Ok::<_, String>(None)).ok().flatten()
+        self.render(&|_: &Variable| Ok::<_, String>(None))
+            .ok()
+            .flatten()
     }
 
     pub fn templates(&self) -> Vec<&Template> {
@@ -117,9 +146,10 @@ impl Fragment {
             Self::Fixed(_) => Vec::new(),
             Self::Text(template) => vec![template],
             Self::List(items) => items.iter().flat_map(Self::templates).collect(),
-            Self::Object(entries) => {
-                entries.iter().flat_map(|(key, value)| [key].into_iter().chain(value.templates())).collect()
-            }
+            Self::Object(entries) => entries
+                .iter()
+                .flat_map(|(key, value)| [key].into_iter().chain(value.templates()))
+                .collect(),
             Self::Constrained(inner, _) => inner.templates(),
         }
     }
@@ -148,6 +178,10 @@ impl Fragment {
     }
 
     pub fn text(&self, field: &str) -> Option<&Template> {
-        self.entries().iter().find(|(key, _)| key.as_literal() == Some(field))?.1.as_text()
+        self.entries()
+            .iter()
+            .find(|(key, _)| key.as_literal() == Some(field))?
+            .1
+            .as_text()
     }
 }

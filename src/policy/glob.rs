@@ -18,8 +18,12 @@ impl Globs {
 
     pub fn extend<'p>(&mut self, patterns: impl IntoIterator<Item = &'p str>) {
         for pattern in patterns {
-            if pattern.contains('*') { &mut self.wildcards } else { &mut self.names }
-                .push(pattern.to_owned());
+            if pattern.contains('*') {
+                &mut self.wildcards
+            } else {
+                &mut self.names
+            }
+            .push(pattern.to_owned());
         }
         for list in [&mut self.names, &mut self.wildcards] {
             list.sort();
@@ -28,7 +32,9 @@ impl Globs {
     }
 
     pub fn matches(&self, text: &str) -> bool {
-        self.names.binary_search_by(|name| name.as_str().cmp(text)).is_ok()
+        self.names
+            .binary_search_by(|name| name.as_str().cmp(text))
+            .is_ok()
             || self.wildcards.iter().any(|pattern| matches(pattern, text))
     }
 
@@ -43,11 +49,19 @@ impl Globs {
 }
 
 pub fn matches(pattern: &str, text: &str) -> bool {
-    let Some((prefix, rest)) = pattern.split_once('*') else { return pattern == text };
+    let Some((prefix, rest)) = pattern.split_once('*') else {
+        return pattern == text;
+    };
     let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text.strip_prefix(prefix).and_then(|text| text.strip_suffix(suffix));
+    let between = text
+        .strip_prefix(prefix)
+        .and_then(|text| text.strip_suffix(suffix));
     between
-        .and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1)))
+        .and_then(|text| {
+            middle
+                .split('*')
+                .try_fold(text, |text, part| Some(text.split_once(part)?.1))
+        })
         .is_some()
 }
 
@@ -67,7 +81,14 @@ pub fn overlap(a: &str, b: &str) -> bool {
 
 impl fmt::Display for Globs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "[{}]", self.patterns().collect::<Vec<_>>().join(", ").escape_debug())
+        write!(
+            f,
+            "[{}]",
+            self.patterns()
+                .collect::<Vec<_>>()
+                .join(", ")
+                .escape_debug()
+        )
     }
 }
 
@@ -77,12 +98,22 @@ mod tests {
 
     #[test]
     fn a_star_is_any_run_of_characters() {
-        for (pattern, text) in
-            [("*", ""), ("kube-*", "kube-"), ("a*b*c", "abc"), ("*/*", "a/b/c"), ("*é*", "café")]
-        {
+        for (pattern, text) in [
+            ("*", ""),
+            ("kube-*", "kube-"),
+            ("a*b*c", "abc"),
+            ("*/*", "a/b/c"),
+            ("*é*", "café"),
+        ] {
             assert!(matches(pattern, text), "{pattern} {text}");
         }
-        for (pattern, text) in [("a", "ab"), ("a*a", "a"), ("a*b*c", "acb"), ("*b*a*", "ab"), ("a?", "ab")] {
+        for (pattern, text) in [
+            ("a", "ab"),
+            ("a*a", "a"),
+            ("a*b*c", "acb"),
+            ("*b*a*", "ab"),
+            ("a?", "ab"),
+        ] {
             assert!(!matches(pattern, text), "{pattern} {text}");
         }
     }

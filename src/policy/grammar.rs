@@ -168,14 +168,23 @@ pub fn name(text: &str) -> Result<(), String> {
     let is_valid = (1..=100).contains(&text.chars().count())
         && !text.contains(|c: char| c.is_control() || "/,".contains(c));
     require(is_valid, || {
-        format!("{} is not a valid name: 1 to 100 characters on one line, with no / or ,", quoted(text))
+        format!(
+            "{} is not a valid name: 1 to 100 characters on one line, with no / or ,",
+            quoted(text)
+        )
     })
 }
 
 fn value_name(text: &str) -> Result<(), String> {
-    let is_valid = !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+    let is_valid = !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_".contains(c));
     require(is_valid, || {
-        format!("{} is not a valid name for a value: letters, digits, - and _", quoted(text))
+        format!(
+            "{} is not a valid name for a value: letters, digits, - and _",
+            quoted(text)
+        )
     })
 }
 
@@ -184,12 +193,20 @@ fn quantity(text: &str) -> Result<(), String> {
 }
 
 fn integer(text: &str) -> Result<(), String> {
-    require(text.parse::<i64>().is_ok(), || format!("{} is not an integer", quoted(text)))
+    require(text.parse::<i64>().is_ok(), || {
+        format!("{} is not an integer", quoted(text))
+    })
 }
 
 fn keptn_version(text: &str) -> Result<(), String> {
     let version = text.strip_prefix("lifecycle.keptn.sh/").unwrap_or(text);
-    require(version.starts_with('v') && syntax::is_namespace_name(version), || {
-        format!("{} is not a version of lifecycle.keptn.sh, such as v1 or v1beta1", quoted(text))
-    })
+    require(
+        version.starts_with('v') && syntax::is_namespace_name(version),
+        || {
+            format!(
+                "{} is not a version of lifecycle.keptn.sh, such as v1 or v1beta1",
+                quoted(text)
+            )
+        },
+    )
 }

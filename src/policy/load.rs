@@ -36,10 +36,17 @@ pub fn load(sources: &[Source]) -> Result<Loaded, Vec<String>> {
     for source in sources {
         let file: Arc<str> = source.name().into();
         let mut noted = Problems::new();
-        let mut report =
-            |problems: Problems| errors.extend(problems.iter().map(|problem| problem.in_file(&file)));
-        for document in source.documents(&mut noted).map_err(&mut report).unwrap_or_default() {
-            let compiled_from = source.name_of_rules().map_or_else(|| Arc::clone(&file), Arc::from);
+        let mut report = |problems: Problems| {
+            errors.extend(problems.iter().map(|problem| problem.in_file(&file)))
+        };
+        for document in source
+            .documents(&mut noted)
+            .map_err(&mut report)
+            .unwrap_or_default()
+        {
+            let compiled_from = source
+                .name_of_rules()
+                .map_or_else(|| Arc::clone(&file), Arc::from);
             policies.extend(compile::policy(&document, &compiled_from).map_err(&mut report));
             documents.push(document);
         }
@@ -47,7 +54,15 @@ pub fn load(sources: &[Source]) -> Result<Loaded, Vec<String>> {
     }
     let set = PolicySet::new(policies);
     errors.extend(order::check(&set));
-    if errors.is_empty() { Ok(Loaded { set, documents, warnings }) } else { Err(errors) }
+    if errors.is_empty() {
+        Ok(Loaded {
+            set,
+            documents,
+            warnings,
+        })
+    } else {
+        Err(errors)
+    }
 }
 
 impl Source {
@@ -72,18 +87,24 @@ impl Source {
                 let documents = file.documents().map_err(|problem| vec![problem])?;
                 if documents.is_empty() {
                     // Most likely a write that was cut short. Loading it would silently lift every rule.
-                    let advice = "there is no policy in this file; one with no rules has \"rules: []\"";
+                    let advice =
+                        "there is no policy in this file; one with no rules has \"rules: []\"";
                     return Err(vec![Problem::new(Position::START, advice)]);
                 }
                 Ok(documents)
             }
             Self::Preset(preset, file) => {
-                let mut documents =
-                    file.as_ref().map_or(Ok(Vec::new()), File::documents).map_err(|problem| vec![problem])?;
+                let mut documents = file
+                    .as_ref()
+                    .map_or(Ok(Vec::new()), File::documents)
+                    .map_err(|problem| vec![problem])?;
                 if let Some(second) = documents.get(1) {
                     return Err(vec![second.problem("this file may hold only one document")]);
                 }
-                Ok(vec![preset.document(&documents.pop().unwrap_or_default(), warnings)?])
+                Ok(vec![preset.document(
+                    &documents.pop().unwrap_or_default(),
+                    warnings,
+                )?])
             }
         }
     }
@@ -112,17 +133,26 @@ impl File {
 /// Positions in a block scalar are moved to where they stand in the outer file. Any other string has one.
 fn embedded(name: &Node, content: &Node, outer: &str) -> Result<Vec<Node>, Problem> {
     let mut below = outer.lines().skip(name.at.line - 1);
-    let is_block = below
-        .next()
-        .is_some_and(|line| line.split_once(':').is_some_and(|(_, rest)| rest.trim().starts_with('|')));
-    let indent =
-        below.find(|line| !line.trim().is_empty()).map_or(0, |line| line.len() - line.trim_start().len());
+    let is_block = below.next().is_some_and(|line| {
+        line.split_once(':')
+            .is_some_and(|(_, rest)| rest.trim().starts_with('|'))
+    });
+    let indent = below
+        .find(|line| !line.trim().is_empty())
+        .map_or(0, |line| line.len() - line.trim_start().len());
     let moved = |at: Position| match is_block {
-        true => Position { line: name.at.line + at.line, column: indent + at.column },
+        true => Position {
+            line: name.at.line + at.line,
+            column: indent + at.column,
+        },
         false => content.at,
     };
-    let mut documents =
-        document::parse(content.text()).map_err(|problem| Problem { at: moved(problem.at), ..problem })?;
-    documents.iter_mut().for_each(|document| document.walk_mut(&mut |node| node.at = moved(node.at)));
+    let mut documents = document::parse(content.text()).map_err(|problem| Problem {
+        at: moved(problem.at),
+        ..problem
+    })?;
+    documents
+        .iter_mut()
+        .for_each(|document| document.walk_mut(&mut |node| node.at = moved(node.at)));
     Ok(documents)
 }

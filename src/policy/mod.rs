@@ -107,7 +107,9 @@ impl Uses {
 
 impl PolicySet {
     fn new(mut policies: Vec<Policy>) -> Self {
-        policies.iter_mut().fold(0, |next, policy| number(&mut policy.rules, next));
+        policies
+            .iter_mut()
+            .fold(0, |next, policy| number(&mut policy.rules, next));
         let mut reservations: Vec<Reservation> = Vec::new();
         for (index, policy) in policies.iter().enumerate() {
             for rule in Rule::flatten(&policy.rules) {
@@ -118,16 +120,24 @@ impl PolicySet {
                 }
             }
         }
-        Self { policies, reservations }
+        Self {
+            policies,
+            reservations,
+        }
     }
 
     /// Every rule in order, each group before its members.
     pub fn rules(&self) -> Vec<&Rule> {
-        self.policies.iter().flat_map(|policy| Rule::flatten(&policy.rules)).collect()
+        self.policies
+            .iter()
+            .flat_map(|policy| Rule::flatten(&policy.rules))
+            .collect()
     }
 
     pub fn reservation(&self, key: &str, audit: bool) -> Option<&Reservation> {
-        self.reservations.iter().find(|reservation| reservation.key == key && reservation.audit == audit)
+        self.reservations
+            .iter()
+            .find(|reservation| reservation.key == key && reservation.audit == audit)
     }
 }
 
@@ -142,8 +152,16 @@ fn number(rules: &mut [Rule], first: usize) -> usize {
     })
 }
 
-fn reserve(reservations: &mut Vec<Reservation>, dedicate: &action::Dedicate, audit: bool, policy: usize) {
-    match reservations.iter_mut().find(|known| known.key == dedicate.key && known.audit == audit) {
+fn reserve(
+    reservations: &mut Vec<Reservation>,
+    dedicate: &action::Dedicate,
+    audit: bool,
+    policy: usize,
+) {
+    match reservations
+        .iter_mut()
+        .find(|known| known.key == dedicate.key && known.audit == audit)
+    {
         Some(known) => {
             known.exempt.extend(dedicate.exempt.patterns());
             known.policies.push(policy);
@@ -151,7 +169,12 @@ fn reserve(reservations: &mut Vec<Reservation>, dedicate: &action::Dedicate, aud
         }
         None => {
             let (key, exempt) = (dedicate.key.clone(), dedicate.exempt.clone());
-            reservations.push(Reservation { key, audit, exempt, policies: vec![policy] });
+            reservations.push(Reservation {
+                key,
+                audit,
+                exempt,
+                policies: vec![policy],
+            });
         }
     }
 }
@@ -159,7 +182,10 @@ fn reserve(reservations: &mut Vec<Reservation>, dedicate: &action::Dedicate, aud
 impl Rule {
     /// `rules` and all the rules inside them, each group before its members.
     pub fn flatten(rules: &[Self]) -> Vec<&Self> {
-        rules.iter().flat_map(|rule| [rule].into_iter().chain(Self::flatten(rule.members()))).collect()
+        rules
+            .iter()
+            .flat_map(|rule| [rule].into_iter().chain(Self::flatten(rule.members())))
+            .collect()
     }
 
     pub fn members(&self) -> &[Self] {

@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::document::shape::Shape::{self, Constrained, Either, Integer, List, Map, Template, Word};
+use crate::document::shape::Shape::{
+    self, Constrained, Either, Integer, List, Map, Template, Word,
+};
 use crate::document::shape::{any_text, optional, record, required};
 use crate::document::{Json, quoted};
 use crate::kube::affinity::{PREFERRED, REQUIRED};
@@ -18,9 +20,17 @@ pub static EFFECT: Shape = Word(&EFFECTS);
 pub static CLASS_NAME: Shape = Template(syntax::dns_subdomain);
 pub static SCHEDULER_NAME: Shape =
     Template(|name| require(!name.is_empty(), || "a scheduler's name is empty".into()));
-pub static LABELS: Shape = Map { key: &KEY, value: &VALUE };
-pub static ANNOTATIONS: Shape =
-    Constrained(&Map { key: &Template(settable_annotation), value: &ANY_TEXT }, deletion_cost);
+pub static LABELS: Shape = Map {
+    key: &KEY,
+    value: &VALUE,
+};
+pub static ANNOTATIONS: Shape = Constrained(
+    &Map {
+        key: &Template(settable_annotation),
+        value: &ANY_TEXT,
+    },
+    deletion_cost,
+);
 
 pub static TOLERATIONS: Shape = List(&TOLERATION);
 pub static TOLERATION: Shape = Constrained(
@@ -38,16 +48,23 @@ static ENV_NAME: Shape = Template(syntax::env_name);
 pub static ENV: Shape = Constrained(
     &Either(&[
         &List(&record!("a variable": required("name", &ENV_NAME), optional("value", &ANY_TEXT))),
-        &Map { key: &ENV_NAME, value: &ANY_TEXT },
+        &Map {
+            key: &ENV_NAME,
+            value: &ANY_TEXT,
+        },
     ]),
     |json| distinct(json, "variable", &["name"]),
 );
 
-pub static GATES: Shape = Constrained(&List(&record!("a scheduling gate": required("name", &KEY))), |json| {
-    distinct(json, "gate", &["name"])
-});
+pub static GATES: Shape = Constrained(
+    &List(&record!("a scheduling gate": required("name", &KEY))),
+    |json| distinct(json, "gate", &["name"]),
+);
 
-static POSITIVE: Shape = Integer { min: 1, max: i32::MAX as i64 };
+static POSITIVE: Shape = Integer {
+    min: 1,
+    max: i32::MAX as i64,
+};
 static INCLUSION: Shape = Word(&["Honor", "Ignore"]);
 pub static SPREAD: Shape = Constrained(
     &List(&Constrained(
@@ -63,7 +80,13 @@ pub static SPREAD: Shape = Constrained(
         ),
         spread_constraint,
     )),
-    |json| distinct(json, "spread constraint", &["topologyKey", "whenUnsatisfiable"]),
+    |json| {
+        distinct(
+            json,
+            "spread constraint",
+            &["topologyKey", "whenUnsatisfiable"],
+        )
+    },
 );
 
 pub static AFFINITY: Shape = record!("affinity":
@@ -128,11 +151,17 @@ static LABEL_SELECTOR: Shape = record!("a label selector":
 );
 
 fn key_or_none(key: &str) -> Result<(), String> {
-    if key.is_empty() { Ok(()) } else { syntax::label_key(key) }
+    if key.is_empty() {
+        Ok(())
+    } else {
+        syntax::label_key(key)
+    }
 }
 
 fn namespace_name(name: &str) -> Result<(), String> {
-    require(syntax::is_namespace_name(name), || format!("{} is not a valid namespace name", quoted(name)))
+    require(syntax::is_namespace_name(name), || {
+        format!("{} is not a valid namespace name", quoted(name))
+    })
 }
 
 /// The API server checks these against the rest of the pod, so setting one could make the pod invalid.
@@ -145,25 +174,41 @@ fn settable_annotation(key: &str) -> Result<(), String> {
         "container.apparmor.security.beta.kubernetes.io/",
     ];
     syntax::annotation_key(key)?;
-    let is_checked =
-        CHECKED.iter().any(|checked| key == *checked || (checked.ends_with('/') && key.starts_with(checked)));
+    let is_checked = CHECKED
+        .iter()
+        .any(|checked| key == *checked || (checked.ends_with('/') && key.starts_with(checked)));
     require(!is_checked, || {
-        format!("{} has a meaning to the API server, and a rule cannot set it", quoted(key))
+        format!(
+            "{} has a meaning to the API server, and a rule cannot set it",
+            quoted(key)
+        )
     })
 }
 
 fn deletion_cost(annotations: &Json) -> Result<(), String> {
     const KEY: &str = "controller.kubernetes.io/pod-deletion-cost";
-    let Some(cost) = annotations.get(KEY).as_str() else { return Ok(()) };
-    let is_valid = cost.parse::<i32>().is_ok_and(|number| number.to_string() == cost);
-    require(is_valid, || format!("{KEY} must be an integer, not {}", quoted(cost)))
+    let Some(cost) = annotations.get(KEY).as_str() else {
+        return Ok(());
+    };
+    let is_valid = cost
+        .parse::<i32>()
+        .is_ok_and(|number| number.to_string() == cost);
+    require(is_valid, || {
+        format!("{KEY} must be an integer, not {}", quoted(cost))
+    })
 }
 
 fn distinct(list: &Json, what: &str, fields: &[&str]) -> Result<(), String> {
     let mut seen = HashSet::new();
     list.items().iter().try_for_each(|item| {
-        let identity = fields.iter().map(|field| item.text(field)).collect::<Vec<_>>().join(" ");
-        require(seen.insert(identity.clone()), || format!("duplicate {what} {}", quoted(&identity)))
+        let identity = fields
+            .iter()
+            .map(|field| item.text(field))
+            .collect::<Vec<_>>()
+            .join(" ");
+        require(seen.insert(identity.clone()), || {
+            format!("duplicate {what} {}", quoted(&identity))
+        })
     })
 }
 
@@ -179,23 +224,39 @@ fn term_count(terms: &Json) -> Result<(), String> {
 }
 
 fn spread_constraint(json: &Json) -> Result<(), String> {
-    require(json.get("minDomains").is_null() || json.text("whenUnsatisfiable") == "DoNotSchedule", || {
-        "minDomains needs whenUnsatisfiable: DoNotSchedule".to_owned()
-    })?;
+    require(
+        json.get("minDomains").is_null() || json.text("whenUnsatisfiable") == "DoNotSchedule",
+        || "minDomains needs whenUnsatisfiable: DoNotSchedule".to_owned(),
+    )?;
     label_keys(json)
 }
 
 /// The API server folds these keys into the selector, and refuses one that is then there twice.
 fn label_keys(json: &Json) -> Result<(), String> {
     let selector = json.get("labelSelector");
-    let expressions =
-        selector.get("matchExpressions").items().iter().map(|expression| expression.text("key"));
-    let mut seen: HashSet<&str> =
-        selector.get("matchLabels").pairs().map(|(key, _)| key).chain(expressions).collect();
-    json.get("matchLabelKeys").strings().chain(json.get("mismatchLabelKeys").strings()).try_for_each(|key| {
-        require(!selector.is_null(), || "matchLabelKeys needs a labelSelector; {} will do".to_owned())?;
-        require(seen.insert(key), || {
-            format!("{} is both a label key to match and in the selector", quoted(key))
+    let expressions = selector
+        .get("matchExpressions")
+        .items()
+        .iter()
+        .map(|expression| expression.text("key"));
+    let mut seen: HashSet<&str> = selector
+        .get("matchLabels")
+        .pairs()
+        .map(|(key, _)| key)
+        .chain(expressions)
+        .collect();
+    json.get("matchLabelKeys")
+        .strings()
+        .chain(json.get("mismatchLabelKeys").strings())
+        .try_for_each(|key| {
+            require(!selector.is_null(), || {
+                "matchLabelKeys needs a labelSelector; {} will do".to_owned()
+            })?;
+            require(seen.insert(key), || {
+                format!(
+                    "{} is both a label key to match and in the selector",
+                    quoted(key)
+                )
+            })
         })
-    })
 }

@@ -13,7 +13,10 @@ pub struct Preset {
 
 macro_rules! built_in {
     ($name:literal) => {
-        Preset { name: $name, text: include_str!(concat!("../../manifests/presets/", $name, ".json")) }
+        Preset {
+            name: $name,
+            text: include_str!(concat!("../../manifests/presets/", $name, ".json")),
+        }
     };
 }
 
@@ -21,7 +24,10 @@ const PRESETS: [Preset; 7] = [
     built_in!("statcan"),
     built_in!("lifespan"),
     built_in!("slack"),
-    Preset { name: "volcano", text: "" },
+    Preset {
+        name: "volcano",
+        text: "",
+    },
     built_in!("keptn"),
     built_in!("keptn-v1alpha2"),
     built_in!("in-tree"),
@@ -29,13 +35,16 @@ const PRESETS: [Preset; 7] = [
 
 impl Preset {
     pub fn named(name: &str) -> Result<Self, String> {
-        PRESETS.into_iter().find(|preset| preset.name == name).ok_or_else(|| {
-            format!(
-                "{} is not a preset{}",
-                quoted(name),
-                did_you_mean(name, PRESETS.map(|preset| preset.name))
-            )
-        })
+        PRESETS
+            .into_iter()
+            .find(|preset| preset.name == name)
+            .ok_or_else(|| {
+                format!(
+                    "{} is not a preset{}",
+                    quoted(name),
+                    did_you_mean(name, PRESETS.map(|preset| preset.name))
+                )
+            })
     }
 
     pub fn takes_a_file(self) -> bool {
@@ -47,13 +56,19 @@ impl Preset {
     }
 
     pub(super) fn file_name(self) -> String {
-        if self.has_rules() { format!("presets/{}.json", self.name) } else { format!("preset {}", self.name) }
+        if self.has_rules() {
+            format!("presets/{}.json", self.name)
+        } else {
+            format!("preset {}", self.name)
+        }
     }
 
     /// `config` is null when no file was given.
     pub(super) fn document(self, config: &Node, warnings: &mut Problems) -> Result<Node, Problems> {
         if !config.is_null() && !config.is_map() {
-            return Err(vec![config.problem(format!("expected a map, found {}", config.describe()))]);
+            return Err(vec![
+                config.problem(format!("expected a map, found {}", config.describe())),
+            ]);
         }
         if !self.has_rules() {
             return volcano::translate(config, warnings);
@@ -62,7 +77,9 @@ impl Preset {
         for (name, list) in lists_in_values(&mut document) {
             let given = config.get(name.text());
             if !given.is_null() && !given.is_list() {
-                return Err(vec![given.problem(format!("{} must be a list of namespaces", name.text()))]);
+                return Err(vec![
+                    given.problem(format!("{} must be a list of namespaces", name.text())),
+                ]);
             }
             *list = namespaces(given, warnings);
         }
@@ -72,18 +89,37 @@ impl Preset {
 
 fn lists_in_values(document: &mut Node) -> impl Iterator<Item = &mut (Node, Node)> {
     fn entries(node: &mut Node) -> &mut [(Node, Node)] {
-        if let Kind::Map(entries) = &mut node.kind { entries } else { &mut [] }
+        if let Kind::Map(entries) = &mut node.kind {
+            entries
+        } else {
+            &mut []
+        }
     }
-    let values = entries(document).iter_mut().filter(|(key, _)| key.text() == "values");
-    values.flat_map(|(_, values)| entries(values)).filter(|(_, value)| value.is_list())
+    let values = entries(document)
+        .iter_mut()
+        .filter(|(key, _)| key.text() == "values");
+    values
+        .flat_map(|(_, values)| entries(values))
+        .filter(|(_, value)| value.is_list())
 }
 
 /// The originals compare names exactly, so a `*` in their files must not become a wildcard here.
 pub(super) fn namespaces(list: &Node, warnings: &mut Problems) -> Node {
-    let (valid, invalid): (Vec<&Node>, _) =
-        list.items().iter().partition(|name| syntax::is_namespace_name(name.text()));
-    let never_matches =
-        |name: &&Node| name.problem(format!("{} is no namespace's name, and never matches", name.describe()));
+    let (valid, invalid): (Vec<&Node>, _) = list
+        .items()
+        .iter()
+        .partition(|name| syntax::is_namespace_name(name.text()));
+    let never_matches = |name: &&Node| {
+        name.problem(format!(
+            "{} is no namespace's name, and never matches",
+            name.describe()
+        ))
+    };
     warnings.extend(invalid.iter().map(never_matches));
-    Node::list(list.at, valid.into_iter().map(|name| Node::string(name.at, name.text())))
+    Node::list(
+        list.at,
+        valid
+            .into_iter()
+            .map(|name| Node::string(name.at, name.text())),
+    )
 }

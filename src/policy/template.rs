@@ -61,9 +61,18 @@ impl Values {
         for (name, value) in node.entries() {
             let name = name.text().to_owned();
             if value.is_list() {
-                values.lists.insert(name, value.items().iter().map(|item| item.text().to_owned()).collect());
+                values.lists.insert(
+                    name,
+                    value
+                        .items()
+                        .iter()
+                        .map(|item| item.text().to_owned())
+                        .collect(),
+                );
             } else {
-                values.variables.insert(name, Arc::new(Variable::compile(value, problems)));
+                values
+                    .variables
+                    .insert(name, Arc::new(Variable::compile(value, problems)));
             }
         }
         values
@@ -73,12 +82,17 @@ impl Values {
     pub fn globs(&self, node: &Node, problems: &mut Problems) -> Globs {
         let mut patterns = Vec::new();
         for item in node.items() {
-            let name = item.text().strip_prefix("$(").and_then(|rest| rest.strip_suffix(')'));
+            let name = item
+                .text()
+                .strip_prefix("$(")
+                .and_then(|rest| rest.strip_suffix(')'));
             match name.and_then(|name| self.lists.get(name)) {
                 Some(list) => patterns.extend(list.iter().map(String::as_str)),
                 None if item.text().contains("$(") => {
                     let hint = did_you_mean(name.unwrap_or_default(), sorted(self.lists.keys()));
-                    problems.push(item.problem(format!("{} is not a list in values{hint}", item.describe())));
+                    problems.push(
+                        item.problem(format!("{} is not a list in values{hint}", item.describe())),
+                    );
                 }
                 None => patterns.push(item.text()),
             }
@@ -91,13 +105,22 @@ impl Values {
             return Ok(Arc::clone(variable));
         }
         if name.contains('.') {
-            return Ok(Arc::new(Variable { sources: vec![Reference::parse(name)?], ..Variable::default() }));
+            return Ok(Arc::new(Variable {
+                sources: vec![Reference::parse(name)?],
+                ..Variable::default()
+            }));
         }
         if self.lists.contains_key(name) {
-            return Err(format!("{} is a list, which only a name list can take", quoted(name)));
+            return Err(format!(
+                "{} is a list, which only a name list can take",
+                quoted(name)
+            ));
         }
         let hint = did_you_mean(name, sorted(self.variables.keys()));
-        Err(format!("{} is not in values (a literal \"$(\" is written \"$$(\"){hint}", quoted(name)))
+        Err(format!(
+            "{} is not in values (a literal \"$(\" is written \"$$(\"){hint}",
+            quoted(name)
+        ))
     }
 }
 
@@ -108,17 +131,27 @@ fn sorted<'n>(names: impl Iterator<Item = &'n String>) -> std::collections::BTre
 impl Variable {
     fn compile(node: &Node, problems: &mut Problems) -> Self {
         if node.is_scalar() {
-            return Self { default: Some(node.text().to_owned()), ..Self::default() };
+            return Self {
+                default: Some(node.text().to_owned()),
+                ..Self::default()
+            };
         }
         let sources = node.get("from").items().iter().filter_map(|source| {
-            Reference::parse(source.text()).map_err(|why| problems.push(source.problem(why))).ok()
+            Reference::parse(source.text())
+                .map_err(|why| problems.push(source.problem(why)))
+                .ok()
         });
-        let map =
-            node.get("map").entries().iter().map(|(from, to)| (from.text().to_owned(), to.text().to_owned()));
+        let map = node
+            .get("map")
+            .entries()
+            .iter()
+            .map(|(from, to)| (from.text().to_owned(), to.text().to_owned()));
         let variable = Self {
             sources: sources.collect(),
             map: map.collect(),
-            default: node.find("default").map(|default| default.text().to_owned()),
+            default: node
+                .find("default")
+                .map(|default| default.text().to_owned()),
             optional: node.get("optional").flag().unwrap_or(false),
         };
         if node.get("from").items().is_empty() && variable.default.is_none() {
@@ -128,18 +161,32 @@ impl Variable {
     }
 
     pub fn mapped<'v>(&'v self, found: &'v str) -> &'v str {
-        self.map.iter().find(|(from, _)| from == found).map_or(found, |(_, to)| to)
+        self.map
+            .iter()
+            .find(|(from, _)| from == found)
+            .map_or(found, |(_, to)| to)
     }
 
     /// The results that are written in the policy itself.
     pub fn known_results(&self) -> impl Iterator<Item = &str> {
-        self.map.iter().map(|(_, to)| to).chain(&self.default).map(String::as_str)
+        self.map
+            .iter()
+            .map(|(_, to)| to)
+            .chain(&self.default)
+            .map(String::as_str)
     }
 }
 
 impl fmt::Display for Variable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.sources.iter().map(Reference::to_string).collect::<Vec<_>>().join(" or "))
+        f.write_str(
+            &self
+                .sources
+                .iter()
+                .map(Reference::to_string)
+                .collect::<Vec<_>>()
+                .join(" or "),
+        )
     }
 }
 
@@ -162,10 +209,15 @@ impl Reference {
             return Ok(plain);
         }
         let (holder, tags, key) = Self::parse_tag(text).ok_or_else(|| {
-            let forms = "namespace.name, owner.kind, owner.name, or labels['KEY'] or annotations['KEY']";
-            format!("{} is not a reference; expected {forms} of pod, namespace or owner", quoted(text))
+            let forms =
+                "namespace.name, owner.kind, owner.name, or labels['KEY'] or annotations['KEY']";
+            format!(
+                "{} is not a reference; expected {forms} of pod, namespace or owner",
+                quoted(text)
+            )
         })?;
-        tags.check_key(key).map(|()| Self::Tag(holder, tags, key.to_owned()))
+        tags.check_key(key)
+            .map(|()| Self::Tag(holder, tags, key.to_owned()))
     }
 
     fn parse_tag(text: &str) -> Option<(Holder, Tags, &str)> {
@@ -175,8 +227,12 @@ impl Reference {
             [Holder::Pod, Holder::Namespace, Holder::Owner]
                 .into_iter()
                 .find(|known| known.name() == holder)?,
-            [Tags::Labels, Tags::Annotations].into_iter().find(|known| known.field() == tags)?,
-            ['\'', '"'].into_iter().find_map(|quote| key.strip_prefix(quote)?.strip_suffix(quote))?,
+            [Tags::Labels, Tags::Annotations]
+                .into_iter()
+                .find(|known| known.field() == tags)?,
+            ['\'', '"']
+                .into_iter()
+                .find_map(|quote| key.strip_prefix(quote)?.strip_suffix(quote))?,
         ))
     }
 }
@@ -187,7 +243,9 @@ impl fmt::Display for Reference {
             Self::NamespaceName => f.write_str("namespace.name"),
             Self::OwnerKind => f.write_str("owner.kind"),
             Self::OwnerName => f.write_str("owner.name"),
-            Self::Tag(holder, tags, key) => write!(f, "{}.{}['{key}']", holder.name(), tags.field()),
+            Self::Tag(holder, tags, key) => {
+                write!(f, "{}.{}['{key}']", holder.name(), tags.field())
+            }
         }
     }
 }
@@ -197,7 +255,10 @@ pub const SAMPLES: [&str; 2] = ["a", "1"];
 
 impl Template {
     pub fn literal(text: &str) -> Self {
-        Self { parts: vec![Part::Text(text.to_owned())], syntax: crate::document::shape::any_text }
+        Self {
+            parts: vec![Part::Text(text.to_owned())],
+            syntax: crate::document::shape::any_text,
+        }
     }
 
     pub fn compile(node: &Node, syntax: Syntax, values: &Values, problems: &mut Problems) -> Self {
@@ -219,13 +280,17 @@ impl Template {
                 text = after;
                 continue;
             }
-            let (name, rest) =
-                after.split_once(')').ok_or("a \"$(\" has no \")\"; a literal one is written \"$$(\"")?;
+            let (name, rest) = after
+                .split_once(')')
+                .ok_or("a \"$(\" has no \")\"; a literal one is written \"$$(\"")?;
             let variable = values.variable(name.trim())?;
             literal.push_str(before);
             match &variable.default {
                 Some(constant) if variable.sources.is_empty() => literal.push_str(constant),
-                _ => parts.extend([Part::Text(std::mem::take(&mut literal)), Part::Variable(variable)]),
+                _ => parts.extend([
+                    Part::Text(std::mem::take(&mut literal)),
+                    Part::Variable(variable),
+                ]),
             }
             text = rest;
         }
@@ -237,12 +302,18 @@ impl Template {
     fn check_what_is_known(&self) -> Result<(), String> {
         let [first, second] = SAMPLES.map(|sample| (self.syntax)(&self.filled_with(sample)));
         first.or(second)?;
-        self.sole_variable().into_iter().flat_map(Variable::known_results).try_for_each(self.syntax)
+        self.sole_variable()
+            .into_iter()
+            .flat_map(Variable::known_results)
+            .try_for_each(self.syntax)
     }
 
     /// The text with every variable put in, or `None` if an optional one is missing. What is put in is data:
     /// it is never expanded again.
-    pub fn render<E: From<String>>(&self, resolve: &impl Resolve<E>) -> Result<Option<Cow<'_, str>>, E> {
+    pub fn render<E: From<String>>(
+        &self,
+        resolve: &impl Resolve<E>,
+    ) -> Result<Option<Cow<'_, str>>, E> {
         if let Some(text) = self.as_literal() {
             return Ok(Some(Cow::Borrowed(text)));
         }
@@ -285,7 +356,16 @@ impl Template {
 
     /// The text with `filler` for every variable. With `*`, that is a glob for all it can become.
     pub fn filled_with(&self, filler: &str) -> String {
-        self.parts.iter().map(|part| if let Part::Text(text) = part { text } else { filler }).collect()
+        self.parts
+            .iter()
+            .map(|part| {
+                if let Part::Text(text) = part {
+                    text
+                } else {
+                    filler
+                }
+            })
+            .collect()
     }
 }
 

@@ -10,24 +10,56 @@ use crate::document::{self, Json, Kind, Node, Position, Problems, Scalar};
 use crate::kube::syntax;
 
 const GROUP_ANNOTATION: &str = "volcano.sh/resource-group";
-const GROUP_FIELDS: [&str; 6] =
-    ["resourceGroup", "object", "schedulerName", "labels", "tolerations", "affinity"];
+const GROUP_FIELDS: [&str; 6] = [
+    "resourceGroup",
+    "object",
+    "schedulerName",
+    "labels",
+    "tolerations",
+    "affinity",
+];
 
 pub fn translate(config: &Node, warnings: &mut Problems) -> Result<Node, Problems> {
-    let mut translator = Translator { warnings, errors: Vec::new() };
+    let mut translator = Translator {
+        warnings,
+        errors: Vec::new(),
+    };
     translator.note_unknown(config, &["resourceGroups"]);
-    let groups = translator.expect(config.get("resourceGroups"), Node::is_list, "a list").items();
-    let rules: Vec<Node> =
-        groups.iter().zip(1..).map(|(group, number)| translator.group(group, number)).collect();
+    let groups = translator
+        .expect(config.get("resourceGroups"), Node::is_list, "a list")
+        .items();
+    let rules: Vec<Node> = groups
+        .iter()
+        .zip(1..)
+        .map(|(group, number)| translator.group(group, number))
+        .collect();
     let at = config.at;
     if rules.is_empty() {
-        translator.warnings.push(config.problem("no resourceGroups, so no pod is placed"));
+        translator
+            .warnings
+            .push(config.problem("no resourceGroups, so no pod is placed"));
     }
-    let first_of = Node::map(at, [("name", Node::string(at, "groups")), ("firstOf", Node::list(at, rules))]);
-    let header = [("apiVersion", API_VERSION), ("kind", "Policy"), ("name", "volcano")];
-    let fields = header.map(|(key, text)| (key, Node::string(at, text))).into_iter();
+    let first_of = Node::map(
+        at,
+        [
+            ("name", Node::string(at, "groups")),
+            ("firstOf", Node::list(at, rules)),
+        ],
+    );
+    let header = [
+        ("apiVersion", API_VERSION),
+        ("kind", "Policy"),
+        ("name", "volcano"),
+    ];
+    let fields = header
+        .map(|(key, text)| (key, Node::string(at, text)))
+        .into_iter();
     let policy = Node::map(at, fields.chain([("rules", Node::list(at, [first_of]))]));
-    if translator.errors.is_empty() { Ok(policy) } else { Err(translator.errors) }
+    if translator.errors.is_empty() {
+        Ok(policy)
+    } else {
+        Err(translator.errors)
+    }
 }
 
 struct Translator<'w> {
@@ -42,45 +74,76 @@ impl Translator<'_> {
         let at = group.at;
         let name = self.text(group.get("resourceGroup"));
         let rule = |name: &str, fields: Vec<(&str, Node)>| {
-            Node::map(at, [("name", Node::string(at, name))].into_iter().chain(fields))
+            Node::map(
+                at,
+                [("name", Node::string(at, name))].into_iter().chain(fields),
+            )
         };
         let mut members = vec![rule("placement", vec![("then", self.placement(group))])];
         if let Some(affinity) = self.affinity(group.get("affinity")) {
             let has_affinity = Node::map(at, [("pod", Node::map(at, [("hasAffinity", yes(at))]))]);
             let then = Node::map(at, [("affinity", affinity), ("narrowPinned", yes(at))]);
-            members.push(rule("affinity", vec![("unless", has_affinity), ("then", then)]));
+            members.push(rule(
+                "affinity",
+                vec![("unless", has_affinity), ("then", then)],
+            ));
         }
         // Groups may share a name or have none; rules may not.
         let rule_name = Some(format!("{number}-{name}"))
             .filter(|rule_name| !name.is_empty() && grammar::name(rule_name).is_ok());
-        let fields = vec![("when", self.when(group, name)), ("rules", Node::list(at, members))];
+        let fields = vec![
+            ("when", self.when(group, name)),
+            ("rules", Node::list(at, members)),
+        ];
         rule(&rule_name.unwrap_or(number.to_string()), fields)
     }
 
     fn when(&mut self, group: &Node, name: &str) -> Node {
         let object = self.expect(group.get("object"), Node::is_map, "a map");
         self.note_unknown(object, &["key", "value"]);
-        let (at, entries) = (group.at, self.expect(object.get("value"), Node::is_list, "a list"));
-        entries.items().iter().for_each(|entry| _ = self.text(entry));
+        let (at, entries) = (
+            group.at,
+            self.expect(object.get("value"), Node::is_list, "a list"),
+        );
+        entries
+            .items()
+            .iter()
+            .for_each(|entry| _ = self.text(entry));
         let key = self.text(object.get("key"));
         if key == "namespace" {
             return Node::map(
                 at,
-                [("namespace", Node::map(at, [("names", preset::namespaces(entries, self.warnings))]))],
+                [(
+                    "namespace",
+                    Node::map(at, [("names", preset::namespaces(entries, self.warnings))]),
+                )],
             );
         }
         if !matches!(key, "annotation" | "") {
             self.warnings.push(
-                object.get("key").problem("not \"namespace\" or \"annotation\", so this group never matches"),
+                object
+                    .get("key")
+                    .problem("not \"namespace\" or \"annotation\", so this group never matches"),
             );
             return Node::list(at, []);
         }
-        let mut pairs: Vec<(String, String)> =
-            entries.items().iter().flat_map(|entry| self.pairs(entry)).collect();
-        pairs.extend(key.is_empty().then(|| (GROUP_ANNOTATION.to_owned(), name.to_owned())));
+        let mut pairs: Vec<(String, String)> = entries
+            .items()
+            .iter()
+            .flat_map(|entry| self.pairs(entry))
+            .collect();
+        pairs.extend(
+            key.is_empty()
+                .then(|| (GROUP_ANNOTATION.to_owned(), name.to_owned())),
+        );
         let clauses = pairs.iter().map(|(key, value)| {
-            let selector =
-                Node::map(at, [("matchLabels", Node::map(at, [(&**key, Node::string(at, value))]))]);
+            let selector = Node::map(
+                at,
+                [(
+                    "matchLabels",
+                    Node::map(at, [(&**key, Node::string(at, value))]),
+                )],
+            );
             Node::map(at, [("pod", Node::map(at, [("annotations", selector)]))])
         });
         Node::list(at, clauses)
@@ -89,7 +152,11 @@ impl Translator<'_> {
     /// Each entry is a string that holds a YAML map of annotations.
     fn pairs(&mut self, entry: &Node) -> Vec<(String, String)> {
         let is_flat = |map: &Node| {
-            map.is_map() && map.entries().iter().all(|(_, value)| value.is_scalar() || value.is_null())
+            map.is_map()
+                && map
+                    .entries()
+                    .iter()
+                    .all(|(_, value)| value.is_scalar() || value.is_null())
         };
         let Some(map) = document::parse_one(entry.text()).ok().filter(is_flat) else {
             let why = if cfg!(feature = "yaml") {
@@ -97,7 +164,10 @@ impl Translator<'_> {
             } else {
                 "JSON, and this build reads no YAML"
             };
-            let problem = entry.problem(format!("{} is not {why}, and never matches", entry.describe()));
+            let problem = entry.problem(format!(
+                "{} is not {why}, and never matches",
+                entry.describe()
+            ));
             if cfg!(feature = "yaml") {
                 self.warnings.push(problem)
             } else {
@@ -106,16 +176,22 @@ impl Translator<'_> {
             return Vec::new();
         };
         let pairs = map.entries().iter().filter(|(key, _)| {
-            syntax::annotation_key(key.text()).map_err(|why| self.warnings.push(entry.problem(why))).is_ok()
+            syntax::annotation_key(key.text())
+                .map_err(|why| self.warnings.push(entry.problem(why)))
+                .is_ok()
         });
-        pairs.map(|(key, value)| (key.text().to_owned(), value.text().to_owned())).collect()
+        pairs
+            .map(|(key, value)| (key.text().to_owned(), value.text().to_owned()))
+            .collect()
     }
 
     fn placement(&mut self, group: &Node) -> Node {
         let at = group.at;
         let labels = self.expect(group.get("labels"), Node::is_map, "a map");
-        let selector =
-            labels.entries().iter().map(|(key, value)| (key.text(), literal(value.at, self.text(value))));
+        let selector = labels
+            .entries()
+            .iter()
+            .map(|(key, value)| (key.text(), literal(value.at, self.text(value))));
         let selector = Node::map(labels.at, selector);
         let tolerations = self.expect(group.get("tolerations"), Node::is_list, "a list");
         let scheduler = group.get("schedulerName");
@@ -137,9 +213,16 @@ impl Translator<'_> {
         let parsed = document::view::View::Whole.read(text).ok();
         let parsed = parsed.filter(|json| crate::kube::pod::AFFINITY.check(json).is_ok());
         if parsed.is_none() {
-            self.warnings.push(node.problem("not an affinity in JSON, so it is left out"));
+            self.warnings
+                .push(node.problem("not an affinity in JSON, so it is left out"));
         }
-        let json = parsed.map(|json| if json.is_null() { Json::Object(Vec::new()) } else { json })?;
+        let json = parsed.map(|json| {
+            if json.is_null() {
+                Json::Object(Vec::new())
+            } else {
+                json
+            }
+        })?;
         Some(self.known_part(&Node::from_json(node.at, &json), &AFFINITY))
     }
 
@@ -147,13 +230,20 @@ impl Translator<'_> {
     fn known_part(&mut self, node: &Node, shape: &Shape) -> Node {
         let kind = match (shape.resolve(node), &node.kind) {
             (Shape::Template(_), Kind::Scalar(text, _)) => return literal(node.at, text),
-            (Shape::List(item), Kind::List(items)) => {
-                Kind::List(items.iter().map(|node| self.known_part(node, item)).collect())
-            }
+            (Shape::List(item), Kind::List(items)) => Kind::List(
+                items
+                    .iter()
+                    .map(|node| self.known_part(node, item))
+                    .collect(),
+            ),
             (Shape::Record(record), Kind::Map(entries)) => {
                 let mut kept: Vec<(&str, Node)> = Vec::new();
                 for (key, value) in entries.iter().filter(|(_, value)| !value.is_null()) {
-                    match record.fields.iter().find(|field| field.name.eq_ignore_ascii_case(key.text())) {
+                    match record
+                        .fields
+                        .iter()
+                        .find(|field| field.name.eq_ignore_ascii_case(key.text()))
+                    {
                         Some(field) => {
                             kept.retain(|(name, _)| *name != field.name);
                             kept.push((field.name, self.known_part(value, field.shape)));
@@ -169,12 +259,18 @@ impl Translator<'_> {
     }
 
     fn text<'n>(&mut self, node: &'n Node) -> &'n str {
-        self.expect(node, Node::is_scalar, "a string (in quotes, if it has a colon or a brace)").text()
+        self.expect(
+            node,
+            Node::is_scalar,
+            "a string (in quotes, if it has a colon or a brace)",
+        )
+        .text()
     }
 
     fn expect<'n>(&mut self, node: &'n Node, is_right: fn(&Node) -> bool, what: &str) -> &'n Node {
         if !node.is_null() && !is_right(node) {
-            self.errors.push(node.problem(format!("expected {what}, found {}", node.describe())));
+            self.errors
+                .push(node.problem(format!("expected {what}, found {}", node.describe())));
         }
         node
     }
@@ -187,7 +283,8 @@ impl Translator<'_> {
     }
 
     fn ignore(&mut self, key: &Node) {
-        self.warnings.push(key.problem(format!("unknown field {} is ignored", key.describe())));
+        self.warnings
+            .push(key.problem(format!("unknown field {} is ignored", key.describe())));
     }
 }
 
@@ -197,5 +294,8 @@ fn literal(at: Position, text: &str) -> Node {
 }
 
 fn yes(at: Position) -> Node {
-    Node { at, kind: Kind::Scalar("true".to_owned(), Scalar::Bool(true)) }
+    Node {
+        at,
+        kind: Kind::Scalar("true".to_owned(), Scalar::Bool(true)),
+    }
 }

@@ -21,7 +21,13 @@ use crate::runtime::origins::Origin;
 
 static TEXTS: Shape = Either(&[&List(&TEXT), &TEXT]);
 /// Written out, or the path of a file.
-static OBJECT: Shape = Either(&[&Map { key: &TEXT, value: &Any }, &TEXT]);
+static OBJECT: Shape = Either(&[
+    &Map {
+        key: &TEXT,
+        value: &Any,
+    },
+    &TEXT,
+]);
 
 static CASE: Shape = record!("a test case":
     optional("apiVersion", &Word(&[API_VERSION])),
@@ -59,7 +65,10 @@ impl Case {
     /// Documents of another `kind`, such as policies and manifests beside the cases, are passed over.
     pub fn read_all(file: &Path) -> Result<Vec<Self>, String> {
         let mut cases = Vec::new();
-        for mut node in stream::documents(file)?.into_iter().filter(is_meant_as_a_case) {
+        for mut node in stream::documents(file)?
+            .into_iter()
+            .filter(is_meant_as_a_case)
+        {
             // A bare `expect:` expects nothing, which is a failure and no error.
             if let Kind::Map(entries) = &mut node.kind {
                 entries
@@ -79,20 +88,24 @@ impl Case {
                     .collect::<Vec<_>>()
                     .join("\n"));
             }
-            cases.push(Self { file: file.to_owned(), node });
+            cases.push(Self {
+                file: file.to_owned(),
+                node,
+            });
         }
         Ok(cases)
     }
 
     /// The policies that it names itself.
     pub fn origins(&self) -> Result<Vec<Origin>, String> {
-        let presets =
-            self.node.get("presets").items().iter().map(|preset| match Origin::preset(preset.text()) {
+        let presets = self.node.get("presets").items().iter().map(|preset| {
+            match Origin::preset(preset.text()) {
                 Ok(Origin::Preset(preset, file)) => {
                     Ok(Origin::Preset(preset, file.map(|file| self.beside(file))))
                 }
                 other => other.map_err(|why| self.at(&preset.problem(why))),
-            });
+            }
+        });
         presets
             .chain(
                 self.node
@@ -115,7 +128,11 @@ impl Case {
             }
         }
         if let Some(user) = self.node.find("as") {
-            let groups = user.get("groups").items().iter().map(|group| group.text().to_owned());
+            let groups = user
+                .get("groups")
+                .items()
+                .iter()
+                .map(|group| group.text().to_owned());
             world.user = Some((user.get("user").text().to_owned(), groups.collect()));
         }
         if let Some(request) = self.node.find("request") {
@@ -123,12 +140,23 @@ impl Case {
         }
         let subject = self.subject(&world.namespace)?;
         world.prepare(&subject, &Needs::of([policies]));
-        let trial = world.try_pod(policies, &subject, world.defaulted(subject.pod.clone()), false)?;
+        let trial = world.try_pod(
+            policies,
+            &subject,
+            world.defaulted(subject.pod.clone()),
+            false,
+        )?;
         let (all, constraints) = (world.nodes(), Constraints::of(&trial.after));
-        let fitting =
-            all.iter().filter(|node| constraints.allow(node)).map(|node| fit::name(node).to_owned());
+        let fitting = all
+            .iter()
+            .filter(|node| constraints.allow(node))
+            .map(|node| fit::name(node).to_owned());
         let nodes = (!all.is_empty()).then(|| fitting.collect());
-        Ok(Run { placed: trial.placed(&subject), trial, nodes })
+        Ok(Run {
+            placed: trial.placed(&subject),
+            trial,
+            nodes,
+        })
     }
 
     fn run_request(&self, node: &Node, policies: &PolicySet, world: &World) -> Result<Run, String> {
@@ -143,13 +171,20 @@ impl Case {
         let review = Review::parse(text.as_bytes()).map_err(|why| self.at(&node.problem(why)))?;
         let mut trial = Trial::default();
         world.try_review(policies, &review, Endpoint::Validate, false, &mut trial)?;
-        Ok(Run { trial, placed: review.object.owned(), nodes: None })
+        Ok(Run {
+            trial,
+            placed: review.object.owned(),
+            nodes: None,
+        })
     }
 
     fn subject(&self, namespace: &str) -> Result<Subject, String> {
         let pod = self.node.get("pod");
         let (file, documents) = match pod.is_scalar() {
-            true => (self.beside(pod.text()), stream::documents(&self.beside(pod.text()))?),
+            true => (
+                self.beside(pod.text()),
+                stream::documents(&self.beside(pod.text()))?,
+            ),
             false => (self.file.clone(), vec![pod.clone()]),
         };
         let mut subjects = Vec::new();
@@ -166,17 +201,33 @@ impl Case {
     /// Why it fails, a line each. Empty if it passes.
     pub fn failures(&self, run: &Run) -> Vec<String> {
         let expect = self.node.get("expect");
-        if expect.entries().iter().all(|(key, value)| key.text() == "fields" && value.entries().is_empty()) {
-            return vec!["it expects nothing; write an \"expect\", or record one with --update".to_owned()];
+        if expect
+            .entries()
+            .iter()
+            .all(|(key, value)| key.text() == "fields" && value.entries().is_empty())
+        {
+            return vec![
+                "it expects nothing; write an \"expect\", or record one with --update".to_owned(),
+            ];
         }
-        let (denied, denial) = (expect.get("denied"), run.trial.denial.as_ref().map(|(_, why)| why));
+        let (denied, denial) = (
+            expect.get("denied"),
+            run.trial.denial.as_ref().map(|(_, why)| why),
+        );
         let expects_denial = denied.flag().unwrap_or(denied.is_scalar());
         match denial {
-            Some(why) if !expects_denial => return vec![format!("expected it to be allowed, but: {why}")],
-            Some(why) if denied.flag().is_none() && !why.contains(denied.text()) => {
-                return vec![format!("expected a denial with {}, but got: {why}", denied.describe())];
+            Some(why) if !expects_denial => {
+                return vec![format!("expected it to be allowed, but: {why}")];
             }
-            None if expects_denial => return vec!["expected a denial, but it was allowed".to_owned()],
+            Some(why) if denied.flag().is_none() && !why.contains(denied.text()) => {
+                return vec![format!(
+                    "expected a denial with {}, but got: {why}",
+                    denied.describe()
+                )];
+            }
+            None if expects_denial => {
+                return vec!["expected a denial, but it was allowed".to_owned()];
+            }
             _ => {}
         }
         let (mut expected, mut actual) = (Json::Null, Json::Null);
@@ -191,14 +242,24 @@ impl Case {
             compare(name.text(), typed_like(wanted, found), found.clone());
         }
         if let Some(unchanged) = expect.get("unchanged").flag() {
-            compare("unchanged", unchanged.into(), run.trial.patch.is_empty().into());
+            compare(
+                "unchanged",
+                unchanged.into(),
+                run.trial.patch.is_empty().into(),
+            );
         }
         if let Some(nodes) = expect.find("nodes") {
-            let names: BTreeSet<String> = nodes.items().iter().map(|name| name.text().to_owned()).collect();
+            let names: BTreeSet<String> = nodes
+                .items()
+                .iter()
+                .map(|name| name.text().to_owned())
+                .collect();
             compare(
                 "nodes",
                 Json::array(names),
-                run.nodes.clone().map_or("(no Node is in objects)".into(), Json::array),
+                run.nodes
+                    .clone()
+                    .map_or("(no Node is in objects)".into(), Json::array),
             );
         }
         if let Some(parts) = expect.find("warnings") {
@@ -216,9 +277,14 @@ impl Case {
             ];
             compare("warnings", Json::array(wanted), Json::array(found));
         }
-        let lines = diff::unified(&expected, &actual).into_iter().filter(|line| !line.starts_with("@@"));
+        let lines = diff::unified(&expected, &actual)
+            .into_iter()
+            .filter(|line| !line.starts_with("@@"));
         let mut lines: Vec<String> = lines.collect();
-        lines.splice(..0, (!lines.is_empty()).then(|| "(- expected, + actual)".to_owned()));
+        lines.splice(
+            ..0,
+            (!lines.is_empty()).then(|| "(- expected, + actual)".to_owned()),
+        );
         lines
     }
 
@@ -237,7 +303,9 @@ impl Case {
             .collect();
         for operation in &run.trial.patch {
             let name = match &*operation.path {
-                [_, Segment::Key(list), Segment::Index(index), ..] if list.ends_with("ontainers") => {
+                [_, Segment::Key(list), Segment::Index(index), ..]
+                    if list.ends_with("ontainers") =>
+                {
                     format!("{list}.{index}.env")
                 }
                 [_, Segment::Key(name), ..] => name.to_string(),
@@ -247,12 +315,19 @@ impl Case {
                 names.push(name);
             }
         }
-        let fields =
-            Json::object(names.into_iter().map(|name| (name.clone(), field(&run.placed, &name).clone())));
+        let fields = Json::object(
+            names
+                .into_iter()
+                .map(|name| (name.clone(), field(&run.placed, &name).clone())),
+        );
         let entries = [
             (!fields.entries().is_empty()).then_some(("fields", fields)),
-            run.trial.patch.is_empty().then(|| ("unchanged", true.into())),
-            (!run.trial.warnings.is_empty()).then(|| ("warnings", Json::array(run.trial.warnings.clone()))),
+            run.trial
+                .patch
+                .is_empty()
+                .then(|| ("unchanged", true.into())),
+            (!run.trial.warnings.is_empty())
+                .then(|| ("warnings", Json::array(run.trial.warnings.clone()))),
             run.nodes.clone().map(|nodes| ("nodes", Json::array(nodes))),
         ];
         Json::object(entries.into_iter().flatten())
@@ -262,7 +337,11 @@ impl Case {
         let path = self.file.parent().unwrap_or(Path::new("")).join(path);
         // The shortest spelling, so that two cases that name one policy share its coverage.
         let relative = |path: PathBuf| {
-            Some(path.strip_prefix(std::env::current_dir().ok()?).unwrap_or(&path).to_owned())
+            Some(
+                path.strip_prefix(std::env::current_dir().ok()?)
+                    .unwrap_or(&path)
+                    .to_owned(),
+            )
         };
         path.canonicalize().ok().and_then(relative).unwrap_or(path)
     }
@@ -285,7 +364,10 @@ fn field<'p>(pod: &'p Json<'static>, name: &str) -> &'p Json<'static> {
 /// A key may have dots of its own, as in `labels.example.com/pool`.
 fn descend<'p>(parent: &'p Json<'static>, path: &str) -> &'p Json<'static> {
     let step = |key: &str| {
-        key.parse().ok().and_then(|index: usize| parent.items().get(index)).unwrap_or(parent.get(key))
+        key.parse()
+            .ok()
+            .and_then(|index: usize| parent.items().get(index))
+            .unwrap_or(parent.get(key))
     };
     match path.split_once('.') {
         Some((key, rest)) if step(path).is_null() => descend(step(key), rest),
@@ -303,11 +385,12 @@ fn typed_like(wanted: &Node, found: &Json) -> Json<'static> {
                 .enumerate()
                 .map(|(i, item)| typed_like(item, found.items().get(i).unwrap_or(&Json::Null))),
         ),
-        Kind::Map(entries) => Json::object(
-            entries
-                .iter()
-                .map(|(key, value)| (key.text().to_owned(), typed_like(value, found.get(key.text())))),
-        ),
+        Kind::Map(entries) => Json::object(entries.iter().map(|(key, value)| {
+            (
+                key.text().to_owned(),
+                typed_like(value, found.get(key.text())),
+            )
+        })),
         _ => wanted.to_json(),
     }
 }

@@ -9,7 +9,10 @@ const MAX_CELLS: usize = 4_000_000;
 /// Hunks with their `@@` lines. Empty when the two are the same.
 pub fn unified(old: &Json, new: &Json) -> Vec<String> {
     let (old, new) = (to_yaml(old), to_yaml(new));
-    let lines = align(&old.lines().collect::<Vec<_>>(), &new.lines().collect::<Vec<_>>());
+    let lines = align(
+        &old.lines().collect::<Vec<_>>(),
+        &new.lines().collect::<Vec<_>>(),
+    );
     let is_shown = |index: usize| {
         lines
             .iter()
@@ -17,14 +20,23 @@ pub fn unified(old: &Json, new: &Json) -> Vec<String> {
             .skip(index.saturating_sub(CONTEXT))
             .any(|(mark, _)| *mark != ' ')
     };
-    let marked: Vec<(bool, &(char, &str))> =
-        lines.iter().enumerate().map(|(index, line)| (is_shown(index), line)).collect();
+    let marked: Vec<(bool, &(char, &str))> = lines
+        .iter()
+        .enumerate()
+        .map(|(index, line)| (is_shown(index), line))
+        .collect();
     let (mut out, mut old_line, mut new_line) = (Vec::new(), 1, 1);
     for run in marked.chunk_by(|a, b| a.0 == b.0) {
-        let count_without = |left_out| run.iter().filter(|(_, (mark, _))| *mark != left_out).count();
+        let count_without = |left_out| {
+            run.iter()
+                .filter(|(_, (mark, _))| *mark != left_out)
+                .count()
+        };
         let (old_count, new_count) = (count_without('+'), count_without('-'));
         if run.iter().any(|(is_shown, _)| *is_shown) {
-            out.push(format!("@@ -{old_line},{old_count} +{new_line},{new_count} @@"));
+            out.push(format!(
+                "@@ -{old_line},{old_count} +{new_line},{new_count} @@"
+            ));
             out.extend(run.iter().map(|(_, (mark, text))| format!("{mark}{text}")));
         }
         (old_line, new_line) = (old_line + old_count, new_line + new_count);
@@ -36,21 +48,41 @@ pub fn unified(old: &Json, new: &Json) -> Vec<String> {
 fn align<'t>(old: &[&'t str], new: &[&'t str]) -> Vec<(char, &'t str)> {
     let same_start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
     let ((start, old), (_, new)) = (old.split_at(same_start), new.split_at(same_start));
-    let same_end = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
-    let ((old, end), (new, _)) = (old.split_at(old.len() - same_end), new.split_at(new.len() - same_end));
+    let same_end = old
+        .iter()
+        .rev()
+        .zip(new.iter().rev())
+        .take_while(|(a, b)| a == b)
+        .count();
+    let ((old, end), (new, _)) = (
+        old.split_at(old.len() - same_end),
+        new.split_at(new.len() - same_end),
+    );
 
     // At (i, j): how many lines old[i..] and new[j..] have in common, in order.
     let width = new.len() + 1;
-    let mut common =
-        vec![0_u32; if old.len() * new.len() <= MAX_CELLS { (old.len() + 1) * width } else { 0 }];
+    let mut common = vec![
+        0_u32;
+        if old.len() * new.len() <= MAX_CELLS {
+            (old.len() + 1) * width
+        } else {
+            0
+        }
+    ];
     let at = |common: &[u32], i: usize, j: usize| common.get(i * width + j).copied().unwrap_or(0);
-    for (i, j) in (0..common.len()).rev().map(|cell| (cell / width, cell % width)) {
+    for (i, j) in (0..common.len())
+        .rev()
+        .map(|cell| (cell / width, cell % width))
+    {
         let length = match old.get(i).zip(new.get(j)) {
             None => 0,
             Some((a, b)) if a == b => at(&common, i + 1, j + 1) + 1,
             Some(_) => at(&common, i + 1, j).max(at(&common, i, j + 1)),
         };
-        common.get_mut(i * width + j).into_iter().for_each(|cell| *cell = length);
+        common
+            .get_mut(i * width + j)
+            .into_iter()
+            .for_each(|cell| *cell = length);
     }
     let mut lines: Vec<_> = start.iter().map(|line| (' ', *line)).collect();
     let (mut i, mut j) = (0, 0);
@@ -62,7 +94,10 @@ fn align<'t>(old: &[&'t str], new: &[&'t str]) -> Vec<(char, &'t str)> {
             (Some(a), Some(_)) if at(&common, i + 1, j) >= at(&common, i, j + 1) => ('-', *a),
             (_, Some(b)) => ('+', *b),
         };
-        (i, j) = (i + usize::from(line.0 != '+'), j + usize::from(line.0 != '-'));
+        (i, j) = (
+            i + usize::from(line.0 != '+'),
+            j + usize::from(line.0 != '-'),
+        );
         lines.push(line);
     }
     lines.extend(end.iter().map(|line| (' ', *line)));

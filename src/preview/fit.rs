@@ -11,7 +11,11 @@ use crate::kube::pod::Pod;
 use crate::kube::selector::{Requirement, Tags};
 use crate::kube::toleration::{Taint, Toleration};
 
-const CORDON: Taint = Taint { key: "node.kubernetes.io/unschedulable", value: "", effect: "NoSchedule" };
+const CORDON: Taint = Taint {
+    key: "node.kubernetes.io/unschedulable",
+    value: "",
+    effect: "NoSchedule",
+};
 
 /// The labels by which providers name their node pools.
 const POOL_LABELS: [&str; 5] = [
@@ -48,10 +52,18 @@ impl<'p> Constraints<'p> {
     pub fn of(pod: &'p Json<'p>) -> Self {
         let term = |json: &Json| {
             let part = |name| {
-                json.get(name).items().iter().map(Requirement::from_json).collect::<Result<_, _>>().ok()
+                json.get(name)
+                    .items()
+                    .iter()
+                    .map(Requirement::from_json)
+                    .collect::<Result<_, _>>()
+                    .ok()
             };
-            Some(Term { labels: part("matchExpressions")?, fields: part("matchFields")? })
-                .filter(|_| !affinity::is_empty(json))
+            Some(Term {
+                labels: part("matchExpressions")?,
+                fields: part("matchFields")?,
+            })
+            .filter(|_| !affinity::is_empty(json))
         };
         let terms = pod.at(&REQUIRED_TERMS);
         Self {
@@ -76,13 +88,20 @@ impl<'p> Constraints<'p> {
         }
         // A pod that names its node skips the scheduler. The kubelet still heeds NoExecute.
         let bars = |taint: &Taint| {
-            (taint.effect == "NoExecute" || (taint.effect == "NoSchedule" && self.node_name.is_none()))
-                && !self.tolerations.iter().any(|toleration| toleration.tolerates(*taint))
+            (taint.effect == "NoExecute"
+                || (taint.effect == "NoSchedule" && self.node_name.is_none()))
+                && !self
+                    .tolerations
+                    .iter()
+                    .any(|toleration| toleration.tolerates(*taint))
         };
         if node.at(&["spec", "unschedulable"]).is_true() && bars(&CORDON) {
             return Some(Obstacle::Cordon);
         }
-        taints(node).find(bars).map(Obstacle::Taint).or_else(|| self.label_obstacle(node))
+        taints(node)
+            .find(bars)
+            .map(Obstacle::Taint)
+            .or_else(|| self.label_obstacle(node))
     }
 
     /// Taints aside.
@@ -99,7 +118,10 @@ impl<'p> Constraints<'p> {
                 .labels
                 .iter()
                 .find(lacks)
-                .or(term.fields.iter().find(|field| !field.accepts(Some(name(node)))))
+                .or(term
+                    .fields
+                    .iter()
+                    .find(|field| !field.accepts(Some(name(node)))))
                 .map(Some),
         });
         unmet.collect::<Option<_>>().map(Obstacle::Affinity)
@@ -126,9 +148,14 @@ impl fmt::Display for Obstacle<'_> {
             Self::Taint(taint) => write!(f, "taint {taint} is not tolerated"),
             Self::Selector(requirement) => write!(f, "nodeSelector needs {requirement}"),
             Self::Affinity(unmet) => {
-                let needs =
-                    unmet.iter().map(|need| need.map_or("an empty term".to_owned(), Requirement::to_string));
-                write!(f, "affinity needs {}", needs.collect::<Vec<_>>().join(", or "))
+                let needs = unmet
+                    .iter()
+                    .map(|need| need.map_or("an empty term".to_owned(), Requirement::to_string));
+                write!(
+                    f,
+                    "affinity needs {}",
+                    needs.collect::<Vec<_>>().join(", or ")
+                )
             }
         }
     }
@@ -153,24 +180,53 @@ pub struct Pool<'n> {
 
 pub fn pools<'n>(nodes: &[&'n Json], before: &Json, after: &Json) -> Vec<Pool<'n>> {
     let constraints = [Constraints::of(before), Constraints::of(after)];
-    let mut keys: Vec<&str> =
-        constraints.iter().flat_map(Constraints::alternatives).flatten().map(|need| &*need.key).collect();
+    let mut keys: Vec<&str> = constraints
+        .iter()
+        .flat_map(Constraints::alternatives)
+        .flatten()
+        .map(|need| &*need.key)
+        .collect();
     keys.retain(|key| *key != "kubernetes.io/hostname");
     keys.sort_unstable();
     keys.dedup();
     let mut pools: BTreeMap<_, Vec<&str>> = BTreeMap::new();
     for node in nodes {
         let label = |key| meta::tag(node, Tags::Labels, key);
-        let mut traits: Vec<String> =
-            keys.iter().filter_map(|key| Some(format!("{key}={}", label(key)?))).collect();
+        let mut traits: Vec<String> = keys
+            .iter()
+            .filter_map(|key| Some(format!("{key}={}", label(key)?)))
+            .collect();
         let taints: Vec<String> = taints(node).map(|taint| taint.to_string()).collect();
-        traits.retain(|label| !taints.iter().any(|taint| taint.starts_with(&format!("{label}:"))));
+        traits.retain(|label| {
+            !taints
+                .iter()
+                .any(|taint| taint.starts_with(&format!("{label}:")))
+        });
         traits.extend(taints);
-        let described = if traits.is_empty() { "untainted".to_owned() } else { traits.join(",") };
-        let pool = POOL_LABELS.into_iter().find_map(label).map_or(described, str::to_owned);
-        let [before, after] =
-            constraints.each_ref().map(|pod| pod.obstacle(node).map(|obstacle| obstacle.to_string()));
-        pools.entry((after, pool, before)).or_default().push(name(node));
+        let described = if traits.is_empty() {
+            "untainted".to_owned()
+        } else {
+            traits.join(",")
+        };
+        let pool = POOL_LABELS
+            .into_iter()
+            .find_map(label)
+            .map_or(described, str::to_owned);
+        let [before, after] = constraints
+            .each_ref()
+            .map(|pod| pod.obstacle(node).map(|obstacle| obstacle.to_string()));
+        pools
+            .entry((after, pool, before))
+            .or_default()
+            .push(name(node));
     }
-    pools.into_iter().map(|((after, name, before), nodes)| Pool { name, nodes, before, after }).collect()
+    pools
+        .into_iter()
+        .map(|((after, name, before), nodes)| Pool {
+            name,
+            nodes,
+            before,
+            after,
+        })
+        .collect()
 }

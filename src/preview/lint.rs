@@ -12,12 +12,19 @@ use crate::policy::{Body, PolicySet, Rule, Scope};
 
 /// Each as `file:line:column: message`. `nodes` may be empty.
 pub fn warnings(set: &PolicySet, nodes: &[&Json]) -> Vec<String> {
-    let mut linter = Linter { nodes, warnings: Vec::new() };
+    let mut linter = Linter {
+        nodes,
+        warnings: Vec::new(),
+    };
     for policy in &set.policies {
-        if let Some((key, rule)) = logic::contradiction(&policy.scope.selector.0.iter().collect::<Vec<_>>())
-            .zip(policy.rules.first())
+        if let Some((key, rule)) =
+            logic::contradiction(&policy.scope.selector.0.iter().collect::<Vec<_>>())
+                .zip(policy.rules.first())
         {
-            linter.warn(rule, format!("can never match: its scope's selector is contradictory on {key}"));
+            linter.warn(
+                rule,
+                format!("can never match: its scope's selector is contradictory on {key}"),
+            );
         }
         linter.list(&policy.rules, false, &policy.scope);
     }
@@ -41,7 +48,10 @@ impl Linter<'_> {
             } else if !is_first_of {
                 wider.for_each(|earlier| self.contested_selector(rule, earlier));
             } else if let Some(earlier) = wider.next() {
-                self.warn(rule, format!("is shadowed: rule \"{}\" always matches first", earlier.id));
+                self.warn(
+                    rule,
+                    format!("is shadowed: rule \"{}\" always matches first", earlier.id),
+                );
             }
             self.constraints(rule);
             self.taints(rule);
@@ -50,14 +60,19 @@ impl Linter<'_> {
     }
 
     fn contested_selector(&mut self, rule: &Rule, earlier: &Rule) {
-        let (Body::Then(then), own, other) = (&rule.body, literal_pod(rule), literal_pod(earlier)) else {
+        let (Body::Then(then), own, other) = (&rule.body, literal_pod(rule), literal_pod(earlier))
+        else {
             return;
         };
-        for (key, value) in
-            own.at(&["spec", "nodeSelector"]).pairs().filter(|_| then.on_conflict != OnConflict::Override)
+        for (key, value) in own
+            .at(&["spec", "nodeSelector"])
+            .pairs()
+            .filter(|_| then.on_conflict != OnConflict::Override)
         {
-            if let Some(first) =
-                other.at(&["spec", "nodeSelector", key]).as_str().filter(|first| *first != value)
+            if let Some(first) = other
+                .at(&["spec", "nodeSelector", key])
+                .as_str()
+                .filter(|first| *first != value)
             {
                 self.warn(
                     rule,
@@ -73,15 +88,23 @@ impl Linter<'_> {
     fn constraints(&mut self, rule: &Rule) {
         let pod = literal_pod(rule);
         let constraints = Constraints::of(&pod);
-        let keys: Option<Vec<&str>> =
-            constraints.alternatives().iter().map(|needs| logic::contradiction(needs)).collect();
+        let keys: Option<Vec<&str>> = constraints
+            .alternatives()
+            .iter()
+            .map(|needs| logic::contradiction(needs))
+            .collect();
         if let Some(keys) = keys {
             let why = keys
                 .first()
-                .map_or("its only terms are empty".to_owned(), |key| format!("it is contradictory on {key}"));
+                .map_or("its only terms are empty".to_owned(), |key| {
+                    format!("it is contradictory on {key}")
+                });
             self.warn(rule, format!("selects no node at all: {why}"));
-        } else if let Some(obstacles) =
-            self.nodes.iter().map(|node| constraints.label_obstacle(node)).collect::<Option<Vec<_>>>()
+        } else if let Some(obstacles) = self
+            .nodes
+            .iter()
+            .map(|node| constraints.label_obstacle(node))
+            .collect::<Option<Vec<_>>>()
         {
             obstacles
                 .iter()
@@ -93,12 +116,21 @@ impl Linter<'_> {
     fn taints(&mut self, rule: &Rule) {
         let nodes = self.nodes;
         let pod = literal_pod(rule);
-        for toleration in pod.at(&["spec", "tolerations"]).items().iter().map(Toleration::of) {
+        for toleration in pod
+            .at(&["spec", "tolerations"])
+            .items()
+            .iter()
+            .map(Toleration::of)
+        {
             // Kubernetes' own taints come and go with a node's health.
-            let is_passing = toleration.key.is_empty() || toleration.key.starts_with("node.kubernetes.io/");
+            let is_passing =
+                toleration.key.is_empty() || toleration.key.starts_with("node.kubernetes.io/");
             if !nodes.is_empty()
                 && !is_passing
-                && !nodes.iter().flat_map(|node| fit::taints(node)).any(|taint| toleration.tolerates(taint))
+                && !nodes
+                    .iter()
+                    .flat_map(|node| fit::taints(node))
+                    .any(|taint| toleration.tolerates(taint))
             {
                 self.warn(
                     rule,
@@ -109,10 +141,14 @@ impl Linter<'_> {
             }
         }
         for action in rule.actions().iter().filter(|_| !nodes.is_empty()) {
-            let Action::Dedicate(dedicate) = action else { continue };
+            let Action::Dedicate(dedicate) = action else {
+                continue;
+            };
             let key = &dedicate.key;
-            let labelled: Vec<_> =
-                nodes.iter().filter_map(|node| Some((node, meta::tag(node, Tags::Labels, key)?))).collect();
+            let labelled: Vec<_> = nodes
+                .iter()
+                .filter_map(|node| Some((node, meta::tag(node, Tags::Labels, key)?)))
+                .collect();
             let is_open = |(node, value): &&(&&Json, &str)| {
                 !fit::taints(node).any(|taint| {
                     (taint.key, taint.value) == (key, value) && taint.effect != "PreferNoSchedule"
@@ -136,8 +172,11 @@ impl Linter<'_> {
 
     fn warn(&mut self, rule: &Rule, what: String) {
         self.warnings.push(
-            Problem::new(rule.place.at, format!("warning: rule \"{}\" {what}", rule.id))
-                .in_file(&rule.place.file),
+            Problem::new(
+                rule.place.at,
+                format!("warning: rule \"{}\" {what}", rule.id),
+            )
+            .in_file(&rule.place.file),
         );
     }
 }
@@ -148,7 +187,8 @@ fn why_never(rule: &Rule, scope: &Scope) -> Option<String> {
             .names(Names::Namespace)
             .and_then(|globs| globs.exact_names())
             .filter(|names| !names.is_empty());
-        let is_excluded = names.is_some_and(|names| names.iter().all(|name| scope.excluded.matches(name)));
+        let is_excluded =
+            names.is_some_and(|names| names.iter().all(|name| scope.excluded.matches(name)));
         clause
             .tests
             .iter()
@@ -167,11 +207,16 @@ fn why_never(rule: &Rule, scope: &Scope) -> Option<String> {
 fn literal_pod(rule: &Rule) -> Json<'_> {
     let mut pod = Json::Null;
     for action in rule.actions() {
-        if let Action::Merge(field @ (Field::Tolerations | Field::NodeSelector | Field::Affinity), fragment) =
-            action
+        if let Action::Merge(
+            field @ (Field::Tolerations | Field::NodeSelector | Field::Affinity),
+            fragment,
+        ) = action
         {
-            let literal =
-                if *field == Field::Affinity { fragment.as_literal() } else { fragment.literal_entries() };
+            let literal = if *field == Field::Affinity {
+                fragment.as_literal()
+            } else {
+                fragment.literal_entries()
+            };
             pod.set_at(&["spec", field.name()], literal.into());
         }
     }

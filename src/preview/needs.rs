@@ -39,13 +39,21 @@ impl Needs {
         needs.grant("", "namespaces", &["get", "list"]);
         for policy in sets.into_iter().flat_map(|set| &set.policies) {
             needs.namespaces |= !policy.scope.selector.0.is_empty();
-            policy.rules.iter().for_each(|rule| needs.add_rule(rule, &Requests::default()));
+            policy
+                .rules
+                .iter()
+                .for_each(|rule| needs.add_rule(rule, &Requests::default()));
         }
         needs
     }
 
     fn add_rule(&mut self, rule: &Rule, outer: &Requests) {
-        for test in rule.when.iter().chain(&rule.unless).flat_map(|clause| &clause.tests) {
+        for test in rule
+            .when
+            .iter()
+            .chain(&rule.unless)
+            .flat_map(|clause| &clause.tests)
+        {
             match test {
                 Test::Tags(holder, ..) => self.read(*holder),
                 Test::OwnerKinds(kinds) => {
@@ -54,8 +62,13 @@ impl Needs {
                 _ => {}
             }
         }
-        let named = |kind| rule.when.iter().filter_map(move |clause| clause.names(kind));
-        let is_named = |operation: &&str| named(Names::Operation).any(|globs| globs.matches(operation));
+        let named = |kind| {
+            rule.when
+                .iter()
+                .filter_map(move |clause| clause.names(kind))
+        };
+        let is_named =
+            |operation: &&str| named(Names::Operation).any(|globs| globs.matches(operation));
         let mut requests = Requests {
             resources: named(Names::Resource).flat_map(Globs::patterns).collect(),
             operations: OPERATIONS.into_iter().filter(is_named).collect(),
@@ -63,14 +76,28 @@ impl Needs {
         let some_clause_lacks = |kind| named(kind).count() < rule.when.len();
         if some_clause_lacks(Names::Resource) {
             let is_mixed = !requests.resources.is_empty() && outer.resources.is_empty();
-            requests.resources.extend(outer.resources.iter().copied().chain(is_mixed.then_some("pods")));
+            requests.resources.extend(
+                outer
+                    .resources
+                    .iter()
+                    .copied()
+                    .chain(is_mixed.then_some("pods")),
+            );
         }
         if some_clause_lacks(Names::Operation) {
             let is_mixed = !requests.operations.is_empty() && outer.operations.is_empty();
-            requests.operations.extend(if is_mixed { &["CREATE", "UPDATE"][..] } else { &outer.operations });
+            requests.operations.extend(if is_mixed {
+                &["CREATE", "UPDATE"][..]
+            } else {
+                &outer.operations
+            });
         }
-        rule.actions().iter().for_each(|action| self.add_action(action, &requests));
-        rule.members().iter().for_each(|member| self.add_rule(member, &requests));
+        rule.actions()
+            .iter()
+            .for_each(|action| self.add_action(action, &requests));
+        rule.members()
+            .iter()
+            .for_each(|member| self.add_rule(member, &requests));
     }
 
     fn add_action(&mut self, action: &Action, requests: &Requests) {
@@ -92,19 +119,34 @@ impl Needs {
             self.register("/mutate", "pods", &["CREATE"]);
         }
         if uses.denies || uses.dedicates || (uses.warns && !is_plain_creation) {
-            let operations =
-                if requests.operations.is_empty() { &["CREATE", "UPDATE"][..] } else { &requests.operations };
-            let resources = if requests.resources.is_empty() { &["pods"][..] } else { &requests.resources };
-            resources.iter().for_each(|resource| self.register("/validate", resource, operations));
+            let operations = if requests.operations.is_empty() {
+                &["CREATE", "UPDATE"][..]
+            } else {
+                &requests.operations
+            };
+            let resources = if requests.resources.is_empty() {
+                &["pods"][..]
+            } else {
+                &requests.resources
+            };
+            resources
+                .iter()
+                .for_each(|resource| self.register("/validate", resource, operations));
         }
         self.must_fail_closed |= uses.dedicates;
         self.namespaces |= matches!(action, Action::InTree(_) | Action::Keptn(_));
-        self.writes_tags |=
-            matches!(action, Action::Merge(Field::Tags(_) | Field::Env, _) | Action::Keptn(_));
+        self.writes_tags |= matches!(
+            action,
+            Action::Merge(Field::Tags(_) | Field::Env, _) | Action::Keptn(_)
+        );
         if let Action::Keptn(settings) = action {
             let generation = Generation::named(&settings.generation);
             self.read_owners(|workload| generation.owner_kinds.contains(&workload.kind));
-            self.grant("lifecycle.keptn.sh", "keptnworkloads", &["get", "create", "update"]);
+            self.grant(
+                "lifecycle.keptn.sh",
+                "keptnworkloads",
+                &["get", "create", "update"],
+            );
             let verbs = if generation.updates_request {
                 &["get", "create", "update"][..]
             } else {
@@ -132,10 +174,16 @@ impl Needs {
     }
 
     fn grant(&mut self, group: &'static str, resource: &'static str, verbs: &[&'static str]) {
-        self.rights.entry((group, resource)).or_default().extend(verbs);
+        self.rights
+            .entry((group, resource))
+            .or_default()
+            .extend(verbs);
     }
 
     fn register(&mut self, endpoint: &'static str, resource: &str, operations: &[&'static str]) {
-        self.registrations.entry((endpoint, resource.to_owned())).or_default().extend(operations);
+        self.registrations
+            .entry((endpoint, resource.to_owned()))
+            .or_default()
+            .extend(operations);
     }
 }

@@ -15,27 +15,75 @@ pub struct Place {
     noun: &'static str,
 }
 
-pub static GATES: Place = Place { path: &["spec", "schedulingGates"], noun: "gate" };
-static TOLERATIONS: Place = Place { path: &["spec", "tolerations"], noun: "toleration" };
-static REQUIREMENTS: Place = Place { path: &REQUIRED_TERMS, noun: "required node affinity" };
-static ENV: Place = Place { path: &[], noun: "env" };
-static LABELS: Place = Place { path: &["metadata", "labels"], noun: "label" };
-static ANNOTATIONS: Place = Place { path: &["metadata", "annotations"], noun: "annotation" };
+pub static GATES: Place = Place {
+    path: &["spec", "schedulingGates"],
+    noun: "gate",
+};
+static TOLERATIONS: Place = Place {
+    path: &["spec", "tolerations"],
+    noun: "toleration",
+};
+static REQUIREMENTS: Place = Place {
+    path: &REQUIRED_TERMS,
+    noun: "required node affinity",
+};
+static ENV: Place = Place {
+    path: &[],
+    noun: "env",
+};
+static LABELS: Place = Place {
+    path: &["metadata", "labels"],
+    noun: "label",
+};
+static ANNOTATIONS: Place = Place {
+    path: &["metadata", "annotations"],
+    noun: "annotation",
+};
 
 /// Those that hold a list, a map or a name.
 static PLAIN_PLACES: [&Place; 14] = [
     &TOLERATIONS,
-    &Place { path: &["spec", "nodeSelector"], noun: "nodeSelector" },
-    &Place { path: &["spec", "affinity", "nodeAffinity", PREFERRED], noun: "preferred node affinity" },
-    &Place { path: &["spec", "affinity", "podAffinity", REQUIRED], noun: "required pod affinity" },
-    &Place { path: &["spec", "affinity", "podAffinity", PREFERRED], noun: "preferred pod affinity" },
-    &Place { path: &["spec", "affinity", "podAntiAffinity", REQUIRED], noun: "required pod anti-affinity" },
-    &Place { path: &["spec", "affinity", "podAntiAffinity", PREFERRED], noun: "preferred pod anti-affinity" },
-    &Place { path: &["spec", "topologySpreadConstraints"], noun: "spread" },
+    &Place {
+        path: &["spec", "nodeSelector"],
+        noun: "nodeSelector",
+    },
+    &Place {
+        path: &["spec", "affinity", "nodeAffinity", PREFERRED],
+        noun: "preferred node affinity",
+    },
+    &Place {
+        path: &["spec", "affinity", "podAffinity", REQUIRED],
+        noun: "required pod affinity",
+    },
+    &Place {
+        path: &["spec", "affinity", "podAffinity", PREFERRED],
+        noun: "preferred pod affinity",
+    },
+    &Place {
+        path: &["spec", "affinity", "podAntiAffinity", REQUIRED],
+        noun: "required pod anti-affinity",
+    },
+    &Place {
+        path: &["spec", "affinity", "podAntiAffinity", PREFERRED],
+        noun: "preferred pod anti-affinity",
+    },
+    &Place {
+        path: &["spec", "topologySpreadConstraints"],
+        noun: "spread",
+    },
     &GATES,
-    &Place { path: &["spec", "schedulerName"], noun: "schedulerName" },
-    &Place { path: &["spec", "priorityClassName"], noun: "priorityClassName" },
-    &Place { path: &["spec", "runtimeClassName"], noun: "runtimeClassName" },
+    &Place {
+        path: &["spec", "schedulerName"],
+        noun: "schedulerName",
+    },
+    &Place {
+        path: &["spec", "priorityClassName"],
+        noun: "priorityClassName",
+    },
+    &Place {
+        path: &["spec", "runtimeClassName"],
+        noun: "runtimeClassName",
+    },
     &LABELS,
     &ANNOTATIONS,
 ];
@@ -52,9 +100,21 @@ pub fn settings<'p>(pod: &'p Json<'p>) -> Vec<Setting<'p>> {
     let mut all = Vec::new();
     for place in PLAIN_PLACES {
         let found = pod.at(place.path);
-        let name = found.as_str().filter(|name| !matches!(*name, "" | DEFAULT_SCHEDULER)).map(|_| found);
-        all.extend(found.items().iter().chain(name).map(|value| Setting { place, key: "", value }));
-        all.extend(found.entries().iter().map(|(key, value)| Setting { place, key, value }));
+        let name = found
+            .as_str()
+            .filter(|name| !matches!(*name, "" | DEFAULT_SCHEDULER))
+            .map(|_| found);
+        all.extend(found.items().iter().chain(name).map(|value| Setting {
+            place,
+            key: "",
+            value,
+        }));
+        all.extend(
+            found
+                .entries()
+                .iter()
+                .map(|(key, value)| Setting { place, key, value }),
+        );
     }
     let requirements = pod
         .at(&REQUIRED_TERMS)
@@ -62,11 +122,18 @@ pub fn settings<'p>(pod: &'p Json<'p>) -> Vec<Setting<'p>> {
         .iter()
         .flat_map(|term| TERM_PARTS.map(|part| term.get(part)))
         .flat_map(Json::items);
-    let variables = Pod(pod).containers().flat_map(|container| container.get("env").items());
-    for (place, value) in
-        requirements.map(|value| (&REQUIREMENTS, value)).chain(variables.map(|value| (&ENV, value)))
+    let variables = Pod(pod)
+        .containers()
+        .flat_map(|container| container.get("env").items());
+    for (place, value) in requirements
+        .map(|value| (&REQUIREMENTS, value))
+        .chain(variables.map(|value| (&ENV, value)))
     {
-        all.push(Setting { place, key: "", value });
+        all.push(Setting {
+            place,
+            key: "",
+            value,
+        });
     }
     all
 }
@@ -75,7 +142,11 @@ pub fn settings<'p>(pod: &'p Json<'p>) -> Vec<Setting<'p>> {
 pub fn changes<'p>(old: &'p Json<'p>, new: &'p Json<'p>) -> Vec<(char, Setting<'p>)> {
     let (mut removed, mut added) = (settings(old), settings(new));
     removed.retain(|setting| {
-        added.iter().position(|other| other == setting).map(|index| added.remove(index)).is_none()
+        added
+            .iter()
+            .position(|other| other == setting)
+            .map(|index| added.remove(index))
+            .is_none()
     });
     let mut changes = Vec::new();
     for change in removed
@@ -101,7 +172,9 @@ pub fn unplace(
 ) -> Result<Json<'static>, String> {
     let without = |removed: &[&Setting]| {
         let mut pod = stored.clone();
-        removed.iter().for_each(|setting| setting.remove_from(&mut pod));
+        removed
+            .iter()
+            .for_each(|setting| setting.remove_from(&mut pod));
         pod
     };
     let all = settings(stored);
@@ -123,7 +196,8 @@ pub fn unplace(
             let placed = place(without(&removed))?;
             let restored = settings(&placed);
             removed.truncate(
-                removed.len() - usize::from(!removed.iter().all(|setting| restored.contains(setting))),
+                removed.len()
+                    - usize::from(!removed.iter().all(|setting| restored.contains(setting))),
             );
         }
     }
@@ -140,15 +214,25 @@ impl Setting<'_> {
         match pod.at_mut(self.place.path) {
             Some(pod) if self.place == &ENV => {
                 for list in CONTAINER_LISTS {
-                    let containers = pod.at_mut(&["spec", list]).map(Json::items_mut).unwrap_or_default();
-                    containers.iter_mut().for_each(|container| drop_from(container.get_mut("env")));
+                    let containers = pod
+                        .at_mut(&["spec", list])
+                        .map(Json::items_mut)
+                        .unwrap_or_default();
+                    containers
+                        .iter_mut()
+                        .for_each(|container| drop_from(container.get_mut("env")));
                 }
             }
             Some(Json::Array(terms)) if self.place == &REQUIREMENTS => {
                 let mut kept: Vec<Json> = Vec::new();
                 for mut term in terms.drain(..) {
-                    TERM_PARTS.iter().for_each(|part| drop_from(term.get_mut(part)));
-                    kept.extend((!affinity::is_empty(&term) && !affinity::has(&kept, &term)).then_some(term));
+                    TERM_PARTS
+                        .iter()
+                        .for_each(|part| drop_from(term.get_mut(part)));
+                    kept.extend(
+                        (!affinity::is_empty(&term) && !affinity::has(&kept, &term))
+                            .then_some(term),
+                    );
                 }
                 *terms = kept;
             }
@@ -157,8 +241,13 @@ impl Setting<'_> {
             list => drop_from(list),
         }
         // What is left empty goes too, from the inside out.
-        for path in (2..=self.place.path.len()).rev().filter_map(|length| self.place.path.get(..length)) {
-            let Some((last, parent)) = path.split_last() else { continue };
+        for path in (2..=self.place.path.len())
+            .rev()
+            .filter_map(|length| self.place.path.get(..length))
+        {
+            let Some((last, parent)) = path.split_last() else {
+                continue;
+            };
             if pod.at(path).items().is_empty() && pod.at(path).entries().is_empty() {
                 pod.at_mut(parent).map(|parent| parent.take(last));
             }
@@ -185,7 +274,9 @@ impl fmt::Display for Setting<'_> {
             }
             // Not its value, which may be a secret.
             None if *place == &ENV || *place == &GATES => value.text("name").to_owned(),
-            None if !value.text("topologyKey").is_empty() => format!("by {}", value.text("topologyKey")),
+            None if !value.text("topologyKey").is_empty() => {
+                format!("by {}", value.text("topologyKey"))
+            }
             None => value.to_string(),
         };
         write!(f, "{} {detail}", place.noun)

@@ -34,17 +34,28 @@ fn of(shape: &Shape, definitions: &mut Definitions) -> Json<'static> {
             let bounds = [("minimum", *min), ("maximum", *max)]
                 .into_iter()
                 .filter(|(_, bound)| i32::try_from(*bound).is_ok());
-            typed("integer", bounds.map(|(name, bound)| (name, bound.into())).collect())
+            typed(
+                "integer",
+                bounds.map(|(name, bound)| (name, bound.into())).collect(),
+            )
         }
         Shape::Flag => typed("boolean", Vec::new()),
         Shape::List(item) => typed("array", vec![("items", of(item, definitions))]),
-        Shape::Map { value, .. } => typed("object", vec![("additionalProperties", of(value, definitions))]),
-        Shape::Either(choices) => {
-            Json::object([("anyOf", Json::array(choices.iter().map(|choice| of(choice, definitions))))])
-        }
+        Shape::Map { value, .. } => typed(
+            "object",
+            vec![("additionalProperties", of(value, definitions))],
+        ),
+        Shape::Either(choices) => Json::object([(
+            "anyOf",
+            Json::array(choices.iter().map(|choice| of(choice, definitions))),
+        )]),
         Shape::Constrained(inner, _) => of(inner, definitions),
         Shape::Record(record) => {
-            let name = record.name.trim_start_matches("an ").trim_start_matches("a ").replace(' ', "-");
+            let name = record
+                .name
+                .trim_start_matches("an ")
+                .trim_start_matches("a ")
+                .replace(' ', "-");
             // The place is taken first, since a rule holds rules.
             if !definitions.contains_key(&name) {
                 definitions.insert(name.clone(), Json::Null);
@@ -60,11 +71,22 @@ fn fields(record: &Record, definitions: &mut Definitions) -> Vec<(&'static str, 
     vec![
         (
             "properties",
-            Json::object(record.fields.iter().map(|field| (field.name, of(field.shape, definitions)))),
+            Json::object(
+                record
+                    .fields
+                    .iter()
+                    .map(|field| (field.name, of(field.shape, definitions))),
+            ),
         ),
         (
             "required",
-            Json::array(record.fields.iter().filter(|field| field.required).map(|field| field.name)),
+            Json::array(
+                record
+                    .fields
+                    .iter()
+                    .filter(|field| field.required)
+                    .map(|field| field.name),
+            ),
         ),
         ("additionalProperties", false.into()),
     ]

@@ -12,8 +12,12 @@ use crate::kube::selector::Tags;
 const MADE_UP: &str = "0000000000";
 const TEMPLATE_HASH: &str = "pod-template-hash";
 
-pub static STORED_POD: View =
-    Only(&[("kind", Text), ("metadata", METADATA), ("spec", SPEC), ("status", Only(&[("phase", Text)]))]);
+pub static STORED_POD: View = Only(&[
+    ("kind", Text),
+    ("metadata", METADATA),
+    ("spec", SPEC),
+    ("status", Only(&[("phase", Text)])),
+]);
 
 pub struct Subject {
     /// The workload's kind and name. For a stored pod, its owner's.
@@ -51,14 +55,22 @@ fn template_path(node: &Node, kind: &str) -> Option<&'static [&'static str]> {
 impl Subject {
     /// `None` for an object with no pod in it. `namespace` is for one that names none.
     pub fn of(node: &Node, kind: &str, namespace: &str) -> Result<Option<Self>, Problem> {
-        let Some(path) = template_path(node, kind) else { return Ok(None) };
+        let Some(path) = template_path(node, kind) else {
+            return Ok(None);
+        };
         let template = path.iter().fold(node, |parent, key| parent.get(key));
         if !template.get("spec").is_map() {
-            return Err(node.problem(format!("this {kind} has no {}", [path, &["spec"]].concat().join("."))));
+            return Err(node.problem(format!(
+                "this {kind} has no {}",
+                [path, &["spec"]].concat().join(".")
+            )));
         }
         let written = POD.convert(template)?;
         if path.is_empty() {
-            return Ok(Some(Self { written: written.clone(), ..Self::of_pod(written, namespace) }));
+            return Ok(Some(Self {
+                written: written.clone(),
+                ..Self::of_pod(written, namespace)
+            }));
         }
         let mut workload = OBJECT.convert(node)?;
         workload.set("kind", kind.to_owned().into());
@@ -86,9 +98,14 @@ impl Subject {
         let references = OwnerReference::all_of(&pod);
         let owner = OwnerReference::managing(&references).filter(|owner| owner.kind != "Node");
         // A ReplicaSet is named after its Deployment and its template's hash.
-        let deployment = owner.filter(|owner| owner.kind == "ReplicaSet").and_then(|owner| {
-            owner.name.strip_suffix(Pod(&pod).tag(Tags::Labels, TEMPLATE_HASH)?)?.strip_suffix('-')
-        });
+        let deployment = owner
+            .filter(|owner| owner.kind == "ReplicaSet")
+            .and_then(|owner| {
+                owner
+                    .name
+                    .strip_suffix(Pod(&pod).tag(Tags::Labels, TEMPLATE_HASH)?)?
+                    .strip_suffix('-')
+            });
         let (kind, name) = match (deployment, owner) {
             (Some(name), _) => ("Deployment", name),
             (None, Some(owner)) => (&*owner.kind, &*owner.name),
@@ -96,12 +113,20 @@ impl Subject {
         };
         let owners = deployment.zip(owner).map(|(deployment, replica_set)| {
             vec![
-                owned_object("ReplicaSet", &replica_set.name, &namespace, Some(("Deployment", deployment))),
+                owned_object(
+                    "ReplicaSet",
+                    &replica_set.name,
+                    &namespace,
+                    Some(("Deployment", deployment)),
+                ),
                 owned_object("Deployment", deployment, &namespace, None),
             ]
         });
-        let (kind, name, is_finished) =
-            (kind.to_owned(), name.to_owned(), matches!(&*phase, "Succeeded" | "Failed"));
+        let (kind, name, is_finished) = (
+            kind.to_owned(),
+            name.to_owned(),
+            matches!(&*phase, "Succeeded" | "Failed"),
+        );
         let owners = owners.unwrap_or_default();
         Self {
             kind,
@@ -125,28 +150,38 @@ impl Subject {
         namespace: &str,
     ) -> Self {
         let namespace = settle_namespace(&mut workload, namespace);
-        let (kind, name) = (workload.text("kind").to_owned(), Pod(&workload).name().to_owned());
+        let (kind, name) = (
+            workload.text("kind").to_owned(),
+            Pod(&workload).name().to_owned(),
+        );
         let middle = match &*kind {
             "Deployment" | "Rollout" => Some("ReplicaSet"),
             "CronJob" => Some("Job"),
             _ => None,
         };
-        let (owner_kind, owner_name) =
-            middle.map_or((&*kind, name.clone()), |middle| (middle, format!("{name}-{MADE_UP}")));
+        let (owner_kind, owner_name) = middle.map_or((&*kind, name.clone()), |middle| {
+            (middle, format!("{name}-{MADE_UP}"))
+        });
         let mut pod = owned_object("Pod", "", &namespace, Some((owner_kind, &owner_name)));
         pod.set("spec", written.get("spec").clone());
         for field in ["labels", "annotations"] {
-            pod.set_at(&["metadata", field], written.get("metadata").get(field).clone());
+            pod.set_at(
+                &["metadata", field],
+                written.get("metadata").get(field).clone(),
+            );
         }
         add_what_the_controller_adds(&mut pod, &workload, owner_kind, &owner_name);
-        let count =
-            ["replicas", "parallelism"].iter().find_map(|field| workload.get("spec").get(field).as_i64());
+        let count = ["replicas", "parallelism"]
+            .iter()
+            .find_map(|field| workload.get("spec").get(field).as_i64());
         let is_stored = !workload.get("metadata").text("uid").is_empty();
-        let between =
-            middle.map(|middle| owned_object(middle, &owner_name, &namespace, Some((&kind, &name))));
+        let between = middle
+            .map(|middle| owned_object(middle, &owner_name, &namespace, Some((&kind, &name))));
         workload.set_at(&["metadata", "name"], name.clone().into());
         Self {
-            replicas: count.and_then(|count| usize::try_from(count).ok()).unwrap_or(1),
+            replicas: count
+                .and_then(|count| usize::try_from(count).ok())
+                .unwrap_or(1),
             owners: between.into_iter().chain([workload]).collect(),
             template_path: path,
             is_finished: false,
@@ -179,17 +214,24 @@ impl Subject {
     /// Who would create this pod of the subject's.
     pub fn creator(&self, pod: Pod) -> (String, &'static [&'static str]) {
         match pod.owner_kinds().next() {
-            Some("Node") if self.is_stored => {
-                (format!("system:node:{}", pod.node_name().unwrap_or_default()), &["system:nodes"])
-            }
+            Some("Node") if self.is_stored => (
+                format!("system:node:{}", pod.node_name().unwrap_or_default()),
+                &["system:nodes"],
+            ),
             Some(kind) if Workload::named(kind).is_some() => {
                 let controller = match kind {
                     "DaemonSet" => "daemon-set".to_owned(),
                     "ReplicationController" => "replication".to_owned(),
                     other => other.to_lowercase(),
                 };
-                let groups = &["system:serviceaccounts", "system:serviceaccounts:kube-system"];
-                (format!("system:serviceaccount:kube-system:{controller}-controller"), groups)
+                let groups = &[
+                    "system:serviceaccounts",
+                    "system:serviceaccounts:kube-system",
+                ];
+                (
+                    format!("system:serviceaccount:kube-system:{controller}-controller"),
+                    groups,
+                )
             }
             _ => ("someone".to_owned(), &[]),
         }
@@ -214,7 +256,12 @@ fn settle_namespace(object: &mut Json<'static>, default: &str) -> String {
     namespace
 }
 
-fn owned_object(kind: &str, name: &str, namespace: &str, owner: Option<(&str, &str)>) -> Json<'static> {
+fn owned_object(
+    kind: &str,
+    name: &str,
+    namespace: &str,
+    owner: Option<(&str, &str)>,
+) -> Json<'static> {
     let reference = owner.map(|(kind, name)| {
         let api_version = Workload::named(kind).map(|workload| workload.api_version);
         Json::object([
@@ -241,7 +288,10 @@ fn add_what_the_controller_adds(
     let first = format!("{owner_name}-0");
     let labels: &[(&'static str, &str)] = match owner_kind {
         "ReplicaSet" if workload.text("kind") == "Deployment" => &[(TEMPLATE_HASH, MADE_UP)],
-        "Job" => &[("job-name", owner_name), ("batch.kubernetes.io/job-name", owner_name)],
+        "Job" => &[
+            ("job-name", owner_name),
+            ("batch.kubernetes.io/job-name", owner_name),
+        ],
         "DaemonSet" => &[("controller-revision-hash", MADE_UP)],
         "StatefulSet" => &[
             ("controller-revision-hash", MADE_UP),
@@ -255,9 +305,16 @@ fn add_what_the_controller_adds(
     }
     match owner_kind {
         "StatefulSet" => pod.set_at(&["metadata", "name"], first.clone().into()),
-        _ => pod.set_at(&["metadata", "generateName"], format!("{owner_name}-").into()),
+        _ => pod.set_at(
+            &["metadata", "generateName"],
+            format!("{owner_name}-").into(),
+        ),
     }
-    if !workload.at(&["spec", "volumeClaimTemplates"]).items().is_empty() {
+    if !workload
+        .at(&["spec", "volumeClaimTemplates"])
+        .items()
+        .is_empty()
+    {
         super::defaults::add_volume(pod, "persistentVolumeClaim");
     }
     if owner_kind == "DaemonSet" {

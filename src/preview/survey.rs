@@ -114,10 +114,17 @@ impl<'p> Survey<'p> {
             let place = |pod| Ok(try_with(old, world.defaulted(pod))?.after);
             pod = world.defaulted(placement::unplace(&pod, self.needs.writes_tags, place)?);
         }
-        let old = self.against.map(|old| try_with(old, pod.clone())).transpose()?;
+        let old = self
+            .against
+            .map(|old| try_with(old, pod.clone()))
+            .transpose()?;
         let mut new = try_with(self.policies, pod)?;
-        self.matched
-            .extend(new.steps.iter().filter(|(_, _, outcome, _)| outcome.is_match()).map(|(rule, ..)| rule));
+        self.matched.extend(
+            new.steps
+                .iter()
+                .filter(|(_, _, outcome, _)| outcome.is_match())
+                .map(|(rule, ..)| rule),
+        );
 
         let was_denied = old.as_ref().is_some_and(|old| old.denial.is_some());
         if let Some((_, why)) = new.denial {
@@ -138,7 +145,10 @@ impl<'p> Survey<'p> {
         is_unplaced |= self.against.is_none() && is_running && !lines.is_empty();
         lines.extend(was_denied.then(|| "no longer denied".to_owned()));
         self.has_effect |= !lines.is_empty();
-        let fate = match (self.has_a_node(&new.after, subject.bound_to.as_deref()), lines.is_empty()) {
+        let fate = match (
+            self.has_a_node(&new.after, subject.bound_to.as_deref()),
+            lines.is_empty(),
+        ) {
             (false, _) => Fate::NoNode,
             (true, true) => Fate::Unchanged,
             (true, false) => Fate::Changed,
@@ -154,9 +164,15 @@ impl<'p> Survey<'p> {
             return true;
         }
         let constraints = Constraints::of(pod);
-        let current =
-            current.and_then(|name| self.nodes.binary_search_by_key(&name, |node| fit::name(node)).ok());
-        if current.and_then(|index| self.nodes.get(index)).is_some_and(|node| constraints.allow(node)) {
+        let current = current.and_then(|name| {
+            self.nodes
+                .binary_search_by_key(&name, |node| fit::name(node))
+                .ok()
+        });
+        if current
+            .and_then(|index| self.nodes.get(index))
+            .is_some_and(|node| constraints.allow(node))
+        {
             return true;
         }
         let [tolerations, selector, name] =
@@ -165,7 +181,10 @@ impl<'p> Survey<'p> {
             self.fits.clear();
         }
         let key = format!("{tolerations}{selector}{name}{}", pod.at(&REQUIRED_TERMS));
-        *self.fits.entry(key).or_insert_with(|| self.nodes.iter().any(|node| constraints.allow(node)))
+        *self
+            .fits
+            .entry(key)
+            .or_insert_with(|| self.nodes.iter().any(|node| constraints.allow(node)))
     }
 
     fn share(&mut self, text: &str) -> Rc<str> {
@@ -194,11 +213,20 @@ fn changes(trial: &Trial, is_stored: bool) -> Vec<String> {
 }
 
 fn describe(changes: Vec<(char, placement::Setting)>) -> Vec<String> {
-    changes.iter().map(|(mark, setting)| format!("{mark} {setting}").replace('\n', "\\n")).collect()
+    changes
+        .iter()
+        .map(|(mark, setting)| format!("{mark} {setting}").replace('\n', "\\n"))
+        .collect()
 }
 
 impl Fate {
-    pub const ALL: [Self; 5] = [Self::Changed, Self::Denied, Self::NoNode, Self::Unchanged, Self::Finished];
+    pub const ALL: [Self; 5] = [
+        Self::Changed,
+        Self::Denied,
+        Self::NoNode,
+        Self::Unchanged,
+        Self::Finished,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {

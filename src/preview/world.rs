@@ -68,7 +68,8 @@ impl World {
 
     /// An export that failed leaves an empty file.
     pub fn note_if_empty(&mut self, file: &str, objects: usize) {
-        self.notes.extend((objects == 0).then(|| format!("there is no object in {file}")));
+        self.notes
+            .extend((objects == 0).then(|| format!("there is no object in {file}")));
     }
 
     fn learn_item(&mut self, item: Item) -> Result<(), Stop> {
@@ -81,8 +82,14 @@ impl World {
     pub fn learn(&mut self, node: &Node, kind: &str) -> Result<(), document::Problem> {
         self.cluster.objects.add_node(node, kind)?;
         if CLASSES.iter().any(|[class, ..]| *class == kind) {
-            self.classes =
-                CLASSES.map(|[kind, ..]| self.cluster.objects.all(kind).into_iter().cloned().collect());
+            self.classes = CLASSES.map(|[kind, ..]| {
+                self.cluster
+                    .objects
+                    .all(kind)
+                    .into_iter()
+                    .cloned()
+                    .collect()
+            });
         }
         Ok(())
     }
@@ -90,9 +97,15 @@ impl World {
     /// Takes from a manifest what rules could read. Its other objects are none of our business.
     pub fn learn_if_useful(&mut self, node: &Node, kind: &str) -> Result<(), document::Problem> {
         objects::check_kind(node, kind)?;
-        let is_useful = matches!(kind, "Namespace" | "Node" | "PriorityClass" | "RuntimeClass")
-            || Workload::named(kind).is_some();
-        if is_useful && !node.get("metadata").get("name").is_null() { self.learn(node, kind) } else { Ok(()) }
+        let is_useful = matches!(
+            kind,
+            "Namespace" | "Node" | "PriorityClass" | "RuntimeClass"
+        ) || Workload::named(kind).is_some();
+        if is_useful && !node.get("metadata").get("name").is_null() {
+            self.learn(node, kind)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn list_classes(&mut self) {
@@ -101,7 +114,11 @@ impl World {
 
     /// Unless files gave some. A list that cannot be read is done without.
     pub fn list(&mut self, [kind, api_version, plural]: [&str; 3]) {
-        let Some(live) = self.cluster.live.as_ref().filter(|_| self.cluster.objects.all(kind).is_empty())
+        let Some(live) = self
+            .cluster
+            .live
+            .as_ref()
+            .filter(|_| self.cluster.objects.all(kind).is_empty())
         else {
             return;
         };
@@ -114,7 +131,11 @@ impl World {
                     .map_err(|problem| problem.message)
             },
         );
-        self.notes.extend(listed.err().map(|error| format!("{plural} are left out: {error}")));
+        self.notes.extend(
+            listed
+                .err()
+                .map(|error| format!("{plural} are left out: {error}")),
+        );
     }
 
     pub fn nodes(&self) -> Vec<&Json<'static>> {
@@ -133,18 +154,23 @@ impl World {
         let fetch = || cluster.fetch(name, &Want::Namespace, Instant::now() + CALL_TIMEOUT);
         if let Fact::Absent = cluster.known(name, &Want::Namespace).unwrap_or_else(fetch) {
             self.assumed_namespaces.insert(name.clone());
-            let namespace = Json::object([("metadata", Json::object([("name", name.clone().into())]))]);
+            let namespace =
+                Json::object([("metadata", Json::object([("name", name.clone().into())]))]);
             self.cluster.objects.add("Namespace", namespace);
         }
     }
 
     pub fn take_notes(&mut self) -> Vec<String> {
-        let names: Vec<String> =
-            std::mem::take(&mut self.assumed_namespaces).iter().map(|name| document::quoted(name)).collect();
+        let names: Vec<String> = std::mem::take(&mut self.assumed_namespaces)
+            .iter()
+            .map(|name| document::quoted(name))
+            .collect();
         let advice = "unlabelled; --objects or --kubeconfig gives the real";
         self.notes.extend(match &*names {
             [] => None,
-            [name] => Some(format!("namespace {name} is unknown and counts as {advice} one")),
+            [name] => Some(format!(
+                "namespace {name} is unknown and counts as {advice} one"
+            )),
             [name, ..] => Some(format!(
                 "{} namespaces, such as {name}, are unknown and count as {advice} ones",
                 names.len()
@@ -155,7 +181,10 @@ impl World {
 
     /// `pod` with the API server's defaults.
     pub fn defaulted(&self, mut pod: Json<'static>) -> Json<'static> {
-        let [priority, runtime] = self.classes.each_ref().map(|classes| classes.iter().collect::<Vec<_>>());
+        let [priority, runtime] = self
+            .classes
+            .each_ref()
+            .map(|classes| classes.iter().collect::<Vec<_>>());
         defaults::apply(&mut pod, &priority, &runtime);
         pod
     }
@@ -175,20 +204,38 @@ impl World {
         };
         let user = Json::object([
             ("username", name.as_str().into()),
-            ("groups", Json::array(groups.into_iter().chain(["system:authenticated"]))),
+            (
+                "groups",
+                Json::array(groups.into_iter().chain(["system:authenticated"])),
+            ),
         ]);
-        let mut trial = Trial { after: before.clone(), before, ..Trial::default() };
+        let mut trial = Trial {
+            after: before.clone(),
+            before,
+            ..Trial::default()
+        };
         for endpoint in [Endpoint::Mutate, Endpoint::Validate] {
             let review = Review::of_new_pod(std::mem::take(&mut trial.after), user.owned());
             self.try_review(policies, &review, endpoint, explain, &mut trial)
-                .map_err(|why| format!("{} {}/{}: {why}", subject.kind, subject.namespace, subject.name))?;
+                .map_err(|why| {
+                    format!(
+                        "{} {}/{}: {why}",
+                        subject.kind, subject.namespace, subject.name
+                    )
+                })?;
             trial.after = review.object;
             if trial.denial.is_some() {
                 break;
             }
             if endpoint == Endpoint::Mutate {
-                trial.patch.iter().for_each(|operation| operation.apply(&mut trial.after));
-                defaults::apply_runtime_class(&mut trial.after, &self.classes[1].iter().collect::<Vec<_>>());
+                trial
+                    .patch
+                    .iter()
+                    .for_each(|operation| operation.apply(&mut trial.after));
+                defaults::apply_runtime_class(
+                    &mut trial.after,
+                    &self.classes[1].iter().collect::<Vec<_>>(),
+                );
             }
         }
         Ok(trial)
@@ -212,16 +259,28 @@ impl World {
             writes: Writes::Skip,
             trace: None,
         };
-        let decision = admission.decide(review, explain).map_err(|failure| failure.to_string())?;
-        trial.patch.extend(decision.patch().iter().map(Operation::owned));
-        trial.denial = decision.denial().map(|denial| (endpoint, denial.message.clone()));
-        let Decision { warnings, trace, .. } = decision;
-        let new_warnings: Vec<String> =
-            warnings.into_iter().filter(|warning| !trial.warnings.contains(warning)).collect();
-        trial.warnings.extend(new_warnings);
+        let decision = admission
+            .decide(review, explain)
+            .map_err(|failure| failure.to_string())?;
         trial
-            .steps
-            .extend(trace.into_iter().map(|step| (step.rule.number, endpoint, step.outcome, step.reason)));
+            .patch
+            .extend(decision.patch().iter().map(Operation::owned));
+        trial.denial = decision
+            .denial()
+            .map(|denial| (endpoint, denial.message.clone()));
+        let Decision {
+            warnings, trace, ..
+        } = decision;
+        let new_warnings: Vec<String> = warnings
+            .into_iter()
+            .filter(|warning| !trial.warnings.contains(warning))
+            .collect();
+        trial.warnings.extend(new_warnings);
+        trial.steps.extend(
+            trace
+                .into_iter()
+                .map(|step| (step.rule.number, endpoint, step.outcome, step.reason)),
+        );
         Ok(())
     }
 }
@@ -243,12 +302,18 @@ impl Trial {
             }
         }
         // The defaults sit between the pod's own tolerations and the new ones, so indexes do not carry over.
-        let [own, defaulted, placed] =
-            [&subject.written, &self.before, &placed].map(|pod| pod.at(&["spec", "tolerations"]).items());
-        for (index, toleration) in
-            placed.iter().enumerate().filter(|(index, new)| defaulted.get(*index) != Some(new))
+        let [own, defaulted, placed] = [&subject.written, &self.before, &placed]
+            .map(|pod| pod.at(&["spec", "tolerations"]).items());
+        for (index, toleration) in placed
+            .iter()
+            .enumerate()
+            .filter(|(index, new)| defaulted.get(*index) != Some(new))
         {
-            let place = if index < own.len() { Segment::Index(index) } else { Segment::End };
+            let place = if index < own.len() {
+                Segment::Index(index)
+            } else {
+                Segment::End
+            };
             draft.set(child(below(&list), place), toleration.clone());
         }
     }

@@ -9,7 +9,9 @@ const DAY: u64 = 86_400;
 const EPOCH_DAYS: u64 = 719_468;
 
 pub fn since_epoch() -> Duration {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
 }
 
 /// Zero once the deadline has passed.
@@ -21,17 +23,28 @@ pub fn left(deadline: Instant) -> Duration {
 pub fn calendar(unix_seconds: u64) -> [u64; 6] {
     let (days, time) = (unix_seconds / DAY + EPOCH_DAYS, unix_seconds % DAY);
     let estimate = days * 400 / 146_097 + 1;
-    let year = (0..=estimate).rev().find(|year| days_before(*year) <= days).unwrap_or(0);
+    let year = (0..=estimate)
+        .rev()
+        .find(|year| days_before(*year) <= days)
+        .unwrap_or(0);
     let day_of_year = days - days_before(year);
     let month = (5 * day_of_year + 2) / 153;
     let day = day_of_year - days_before_month(month) + 1;
-    [year + month / 10, (month + 2) % 12 + 1, day, time / 3600, time / 60 % 60, time % 60]
+    [
+        year + month / 10,
+        (month + 2) % 12 + 1,
+        day,
+        time / 3600,
+        time / 60 % 60,
+        time % 60,
+    ]
 }
 
 /// The reverse of [`calendar`]. Dates before 1970 give zero.
 pub fn unix_seconds([year, month, day, hour, minute, second]: [u64; 6]) -> u64 {
-    let days =
-        days_before(year.saturating_sub(u64::from(month < 3))) + days_before_month((month + 9) % 12) + day;
+    let days = days_before(year.saturating_sub(u64::from(month < 3)))
+        + days_before_month((month + 9) % 12)
+        + day;
     (days * DAY + hour * 3600 + minute * 60 + second).saturating_sub((EPOCH_DAYS + 1) * DAY)
 }
 
@@ -54,19 +67,38 @@ pub fn timestamp(since_epoch: Duration) -> String {
 
 /// `5s`, `1m30s`, `250ms`, and also `90d`.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    const UNITS: [(&str, f64); 5] = [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("d", 86_400.0)];
+    const UNITS: [(&str, f64); 5] = [
+        ("ms", 0.001),
+        ("s", 1.0),
+        ("m", 60.0),
+        ("h", 3600.0),
+        ("d", 86_400.0),
+    ];
     const CENTURY: f64 = 100.0 * 366.0 * 86_400.0;
-    let invalid = || format!("{} is not a duration, such as 500ms, 5s, 1h30m or 90d", quoted(text));
+    let invalid = || {
+        format!(
+            "{} is not a duration, such as 500ms, 5s, 1h30m or 90d",
+            quoted(text)
+        )
+    };
     let (mut rest, mut seconds) = (text, 0.0);
     while !rest.is_empty() && text != "0" {
-        let (number, after) =
-            rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.').ok_or_else(invalid)?);
-        let (unit, scale) =
-            UNITS.into_iter().find(|(unit, _)| after.starts_with(unit)).ok_or_else(invalid)?;
+        let (number, after) = rest.split_at(
+            rest.find(|c: char| !c.is_ascii_digit() && c != '.')
+                .ok_or_else(invalid)?,
+        );
+        let (unit, scale) = UNITS
+            .into_iter()
+            .find(|(unit, _)| after.starts_with(unit))
+            .ok_or_else(invalid)?;
         seconds += number.parse::<f64>().map_err(|_| invalid())? * scale;
         rest = after.strip_prefix(unit).unwrap_or_default();
     }
-    if text.is_empty() || seconds > CENTURY { Err(invalid()) } else { Ok(Duration::from_secs_f64(seconds)) }
+    if text.is_empty() || seconds > CENTURY {
+        Err(invalid())
+    } else {
+        Ok(Duration::from_secs_f64(seconds))
+    }
 }
 
 #[cfg(test)]
@@ -76,7 +108,10 @@ mod tests {
     #[test]
     fn dates_are_right_in_both_directions() {
         assert_eq!(timestamp(Duration::ZERO), "1970-01-01T00:00:00.000Z");
-        assert_eq!(timestamp(Duration::from_millis(951_827_696_789)), "2000-02-29T12:34:56.789Z");
+        assert_eq!(
+            timestamp(Duration::from_millis(951_827_696_789)),
+            "2000-02-29T12:34:56.789Z"
+        );
         assert_eq!(calendar(4_107_542_400), [2100, 3, 1, 0, 0, 0]);
         for seconds in (0..5_000_000_000).step_by(86_399 * 3) {
             assert_eq!(unix_seconds(calendar(seconds)), seconds);

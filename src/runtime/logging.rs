@@ -36,7 +36,13 @@ pub fn start(format: Format) -> io::Result<()> {
     log::set_boxed_logger(Box::new(OwnRecords(logger))).map_err(io::Error::other)?;
     // The default hook writes to stderr itself, and a panic's message may quote a pod.
     std::panic::set_hook(Box::new(|panic| {
-        log::error!("panic at {}", panic.location().map(ToString::to_string).unwrap_or_default());
+        log::error!(
+            "panic at {}",
+            panic
+                .location()
+                .map(ToString::to_string)
+                .unwrap_or_default()
+        );
     }));
     Ok(())
 }
@@ -78,7 +84,10 @@ impl Log for OwnRecords {
 }
 
 fn line(record: &Record, format: Format) -> String {
-    let (time, message) = (clock::timestamp(clock::since_epoch()), record.args().to_string());
+    let (time, message) = (
+        clock::timestamp(clock::since_epoch()),
+        record.args().to_string(),
+    );
     let mut fields = Fields(Vec::new());
     _ = record.key_values().visit(&mut fields);
     if format == Format::Json {
@@ -89,17 +98,31 @@ fn line(record: &Record, format: Format) -> String {
         };
         let head = [("time", time), ("level", level), ("message", message)]
             .map(|(key, text)| (key.to_owned(), text));
-        return Json::object(head.into_iter().chain(fields.0).map(|(key, text)| (key, text.into())))
-            .to_string();
+        return Json::object(
+            head.into_iter()
+                .chain(fields.0)
+                .map(|(key, text)| (key, text.into())),
+        )
+        .to_string();
     }
     let mut line = format!("{time} {:5} ", record.level());
     for character in message.chars() {
-        if character.is_control() { line.extend(character.escape_debug()) } else { line.push(character) }
+        if character.is_control() {
+            line.extend(character.escape_debug())
+        } else {
+            line.push(character)
+        }
     }
     for (key, text) in fields.0 {
         line.extend([" ", &key, "="]);
-        let is_one_word = text.bytes().all(|byte| byte.is_ascii_graphic() && !matches!(byte, b'"' | b'='));
-        if is_one_word { line.push_str(&text) } else { write_string(&mut line, &text) }
+        let is_one_word = text
+            .bytes()
+            .all(|byte| byte.is_ascii_graphic() && !matches!(byte, b'"' | b'='));
+        if is_one_word {
+            line.push_str(&text)
+        } else {
+            write_string(&mut line, &text)
+        }
     }
     line
 }
@@ -111,7 +134,8 @@ impl<'v> VisitSource<'v> for Fields {
     fn visit_pair(&mut self, key: Key<'v>, value: Value<'v>) -> Result<(), kv::Error> {
         let mut text = value.to_string();
         text.truncate(text.floor_char_boundary(MAX_FIELD_CHARS));
-        self.0.extend((!text.is_empty()).then(|| (key.to_string(), text)));
+        self.0
+            .extend((!text.is_empty()).then(|| (key.to_string(), text)));
         Ok(())
     }
 }

@@ -9,8 +9,20 @@ use super::threads::lock;
 
 /// Per metric. Only rule names, over many reloads, could reach it. Later series are counted as `other`.
 const MAX_SERIES: usize = 10_000;
-const BUCKETS: [f64; 12] =
-    [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.05, 0.25, 1.0, 5.0, f64::INFINITY];
+const BUCKETS: [f64; 12] = [
+    0.0001,
+    0.00025,
+    0.0005,
+    0.001,
+    0.0025,
+    0.005,
+    0.01,
+    0.05,
+    0.25,
+    1.0,
+    5.0,
+    f64::INFINITY,
+];
 
 macro_rules! metrics {
     ($($constant:ident: $kind:literal $name:literal [$($label:literal),*] $help:literal;)+) => {
@@ -91,19 +103,30 @@ impl Metric {
 
     fn write(&self, out: &mut String) -> std::fmt::Result {
         let name = self.name;
-        writeln!(out, "# HELP {name} {}\n# TYPE {name} {}", self.help, self.kind)?;
+        writeln!(
+            out,
+            "# HELP {name} {}\n# TYPE {name} {}",
+            self.help, self.kind
+        )?;
         let all = lock(&self.series).clone();
         for (key, Series { value, buckets }) in all {
             let pairs = self.labels.iter().zip(key.split('\n'));
             let pairs = pairs.map(|(label, text)| {
-                format!("{label}=\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+                format!(
+                    "{label}=\"{}\"",
+                    text.replace('\\', "\\\\").replace('"', "\\\"")
+                )
             });
             let labels = pairs.collect::<Vec<_>>().join(",");
             if self.kind != "histogram" {
                 writeln!(
                     out,
                     "{name}{} {value}",
-                    if labels.is_empty() { labels } else { format!("{{{labels}}}") }
+                    if labels.is_empty() {
+                        labels
+                    } else {
+                        format!("{{{labels}}}")
+                    }
                 )?;
                 continue;
             }

@@ -16,8 +16,9 @@ pub enum Origin {
 impl Origin {
     /// `NAME` or `NAME=FILE`.
     pub fn preset(text: &str) -> Result<Self, String> {
-        let (name, file) =
-            text.split_once('=').map_or((text, None), |(name, file)| (name, Some(file.into())));
+        let (name, file) = text
+            .split_once('=')
+            .map_or((text, None), |(name, file)| (name, Some(file.into())));
         let preset = Preset::named(name)?;
         if file.is_some() && !preset.takes_a_file() {
             return Err(format!("the preset {name} takes no file"));
@@ -34,13 +35,19 @@ impl Origin {
 }
 
 pub fn read_sources(origins: &[Origin]) -> Result<Vec<Source>, String> {
-    let file = |path: &Path| read(path, MAX_POLICY_BYTES).map(|bytes| File { name: name(path), bytes });
+    let file = |path: &Path| {
+        read(path, MAX_POLICY_BYTES).map(|bytes| File {
+            name: name(path),
+            bytes,
+        })
+    };
     let mut sources = Vec::new();
     for origin in origins {
         match origin {
-            Origin::Preset(preset, path) => {
-                sources.push(Source::Preset(*preset, path.as_deref().map(file).transpose()?))
-            }
+            Origin::Preset(preset, path) => sources.push(Source::Preset(
+                *preset,
+                path.as_deref().map(file).transpose()?,
+            )),
             Origin::Policy(path) => {
                 for path in expand(path)? {
                     sources.push(Source::Policy(file(&path)?));

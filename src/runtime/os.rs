@@ -23,7 +23,12 @@ pub fn catch_stop_signals() {
     }
     for signal in [libc::SIGTERM, libc::SIGINT] {
         // SAFETY: the handler touches one atomic and nothing else, which is async-signal-safe.
-        unsafe { libc::signal(signal, note as extern "C" fn(libc::c_int) as libc::sighandler_t) };
+        unsafe {
+            libc::signal(
+                signal,
+                note as extern "C" fn(libc::c_int) as libc::sighandler_t,
+            )
+        };
     }
 }
 
@@ -36,7 +41,10 @@ pub fn stop_requested() -> Option<Stop> {
 }
 
 pub fn descriptor_limit() -> usize {
-    let mut limit = libc::rlimit { rlim_cur: 1024, rlim_max: 1024 };
+    let mut limit = libc::rlimit {
+        rlim_cur: 1024,
+        rlim_max: 1024,
+    };
     // SAFETY: the pointer is to a live rlimit, which the call only writes to. On failure it is left as it is.
     unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) };
     usize::try_from(limit.rlim_cur).unwrap_or(usize::MAX)
@@ -52,8 +60,11 @@ pub fn lengthen_backlog(listener: &TcpListener) {
 /// fast bins are turned off, as they keep small freed blocks from joining into pages that can be given back.
 pub fn tune_allocator() {
     #[cfg(target_env = "gnu")]
-    for (setting, value) in [(libc::M_MMAP_THRESHOLD, 256 << 10), (libc::M_ARENA_MAX, 8), (libc::M_MXFAST, 0)]
-    {
+    for (setting, value) in [
+        (libc::M_MMAP_THRESHOLD, 256 << 10),
+        (libc::M_ARENA_MAX, 8),
+        (libc::M_MXFAST, 0),
+    ] {
         // SAFETY: it takes two integers, and is called before any other thread starts.
         unsafe { libc::mallopt(setting, value) };
     }

@@ -34,7 +34,9 @@ pub fn watch<T: PartialEq + Send + 'static>(
             let applied = found.as_ref().map_err(String::clone).and_then(&apply);
             match &applied {
                 Ok(()) => log::info!("reloaded the {what}"),
-                Err(why) => log::error!("could not reload the {what}, and kept the last good one: {why}"),
+                Err(why) => {
+                    log::error!("could not reload the {what}, and kept the last good one: {why}")
+                }
             }
             metrics::RELOAD_OK.set(&[what], f64::from(applied.is_ok()));
             metrics::RELOADS.add(&[what, if applied.is_ok() { "ok" } else { "error" }], 1.0);

@@ -32,7 +32,10 @@ pub fn spawn_vital(name: &'static str, body: impl FnOnce() + Send + 'static) -> 
         let _obituary = Obituary(name);
         body();
     };
-    thread::Builder::new().name(name.to_owned()).spawn(run).map(drop)
+    thread::Builder::new()
+        .name(name.to_owned())
+        .spawn(run)
+        .map(drop)
 }
 
 /// No lock here guards anything that a panic could leave half changed, so one panic must not spread.
@@ -68,7 +71,10 @@ pub struct Monitor<T> {
 
 impl<T> Monitor<T> {
     pub fn new(state: T) -> Self {
-        Self { state: Mutex::new((state, 0)), changed: Condvar::new() }
+        Self {
+            state: Mutex::new((state, 0)),
+            changed: Condvar::new(),
+        }
     }
 
     /// Makes a change that any number of waiters may care for.
@@ -133,28 +139,40 @@ impl<T: Send + 'static> Queue<T> {
         let (sender, receiver): (_, Receiver<T>) = mpsc::sync_channel(capacity);
         let unfinished = Arc::new(Monitor::new(0_usize));
         let counter = Arc::clone(&unfinished);
-        thread::Builder::new().name(name.to_owned()).spawn(move || {
-            while let Ok(first) = receiver.recv() {
-                thread::sleep(linger);
-                let batch: Vec<T> = [first].into_iter().chain(receiver.try_iter().take(capacity)).collect();
-                let count = batch.len();
-                handle(batch);
-                counter.update(|unfinished| *unfinished -= count);
-            }
-        })?;
-        Ok(Self { name, sender, unfinished })
+        thread::Builder::new()
+            .name(name.to_owned())
+            .spawn(move || {
+                while let Ok(first) = receiver.recv() {
+                    thread::sleep(linger);
+                    let batch: Vec<T> = [first]
+                        .into_iter()
+                        .chain(receiver.try_iter().take(capacity))
+                        .collect();
+                    let count = batch.len();
+                    handle(batch);
+                    counter.update(|unfinished| *unfinished -= count);
+                }
+            })?;
+        Ok(Self {
+            name,
+            sender,
+            unfinished,
+        })
     }
 
     pub fn push(&self, item: T) {
-        self.unfinished.change(|unfinished| match self.sender.try_send(item) {
-            Ok(()) => *unfinished += 1,
-            Err(_) => metrics::DROPPED.add(&[self.name], 1.0),
-        });
+        self.unfinished
+            .change(|unfinished| match self.sender.try_send(item) {
+                Ok(()) => *unfinished += 1,
+                Err(_) => metrics::DROPPED.add(&[self.name], 1.0),
+            });
     }
 
     /// Before the process exits.
     pub fn flush(&self, patience: Duration) {
         self.unfinished
-            .wait(Instant::now() + patience, usize::MAX, |unfinished| (*unfinished == 0).then_some(()));
+            .wait(Instant::now() + patience, usize::MAX, |unfinished| {
+                (*unfinished == 0).then_some(())
+            });
     }
 }

@@ -13,8 +13,11 @@ use ureq::{Agent, Proxy};
 /// Certificates, keys and tokens are a few KiB. A system's bundle of roots is a few hundred.
 pub const MAX_PEM_BYTES: usize = 4 << 20;
 
-const SYSTEM_ROOTS: [&str; 3] =
-    ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
+const SYSTEM_ROOTS: [&str; 3] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/cert.pem",
+];
 
 #[expect(
     deprecated,
@@ -44,24 +47,34 @@ fn without_mark(pem: &[u8]) -> &[u8] {
 
 /// A chain and the key that belongs to it.
 pub fn identity(chain_pem: &[u8], key_pem: &[u8]) -> Result<CertifiedKey, String> {
-    CertifiedKey::from_der(certificates(chain_pem)?, private_key(key_pem)?, &provider()).map_err(|error| {
-        match error {
-            rustls::Error::InconsistentKeys(_) => "the key does not belong to the certificate".to_owned(),
+    CertifiedKey::from_der(certificates(chain_pem)?, private_key(key_pem)?, &provider()).map_err(
+        |error| match error {
+            rustls::Error::InconsistentKeys(_) => {
+                "the key does not belong to the certificate".to_owned()
+            }
             other => format!("the certificate and key cannot be used: {other}"),
-        }
-    })
+        },
+    )
 }
 
 pub fn roots(pem: &[u8]) -> Result<RootCertStore, String> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(certificates(pem)?);
-    if roots.is_empty() { Err("no usable CA certificate found".to_owned()) } else { Ok(roots) }
+    if roots.is_empty() {
+        Err("no usable CA certificate found".to_owned())
+    } else {
+        Ok(roots)
+    }
 }
 
 /// For a server whose CA is not given.
 pub fn system_roots() -> Option<Vec<u8>> {
-    let paths = std::env::var("SSL_CERT_FILE").into_iter().chain(SYSTEM_ROOTS.map(str::to_owned));
-    paths.into_iter().find_map(|path| super::files::read(path.as_ref(), MAX_PEM_BYTES).ok())
+    let paths = std::env::var("SSL_CERT_FILE")
+        .into_iter()
+        .chain(SYSTEM_ROOTS.map(str::to_owned));
+    paths
+        .into_iter()
+        .find_map(|path| super::files::read(path.as_ref(), MAX_PEM_BYTES).ok())
 }
 
 /// All that an HTTP client is built from.
@@ -80,13 +93,22 @@ impl ClientSettings {
         let mut trusted = Vec::new();
         if let Some(ca) = &self.ca {
             roots(ca).map_err(|why| format!("the CA: {why}"))?;
-            trusted.extend(certificates(ca)?.iter().map(|der| Certificate::from_der(der).to_owned()));
+            trusted.extend(
+                certificates(ca)?
+                    .iter()
+                    .map(|der| Certificate::from_der(der).to_owned()),
+            );
         }
         let client = self.identity.as_ref().map(|(chain, key)| {
-            let checked = identity(chain, key).map_err(|why| format!("the client certificate: {why}"))?;
-            let chain: Vec<_> =
-                checked.cert.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
-            let key = PrivateKey::from_pem(without_mark(key)).map_err(|_| "the client key cannot be read")?;
+            let checked =
+                identity(chain, key).map_err(|why| format!("the client certificate: {why}"))?;
+            let chain: Vec<_> = checked
+                .cert
+                .iter()
+                .map(|der| Certificate::from_der(der).to_owned())
+                .collect();
+            let key = PrivateKey::from_pem(without_mark(key))
+                .map_err(|_| "the client key cannot be read")?;
             Ok::<_, String>(ClientCert::new_with_certs(&chain, key))
         });
         let tls = TlsConfig::builder()

@@ -34,9 +34,15 @@ impl Context {
             };
             u128::from_str_radix(parts.next().filter(is_hex)?, 16).ok()
         };
-        let (version, trace, span, flags) = (hex(2)?, hex(32)?, u64::try_from(hex(16)?).ok()?, hex(2)?);
-        let is_valid = trace != 0 && span != 0 && version != 0xff && (version != 0 || parts.next().is_none());
-        is_valid.then_some(Self { trace, span, sampled: flags & 1 == 1 })
+        let (version, trace, span, flags) =
+            (hex(2)?, hex(32)?, u64::try_from(hex(16)?).ok()?, hex(2)?);
+        let is_valid =
+            trace != 0 && span != 0 && version != 0xff && (version != 0 || parts.next().is_none());
+        is_valid.then_some(Self {
+            trace,
+            span,
+            sampled: flags & 1 == 1,
+        })
     }
 
     pub fn trace_id(self) -> String {
@@ -46,7 +52,13 @@ impl Context {
 
 impl fmt::Display for Context {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "00-{:032x}-{:016x}-{:02x}", self.trace, self.span, u8::from(self.sampled))
+        write!(
+            f,
+            "00-{:032x}-{:016x}-{:02x}",
+            self.trace,
+            self.span,
+            u8::from(self.sampled)
+        )
     }
 }
 
@@ -64,11 +76,20 @@ pub struct Span {
 
 impl Span {
     pub fn start(parent: Option<Context>) -> Self {
-        let trace = parent
-            .map_or_else(|| u128::from(random()) << 64 | u128::from(random().max(1)), |parent| parent.trace);
-        let context =
-            Context { trace, span: random().max(1), sampled: parent.is_none_or(|parent| parent.sampled) };
-        Self { context, parent: parent.map(|parent| parent.span), started: clock::since_epoch() }
+        let trace = parent.map_or_else(
+            || u128::from(random()) << 64 | u128::from(random().max(1)),
+            |parent| parent.trace,
+        );
+        let context = Context {
+            trace,
+            span: random().max(1),
+            sampled: parent.is_none_or(|parent| parent.sampled),
+        };
+        Self {
+            context,
+            parent: parent.map(|parent| parent.span),
+            started: clock::since_epoch(),
+        }
     }
 
     pub fn end<'t>(
@@ -78,7 +99,9 @@ impl Span {
         attributes: impl Iterator<Item = (&'t str, &'t str)>,
         error: Option<&str>,
     ) {
-        let Some(spans) = SPANS.get().filter(|_| self.context.sampled) else { return };
+        let Some(spans) = SPANS.get().filter(|_| self.context.sampled) else {
+            return;
+        };
         spans.push(json!({
             "traceId": self.context.trace_id(),
             "spanId": format!("{:016x}", self.context.span),
@@ -99,15 +122,24 @@ fn attribute((key, text): (&str, &str)) -> Value {
 
 /// The queue is bounded in spans, so each must be bounded too.
 fn shortened(text: &str) -> &str {
-    text.get(..text.floor_char_boundary(512)).unwrap_or_default()
+    text.get(..text.floor_char_boundary(512))
+        .unwrap_or_default()
 }
 
 /// Does nothing unless OpenTelemetry's variables name an endpoint.
 pub fn start_exporter() -> Result<(), String> {
-    let variable = |name: &str| std::env::var(format!("OTEL_{name}")).ok().filter(|value| !value.is_empty());
-    let base =
-        || variable("EXPORTER_OTLP_ENDPOINT").map(|base| format!("{}/v1/traces", base.trim_end_matches('/')));
-    let Some(url) = variable("EXPORTER_OTLP_TRACES_ENDPOINT").or_else(base) else { return Ok(()) };
+    let variable = |name: &str| {
+        std::env::var(format!("OTEL_{name}"))
+            .ok()
+            .filter(|value| !value.is_empty())
+    };
+    let base = || {
+        variable("EXPORTER_OTLP_ENDPOINT")
+            .map(|base| format!("{}/v1/traces", base.trim_end_matches('/')))
+    };
+    let Some(url) = variable("EXPORTER_OTLP_TRACES_ENDPOINT").or_else(base) else {
+        return Ok(());
+    };
     if !url.starts_with("http://") && !url.starts_with("https://") {
         return Err("OTEL_EXPORTER_OTLP_ENDPOINT must start with http:// or https://".to_owned());
     }
@@ -115,16 +147,26 @@ pub fn start_exporter() -> Result<(), String> {
         .map(|path| files::read(path.as_ref(), tls::MAX_PEM_BYTES))
         .transpose()?;
     let ca = ca.or_else(|| url.starts_with("https").then(tls::system_roots)?);
-    let agent = ClientSettings { ca, ..ClientSettings::default() }.agent()?;
+    let agent = ClientSettings {
+        ca,
+        ..ClientSettings::default()
+    }
+    .agent()?;
     let service = variable("SERVICE_NAME").unwrap_or("podberth".to_owned());
     let mut was_failing = false;
     let export = move |spans: Vec<Value>| {
         let count = spans.len();
         let resource = json!({"attributes": [attribute(("service.name", &service))]});
         let body = json!({"resourceSpans": [{"resource": resource, "scopeSpans": [{"scope": {"name": "podberth"}, "spans": spans}]}]});
-        let request =
-            agent.post(&url).content_type("application/json").config().timeout_global(Some(EXPORT_TIMEOUT));
-        let sent = request.http_status_as_error(true).build().send(body.to_string());
+        let request = agent
+            .post(&url)
+            .content_type("application/json")
+            .config()
+            .timeout_global(Some(EXPORT_TIMEOUT));
+        let sent = request
+            .http_status_as_error(true)
+            .build()
+            .send(body.to_string());
         if let Err(error) = &sent {
             metrics::DROPPED.add(&["spans"], count as f64);
             if !was_failing {
@@ -133,8 +175,8 @@ pub fn start_exporter() -> Result<(), String> {
         }
         was_failing = sent.is_err();
     };
-    let queue =
-        Queue::start("spans", QUEUED_SPANS, BATCH_DELAY, export).map_err(|error| error.to_string())?;
+    let queue = Queue::start("spans", QUEUED_SPANS, BATCH_DELAY, export)
+        .map_err(|error| error.to_string())?;
     SPANS.get_or_init(|| queue);
     Ok(())
 }

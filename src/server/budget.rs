@@ -28,12 +28,24 @@ pub struct Share<'b> {
 impl Budget {
     /// A review's or a reply's. It is held twice, once on each end of a lane.
     pub fn for_body(&self, length: usize, deadline: Instant) -> Option<Share<'_>> {
-        Share::take(&self.bodies, length, SMALL_BODY_BYTES, MAX_REVIEW_BYTES, deadline)
+        Share::take(
+            &self.bodies,
+            length,
+            SMALL_BODY_BYTES,
+            MAX_REVIEW_BYTES,
+            deadline,
+        )
     }
 
     /// A tree is held twice too: as it came, and with the edits.
     pub fn for_tree(&self, body: &[u8], deadline: Instant) -> Option<Share<'_>> {
-        Share::take(&self.trees, most_tree_bytes(body), SMALL_TREE_BYTES, MAX_TREE_BYTES, deadline)
+        Share::take(
+            &self.trees,
+            most_tree_bytes(body),
+            SMALL_TREE_BYTES,
+            MAX_TREE_BYTES,
+            deadline,
+        )
     }
 }
 
@@ -48,7 +60,9 @@ impl<'b> Share<'b> {
         if bytes <= small {
             return Some(Self { pool, bytes: 0 });
         }
-        pool.wait(deadline, usize::MAX, |used| (*used + bytes <= room).then(|| *used += bytes))?;
+        pool.wait(deadline, usize::MAX, |used| {
+            (*used + bytes <= room).then(|| *used += bytes)
+        })?;
         Some(Self { pool, bytes })
     }
 }

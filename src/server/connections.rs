@@ -40,7 +40,11 @@ impl Connection {
     pub fn set(&self, activity: Activity) {
         let mut state = lock(&self.state);
         if state.activity != Activity::Closed {
-            *state = State { activity, since: Instant::now(), is_proven: state.is_proven };
+            *state = State {
+                activity,
+                since: Instant::now(),
+                is_proven: state.is_proven,
+            };
         }
     }
 
@@ -60,7 +64,10 @@ pub struct Connections {
 
 impl Connections {
     pub fn new(cap: usize) -> Self {
-        Self { open: Monitor::default(), cap }
+        Self {
+            open: Monitor::default(),
+            cap,
+        }
     }
 
     /// `None` if there is no room, and none can be made.
@@ -69,14 +76,22 @@ impl Connections {
             metrics::SHED.add(&["connections"], 1.0);
             return None;
         }
-        let state = State { activity: Activity::Idle, since: Instant::now(), is_proven: false };
-        let connection = Arc::new(Connection { stream, state: Mutex::new(state) });
+        let state = State {
+            activity: Activity::Idle,
+            since: Instant::now(),
+            is_proven: false,
+        };
+        let connection = Arc::new(Connection {
+            stream,
+            state: Mutex::new(state),
+        });
         self.open.update(|open| open.push(Arc::clone(&connection)));
         Some(connection)
     }
 
     pub fn remove(&self, connection: &Arc<Connection>) {
-        self.open.update(|open| open.retain(|other| !Arc::ptr_eq(other, connection)));
+        self.open
+            .update(|open| open.retain(|other| !Arc::ptr_eq(other, connection)));
     }
 
     pub fn count(&self) -> usize {
@@ -85,36 +100,56 @@ impl Connections {
 
     /// Closes one connection, and waits for its thread to end.
     pub fn make_room(&self) -> bool {
-        let Some(victim) = self.inspect(choose_victim) else { return false };
+        let Some(victim) = self.inspect(choose_victim) else {
+            return false;
+        };
         victim.set(Activity::Closed);
         _ = victim.stream.shutdown(Shutdown::Both);
         metrics::SHED.add(&["evicted"], 1.0);
-        let is_gone =
-            |open: &mut Vec<_>| (!open.iter().any(|other| Arc::ptr_eq(other, &victim))).then_some(());
-        self.open.wait(Instant::now() + EVICTION_TIME, usize::MAX, is_gone).is_some()
+        let is_gone = |open: &mut Vec<_>| {
+            (!open.iter().any(|other| Arc::ptr_eq(other, &victim))).then_some(())
+        };
+        self.open
+            .wait(Instant::now() + EVICTION_TIME, usize::MAX, is_gone)
+            .is_some()
     }
 
     pub fn are_all_idle(&self) -> bool {
         self.inspect(|open| {
-            open.iter().map(|connection| connection.state()).all(|state| {
-                state.activity == Activity::Idle && (state.is_proven || state.since.elapsed() > NEWBORN)
-            })
+            open.iter()
+                .map(|connection| connection.state())
+                .all(|state| {
+                    state.activity == Activity::Idle
+                        && (state.is_proven || state.since.elapsed() > NEWBORN)
+                })
         })
     }
 
     fn inspect<R: Default>(&self, look: impl Fn(&[Arc<Connection>]) -> R) -> R {
-        self.open.wait(Instant::now(), 0, |open| Some(look(open))).unwrap_or_default()
+        self.open
+            .wait(Instant::now(), 0, |open| Some(look(open)))
+            .unwrap_or_default()
     }
 }
 
 /// The one that has kept us waiting longest. When strangers crowd in, it is one of them: closing a connection
 /// of the API server's could cut off a review, which it would not send again.
 fn choose_victim(open: &[Arc<Connection>]) -> Option<Arc<Connection>> {
-    let states = open.iter().map(|connection| (connection, connection.state()));
+    let states = open
+        .iter()
+        .map(|connection| (connection, connection.state()));
     let closable: Vec<_> = states
         .filter(|(_, state)| matches!(state.activity, Activity::Idle | Activity::Transferring))
         .collect();
-    let is_crowded = 4 * closable.iter().filter(|(_, state)| !state.is_proven).count() > open.len();
-    let candidates = closable.into_iter().filter(|(_, state)| !(is_crowded && state.is_proven));
-    candidates.min_by_key(|(_, state)| state.since).map(|(connection, _)| Arc::clone(connection))
+    let is_crowded = 4 * closable
+        .iter()
+        .filter(|(_, state)| !state.is_proven)
+        .count()
+        > open.len();
+    let candidates = closable
+        .into_iter()
+        .filter(|(_, state)| !(is_crowded && state.is_proven));
+    candidates
+        .min_by_key(|(_, state)| state.since)
+        .map(|(connection, _)| Arc::clone(connection))
 }

@@ -32,12 +32,19 @@ pub fn serve(server: &Server, connection: &Connection) -> io::Result<()> {
     stream.set_nodelay(true)?;
     stream.set_read_timeout(Some(TICK))?;
     stream.set_write_timeout(Some(TICK))?;
-    let mut socket = Timed { stream, deadline: Instant::now() + HANDSHAKE_TIME };
+    let mut socket = Timed {
+        stream,
+        deadline: Instant::now() + HANDSHAKE_TIME,
+    };
     let mut first = [TLS_HANDSHAKE_RECORD];
     socket.retry(|stream| stream.peek(&mut first))?;
     if first != [TLS_HANDSHAKE_RECORD] {
         socket.write_all(
-            &counted(Response::error(400, "this port speaks HTTPS, not plain HTTP")).encode(false, true),
+            &counted(Response::error(
+                400,
+                "this port speaks HTTPS, not plain HTTP",
+            ))
+            .encode(false, true),
         )?;
         return linger(socket);
     }
@@ -92,7 +99,11 @@ impl Session<'_> {
             Err(refusal) => (counted(refusal), false, true),
             Ok(head) => {
                 let (response, is_read_whole) = self.respond(&head, arrived)?;
-                (response, head.keeps_alive && is_read_whole, head.method != "HEAD")
+                (
+                    response,
+                    head.keeps_alive && is_read_whole,
+                    head.method != "HEAD",
+                )
             }
         };
         // A stopping replica sends its clients elsewhere, at the one moment when closing loses nothing.
@@ -121,12 +132,15 @@ impl Session<'_> {
     fn respond(&mut self, head: &Head, arrived: Instant) -> io::Result<(Response, bool)> {
         let endpoint = match routes::route(self.server, head, self.is_known_caller) {
             routes::Route::Review(endpoint) => endpoint,
-            routes::Route::Answered(response) => return Ok((counted(response), head.body_length == 0)),
+            routes::Route::Answered(response) => {
+                return Ok((counted(response), head.body_length == 0));
+            }
         };
         let (budget, deadline) = (&self.server.budget, arrived + head.timeout / 2);
         let Some(body_share) = budget.for_body(head.body_length, deadline) else {
             // A client that is still writing would miss the reply, and with it the invitation to try again.
-            let is_read_whole = !head.expects_continue && self.read_body(head, &mut io::sink()).is_ok();
+            let is_read_whole =
+                !head.expects_continue && self.read_body(head, &mut io::sink()).is_ok();
             return Ok((out_of_room(), is_read_whole));
         };
         if head.expects_continue {
@@ -136,16 +150,29 @@ impl Session<'_> {
         self.read_body(head, &mut body)?;
         self.connection.prove();
         self.connection.set(Activity::Deciding);
-        let Some(tree_share) = budget.for_tree(&body, deadline) else { return Ok((out_of_room(), true)) };
+        let Some(tree_share) = budget.for_tree(&body, deadline) else {
+            return Ok((out_of_room(), true));
+        };
         let response = routes::review(self.server, endpoint, head, &body, arrived);
         drop((body, body_share, tree_share));
         self.reply_share = budget.for_body(response.body.len(), Instant::now());
-        Ok((if self.reply_share.is_some() { response } else { out_of_room() }, true))
+        Ok((
+            if self.reply_share.is_some() {
+                response
+            } else {
+                out_of_room()
+            },
+            true,
+        ))
     }
 
     fn read_body(&mut self, head: &Head, body: &mut impl Write) -> io::Result<()> {
         let deadline = Instant::now() + TRANSFER_TIME;
-        let part_time = if head.body_length > SMALL_BODY_BYTES { PART_TIME } else { TRANSFER_TIME };
+        let part_time = if head.body_length > SMALL_BODY_BYTES {
+            PART_TIME
+        } else {
+            TRANSFER_TIME
+        };
         let buffered = self.unread.len().min(head.body_length);
         body.write_all(self.unread.drain(..buffered).as_slice())?;
         let mut missing = head.body_length - buffered;

@@ -48,15 +48,27 @@ impl Head {
         let length = match request.parse(bytes.get(..MAX_HEAD_BYTES).unwrap_or(bytes)) {
             Ok(httparse::Status::Complete(length)) => length,
             Ok(httparse::Status::Partial) if bytes.len() < MAX_HEAD_BYTES => return Ok(None),
-            Ok(httparse::Status::Partial) | Err(httparse::Error::TooManyHeaders) => return Err(too_large()),
-            Err(error) => return Err(Response::error(400, &format!("not an HTTP/1.1 request: {error}"))),
+            Ok(httparse::Status::Partial) | Err(httparse::Error::TooManyHeaders) => {
+                return Err(too_large());
+            }
+            Err(error) => {
+                return Err(Response::error(
+                    400,
+                    &format!("not an HTTP/1.1 request: {error}"),
+                ));
+            }
         };
         let values = |name: &'static str| {
-            let named = request.headers.iter().filter(move |header| header.name.eq_ignore_ascii_case(name));
+            let named = request
+                .headers
+                .iter()
+                .filter(move |header| header.name.eq_ignore_ascii_case(name));
             named.map(|header| str::from_utf8(header.value).unwrap_or("?").trim())
         };
         let says = |name, word: &str| {
-            values(name).flat_map(|value| value.split(',')).any(|item| item.trim().eq_ignore_ascii_case(word))
+            values(name)
+                .flat_map(|value| value.split(','))
+                .any(|item| item.trim().eq_ignore_ascii_case(word))
         };
         if values("Transfer-Encoding").next().is_some() {
             return Err(Response::error(
@@ -65,16 +77,23 @@ impl Head {
             ));
         }
         if values("Expect").any(|value| !value.eq_ignore_ascii_case("100-continue")) {
-            return Err(Response::error(417, "only Expect: 100-continue is understood"));
+            return Err(Response::error(
+                417,
+                "only Expect: 100-continue is understood",
+            ));
         }
         let target = request.path.unwrap_or_default();
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
-        let timeout =
-            query.split('&').find_map(|pair| clock::parse_duration(pair.strip_prefix("timeout=")?).ok());
+        let timeout = query
+            .split('&')
+            .find_map(|pair| clock::parse_duration(pair.strip_prefix("timeout=")?).ok());
         let head = Self {
             method: request.method.unwrap_or_default().to_owned(),
             path: path.to_owned(),
-            timeout: timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(DEFAULT_TIMEOUT).min(MAX_TIMEOUT),
+            timeout: timeout
+                .filter(|timeout| !timeout.is_zero())
+                .unwrap_or(DEFAULT_TIMEOUT)
+                .min(MAX_TIMEOUT),
             body_length: body_length(values("Content-Length"))?,
             expects_continue: request.version == Some(1) && values("Expect").next().is_some(),
             keeps_alive: request.version == Some(1) && !says("Connection", "close"),
@@ -85,19 +104,41 @@ impl Head {
 }
 
 fn body_length<'v>(mut values: impl Iterator<Item = &'v str>) -> Result<usize, Response> {
-    let Some(digits) = values.next() else { return Ok(0) };
-    if values.next().is_some() || digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
-        return Err(Response::error(400, "Content-Length must be given once, as a number"));
+    let Some(digits) = values.next() else {
+        return Ok(0);
+    };
+    if values.next().is_some()
+        || digits.is_empty()
+        || !digits.bytes().all(|byte| byte.is_ascii_digit())
+    {
+        return Err(Response::error(
+            400,
+            "Content-Length must be given once, as a number",
+        ));
     }
-    let length = digits.parse().ok().filter(|length| *length <= MAX_REVIEW_BYTES);
+    let length = digits
+        .parse()
+        .ok()
+        .filter(|length| *length <= MAX_REVIEW_BYTES);
     length.ok_or_else(|| {
-        Response::error(413, &format!("the body is over the limit of {} MiB", MAX_REVIEW_BYTES >> 20))
+        Response::error(
+            413,
+            &format!(
+                "the body is over the limit of {} MiB",
+                MAX_REVIEW_BYTES >> 20
+            ),
+        )
     })
 }
 
 impl Response {
     pub fn json(status: u16, body: Vec<u8>) -> Self {
-        Self { status, content_type: JSON, body, invites_retry: false }
+        Self {
+            status,
+            content_type: JSON,
+            body,
+            invites_retry: false,
+        }
     }
 
     pub fn text(status: u16, text: impl Into<String>) -> Self {
@@ -109,7 +150,12 @@ impl Response {
 
     /// A Kubernetes Status, whose message the API server can show to whoever made the pod.
     pub fn error(status: u16, cause: &str) -> Self {
-        let fields = [("kind", "Status"), ("apiVersion", "v1"), ("status", "Failure"), ("message", cause)];
+        let fields = [
+            ("kind", "Status"),
+            ("apiVersion", "v1"),
+            ("status", "Failure"),
+            ("message", cause),
+        ];
         let fields = fields
             .map(|(key, text)| (key, text.into()))
             .into_iter()
@@ -118,12 +164,20 @@ impl Response {
     }
 
     pub fn overloaded(cause: &str) -> Self {
-        Self { invites_retry: true, ..Self::error(503, cause) }
+        Self {
+            invites_retry: true,
+            ..Self::error(503, cause)
+        }
     }
 
     /// Head and body together, for one write. No part of a request ever goes into a header.
     pub fn encode(&self, keeps_alive: bool, has_body: bool) -> Vec<u8> {
-        let Self { status, content_type, body, invites_retry } = self;
+        let Self {
+            status,
+            content_type,
+            body,
+            invites_retry,
+        } = self;
         let reason = ureq::http::StatusCode::from_u16(*status)
             .ok()
             .and_then(|code| code.canonical_reason())
@@ -134,8 +188,16 @@ impl Response {
             "HTTP/1.1 {status} {reason}\r\nContent-Type: {content_type}\r\nContent-Length: {}\r\n",
             body.len()
         );
-        out.extend_from_slice(if *invites_retry { b"Retry-After: 1\r\n" } else { b"" });
-        out.extend_from_slice(if keeps_alive { b"\r\n" } else { b"Connection: close\r\n\r\n" });
+        out.extend_from_slice(if *invites_retry {
+            b"Retry-After: 1\r\n"
+        } else {
+            b""
+        });
+        out.extend_from_slice(if keeps_alive {
+            b"\r\n"
+        } else {
+            b"Connection: close\r\n\r\n"
+        });
         out.extend_from_slice(if has_body { body } else { b"" });
         out
     }
@@ -144,11 +206,24 @@ impl Response {
     pub(super) fn decode(bytes: &[u8]) -> Option<Self> {
         let mut headers = [httparse::EMPTY_HEADER; 8];
         let mut response = httparse::Response::new(&mut headers);
-        let httparse::Status::Complete(start) = response.parse(bytes).ok()? else { return None };
-        let header =
-            |name| response.headers.iter().find(|header| header.name == name).map(|header| header.value);
-        let length: usize = str::from_utf8(header("Content-Length")?).ok()?.parse().ok()?;
+        let httparse::Status::Complete(start) = response.parse(bytes).ok()? else {
+            return None;
+        };
+        let header = |name| {
+            response
+                .headers
+                .iter()
+                .find(|header| header.name == name)
+                .map(|header| header.value)
+        };
+        let length: usize = str::from_utf8(header("Content-Length")?)
+            .ok()?
+            .parse()
+            .ok()?;
         let body = bytes.get(start..start + length)?.to_vec();
-        Some(Self { invites_retry: header("Retry-After").is_some(), ..Self::json(response.code?, body) })
+        Some(Self {
+            invites_retry: header("Retry-After").is_some(),
+            ..Self::json(response.code?, body)
+        })
     }
 }

@@ -38,7 +38,10 @@ pub struct Job {
 
 impl Job {
     fn path(self) -> String {
-        let trace = self.trace.map(|trace| trace.to_string()).unwrap_or_default();
+        let trace = self
+            .trace
+            .map(|trace| trace.to_string())
+            .unwrap_or_default();
         format!(
             "/{}/{}/{}/{trace}",
             self.endpoint.name(),
@@ -68,12 +71,14 @@ pub fn open(
     count: usize,
     decide: impl Fn(Job, &[u8]) -> Response + Clone + Send + 'static,
 ) -> io::Result<Vec<UnixStream>> {
-    let address = SocketAddr::from_abstract_name(format!("podberth-{:016x}{:016x}", random(), random()))?;
+    let address =
+        SocketAddr::from_abstract_name(format!("podberth-{:016x}{:016x}", random(), random()))?;
     let listener = UnixListener::bind_addr(&address)?;
     let seal = UnixStream::from(OwnedFd::from(listener.try_clone()?));
     // Never dropped: its destructor panics on an abstract address.
-    let server: &tiny_http::Server =
-        Box::leak(Box::new(tiny_http::Server::from_listener(listener, None).map_err(io::Error::other)?));
+    let server: &tiny_http::Server = Box::leak(Box::new(
+        tiny_http::Server::from_listener(listener, None).map_err(io::Error::other)?,
+    ));
     let open_one = |_| {
         let decide = decide.clone();
         threads::spawn_vital("worker", move || work(server, &decide))?;
@@ -81,7 +86,10 @@ pub fn open(
         stream.set_read_timeout(Some(TICK))?;
         stream.set_write_timeout(Some(TICK))?;
         // The round trip proves that a thread of tiny_http's has taken this connection.
-        let mut lane = Timed { stream, deadline: Instant::now() + OPENING_TIME };
+        let mut lane = Timed {
+            stream,
+            deadline: Instant::now() + OPENING_TIME,
+        };
         send(&mut lane, "/", b"")?;
         receive(&mut lane, &mut Vec::new())?;
         Ok(lane.stream)
@@ -93,9 +101,15 @@ pub fn open(
 fn work(server: &tiny_http::Server, decide: &impl Fn(Job, &[u8]) -> Response) {
     loop {
         // The one error is the listener's, when it is sealed.
-        let Ok(mut request) = server.recv() else { continue };
+        let Ok(mut request) = server.recv() else {
+            continue;
+        };
         let mut body = vec![0; request.body_length().unwrap_or(0)];
-        let job = request.as_reader().read_exact(&mut body).ok().and_then(|()| Job::from_path(request.url()));
+        let job = request
+            .as_reader()
+            .read_exact(&mut body)
+            .ok()
+            .and_then(|()| Job::from_path(request.url()));
         let response = job.map_or_else(
             || Response::error(404, "no job"),
             |job| {
@@ -108,12 +122,17 @@ fn work(server: &tiny_http::Server, decide: &impl Fn(Job, &[u8]) -> Response) {
         drop(body);
         // tiny_http's own responses take several writes, and are chunked when long.
         let mut writer = request.into_writer();
-        _ = writer.write_all(&response.encode(true, true)).and_then(|()| writer.flush());
+        _ = writer
+            .write_all(&response.encode(true, true))
+            .and_then(|()| writer.flush());
     }
 }
 
 fn send(lane: &mut Timed<UnixStream>, path: &str, body: &[u8]) -> io::Result<()> {
-    let head = format!("POST {path} HTTP/1.1\r\nContent-Length: {}\r\n\r\n", body.len());
+    let head = format!(
+        "POST {path} HTTP/1.1\r\nContent-Length: {}\r\n\r\n",
+        body.len()
+    );
     let mut parts = &mut [IoSlice::new(head.as_bytes()), IoSlice::new(body)][..];
     while !parts.is_empty() {
         let written = lane.write_vectored(parts)?;
@@ -145,7 +164,10 @@ impl Lanes {
     }
 
     pub fn take(self: &Arc<Self>, deadline: Instant, max_waiting: usize) -> Option<Lane> {
-        Some(Lane { stream: self.0.wait(deadline, max_waiting, Vec::pop)?, home: Arc::clone(self) })
+        Some(Lane {
+            stream: self.0.wait(deadline, max_waiting, Vec::pop)?,
+            home: Arc::clone(self),
+        })
     }
 }
 
@@ -154,7 +176,10 @@ impl Lane {
     pub fn exchange(self, job: Job, body: &[u8], deadline: Instant) -> Response {
         let Self { stream, home } = self;
         // A request must never be left half sent. The worker reads it before it does anything else.
-        let mut lane = Timed { stream, deadline: Instant::now() + LOST_AFTER };
+        let mut lane = Timed {
+            stream,
+            deadline: Instant::now() + LOST_AFTER,
+        };
         let mut received = Vec::new();
         let answer = send(&mut lane, &job.path(), body).and_then(|()| {
             lane.deadline = deadline;
@@ -173,7 +198,12 @@ impl Lane {
             Ok(_) => home.0.hand_over(|free| free.push(lane.stream)),
             Err(error) => lost(error),
         };
-        thread::Builder::new().name("reclaim".to_owned()).spawn(reclaim).err().into_iter().for_each(lost);
+        thread::Builder::new()
+            .name("reclaim".to_owned())
+            .spawn(reclaim)
+            .err()
+            .into_iter()
+            .for_each(lost);
         Response::error(503, "the review was not decided in time")
     }
 }
@@ -184,8 +214,16 @@ mod tests {
 
     fn exchange(lanes: &Arc<Lanes>, body: &[u8], patience: Duration) -> Response {
         let deadline = Instant::now() + Duration::from_secs(20);
-        let job = Job { endpoint: Endpoint::Mutate, patience: Patience::Wait, deadline, trace: None };
-        lanes.take(deadline, 1).unwrap().exchange(job, body, Instant::now() + patience)
+        let job = Job {
+            endpoint: Endpoint::Mutate,
+            patience: Patience::Wait,
+            deadline,
+            trace: None,
+        };
+        lanes
+            .take(deadline, 1)
+            .unwrap()
+            .exchange(job, body, Instant::now() + patience)
     }
 
     #[test]
@@ -195,13 +233,22 @@ mod tests {
             thread::sleep(Duration::from_millis(if body == b"slow" { 500 } else { 0 }));
             Response::json(200, body.to_vec())
         };
-        let (lanes, ample) = (Lanes::new(open(1, decide).unwrap()), Duration::from_secs(20));
+        let (lanes, ample) = (
+            Lanes::new(open(1, decide).unwrap()),
+            Duration::from_secs(20),
+        );
         for _ in 0..20 {
             assert_eq!(exchange(&lanes, b"panic", ample).status, 500);
         }
-        assert_eq!(exchange(&lanes, b"slow", Duration::from_millis(1)).status, 503);
+        assert_eq!(
+            exchange(&lanes, b"slow", Duration::from_millis(1)).status,
+            503
+        );
         let large = vec![b'x'; 3 << 20];
-        assert!(exchange(&lanes, &large, ample).body == large, "the late reply went to the next request");
+        assert!(
+            exchange(&lanes, &large, ample).body == large,
+            "the late reply went to the next request"
+        );
         let is_lost = || threads::faults().is_some_and(|faults| faults.contains("a lane is lost"));
         assert!(!is_lost());
 

@@ -20,7 +20,11 @@ const DRAIN_TIME: Duration = Duration::from_secs(20);
 /// The front parses no JSON, and so needs little.
 const STACK_BYTES: usize = 256 << 10;
 
-pub fn run(listener: TcpListener, server: &Arc<Server>, shutdown_delay: Duration) -> io::Result<()> {
+pub fn run(
+    listener: TcpListener,
+    server: &Arc<Server>,
+    shutdown_delay: Duration,
+) -> io::Result<()> {
     os::lengthen_backlog(&listener);
     // Linux applies a socket's read timeout to accept as well.
     TcpStream::from(OwnedFd::from(listener.try_clone()?)).set_read_timeout(Some(SIGNAL_CHECK))?;
@@ -36,7 +40,9 @@ pub fn run(listener: TcpListener, server: &Arc<Server>, shutdown_delay: Duration
     // Closing the listener would reset the connections that wait in its queue.
     listener.set_nonblocking(true)?;
     let drain_ends = Instant::now() + DRAIN_TIME;
-    (0..server.connections.count() + 1024).take_while(|_| accept(&listener, server)).for_each(drop);
+    (0..server.connections.count() + 1024)
+        .take_while(|_| accept(&listener, server))
+        .for_each(drop);
     drop(listener);
     while !server.connections.are_all_idle() && Instant::now() < drain_ends {
         thread::sleep(PAUSE);
@@ -49,10 +55,16 @@ pub fn run(listener: TcpListener, server: &Arc<Server>, shutdown_delay: Duration
 fn accept(listener: &TcpListener, server: &Arc<Server>) -> bool {
     match listener.accept() {
         Ok((stream, _)) => {
-            server.connections.add(stream).into_iter().for_each(|connection| spawn(server, connection));
+            server
+                .connections
+                .add(stream)
+                .into_iter()
+                .for_each(|connection| spawn(server, connection));
             true
         }
-        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => false,
+        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+            false
+        }
         Err(error) => {
             log::debug!("accept failed: {error}");
             if !matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE))
@@ -80,7 +92,12 @@ fn spawn(server: &Arc<Server>, connection: Arc<Connection>) {
             log::debug!("a connection ended: {error}");
         }
     };
-    if thread::Builder::new().name("connection".to_owned()).stack_size(STACK_BYTES).spawn(serve).is_err() {
+    if thread::Builder::new()
+        .name("connection".to_owned())
+        .stack_size(STACK_BYTES)
+        .spawn(serve)
+        .is_err()
+    {
         metrics::SHED.add(&["threads"], 1.0);
         server.connections.make_room();
     }

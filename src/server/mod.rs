@@ -64,13 +64,23 @@ pub fn run(
     let descriptors = os::descriptor_limit();
     let lanes = (descriptors / 3 / DESCRIPTORS_PER_LANE).max(2);
     let quick = settings.workers.min(lanes / 2);
-    let patient = if webhook.cluster.live.is_some() { PATIENT_WORKERS.min(lanes - quick) } else { 0 };
-    let spare = descriptors.saturating_sub(DESCRIPTORS_PER_LANE * (quick + patient) + patient + 16).max(4);
+    let patient = if webhook.cluster.live.is_some() {
+        PATIENT_WORKERS.min(lanes - quick)
+    } else {
+        0
+    };
+    let spare = descriptors
+        .saturating_sub(DESCRIPTORS_PER_LANE * (quick + patient) + patient + 16)
+        .max(4);
     if spare < settings.max_connections {
-        log::warn!("the limit of {descriptors} descriptors leaves room for only {spare} connections");
+        log::warn!(
+            "the limit of {descriptors} descriptors leaves room for only {spare} connections"
+        );
     }
     let deciding = Arc::clone(&webhook);
-    let mut streams = lanes::open(quick + patient, move |job, body| worker::decide(&deciding, job, body))?;
+    let mut streams = lanes::open(quick + patient, move |job, body| {
+        worker::decide(&deciding, job, body)
+    })?;
     let server = Server {
         patient_lanes: Lanes::new(streams.split_off(quick)),
         quick_lanes: Lanes::new(streams),

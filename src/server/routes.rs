@@ -47,7 +47,12 @@ fn inspect(server: &Server, head: &Head) -> Response {
         "/health" => health("OK"),
         "/readyz" => probe(why_not_ready(server), "ok"),
         "/metrics" => Response::text(200, render_metrics(server)),
-        _ => return Response::error(404, "the paths are /mutate, /validate, /healthz, /readyz and /metrics"),
+        _ => {
+            return Response::error(
+                404,
+                "the paths are /mutate, /validate, /healthz, /readyz and /metrics",
+            );
+        }
     };
     if matches!(&*head.method, "GET" | "HEAD") {
         response
@@ -65,13 +70,24 @@ fn probe(problem: Option<String>, fine: &str) -> Response {
 }
 
 fn why_not_ready(server: &Server) -> Option<String> {
-    let is_synced = server.webhook.cluster.live.as_ref().is_none_or(|live| live.namespaces.is_synced());
+    let is_synced = server
+        .webhook
+        .cluster
+        .live
+        .as_ref()
+        .is_none_or(|live| live.namespaces.is_synced());
     let conditions = [
         (os::stop_requested().is_none(), "shutting down"),
-        (server.tls.is_trusted(), "the certificate is not published yet"),
+        (
+            server.tls.is_trusted(),
+            "the certificate is not published yet",
+        ),
         (is_synced, "the namespaces are not listed yet"),
     ];
-    threads::faults().or(conditions.into_iter().find(|(holds, _)| !holds).map(|(_, why)| why.to_owned()))
+    threads::faults().or(conditions
+        .into_iter()
+        .find(|(holds, _)| !holds)
+        .map(|(_, why)| why.to_owned()))
 }
 
 fn render_metrics(server: &Server) -> String {
@@ -84,22 +100,49 @@ fn render_metrics(server: &Server) -> String {
 }
 
 /// Every review starts on a quick lane. One that needs the API server moves to a patient lane.
-pub fn review(server: &Server, endpoint: Endpoint, head: &Head, body: &[u8], arrived: Instant) -> Response {
+pub fn review(
+    server: &Server,
+    endpoint: Endpoint,
+    head: &Head,
+    body: &[u8],
+    arrived: Instant,
+) -> Response {
     let started = Instant::now();
     let after = |share| arrived + head.timeout.mul_f32(share);
     let attempt = |lanes: &Arc<Lanes>, patience, lane_share, max_waiting| {
         let lane = lanes.take(after(lane_share), max_waiting)?;
-        let job = Job { endpoint, patience, deadline: after(WAIT_FOR_THE_API), trace: head.trace };
+        let job = Job {
+            endpoint,
+            patience,
+            deadline: after(WAIT_FOR_THE_API),
+            trace: head.trace,
+        };
         Some(lane.exchange(job, body, after(WAIT_FOR_A_WORKER)))
     };
     let shed = |reason| metrics::SHED.add(&[reason], 1.0);
-    let response = match attempt(&server.quick_lanes, Patience::Defer, WAIT_FOR_A_LANE, usize::MAX) {
-        Some(Response { status: MUST_WAIT, .. }) => {
-            attempt(&server.patient_lanes, Patience::Wait, WAIT_FOR_A_LANE, MAX_WAITING).or_else(|| {
-                shed("waiting");
-                attempt(&server.quick_lanes, Patience::Never, WAIT_FOR_THE_API, usize::MAX)
-            })
-        }
+    let response = match attempt(
+        &server.quick_lanes,
+        Patience::Defer,
+        WAIT_FOR_A_LANE,
+        usize::MAX,
+    ) {
+        Some(Response {
+            status: MUST_WAIT, ..
+        }) => attempt(
+            &server.patient_lanes,
+            Patience::Wait,
+            WAIT_FOR_A_LANE,
+            MAX_WAITING,
+        )
+        .or_else(|| {
+            shed("waiting");
+            attempt(
+                &server.quick_lanes,
+                Patience::Never,
+                WAIT_FOR_THE_API,
+                usize::MAX,
+            )
+        }),
         response => response,
     };
     metrics::LATENCY.observe(&[endpoint.name()], started.elapsed());

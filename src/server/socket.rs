@@ -17,7 +17,8 @@ impl<S> Timed<S> {
     pub fn retry<T>(&mut self, mut call: impl FnMut(&mut S) -> io::Result<T>) -> io::Result<T> {
         while Instant::now() < self.deadline {
             match call(&mut self.stream) {
-                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
                 result => return result,
             }
         }
@@ -50,5 +51,9 @@ pub fn read_more(stream: &mut impl Read, buffer: &mut Vec<u8>) -> io::Result<()>
     let mut chunk = [0; 8 << 10];
     let count = stream.read(&mut chunk)?;
     buffer.extend_from_slice(chunk.get(..count).unwrap_or_default());
-    if count == 0 { Err(ErrorKind::UnexpectedEof.into()) } else { Ok(()) }
+    if count == 0 {
+        Err(ErrorKind::UnexpectedEof.into())
+    } else {
+        Ok(())
+    }
 }

@@ -9,17 +9,34 @@ use crate::cluster::Writes;
 /// Between a quick worker and the front only: the review needs a patient lane.
 pub const MUST_WAIT: u16 = 202;
 
-pub fn decide(webhook: &Webhook, Job { endpoint, patience, deadline, trace }: Job, body: &[u8]) -> Response {
+pub fn decide(
+    webhook: &Webhook,
+    Job {
+        endpoint,
+        patience,
+        deadline,
+        trace,
+    }: Job,
+    body: &[u8],
+) -> Response {
     let (policies, cluster) = (&*webhook.policies.get(), &webhook.cluster);
-    let admission =
-        Admission { policies, cluster, endpoint, deadline, patience, writes: Writes::Perform, trace };
+    let admission = Admission {
+        policies,
+        cluster,
+        endpoint,
+        deadline,
+        patience,
+        writes: Writes::Perform,
+        trace,
+    };
     match admission.answer(body) {
         Ok(answer) => Response::json(200, answer.reply.into_bytes()),
         Err(Failure::Malformed(cause)) => Response::error(400, &cause),
         // Not a denial, so that the registration's failurePolicy decides.
-        Err(Failure::Unavailable(outage)) => {
-            Response { invites_retry: outage.is_brief, ..Response::error(503, &outage.cause) }
-        }
+        Err(Failure::Unavailable(outage)) => Response {
+            invites_retry: outage.is_brief,
+            ..Response::error(503, &outage.cause)
+        },
         Err(Failure::MustWait) => Response::json(MUST_WAIT, Vec::new()),
     }
 }

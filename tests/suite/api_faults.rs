@@ -51,7 +51,11 @@ fn the_last_good_copy_serves_through_every_kind_of_failure() {
     let webhook = spawn(&api, &pool_policy(), "50ms");
     webhook.await_log("namespaces cannot be listed");
     assert_eq!(
-        [webhook.get("/readyz").status(), webhook.get("/healthz").status(), ask(&webhook, "known").status()],
+        [
+            webhook.get("/readyz").status(),
+            webhook.get("/healthz").status(),
+            ask(&webhook, "known").status()
+        ],
         [503, 200, 503]
     );
     api.answer(healthy("a"));
@@ -62,11 +66,22 @@ fn the_last_good_copy_serves_through_every_kind_of_failure() {
         (|_| Some(String::new()), "no usable answer"),
         (|_| reply(429, &json!({})), "answered 429"),
         (|_| reply(401, &json!({})), "answered 401"),
-        (|_| reply(403, &json!({"message": "cannot get resource"})), "answered 403: cannot get resource"),
-        (|_| reply(200, &json!({})), "not a complete object"),
-        (|_| Some("HTTP/1.1 200 X\r\nContent-Length: 6\r\n\r\n<html>".into()), "not a complete object"),
         (
-            |_| Some("HTTP/1.1 200 X\r\nConnection: close\r\nContent-Length: 99\r\n\r\n{\"kind\":".into()),
+            |_| reply(403, &json!({"message": "cannot get resource"})),
+            "answered 403: cannot get resource",
+        ),
+        (|_| reply(200, &json!({})), "not a complete object"),
+        (
+            |_| Some("HTTP/1.1 200 X\r\nContent-Length: 6\r\n\r\n<html>".into()),
+            "not a complete object",
+        ),
+        (
+            |_| {
+                Some(
+                    "HTTP/1.1 200 X\r\nConnection: close\r\nContent-Length: 99\r\n\r\n{\"kind\":"
+                        .into(),
+                )
+            },
             "no usable answer",
         ),
         (
@@ -91,10 +106,16 @@ fn the_last_good_copy_serves_through_every_kind_of_failure() {
         until("a list has failed", || failures() > before);
         assert_eq!(webhook.pool("known"), "a", "{cause}");
         let unknown = ask(&webhook, "other");
-        assert_eq!((unknown.status(), webhook.get("/readyz").status()), (503, 200));
+        assert_eq!(
+            (unknown.status(), webhook.get("/readyz").status()),
+            (503, 200)
+        );
         assert_has(unknown.body, cause);
     }
-    assert!(webhook.metric("podberth_namespace_cache_age_seconds") > 2.0 && api.count("/elsewhere") == 0);
+    assert!(
+        webhook.metric("podberth_namespace_cache_age_seconds") > 2.0
+            && api.count("/elsewhere") == 0
+    );
     api.answer(healthy("b"));
     until("it has recovered", || webhook.pool("known") == "b");
 }
@@ -122,10 +143,15 @@ fn a_rotated_token_and_a_changed_ca_are_picked_up() {
 #[test]
 fn lists_are_paged_and_misses_are_shared_and_rationed() {
     let api = MockApi::start(|request| {
-        assert_has(request.header("accept").unwrap(), "as=PartialObjectMetadata");
+        assert_has(
+            request.header("accept").unwrap(),
+            "as=PartialObjectMetadata",
+        );
         match request.target() {
             "/api/v1/namespaces?limit=500" => list(&[namespace("first", "a")], "a+b/="),
-            "/api/v1/namespaces?limit=500&continue=a%2Bb%2F%3D" => list(&[namespace("second", "b")], ""),
+            "/api/v1/namespaces?limit=500&continue=a%2Bb%2F%3D" => {
+                list(&[namespace("second", "b")], "")
+            }
             "/api/v1/namespaces/new" => {
                 std::thread::sleep(Duration::from_millis(300));
                 reply(200, &namespace("new", "c"))
@@ -142,10 +168,23 @@ fn lists_are_paged_and_misses_are_shared_and_rationed() {
 
     let mut wire = webhook.client.connect().unwrap();
     for number in 0..2000 {
-        let reply = wire.call("POST", "/mutate", &review(&format!("flood-{number}"), &pod("p", ""))).unwrap();
-        assert!(reply.body.contains("does not exist") || reply.header("retry-after").is_some(), "{reply:?}");
+        let reply = wire
+            .call(
+                "POST",
+                "/mutate",
+                &review(&format!("flood-{number}"), &pod("p", "")),
+            )
+            .unwrap();
+        assert!(
+            reply.body.contains("does not exist") || reply.header("retry-after").is_some(),
+            "{reply:?}"
+        );
     }
-    assert!((15..200).contains(&api.count("flood")), "{}", api.count("flood"));
+    assert!(
+        (15..200).contains(&api.count("flood")),
+        "{}",
+        api.count("flood")
+    );
 }
 
 #[test]
@@ -160,28 +199,47 @@ fn a_namespace_is_read_again_before_a_refusal() {
     api.answer(healthy("new"));
     let validate = |pool: &str| {
         webhook
-            .post("/validate", &review("known", &pod("p", &format!("nodeSelector: {{pool: {pool}}}"))))
+            .post(
+                "/validate",
+                &review(
+                    "known",
+                    &pod("p", &format!("nodeSelector: {{pool: {pool}}}")),
+                ),
+            )
             .response()["allowed"]
             .take()
     };
     assert_eq!(validate("new"), true);
     api.answer(|_| None);
-    assert_eq!(validate("old"), false, "with the API server hung, the cached copy decides");
+    assert_eq!(
+        validate("old"),
+        false,
+        "with the API server hung, the cached copy decides"
+    );
 }
 
 #[test]
 fn a_thousand_pods_of_one_replica_set_cost_a_handful_of_calls() {
-    let api = MockApi::start(
-        |request| if is_list(request) { list(&[], "") } else { reply(200, &namespace("o", "a")) },
-    );
+    let api = MockApi::start(|request| {
+        if is_list(request) {
+            list(&[], "")
+        } else {
+            reply(200, &namespace("o", "a"))
+        }
+    });
     let webhook = spawn(&api, &pool_policy().replace("namespace.", "owner."), "1h").ready();
     let pod = owned("ReplicaSet");
     concurrently(10, |_| {
         let mut wire = webhook.client.connect().unwrap();
         (0..100).for_each(|_| {
             assert_eq!(
-                patched(&pod, &wire.call("POST", "/mutate", &review("ns", &pod)).unwrap().response())["spec"]
-                    ["nodeSelector"]["pool"],
+                patched(
+                    &pod,
+                    &wire
+                        .call("POST", "/mutate", &review("ns", &pod))
+                        .unwrap()
+                        .response()
+                )["spec"]["nodeSelector"]["pool"],
                 "a"
             )
         });
@@ -192,21 +250,36 @@ fn a_thousand_pods_of_one_replica_set_cost_a_handful_of_calls() {
 #[test]
 fn a_hung_api_server_takes_no_worker_from_pods_that_need_no_call() {
     let api = MockApi::start(healthy("a"));
-    let webhook = spawn(&api, &policy("[{then: {keptn: {}, nodeSelector: {pool: a}}}]"), "1h").ready();
+    let webhook = spawn(
+        &api,
+        &policy("[{then: {keptn: {}, nodeSelector: {pool: a}}}]"),
+        "1h",
+    )
+    .ready();
     api.answer(|_| None);
     let answered = AtomicUsize::new(0);
     concurrently(41, |number| {
         if number > 0 {
             assert_eq!(
-                webhook.post("/mutate?timeout=8s", &review("known", &owned("ReplicaSet"))).status(),
+                webhook
+                    .post("/mutate?timeout=8s", &review("known", &owned("ReplicaSet")))
+                    .status(),
                 503
             );
             answered.fetch_add(1, Ordering::SeqCst);
             return;
         }
-        until("every patient worker waits", || api.count("keptnworkloads") >= 16);
+        until("every patient worker waits", || {
+            api.count("keptnworkloads") >= 16
+        });
         (0..20).for_each(|_| assert_eq!(webhook.pool("known"), "a"));
-        assert_eq!((webhook.get("/readyz").status(), answered.load(Ordering::SeqCst)), (200, 0));
+        assert_eq!(
+            (
+                webhook.get("/readyz").status(),
+                answered.load(Ordering::SeqCst)
+            ),
+            (200, 0)
+        );
     });
     assert_eq!(
         webhook.metric("podberth_shed_total{reason=\"deadline\"}"),
@@ -218,7 +291,10 @@ fn a_hung_api_server_takes_no_worker_from_pods_that_need_no_call() {
 #[test]
 fn a_lost_race_is_retried_and_the_trace_is_continued_and_exported() {
     const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
-    let (created, conflicts) = (std::sync::Arc::new(std::sync::Mutex::new(Vec::new())), AtomicUsize::new(0));
+    let (created, conflicts) = (
+        std::sync::Arc::new(std::sync::Mutex::new(Vec::new())),
+        AtomicUsize::new(0),
+    );
     let seen = created.clone();
     let api = MockApi::start(move |request| match request.head.split(' ').next() {
         Some("POST") if request.target().ends_with("/events") => reply(500, &json!({})),
@@ -231,13 +307,23 @@ fn a_lost_race_is_retried_and_the_trace_is_continued_and_exported() {
     });
     let collector = TcpListener::bind("127.0.0.1:0").unwrap();
     let mut command = command();
-    command.env("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{}", collector.local_addr().unwrap()));
-    let webhook =
-        Webhook::spawn(command, &["--preset=keptn-v1alpha2", "--kubeconfig", &api.kubeconfig], None).ready();
+    command.env(
+        "OTEL_EXPORTER_OTLP_ENDPOINT",
+        format!("http://{}", collector.local_addr().unwrap()),
+    );
+    let webhook = Webhook::spawn(
+        command,
+        &["--preset=keptn-v1alpha2", "--kubeconfig", &api.kubeconfig],
+        None,
+    )
+    .ready();
     let mut wire = webhook.client.connect().unwrap();
     let request = wire::request("POST", "/mutate", &review("known", &owned("ReplicaSet")));
-    wire.send(request.replace("Host:", &format!("traceparent: 00-{TRACE}-b7ad6b7169203331-01\r\nHost:")))
-        .unwrap();
+    wire.send(request.replace(
+        "Host:",
+        &format!("traceparent: 00-{TRACE}-b7ad6b7169203331-01\r\nHost:"),
+    ))
+    .unwrap();
     assert_eq!(wire.receive().unwrap().response()["allowed"], true);
     assert_has(webhook.await_log("patched"), TRACE);
     until("both Events have failed, which failed nothing else", || {
@@ -249,14 +335,21 @@ fn a_lost_race_is_retried_and_the_trace_is_continued_and_exported() {
     until("three spans are exported", || {
         if let Ok((mut stream, _)) = collector.accept() {
             let export = Message::read(&mut BufReader::new(&stream)).unwrap();
-            stream.write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n").unwrap();
+            stream
+                .write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n")
+                .unwrap();
             assert_eq!(export.target(), "/v1/traces");
-            spans.extend_from_slice(items(&export.json()["resourceSpans"][0]["scopeSpans"][0]["spans"]));
+            spans.extend_from_slice(items(
+                &export.json()["resourceSpans"][0]["scopeSpans"][0]["spans"],
+            ));
         }
         spans.len() == 3
     });
     assert_eq!(
-        spans.iter().map(|span| text(&span["name"])).collect::<Vec<_>>(),
+        spans
+            .iter()
+            .map(|span| text(&span["name"]))
+            .collect::<Vec<_>>(),
         ["create_app", "create_workload", "annotate_pod"]
     );
     assert_eq!(

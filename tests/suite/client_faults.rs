@@ -20,14 +20,21 @@ fn sample() -> String {
 
 #[track_caller]
 fn assert_serves(webhook: &Webhook) {
-    assert_eq!(webhook.post("/mutate?timeout=2s", &sample()).response()["patchType"], "JSONPatch");
+    assert_eq!(
+        webhook.post("/mutate?timeout=2s", &sample()).response()["patchType"],
+        "JSONPatch"
+    );
     assert_eq!(webhook.get("/healthz").status(), 200);
 }
 
 /// Runs `faults`, then waits for threads, descriptors and memory to be back where they were.
 fn assert_no_leak(webhook: &Webhook, faults: impl FnOnce()) {
     let usage = || {
-        (webhook.process.status("Threads"), webhook.process.descriptors(), webhook.process.status("VmRSS"))
+        (
+            webhook.process.status("Threads"),
+            webhook.process.descriptors(),
+            webhook.process.status("VmRSS"),
+        )
     };
     let before = usage();
     faults();
@@ -48,12 +55,18 @@ pub fn bad_heads() -> Vec<(String, u16)> {
         (with("Content-Length: 2\r\nContent-Length: 3"), 400),
         (with("Content-Length: +2"), 400),
         (with("Content-Length: two"), 400),
-        (with("Transfer-Encoding: chunked") + "2\r\n{}\r\n0\r\n\r\n", 411),
+        (
+            with("Transfer-Encoding: chunked") + "2\r\n{}\r\n0\r\n\r\n",
+            411,
+        ),
         (with("Transfer-Encoding: gzip\r\nContent-Length: 2"), 411),
         (with("Content-Length : 2"), 400),
         (with("Expect: more"), 417),
         (with(&"A: b\r\n".repeat(200)), 431),
-        (format!("POST /mutate HTTP/1.1\r\nA: {}", "b".repeat(100_000)), 431),
+        (
+            format!("POST /mutate HTTP/1.1\r\nA: {}", "b".repeat(100_000)),
+            431,
+        ),
         ("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".to_owned(), 400),
     ]
 }
@@ -95,12 +108,21 @@ fn bad_framing_is_refused_and_closes_the_connection() {
             let mut wire = webhook.client.connect().unwrap();
             wire.send(&head).unwrap();
             let reply = wire.receive().unwrap();
-            assert_eq!((reply.status(), reply.header("connection")), (status, Some("close")), "{head:.80}");
+            assert_eq!(
+                (reply.status(), reply.header("connection")),
+                (status, Some("close")),
+                "{head:.80}"
+            );
             assert!(!text(&reply.json()["message"]).is_empty() && wire.receive().is_err());
         }
         let mut plain = webhook.client.tcp().unwrap();
-        plain.write_all(request("GET", "/healthz", "").as_bytes()).unwrap();
-        assert_has(Message::read(&mut BufReader::new(plain)).unwrap().body, "speaks HTTPS");
+        plain
+            .write_all(request("GET", "/healthz", "").as_bytes())
+            .unwrap();
+        assert_has(
+            Message::read(&mut BufReader::new(plain)).unwrap().body,
+            "speaks HTTPS",
+        );
         (0..50).for_each(|_| drop(stalls(&webhook.client)));
     });
 }
@@ -111,7 +133,13 @@ fn pipelining_and_expect_continue_are_served() {
     let mut wire = webhook.client.connect().unwrap();
     wire.send(
         (0..20)
-            .map(|n| request("POST", "/mutate", &sample().replace("\"u\"", &format!("\"{n}\""))))
+            .map(|n| {
+                request(
+                    "POST",
+                    "/mutate",
+                    &sample().replace("\"u\"", &format!("\"{n}\"")),
+                )
+            })
             .collect::<String>(),
     )
     .unwrap();
@@ -133,8 +161,10 @@ fn stalled_clients_hold_no_worker_and_are_cut_off() {
         let stalled: Vec<TcpStream> = (0..16).flat_map(|_| stalls(&webhook.client)).collect();
         assert_serves(&webhook);
         // It asks for ever more, and reads none of it.
-        let (mut deaf, asking) =
-            (webhook.client.connect().unwrap(), request("GET", "/metrics", "").repeat(1000));
+        let (mut deaf, asking) = (
+            webhook.client.connect().unwrap(),
+            request("GET", "/metrics", "").repeat(1000),
+        );
         let error = (0..100_000).find_map(|_| deaf.send(&asking).err()).unwrap();
         assert_ne!(
             error.kind(),
@@ -142,7 +172,9 @@ fn stalled_clients_hold_no_worker_and_are_cut_off() {
             "the reader that never reads was not cut off"
         );
         for mut stream in stalled {
-            stream.read_to_end(&mut Vec::new()).expect("a stalled client was not cut off");
+            stream
+                .read_to_end(&mut Vec::new())
+                .expect("a stalled client was not cut off");
         }
     });
 }
@@ -150,12 +182,19 @@ fn stalled_clients_hold_no_worker_and_are_cut_off() {
 #[test]
 fn a_crowd_of_idlers_does_not_lock_the_api_server_out() {
     let mut few_descriptors = Command::new("sh");
-    few_descriptors.args(["-c", "ulimit -n 64; exec \"$0\" \"$@\"", env!("CARGO_BIN_EXE_podberth")]);
+    few_descriptors.args([
+        "-c",
+        "ulimit -n 64; exec \"$0\" \"$@\"",
+        env!("CARGO_BIN_EXE_podberth"),
+    ]);
     for webhook in [
         start(),
         Webhook::spawn(
             few_descriptors,
-            &["--preset=lifespan", "--objects=testdata/sample/cluster.yaml"],
+            &[
+                "--preset=lifespan",
+                "--objects=testdata/sample/cluster.yaml",
+            ],
             None,
         ),
     ] {
@@ -164,7 +203,13 @@ fn a_crowd_of_idlers_does_not_lock_the_api_server_out() {
             established.call("POST", "/mutate", &sample()).unwrap();
             let crowd: Vec<TcpStream> = (0..600).map(|_| webhook.client.tcp().unwrap()).collect();
             assert_serves(&webhook);
-            assert_eq!(established.call("POST", "/mutate", &sample()).unwrap().status(), 200);
+            assert_eq!(
+                established
+                    .call("POST", "/mutate", &sample())
+                    .unwrap()
+                    .status(),
+                200
+            );
             assert!(
                 webhook.metric("podberth_connections") <= 512.0
                     && webhook.metric("podberth_shed_total") >= 88.0
@@ -181,8 +226,11 @@ fn running_out_of_descriptors_makes_room() {
     }
     let webhook = start();
     // Lowered while it runs, so that the connection cap does not come first.
-    run(Command::new("prlimit").args(["--nofile=48", &format!("--pid={}", webhook.process.0.id())]), "")
-        .success();
+    run(
+        Command::new("prlimit").args(["--nofile=48", &format!("--pid={}", webhook.process.0.id())]),
+        "",
+    )
+    .success();
     assert_no_leak(&webhook, || {
         let _crowd: Vec<TcpStream> = (0..200).map(|_| webhook.client.tcp().unwrap()).collect();
         assert_serves(&webhook);
@@ -197,14 +245,24 @@ fn no_shape_of_review_outgrows_the_memory_limit() {
     let nested = "{\"\":".repeat(100) + "0" + &"}".repeat(100) + ",";
     let pods = [
         format!("{{{}\"spec\":{{}}}}", "\"spec\":{},".repeat(490_000)),
-        format!("{{\"spec\":{{\"containers\":[{}{{}}]}}}}", "{},".repeat(490_000)),
-        format!("{{\"spec\":{{\"affinity\":{{\"a\":[{}0]}}}}}}", nested.repeat(4800)),
+        format!(
+            "{{\"spec\":{{\"containers\":[{}{{}}]}}}}",
+            "{},".repeat(490_000)
+        ),
+        format!(
+            "{{\"spec\":{{\"affinity\":{{\"a\":[{}0]}}}}}}",
+            nested.repeat(4800)
+        ),
     ];
     concurrently(2 * pods.len(), |n| {
         let body = review("a", &"X".into()).replace("\"X\"", &pods[n % pods.len()]);
         assert_eq!(webhook.post("/mutate?timeout=30s", &body).status(), 200);
     });
-    assert!(webhook.process.status("VmHWM") < 160 << 10, "{} KiB", webhook.process.status("VmHWM"));
+    assert!(
+        webhook.process.status("VmHWM") < 160 << 10,
+        "{} KiB",
+        webhook.process.status("VmHWM")
+    );
 }
 
 #[test]
@@ -223,11 +281,18 @@ fn large_reviews_are_served_or_shed_inside_the_memory_limit() {
         // One after another, so that each worker's part of the heap has held one.
         for _ in 0..8 {
             assert_eq!(webhook.post("/mutate?timeout=30s", &wide).status(), 200);
-            assert!(webhook.process.status("VmRSS") < 48 << 10, "{} KiB", webhook.process.status("VmRSS"));
+            assert!(
+                webhook.process.status("VmRSS") < 48 << 10,
+                "{} KiB",
+                webhook.process.status("VmRSS")
+            );
         }
         let statuses = concurrently(24, |n| {
             assert_serves(&webhook);
-            let reply = webhook.post("/mutate?timeout=30s", if n % 2 == 0 { &long } else { &wide });
+            let reply = webhook.post(
+                "/mutate?timeout=30s",
+                if n % 2 == 0 { &long } else { &wide },
+            );
             assert!(reply.status() == 200 || reply.status() == 503, "{reply:?}");
             (reply.status(), reply.header("retry-after").is_some())
         });
@@ -236,12 +301,21 @@ fn large_reviews_are_served_or_shed_inside_the_memory_limit() {
         // These two promise a large body each and never send it, which uses up the room.
         let mut hogs = [(); 2].map(|()| webhook.client.connect().unwrap());
         for hog in &mut hogs {
-            hog.send("POST /mutate HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 20000000\r\n\r\n")
-                .unwrap();
+            hog.send(
+                "POST /mutate HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 20000000\r\n\r\n",
+            )
+            .unwrap();
             assert_eq!(hog.receive().unwrap().status(), 100);
         }
         let shed = webhook.post("/mutate?timeout=100ms", &wide);
-        assert_eq!((shed.status(), shed.header("retry-after")), (503, Some("1")));
+        assert_eq!(
+            (shed.status(), shed.header("retry-after")),
+            (503, Some("1"))
+        );
     });
-    assert!(webhook.process.status("VmHWM") < 256 << 10, "{} KiB", webhook.process.status("VmHWM"));
+    assert!(
+        webhook.process.status("VmHWM") < 256 << 10,
+        "{} KiB",
+        webhook.process.status("VmHWM")
+    );
 }

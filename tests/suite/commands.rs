@@ -7,34 +7,58 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const SAMPLE: [&str; 2] = ["--policy=testdata/sample/policy.yaml", "--objects=testdata/sample/cluster.yaml"];
+const SAMPLE: [&str; 2] = [
+    "--policy=testdata/sample/policy.yaml",
+    "--objects=testdata/sample/cluster.yaml",
+];
 
 fn sample(arguments: &[&str], stdin: impl AsRef<[u8]>) -> Output {
     podberth([arguments, &SAMPLE].concat(), stdin)
 }
 
 fn utf16(text: &str) -> Vec<u8> {
-    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+    format!("\u{feff}{text}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect()
 }
 
 #[test]
 fn every_command_has_help_and_refuses_bad_usage() {
-    for name in ["serve", "review", "mutate", "explain", "plan", "check", "test", "certs"] {
+    for name in [
+        "serve", "review", "mutate", "explain", "plan", "check", "test", "certs",
+    ] {
         assert_has(podberth(["--help"], "").success(), &format!("\n  {name} "));
-        assert_has(podberth([name, "--help"], "").success(), &format!("Usage: podberth {name}"));
-        assert_has(podberth([name, "--nonsense"], "").exits(2).stderr, "unknown flag");
+        assert_has(
+            podberth([name, "--help"], "").success(),
+            &format!("Usage: podberth {name}"),
+        );
+        assert_has(
+            podberth([name, "--nonsense"], "").exits(2).stderr,
+            "unknown flag",
+        );
     }
-    assert_has(podberth(["explian"], "").exits(2).stderr, "did you mean \"explain\"?");
-    assert_has(podberth(["check", "--preset=statcn"], "").exits(2).stderr, "did you mean \"statcan\"?");
     assert_has(
-        podberth(["check", "--policy=absent.yaml"], "").exits(2).stderr,
+        podberth(["explian"], "").exits(2).stderr,
+        "did you mean \"explain\"?",
+    );
+    assert_has(
+        podberth(["check", "--preset=statcn"], "").exits(2).stderr,
+        "did you mean \"statcan\"?",
+    );
+    assert_has(
+        podberth(["check", "--policy=absent.yaml"], "")
+            .exits(2)
+            .stderr,
         "absent.yaml: cannot be read",
     );
 }
 
 #[test]
 fn every_recipe_passes_its_cases_and_has_no_untested_rule() {
-    let report = podberth(["test", "-ojson", "testdata/cases"], "").exits(0).json();
+    let report = podberth(["test", "-ojson", "testdata/cases"], "")
+        .exits(0)
+        .json();
     assert_eq!(report["uncoveredRules"], json!([]));
     for recipe in files_in("manifests/recipes") {
         let name = recipe.rsplit('/').next().unwrap();
@@ -47,14 +71,26 @@ fn every_recipe_passes_its_cases_and_has_no_untested_rule() {
 #[test]
 fn mutate_places_every_kind_of_workload_and_passes_the_rest_through() {
     let template = "{metadata: {labels: {v: 1.10}}, spec: {containers: [{name: a}]}}";
-    let workload = |kind: &str, spec: &str| format!("kind: {kind}\nmetadata: {{name: a}}\nspec: {spec}\n");
-    let mut documents = ["Deployment", "ReplicaSet", "Job", "DaemonSet", "StatefulSet"]
-        .map(|kind| workload(kind, &format!("{{template: {template}}}")))
-        .to_vec();
-    documents.push(workload("CronJob", &format!("{{jobTemplate: {{spec: {{template: {template}}}}}}}")));
-    documents.push("kind: List\nitems: [{kind: Secret}, {kind: Pod, spec: {containers: []}}]\n".into());
+    let workload =
+        |kind: &str, spec: &str| format!("kind: {kind}\nmetadata: {{name: a}}\nspec: {spec}\n");
+    let mut documents = [
+        "Deployment",
+        "ReplicaSet",
+        "Job",
+        "DaemonSet",
+        "StatefulSet",
+    ]
+    .map(|kind| workload(kind, &format!("{{template: {template}}}")))
+    .to_vec();
+    documents.push(workload(
+        "CronJob",
+        &format!("{{jobTemplate: {{spec: {{template: {template}}}}}}}"),
+    ));
     documents
-        .push("# nothing\n---\nkind: ConfigMap\nzebra: 1\ndata:\n  script: |\n    one\n    two\n".into());
+        .push("kind: List\nitems: [{kind: Secret}, {kind: Pod, spec: {containers: []}}]\n".into());
+    documents.push(
+        "# nothing\n---\nkind: ConfigMap\nzebra: 1\ndata:\n  script: |\n    one\n    two\n".into(),
+    );
     let input = documents.join("---\n");
     let placed = sample(&["mutate", "-nbatch"], &input).success();
     assert_eq!(
@@ -74,11 +110,21 @@ fn mutate_places_every_kind_of_workload_and_passes_the_rest_through() {
     let patches = sample(&["mutate", "-nbatch", "-opatch"], &input).success();
     let mut originals = yaml_documents(&input.replace("1.10", "'1.10'"));
     originals.retain(|document| !document.is_null());
-    originals.iter_mut().zip(patches.lines()).for_each(|(document, patch)| {
-        json_patch::patch(document, &serde_json::from_str::<json_patch::Patch>(patch).unwrap()).unwrap()
-    });
+    originals
+        .iter_mut()
+        .zip(patches.lines())
+        .for_each(|(document, patch)| {
+            json_patch::patch(
+                document,
+                &serde_json::from_str::<json_patch::Patch>(patch).unwrap(),
+            )
+            .unwrap()
+        });
     assert_eq!(originals, yaml_documents(&placed));
-    assert_eq!(sample(&["mutate", "-nbatch", "-ojson"], &input).json()["items"], json!(originals));
+    assert_eq!(
+        sample(&["mutate", "-nbatch", "-ojson"], &input).json()["items"],
+        json!(originals)
+    );
     assert_has(
         sample(&["mutate", "-nnowhere"], &input).stderr,
         "namespace \"nowhere\" is unknown and counts as unlabelled",
@@ -88,8 +134,8 @@ fn mutate_places_every_kind_of_workload_and_passes_the_rest_through() {
 #[test]
 fn files_as_people_save_them_give_the_same_result() {
     let scratch = Scratch::new();
-    let [policy, objects, manifest] =
-        ["policy", "cluster", "workloads"].map(|name| read(&format!("testdata/sample/{name}.yaml")));
+    let [policy, objects, manifest] = ["policy", "cluster", "workloads"]
+        .map(|name| read(&format!("testdata/sample/{name}.yaml")));
     let plan = |[policy, objects, manifest]: [Vec<u8>; 3]| {
         podberth(
             [
@@ -120,16 +166,31 @@ fn files_as_people_save_them_give_the_same_result() {
         },
     ];
     for spell in spellings {
-        assert_eq!(plan([&policy, &objects, &manifest].map(|text| spell(text))), expected);
+        assert_eq!(
+            plan([&policy, &objects, &manifest].map(|text| spell(text))),
+            expected
+        );
     }
     let wrap = |policy: &str| {
-        format!("kind: ConfigMap\ndata:\n  policy.yaml: |\n    {}", policy.replace('\n', "\n    "))
+        format!(
+            "kind: ConfigMap\ndata:\n  policy.yaml: |\n    {}",
+            policy.replace('\n', "\n    ")
+        )
     };
-    assert_eq!(plan([wrap(&policy), objects, manifest].map(String::into_bytes)), expected);
+    assert_eq!(
+        plan([wrap(&policy), objects, manifest].map(String::into_bytes)),
+        expected
+    );
     assert_has(
-        podberth(["check", &scratch.write("p", wrap(&policy.replace("unless", "unles")))], "")
-            .exits(2)
-            .stderr,
+        podberth(
+            [
+                "check",
+                &scratch.write("p", wrap(&policy.replace("unless", "unles"))),
+            ],
+            "",
+        )
+        .exits(2)
+        .stderr,
         "p:9:9: unknown field \"unles\"",
     );
 }
@@ -142,7 +203,10 @@ fn a_slip_in_a_manifest_is_not_passed_over_in_silence() {
             sample(&[name, "-"], slipped).exits(2).stderr,
             "<stdin>:2:7: unknown kind \"deployment\"; did you mean \"Deployment\"?",
         );
-        assert_has(sample(&[name, "-"], "").stderr, "there is no object in <stdin>");
+        assert_has(
+            sample(&[name, "-"], "").stderr,
+            "there is no object in <stdin>",
+        );
     }
 }
 
@@ -152,13 +216,23 @@ fn plan_streams_a_large_list_in_any_form() {
         let metadata = json!({"name": format!("p{n}"), "namespace": (["batch", "shop", "shop"][n % 3]), "uid": "1", "annotations": {"a": "\"}]\\ 😀".repeat(120)}});
         json!({"kind": "Pod", "metadata": metadata, "spec": {"nodeName": "main-1", "containers": []}, "status": {"phase": (["Running", "Running", "Failed"][n % 3])}})
     }).collect();
-    let json = format!("{:#}", json!({"apiVersion": "v1", "items": pods, "kind": "List"}));
+    let json = format!(
+        "{:#}",
+        json!({"apiVersion": "v1", "items": pods, "kind": "List"})
+    );
     let yaml = format!(
         "apiVersion: v1\nitems:\n{}kind: List\n",
-        pods.iter().map(|pod| format!("- {pod}\n")).collect::<String>()
+        pods.iter()
+            .map(|pod| format!("- {pod}\n"))
+            .collect::<String>()
     );
-    let lines =
-        |separator| pods.iter().map(Value::to_string).collect::<Vec<_>>().join(separator).into_bytes();
+    let lines = |separator| {
+        pods.iter()
+            .map(Value::to_string)
+            .collect::<Vec<_>>()
+            .join(separator)
+            .into_bytes()
+    };
     for input in [
         json.clone().into_bytes(),
         utf16(&json),
@@ -172,10 +246,15 @@ fn plan_streams_a_large_list_in_any_form() {
             json!({"pods": 3000, "changed": 1000, "denied": 0, "noNode": 0, "unchanged": 1000, "finished": 1000, "unplaced": 1000})
         );
     }
-    assert_has(sample(&["plan"], &json[..json.len() - 30]).exits(2).stderr, "cut short");
+    assert_has(
+        sample(&["plan"], &json[..json.len() - 30]).exits(2).stderr,
+        "cut short",
+    );
     let (before, _) = json.split_once("\"p2999\"").unwrap();
     assert_has(
-        sample(&["plan"], json.replace("\"p2999\"", "[]")).exits(2).stderr,
+        sample(&["plan"], json.replace("\"p2999\"", "[]"))
+            .exits(2)
+            .stderr,
         &format!("<stdin>:{}:", before.lines().count()),
     );
 }
@@ -184,9 +263,17 @@ fn plan_streams_a_large_list_in_any_form() {
 fn plan_against_takes_the_old_policys_edits_back_out() {
     let scratch = Scratch::new();
     let mut stored = podberth(
-        ["mutate", "-ojson", "--preset=statcan", "--policy=manifests/recipes/zone.yaml"],
-        pod("p", "containers: [{resources: {limits: {nvidia.com/gpu: 1}}}], tolerations: [{key: own}]")
-            .to_string(),
+        [
+            "mutate",
+            "-ojson",
+            "--preset=statcan",
+            "--policy=manifests/recipes/zone.yaml",
+        ],
+        pod(
+            "p",
+            "containers: [{resources: {limits: {nvidia.com/gpu: 1}}}], tolerations: [{key: own}]",
+        )
+        .to_string(),
     )
     .json();
     (stored["metadata"]["uid"], stored["spec"]["nodeName"]) = ("1".into(), "one".into());
@@ -218,9 +305,18 @@ fn check_warns_of_rules_that_cannot_do_what_they_say() {
     let scratch = Scratch::new();
     let never = "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: DoesNotExist}]}]}}}";
     for (rules, warning) in [
-        ("[{when: {pod: {labels: 'a=1,a=2'}}, then: {}}]", "can never match"),
-        ("[{when: {resources: {cpu: {above: 2, atMost: 2}}}, then: {}}]", "can never match"),
-        ("[{when: {pod: {labels: a=1}}, unless: {pod: {labels: a}}, then: {}}]", "can never match"),
+        (
+            "[{when: {pod: {labels: 'a=1,a=2'}}, then: {}}]",
+            "can never match",
+        ),
+        (
+            "[{when: {resources: {cpu: {above: 2, atMost: 2}}}, then: {}}]",
+            "can never match",
+        ),
+        (
+            "[{when: {pod: {labels: a=1}}, unless: {pod: {labels: a}}, then: {}}]",
+            "can never match",
+        ),
         (
             "[{firstOf: [{when: {resources: {cpu: {above: 0}}}, then: {}}, {when: {resources: {cpu: {atLeast: 4}}}, then: {}}]}]",
             "is shadowed",
@@ -233,15 +329,35 @@ fn check_warns_of_rules_that_cannot_do_what_they_say() {
             "[{then: {nodeSelector: {capacity: spot}}}, {then: {nodeSelector: {capacity: fixed}}}]",
             "is contradictory",
         ),
-        (&format!("[{{then: {{nodeSelector: {{a: b}}, {never}}}}}]"), "contradictory on a"),
-        ("[{then: {nodeSelector: {capacity: sopt}}}]", "fits none of the nodes"),
-        ("[{then: {tolerations: [{key: capacity, value: sopt}]}}]", "fits none of the nodes"),
-        ("[{then: {dedicate: {key: capacity, value: fixed}}}]", "lacks the taint capacity=fixed"),
+        (
+            &format!("[{{then: {{nodeSelector: {{a: b}}, {never}}}}}]"),
+            "contradictory on a",
+        ),
+        (
+            "[{then: {nodeSelector: {capacity: sopt}}}]",
+            "fits none of the nodes",
+        ),
+        (
+            "[{then: {tolerations: [{key: capacity, value: sopt}]}}]",
+            "fits none of the nodes",
+        ),
+        (
+            "[{then: {dedicate: {key: capacity, value: fixed}}}]",
+            "lacks the taint capacity=fixed",
+        ),
     ] {
-        let report =
-            podberth(["check", "--strict", "-ojson", SAMPLE[1], &scratch.write("p.yaml", policy(rules))], "")
-                .exits(1)
-                .json();
+        let report = podberth(
+            [
+                "check",
+                "--strict",
+                "-ojson",
+                SAMPLE[1],
+                &scratch.write("p.yaml", policy(rules)),
+            ],
+            "",
+        )
+        .exits(1)
+        .json();
         assert_eq!(items(&report["warnings"]).len(), 1, "{report}");
         assert_has(text(&report["warnings"][0]), warning);
     }
@@ -258,12 +374,16 @@ fn the_rights_that_check_lists_are_those_of_the_shipped_components() {
                     .map(move |verb| format!("{verb} {resource} {}", rule["apiGroups"]))
             })
         });
-        each.filter(|right| !right.contains("namespaces")).collect::<std::collections::BTreeSet<_>>()
+        each.filter(|right| !right.contains("namespaces"))
+            .collect::<std::collections::BTreeSet<_>>()
     };
-    for (source, component) in
-        [("--preset=keptn", "keptn"), ("manifests/recipes/copy-metadata.yaml", "owners")]
-    {
-        let shipped = yaml(&read(&format!("manifests/components/{component}/rbac.yaml")));
+    for (source, component) in [
+        ("--preset=keptn", "keptn"),
+        ("manifests/recipes/copy-metadata.yaml", "owners"),
+    ] {
+        let shipped = yaml(&read(&format!(
+            "manifests/components/{component}/rbac.yaml"
+        )));
         assert_eq!(
             rights(&podberth(["check", "-ojson", source], "").json()["rbac"]),
             rights(&shipped["rules"])
@@ -273,14 +393,29 @@ fn the_rights_that_check_lists_are_those_of_the_shipped_components() {
 
 #[test]
 fn what_check_prints_loads_decides_the_same_and_fits_the_schema() {
-    let (scratch, schema) = (Scratch::new(), podberth(["check", "--schema"], "").success());
-    assert_eq!(schema, read("manifests/policy.schema.json"), "run make schema");
+    let (scratch, schema) = (
+        Scratch::new(),
+        podberth(["check", "--schema"], "").success(),
+    );
+    assert_eq!(
+        schema,
+        read("manifests/policy.schema.json"),
+        "run make schema"
+    );
     let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
-    compiler.add_resource("schema.json", serde_json::from_str(&schema).unwrap()).unwrap();
+    compiler
+        .add_resource("schema.json", serde_json::from_str(&schema).unwrap())
+        .unwrap();
     let index = compiler.compile("schema.json", &mut schemas).unwrap();
     let volcano = scratch.write("volcano.conf", "resourceGroups:\n- object: {key: namespace, value: [batch]}\n  labels: {a: 1.10, b: yes}\n  schedulerName: $(x)\n  affinity: '{}'");
-    let presets = ["statcan", "slack", "keptn", "in-tree", &format!("volcano={volcano}")]
-        .map(|name| format!("--preset={name}"));
+    let presets = [
+        "statcan",
+        "slack",
+        "keptn",
+        "in-tree",
+        &format!("volcano={volcano}"),
+    ]
+    .map(|name| format!("--preset={name}"));
     for source in files_in("manifests/recipes")
         .into_iter()
         .chain(["testdata/every-action.yaml".into()])
@@ -290,9 +425,24 @@ fn what_check_prints_loads_decides_the_same_and_fits_the_schema() {
         let printed = podberth(["check", "--print", &source], "").success();
         assert!(schemas.validate(&yaml(&printed), index).is_ok(), "{source}");
         let decide = |source: &str| {
-            podberth(["mutate", SAMPLE[1], source, "testdata/sample/workloads.yaml"], "").success()
+            podberth(
+                [
+                    "mutate",
+                    SAMPLE[1],
+                    source,
+                    "testdata/sample/workloads.yaml",
+                ],
+                "",
+            )
+            .success()
         };
-        assert_eq!(decide(&format!("--policy={}", scratch.write("printed.yaml", printed))), decide(&source));
+        assert_eq!(
+            decide(&format!(
+                "--policy={}",
+                scratch.write("printed.yaml", printed)
+            )),
+            decide(&source)
+        );
     }
     for rules in [
         "[{thn: {}}]",
@@ -300,7 +450,10 @@ fn what_check_prints_loads_decides_the_same_and_fits_the_schema() {
         "[{then: {tolerations: {}}}]",
         "[{rules: [{then: {dedicate: {key: a}}}]}]",
     ] {
-        assert!(schemas.validate(&yaml(&policy(rules)), index).is_err(), "{rules}");
+        assert!(
+            schemas.validate(&yaml(&policy(rules)), index).is_err(),
+            "{rules}"
+        );
         podberth(["check", &scratch.write("bad.yaml", policy(rules))], "").exits(2);
     }
 }
@@ -334,10 +487,16 @@ fn a_failing_case_shows_a_diff_and_update_mends_it() {
     }
     std::fs::set_permissions(&file, PermissionsExt::from_mode(0o640)).unwrap();
     sample(&["test", "--update", &file], "").success();
-    assert_eq!(std::fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o640);
+    assert_eq!(
+        std::fs::metadata(&file).unwrap().permissions().mode() & 0o777,
+        0o640
+    );
     assert_has(sample(&["test", &file], "").success(), "3 passed, 0 failed");
     assert_eq!(
-        [read(&file).matches("# A comment.").count(), read(&file).matches("- spot-1").count()],
+        [
+            read(&file).matches("# A comment.").count(),
+            read(&file).matches("- spot-1").count()
+        ],
         [3, 3]
     );
 }
@@ -348,16 +507,26 @@ fn a_misspelt_case_or_an_empty_config_is_not_passed_over_in_silence() {
     let case = format!("pod: {}\nexpect: {{unchanged: true}}\n", pod("p", ""));
     scratch.write("good.yaml", format!("kind: Test\n{case}"));
     scratch.write("slip.yaml", format!("kind: test\n{case}"));
-    assert_has(sample(&["test", &scratch.path("")], "").exits(2).stderr, "slip.yaml:1:7: ");
+    assert_has(
+        sample(&["test", &scratch.path("")], "").exits(2).stderr,
+        "slip.yaml:1:7: ",
+    );
 
     let preset = format!("--preset=volcano={}", scratch.write("empty.conf", ""));
-    assert_has(podberth(["check", "--strict", &preset], "").exits(1).stdout, "no resourceGroups");
+    assert_has(
+        podberth(["check", "--strict", &preset], "").exits(1).stdout,
+        "no resourceGroups",
+    );
 }
 
 #[test]
 fn a_closed_pipe_is_no_error() {
-    let mut child =
-        command().args(["check", "--schema"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command()
+        .args(["check", "--schema"])
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     drop(child.stdout.take());
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &*output.stderr), (Some(0), &b""[..]));

@@ -7,7 +7,10 @@ use crate::support::webhook::Webhook;
 use crate::support::*;
 
 fn pages() -> Vec<String> {
-    files_in("docs").into_iter().chain(["README.md".to_owned()]).collect()
+    files_in("docs")
+        .into_iter()
+        .chain(["README.md".to_owned()])
+        .collect()
 }
 
 fn blocks(language: &str) -> Vec<(String, String)> {
@@ -18,7 +21,9 @@ fn blocks(language: &str) -> Vec<(String, String)> {
             .skip(1)
             .step_by(2)
             .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
-        blocks.map(|block| (page.clone(), block.to_owned())).collect::<Vec<_>>()
+        blocks
+            .map(|block| (page.clone(), block.to_owned()))
+            .collect::<Vec<_>>()
     };
     pages().into_iter().flat_map(of_page).collect()
 }
@@ -28,7 +33,10 @@ fn blocks(language: &str) -> Vec<(String, String)> {
 fn console_examples_print_what_they_show() {
     let path = format!(
         "{}:{}",
-        Path::new(env!("CARGO_BIN_EXE_podberth")).parent().unwrap().display(),
+        Path::new(env!("CARGO_BIN_EXE_podberth"))
+            .parent()
+            .unwrap()
+            .display(),
         std::env::var("PATH").unwrap()
     );
     let examples = blocks("console");
@@ -60,9 +68,14 @@ fn yaml_examples_load() {
             example if example["kind"] == "Policy" => {
                 drop(podberth(["check", "--strict", &scratch.write("p.yaml", block)], "").success())
             }
-            example if example["kind"] == "Test" => assert_eq!(block, read("testdata/sample/test.yaml")),
+            example if example["kind"] == "Test" => {
+                assert_eq!(block, read("testdata/sample/test.yaml"))
+            }
             example => {
-                assert_eq!(example["kind"], "Kustomization", "{page} has an example that no test runs")
+                assert_eq!(
+                    example["kind"], "Kustomization",
+                    "{page} has an example that no test runs"
+                )
             }
         }
     }
@@ -100,11 +113,17 @@ fn links_lead_somewhere_and_every_metric_is_documented() {
             .map(|rest| rest.split([')', '#']).next().unwrap())
             .filter(|link| !link.contains("://"))
         {
-            assert!(Path::new(&page).parent().unwrap().join(link).exists(), "{page}: {link}");
+            assert!(
+                Path::new(&page).parent().unwrap().join(link).exists(),
+                "{page}: {link}"
+            );
         }
     }
     let metrics = Webhook::start(&["--preset=lifespan"]).get("/metrics").body;
-    for name in metrics.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
+    for name in metrics
+        .lines()
+        .filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next())
+    {
         assert_has(read("docs/operations.md"), &format!("`{name}`"));
     }
     let alerts = read("manifests/components/prometheus/monitoring.yaml");

@@ -32,14 +32,22 @@ fn the_image_holds_the_binary_alone_and_the_bundle_is_whole() {
         ))
         .unwrap();
         assert_eq!(
-            (&config["config"]["User"], &config["config"]["Entrypoint"][0]),
+            (
+                &config["config"]["User"],
+                &config["config"]["Entrypoint"][0]
+            ),
             (&"65532:65532".into(), &"/podberth".into())
         );
     }
     let unpack = "skopeo copy -q oci-archive:dist/podberth-image.tar oci:$OUT/oci:a; umoci unpack --rootless --image $OUT/oci:a $OUT/image >&2";
-    let listing =
-        shell(&format!("{unpack}; ls -A $OUT/image/rootfs; $OUT/image/rootfs/podberth --version"), &scratch);
-    assert_eq!(listing, concat!("podberth\npodberth ", env!("CARGO_PKG_VERSION"), "\n"));
+    let listing = shell(
+        &format!("{unpack}; ls -A $OUT/image/rootfs; $OUT/image/rootfs/podberth --version"),
+        &scratch,
+    );
+    assert_eq!(
+        listing,
+        concat!("podberth\npodberth ", env!("CARGO_PKG_VERSION"), "\n")
+    );
 
     let check = "tar -xf dist/podberth-$VERSION-bundle.tar.gz -C $OUT; cd $OUT/podberth-$VERSION; sha256sum --quiet -c SHA256SUMS";
     let sbom: Value = serde_json::from_str(&shell(
@@ -47,13 +55,20 @@ fn the_image_holds_the_binary_alone_and_the_bundle_is_whole() {
         &scratch,
     ))
     .unwrap();
-    let crates: Vec<&Value> =
-        items(&sbom["components"]).iter().filter(|component| component["purl"].is_string()).collect();
+    let crates: Vec<&Value> = items(&sbom["components"])
+        .iter()
+        .filter(|component| component["purl"].is_string())
+        .collect();
     assert!(
         crates.len() > 35
-            && crates.iter().all(|component| text(&component["hashes"][0]["content"]).len() == 64)
+            && crates
+                .iter()
+                .all(|component| text(&component["hashes"][0]["content"]).len() == 64)
     );
-    assert_has(read("manifests/kustomization.yaml"), concat!("newTag: ", env!("CARGO_PKG_VERSION")));
+    assert_has(
+        read("manifests/kustomization.yaml"),
+        concat!("newTag: ", env!("CARGO_PKG_VERSION")),
+    );
 }
 
 #[test]
@@ -62,7 +77,9 @@ fn the_shipped_manifests_run_the_static_binary_in_an_empty_root() {
     if std::fs::metadata("/proc/self").unwrap().uid() != 0 {
         return skip("only root can chroot");
     }
-    let Some(plane) = ControlPlane::start() else { return };
+    let Some(plane) = ControlPlane::start() else {
+        return;
+    };
     let applied = plane.kubectl("apply -k manifests", "").exits(0);
     assert_eq!(applied.stderr, "", "the restricted profile has a warning");
     assert_eq!(
@@ -80,11 +97,17 @@ fn the_shipped_manifests_run_the_static_binary_in_an_empty_root() {
             &[("policy.yaml", policy.as_bytes())],
         )
     };
-    mount(text(&plane.get("/api/v1/namespaces/podberth/configmaps/podberth-policy")["data"]["policy.yaml"]));
+    mount(text(
+        &plane.get("/api/v1/namespaces/podberth/configmaps/podberth-policy")["data"]["policy.yaml"],
+    ));
     let (token, ca) = (plane.token(), read(&plane.ca_path));
     root.project(
         "var/run/secrets/kubernetes.io/serviceaccount",
-        &[("token", token.as_bytes()), ("ca.crt", ca.as_bytes()), ("namespace", b"podberth")],
+        &[
+            ("token", token.as_bytes()),
+            ("ca.crt", ca.as_bytes()),
+            ("namespace", b"podberth"),
+        ],
     );
     std::fs::copy("dist/podberth", root.path("podberth")).unwrap();
 
@@ -109,17 +132,26 @@ fn the_shipped_manifests_run_the_static_binary_in_an_empty_root() {
         .env("HTTPS_PROXY", "http://127.0.0.1:1");
     let mut process = Process::logging_to(&plane.scratch.path("podberth.log"), &mut command);
     until("it has bootstrapped", || {
-        Client::new(&address, &published_bundle(&plane), None).named("podberth.podberth.svc").is_ready()
+        Client::new(&address, &published_bundle(&plane), None)
+            .named("podberth.podberth.svc")
+            .is_ready()
     });
     mount(&policy("[{then: {nodeSelector: {pool: a}}}]"));
     until("a pod is placed", || {
         plane.dry_run("default", &pod("p", "")).unwrap()["spec"]["nodeSelector"]["pool"] == "a"
     });
-    assert_eq!(plane.dry_run("kube-system", &pod("p", "")).unwrap()["spec"]["nodeSelector"], Value::Null);
+    assert_eq!(
+        plane.dry_run("kube-system", &pod("p", "")).unwrap()["spec"]["nodeSelector"],
+        Value::Null
+    );
 
     let bundle = published_bundle(&plane);
     plane.kubectl("apply -k manifests", "").success();
-    assert_eq!(published_bundle(&plane), bundle, "applying again must keep the bundle");
+    assert_eq!(
+        published_bundle(&plane),
+        bundle,
+        "applying again must keep the bundle"
+    );
     for component in files_in("manifests/components") {
         let overlay = Scratch::new();
         shell("cp -r manifests/* $OUT", &overlay);
@@ -131,14 +163,23 @@ fn the_shipped_manifests_run_the_static_binary_in_an_empty_root() {
                 &component["manifests/".len()..]
             ),
         );
-        let built = yaml_documents(&plane.kubectl(&format!("kustomize {}", overlay.path("")), "").success());
-        let has_write_rights = built.iter().any(|object| object["metadata"]["name"] == "podberth-certs");
+        let built = yaml_documents(
+            &plane
+                .kubectl(&format!("kustomize {}", overlay.path("")), "")
+                .success(),
+        );
+        let has_write_rights = built
+            .iter()
+            .any(|object| object["metadata"]["name"] == "podberth-certs");
         assert_eq!(has_write_rights, !component.contains("cert"), "{component}");
         let is_built_in = |object: &&Value| {
-            !["cert-manager.io/v1", "monitoring.coreos.com/v1"].contains(&text(&object["apiVersion"]))
+            !["cert-manager.io/v1", "monitoring.coreos.com/v1"]
+                .contains(&text(&object["apiVersion"]))
         };
         let list = serde_json::json!({"apiVersion": "v1", "kind": "List", "items": built.iter().filter(is_built_in).collect::<Vec<_>>()});
-        plane.kubectl("apply --dry-run=server -f -", &list.to_string()).success();
+        plane
+            .kubectl("apply --dry-run=server -f -", &list.to_string())
+            .success();
     }
     process.signal("TERM");
     assert_eq!(process.exit_code(), Some(0));

@@ -38,13 +38,19 @@ fn loss(then: &Value, now: &Value, path: &str, may_grow: &dyn Fn(&str) -> bool) 
             });
         }
         (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
-            return old.iter().zip(new).find_map(|(old, new)| loss(old, new, path, may_grow));
+            return old
+                .iter()
+                .zip(new)
+                .find_map(|(old, new)| loss(old, new, path, may_grow));
         }
         (Value::Array(old), Value::Array(new)) if may_grow(path) => {
             let mut rest = new.iter();
-            old.iter().all(|old| rest.any(|new| loss(old, new, path, may_grow).is_none()))
+            old.iter()
+                .all(|old| rest.any(|new| loss(old, new, path, may_grow).is_none()))
         }
-        (Value::String(old), Value::String(new)) if path.ends_with(".message") => new.starts_with(old),
+        (Value::String(old), Value::String(new)) if path.ends_with(".message") => {
+            new.starts_with(old)
+        }
         _ => then == now,
     };
     (!is_kept).then(|| format!("{path} was {then}, and is {now}"))
@@ -53,16 +59,26 @@ fn loss(then: &Value, now: &Value, path: &str, may_grow: &dyn Fn(&str) -> bool) 
 #[test]
 fn reports_have_lost_nothing() {
     for release in releases() {
-        for line in
-            files_in(&format!("{release}/reports")).iter().map(|file| read(file)).collect::<String>().lines()
+        for line in files_in(&format!("{release}/reports"))
+            .iter()
+            .map(|file| read(file))
+            .collect::<String>()
+            .lines()
         {
             let recorded: Value = serde_json::from_str(line).unwrap();
             let arguments: Vec<&str> = items(&recorded["arguments"]).iter().map(text).collect();
             let output = run(command().args(&arguments).current_dir(&release), "");
-            let output = output.exits(recorded["status"].as_i64().unwrap() as i32).json();
-            let may_grow =
-                |path: &str| arguments[0] == "check" && [".warnings", ".registrations"].contains(&path);
-            assert_eq!(loss(&recorded["output"], &output, "", &may_grow), None, "{arguments:?}");
+            let output = output
+                .exits(recorded["status"].as_i64().unwrap() as i32)
+                .json();
+            let may_grow = |path: &str| {
+                arguments[0] == "check" && [".warnings", ".registrations"].contains(&path)
+            };
+            assert_eq!(
+                loss(&recorded["output"], &output, "", &may_grow),
+                None,
+                "{arguments:?}"
+            );
         }
     }
 }
@@ -72,7 +88,10 @@ fn every_flag_is_still_taken() {
     for words in lines("flags.txt") {
         // Flags are read in order, so this is the first complaint only if all before it was understood.
         let arguments = words.iter().map(String::as_str).chain(["--last"]);
-        assert_has(podberth(arguments, "").exits(2).stderr, "unknown flag \"--last\"");
+        assert_has(
+            podberth(arguments, "").exits(2).stderr,
+            "unknown flag \"--last\"",
+        );
     }
 }
 
@@ -81,7 +100,11 @@ fn every_route_and_metric_is_still_served() {
     let api = MockApi::start(healthy("a"));
     let webhook = Webhook::start(&["--preset=slack", "--kubeconfig", &api.kubeconfig]);
     for words in lines("routes.txt") {
-        let body = if words[0] == "POST" { review("known", &pod("offensive", "")) } else { String::new() };
+        let body = if words[0] == "POST" {
+            review("known", &pod("offensive", ""))
+        } else {
+            String::new()
+        };
         let reply = webhook.client.call(&words[0], &words[1], &body).unwrap();
         assert_eq!(reply.status(), 200, "{words:?}");
         assert_has(reply.body, &words[2]);
@@ -100,15 +123,34 @@ fn every_route_and_metric_is_still_served() {
 
 #[test]
 fn an_overlay_means_the_same_and_the_secret_is_served_as_it_is() {
-    let Some(plane) = ControlPlane::start() else { return };
+    let Some(plane) = ControlPlane::start() else {
+        return;
+    };
     let kubeconfig = plane.service_account(&[]);
-    plane.kubectl("apply -f manifests/certificates.yaml", "").success();
+    plane
+        .kubectl("apply -f manifests/certificates.yaml", "")
+        .success();
     for release in releases() {
-        let rendered = yaml_documents(&plane.kubectl(&format!("kustomize {release}/overlay"), "").success());
+        let rendered = yaml_documents(
+            &plane
+                .kubectl(&format!("kustomize {release}/overlay"), "")
+                .success(),
+        );
         for object in yaml_documents(&read(&format!("{release}/overlay/rendered.yaml"))) {
-            let identity = |object: &Value| format!("{} {}", object["kind"], object["metadata"]["name"]);
-            let now = rendered.iter().find(|now| identity(now) == identity(&object));
-            assert_eq!(loss(&object, now.unwrap_or(&Value::Null), &identity(&object), &|_| true), None);
+            let identity =
+                |object: &Value| format!("{} {}", object["kind"], object["metadata"]["name"]);
+            let now = rendered
+                .iter()
+                .find(|now| identity(now) == identity(&object));
+            assert_eq!(
+                loss(
+                    &object,
+                    now.unwrap_or(&Value::Null),
+                    &identity(&object),
+                    &|_| true
+                ),
+                None
+            );
         }
 
         let secret: Value = serde_json::from_str(&read(&format!("{release}/secret.json"))).unwrap();
@@ -122,8 +164,11 @@ fn an_overlay_means_the_same_and_the_secret_is_served_as_it_is() {
             &kubeconfig,
         ];
         let webhook = Webhook::spawn(command(), &flags, Some(&plane.ca_path));
-        let ca = String::from_utf8(STANDARD.decode(text(&secret["data"]["ca.crt"])).unwrap()).unwrap();
-        until("it serves the stored pair", || Client::new(&webhook.client.address, &ca, None).is_ready());
+        let ca =
+            String::from_utf8(STANDARD.decode(text(&secret["data"]["ca.crt"])).unwrap()).unwrap();
+        until("it serves the stored pair", || {
+            Client::new(&webhook.client.address, &ca, None).is_ready()
+        });
         assert_eq!(plane.get(path), stored);
     }
 }

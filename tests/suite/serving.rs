@@ -17,15 +17,25 @@ fn every_route_answers_as_review_does_and_in_the_version_asked() {
     let webhook = Webhook::start(&["--preset", "slack"]);
     webhook.await_log("serving a self-signed one");
     for version in ["v1", "v1beta1"] {
-        let body = review("a", &pod("offensive", ""))
-            .replace("admission.k8s.io/v1", &format!("admission.k8s.io/{version}"));
+        let body = review("a", &pod("offensive", "")).replace(
+            "admission.k8s.io/v1",
+            &format!("admission.k8s.io/{version}"),
+        );
         let [mutated, validated] = [&[][..], &["--validate"]]
             .map(|flag| podberth([&["review", "--preset", "slack"], flag].concat(), &body).json());
         assert_eq!(
-            (text(&mutated["apiVersion"]), &validated["response"]["status"]["code"]),
+            (
+                text(&mutated["apiVersion"]),
+                &validated["response"]["status"]["code"]
+            ),
             (&*format!("admission.k8s.io/{version}"), &json!(403))
         );
-        for path in ["/mutate?timeout=5s", "/mutate-pods", "/pods/mutate", "/mutate-v1-pod"] {
+        for path in [
+            "/mutate?timeout=5s",
+            "/mutate-pods",
+            "/pods/mutate",
+            "/mutate-v1-pod",
+        ] {
             assert_eq!(webhook.post(path, &body).json(), mutated);
         }
         for path in ["/validate", "/validate-pods"] {
@@ -37,8 +47,12 @@ fn every_route_answers_as_review_does_and_in_the_version_asked() {
         ["ok", "ok", "ok", "OK"]
     );
     assert_eq!(
-        [webhook.get("/mutate"), webhook.get("/other"), webhook.post("/healthz", "x")]
-            .map(|reply| reply.status()),
+        [
+            webhook.get("/mutate"),
+            webhook.get("/other"),
+            webhook.post("/healthz", "x")
+        ]
+        .map(|reply| reply.status()),
         [405, 404, 405]
     );
     assert_eq!(
@@ -56,9 +70,15 @@ fn every_route_answers_as_review_does_and_in_the_version_asked() {
 #[test]
 fn the_self_signed_ca_goes_through_a_link_only_if_the_user_named_it() {
     let (scratch, address) = (Scratch::new(), free_address());
-    let [named, planted] = ["named", &format!("podberth-{}-ca.crt", address.rsplit(':').next().unwrap())]
-        .map(|name| scratch.path(name));
-    for (link, flags, is_followed) in [(&named, &["--ca-out", &named][..], true), (&planted, &[], false)] {
+    let [named, planted] = [
+        "named",
+        &format!("podberth-{}-ca.crt", address.rsplit(':').next().unwrap()),
+    ]
+    .map(|name| scratch.path(name));
+    for (link, flags, is_followed) in [
+        (&named, &["--ca-out", &named][..], true),
+        (&planted, &[], false),
+    ] {
         let (target, log) = (scratch.write("target", "untouched"), scratch.path("log"));
         std::os::unix::fs::symlink(&target, link).unwrap();
         let _process = Process::logging_to(
@@ -82,7 +102,10 @@ fn a_malformed_review_is_a_400_with_the_cause() {
         (String::new(), "not valid JSON"),
         (envelope(&Value::Null), "has no request"),
         (good.replace("\"uid\":\"u\"", "\"uid\":\"\""), "has no uid"),
-        (good.replace("\"uid\":\"u", &format!("\"uid\":\"{}", "u".repeat(2000))), "uid is longer than"),
+        (
+            good.replace("\"uid\":\"u", &format!("\"uid\":\"{}", "u".repeat(2000))),
+            "uid is longer than",
+        ),
         (good.replace("k8s.io/v1", "k8s.io/v2"), "apiVersion must be"),
         (review("a", &Value::Null), "has no request.object"),
         (
@@ -95,7 +118,8 @@ fn a_malformed_review_is_a_400_with_the_cause() {
             "recursion limit",
         ),
         (
-            review("a", &pod("p", "affinity: {a: [X]}")).replace("\"X\"", &("0,".repeat(600_000) + "0")),
+            review("a", &pod("p", "affinity: {a: [X]}"))
+                .replace("\"X\"", &("0,".repeat(600_000) + "0")),
             "more than 500000 values",
         ),
     ] {
@@ -107,12 +131,19 @@ fn a_malformed_review_is_a_400_with_the_cause() {
 
 #[test]
 fn a_decision_is_one_log_line_with_no_pod_in_it() {
-    let mut pod = pod("p", "containers: [{name: a, env: [{name: PASSWORD, value: hunter2}]}]");
+    let mut pod = pod(
+        "p",
+        "containers: [{name: a, env: [{name: PASSWORD, value: hunter2}]}]",
+    );
     pod["metadata"]["name"] = "p\nINFO forged".into();
     for format in ["text", "json"] {
         let mut command = command();
         command.env("RUST_LOG", "trace");
-        let webhook = Webhook::spawn(command, &["--preset", "lifespan", "--log-format", format], None);
+        let webhook = Webhook::spawn(
+            command,
+            &["--preset", "lifespan", "--log-format", format],
+            None,
+        );
         webhook.post("/mutate", &review("a", &pod)).response();
         let line = webhook.await_log("patched");
         assert!(
@@ -126,7 +157,10 @@ fn a_decision_is_one_log_line_with_no_pod_in_it() {
         } else {
             line
         };
-        assert_eq!(time[..24].replace(|c: char| c.is_ascii_digit(), "0"), "0000-00-00T00:00:00.000Z");
+        assert_eq!(
+            time[..24].replace(|c: char| c.is_ascii_digit(), "0"),
+            "0000-00-00T00:00:00.000Z"
+        );
     }
 }
 
@@ -140,16 +174,28 @@ fn a_bad_policy_or_pair_stops_start_up() {
     );
     let ([_, certificate, _], [_, _, key]) = (scratch.certificates("a"), scratch.certificates("b"));
     let output = podberth(
-        ["serve", "--preset=lifespan", "--listen=127.0.0.1:0", "--tls-cert", &certificate, "--tls-key", &key],
+        [
+            "serve",
+            "--preset=lifespan",
+            "--listen=127.0.0.1:0",
+            "--tls-cert",
+            &certificate,
+            "--tls-key",
+            &key,
+        ],
         "",
     );
-    assert_has(output.exits(2).stderr, "the key does not belong to the certificate");
+    assert_has(
+        output.exits(2).stderr,
+        "the key does not belong to the certificate",
+    );
 }
 
 #[test]
 fn files_are_reloaded_and_a_bad_one_keeps_the_last_good() {
     let scratch = Scratch::new();
-    let [first, second] = ["first", "second"].map(|name| scratch.certificates(name).map(|path| read(&path)));
+    let [first, second] =
+        ["first", "second"].map(|name| scratch.certificates(name).map(|path| read(&path)));
     let mount = |policy: &str, certificate: &str, key: &str| {
         scratch.project(
             "volume",
@@ -173,13 +219,17 @@ fn files_are_reloaded_and_a_bad_one_keeps_the_last_good() {
     mount("", &second[1], &first[2]);
     webhook.await_log("could not reload the policy");
     webhook.await_log("could not reload the certificate");
-    until("both show in a metric", || webhook.metric("podberth_reload_ok") == 0.0);
+    until("both show in a metric", || {
+        webhook.metric("podberth_reload_ok") == 0.0
+    });
     assert_eq!(webhook.pool("ns"), "a");
 
     mount(&selecting("b"), &second[1], &second[2]);
     webhook.client = Client::new(&webhook.client.address, &second[0], None);
     until("the new pair and policy serve", || {
-        webhook.client.is_ready() && webhook.pool("ns") == "b" && webhook.metric("podberth_reload_ok") == 2.0
+        webhook.client.is_ready()
+            && webhook.pool("ns") == "b"
+            && webhook.metric("podberth_reload_ok") == 2.0
     });
 }
 
@@ -190,7 +240,13 @@ fn keys_of_every_format_load_and_a_client_ca_restricts_callers() {
     }
     let scratch = Scratch::new();
     let openssl = |arguments: &str| {
-        run(Command::new("openssl").args(arguments.split(' ')).current_dir(scratch.path("")), "").success()
+        run(
+            Command::new("openssl")
+                .args(arguments.split(' '))
+                .current_dir(scratch.path("")),
+            "",
+        )
+        .success()
     };
     scratch.certificates("minted");
     openssl("verify -x509_strict -purpose sslserver -CAfile minted/ca.crt minted/tls.crt");
@@ -220,13 +276,23 @@ fn keys_of_every_format_load_and_a_client_ca_restricts_callers() {
         let body = review("a", &pod("p", ""));
         let call_as = |name| {
             let [certificate, key] = pair(name).map(|path| read(&path));
-            Client::new(&webhook.client.address, &webhook.ca, Some([&certificate, &key]))
-                .call("POST", "/mutate", &body)
-                .map(|reply| reply.status())
-                .ok()
+            Client::new(
+                &webhook.client.address,
+                &webhook.ca,
+                Some([&certificate, &key]),
+            )
+            .call("POST", "/mutate", &body)
+            .map(|reply| reply.status())
+            .ok()
         };
         assert_eq!((call_as("sec1"), call_as("pkcs1")), (Some(200), None));
-        assert_eq!((webhook.post("/mutate", &body).status(), webhook.get("/metrics").status()), (403, 200));
+        assert_eq!(
+            (
+                webhook.post("/mutate", &body).status(),
+                webhook.get("/metrics").status()
+            ),
+            (403, 200)
+        );
     }
 }
 
@@ -240,7 +306,10 @@ fn sigterm_turns_unready_keeps_answering_drains_and_exits_0() {
     webhook.process.signal("TERM");
     until("it is unready", || webhook.get("/readyz").status() == 503);
     let late = webhook.post("/mutate", &review("a", &pod("p", "")));
-    assert_eq!((late.status(), late.header("connection")), (200, Some("close")));
+    assert_eq!(
+        (late.status(), late.header("connection")),
+        (200, Some("close"))
+    );
     until("it stops listening", || webhook.client.tcp().is_err());
     in_flight.send(&whole[whole.len() - 5..]).unwrap();
     assert_eq!(in_flight.receive().unwrap().response()["allowed"], true);
@@ -262,11 +331,22 @@ fn a_stderr_that_nobody_reads_hangs_nothing() {
         "--tls-key",
         &key,
     ];
-    let mut process = Process(command().args(flags).stderr(Stdio::piped()).spawn().unwrap());
-    let mut wire = eventually("it listens", || Client::new(&address, &read(&ca), None).connect().ok());
+    let mut process = Process(
+        command()
+            .args(flags)
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap(),
+    );
+    let mut wire = eventually("it listens", || {
+        Client::new(&address, &read(&ca), None).connect().ok()
+    });
     let body = review("a", &pod("p", ""));
     (0..6000).for_each(|_| assert_eq!(wire.call("POST", "/mutate", &body).unwrap().status(), 200));
-    assert_has(wire.call("GET", "/metrics", "").unwrap().body, "podberth_dropped_total{queue=\"log\"}");
+    assert_has(
+        wire.call("GET", "/metrics", "").unwrap().body,
+        "podberth_dropped_total{queue=\"log\"}",
+    );
     process.signal("TERM");
     assert_eq!(process.exit_code(), Some(0));
 }

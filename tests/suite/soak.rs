@@ -16,7 +16,9 @@ use crate::support::*;
 /// Ends a helper's loop even if the clients have failed.
 fn while_below(done: &AtomicUsize, total: usize, mut step: impl FnMut(usize)) {
     let deadline = Instant::now() + Duration::from_secs(900);
-    (0..).take_while(|_| done.load(SeqCst) < total && Instant::now() < deadline).for_each(&mut step);
+    (0..)
+        .take_while(|_| done.load(SeqCst) < total && Instant::now() < deadline)
+        .for_each(&mut step);
 }
 
 #[test]
@@ -29,22 +31,37 @@ fn a_million_reviews_among_faults() {
     command.env("RUST_LOG", "podberth::admit=off,info");
     let webhook = Webhook::spawn(
         command,
-        &["--policy", &rules, "--kubeconfig", &api.kubeconfig, "--poll-interval=200ms"],
+        &[
+            "--policy",
+            &rules,
+            "--kubeconfig",
+            &api.kubeconfig,
+            "--poll-interval=200ms",
+        ],
         None,
     )
     .ready();
     let (done, client, pod) = (AtomicUsize::new(0), &webhook.client, pod("p", ""));
-    let (body, large) =
-        (review("known", &pod), review("known", &json!({"spec": {"filler": "x".repeat(14 << 20)}})));
+    let (body, large) = (
+        review("known", &pod),
+        review("known", &json!({"spec": {"filler": "x".repeat(14 << 20)}})),
+    );
     let memory = std::sync::Mutex::new(Vec::new());
     concurrently(11, |role| match role {
         0 => while_below(&done, TOTAL, |round| {
             let held: Vec<_> = (0..8).map(|_| stalls(client)).collect();
-            let crowd: Vec<_> =
-                (0..if round % 5 == 0 { 600 } else { 0 }).map(|_| client.tcp().unwrap()).collect();
+            let crowd: Vec<_> = (0..if round % 5 == 0 { 600 } else { 0 })
+                .map(|_| client.tcp().unwrap())
+                .collect();
             for (head, status) in bad_heads() {
                 let mut wire = client.connect().unwrap();
-                assert_eq!(wire.send(head).and_then(|()| wire.receive()).unwrap().status(), status);
+                assert_eq!(
+                    wire.send(head)
+                        .and_then(|()| wire.receive())
+                        .unwrap()
+                        .status(),
+                    status
+                );
             }
             assert_eq!(webhook.post("/mutate", &large).status(), 200);
             drop((held, crowd));
@@ -62,12 +79,19 @@ fn a_million_reviews_among_faults() {
             }
             api.scratch.write(
                 "policy.yaml",
-                if round % 3 == 0 { "broken: [".to_owned() } else { format!("{}# {round}", pool_policy()) },
+                if round % 3 == 0 {
+                    "broken: [".to_owned()
+                } else {
+                    format!("{}# {round}", pool_policy())
+                },
             );
             sleep(Duration::from_secs(2));
         }),
         2 => while_below(&done, TOTAL, |round| {
-            let reply = webhook.post("/mutate?timeout=1s", &review(&format!("unknown-{round}"), &pod));
+            let reply = webhook.post(
+                "/mutate?timeout=1s",
+                &review(&format!("unknown-{round}"), &pod),
+            );
             assert!(reply.status() == 503 || reply.response()["allowed"] == false);
             sleep(Duration::from_millis(20));
         }),
@@ -75,11 +99,18 @@ fn a_million_reviews_among_faults() {
             let mut wire = client.connect().unwrap();
             while let uid @ ..TOTAL = done.fetch_add(1, SeqCst) {
                 let response = wire
-                    .call("POST", "/mutate?timeout=5s", &body.replace("\"u\"", &format!("\"{uid}\"")))
+                    .call(
+                        "POST",
+                        "/mutate?timeout=5s",
+                        &body.replace("\"u\"", &format!("\"{uid}\"")),
+                    )
                     .unwrap()
                     .response();
                 assert_eq!(
-                    (text(&response["uid"]), &patched(&pod, &response)["spec"]["nodeSelector"]),
+                    (
+                        text(&response["uid"]),
+                        &patched(&pod, &response)["spec"]["nodeSelector"]
+                    ),
                     (&*uid.to_string(), &json!({"pool": "a"}))
                 );
             }
@@ -87,7 +118,8 @@ fn a_million_reviews_among_faults() {
     });
     let memory = memory.into_inner().unwrap();
     let typical = |quarter: usize| {
-        let mut part = memory[quarter * memory.len() / 4..(quarter + 1) * memory.len() / 4].to_vec();
+        let mut part =
+            memory[quarter * memory.len() / 4..(quarter + 1) * memory.len() / 4].to_vec();
         part.sort_unstable();
         part[part.len() / 2]
     };
@@ -103,16 +135,26 @@ fn a_million_reviews_among_faults() {
 #[ignore = "takes minutes"]
 fn five_thousand_pods_through_restarts_and_swaps() {
     const TOTAL: usize = 5000;
-    let Some(plane) = ControlPlane::start() else { return };
+    let Some(plane) = ControlPlane::start() else {
+        return;
+    };
     let kubeconfig = plane.service_account(&[]);
     let pairs = ["a", "b"].map(|name| plane.scratch.certificates(name).map(|path| read(&path)));
-    let bundle = plane.scratch.write("bundle.crt", format!("{}{}", pairs[0][0], pairs[1][0]));
+    let bundle = plane
+        .scratch
+        .write("bundle.crt", format!("{}{}", pairs[0][0], pairs[1][0]));
     let swap = |round: usize| {
-        let ([_, certificate, key], rules) =
-            (&pairs[round % 2], policy(&format!("[{{then: {{nodeSelector: {{pool: p{round}}}}}}}]")));
+        let ([_, certificate, key], rules) = (
+            &pairs[round % 2],
+            policy(&format!("[{{then: {{nodeSelector: {{pool: p{round}}}}}}}]")),
+        );
         plane.scratch.project(
             "volume",
-            &[("p.yaml", rules.as_bytes()), ("tls.crt", certificate.as_bytes()), ("tls.key", key.as_bytes())],
+            &[
+                ("p.yaml", rules.as_bytes()),
+                ("tls.crt", certificate.as_bytes()),
+                ("tls.key", key.as_bytes()),
+            ],
         )
     };
     let volume = swap(0);
@@ -165,6 +207,9 @@ fn five_thousand_pods_through_restarts_and_swaps() {
             sleep(Duration::from_millis(20));
         }
     });
-    println!("{TOTAL} pods placed through {} restarts", restarts.load(SeqCst));
+    println!(
+        "{TOTAL} pods placed through {} restarts",
+        restarts.load(SeqCst)
+    );
     assert!(restarts.load(SeqCst) >= 4);
 }

@@ -6,14 +6,18 @@ use crate::support::*;
 
 fn flags(system: &str, case: &Value, scratch: &Scratch) -> Vec<String> {
     let config = &case["config"];
-    let objects =
-        scratch.write("objects.json", json!({"kind": "List", "items": case["objects"]}).to_string());
+    let objects = scratch.write(
+        "objects.json",
+        json!({"kind": "List", "items": case["objects"]}).to_string(),
+    );
     let mut flags = vec![
         "review".into(),
         format!("--objects={objects}"),
         format!("--writes={}", scratch.path("writes.json")),
     ];
-    flags.extend((system == "runlevel" || config["path"] == "/validate-pods").then(|| "--validate".into()));
+    flags.extend(
+        (system == "runlevel" || config["path"] == "/validate-pods").then(|| "--validate".into()),
+    );
     let preset = match system {
         "runlevel" => {
             let scope = if config["level"].is_null() {
@@ -21,11 +25,15 @@ fn flags(system: &str, case: &Value, scratch: &Scratch) -> Vec<String> {
             } else {
                 json!({"skipRunLevel": config["level"]})
             };
-            let probe =
-                policy("[{when: {request: {resources: ['*'], operations: ['*']}}, then: {deny: ran}}]");
+            let probe = policy(
+                "[{when: {request: {resources: ['*'], operations: ['*']}}, then: {deny: ran}}]",
+            );
             return [
                 flags,
-                vec![format!("--policy={}", scratch.write("policy.yaml", format!("{probe}scope: {scope}")))],
+                vec![format!(
+                    "--policy={}",
+                    scratch.write("policy.yaml", format!("{probe}scope: {scope}"))
+                )],
             ]
             .concat();
         }
@@ -34,13 +42,20 @@ fn flags(system: &str, case: &Value, scratch: &Scratch) -> Vec<String> {
         "keptn-v1" => "keptn",
         other => other,
     };
-    let file =
-        config.as_str().map(|text| format!("={}", scratch.write("config.yaml", text))).unwrap_or_default();
+    let file = config
+        .as_str()
+        .map(|text| format!("={}", scratch.write("config.yaml", text)))
+        .unwrap_or_default();
     [flags, vec![format!("--preset={preset}{file}")]].concat()
 }
 
 fn check(system: &str, case: &Value) {
-    let (scratch, name, request, expect) = (Scratch::new(), &case["name"], &case["request"], &case["expect"]);
+    let (scratch, name, request, expect) = (
+        Scratch::new(),
+        &case["name"],
+        &case["request"],
+        &case["expect"],
+    );
     let flags = flags(system, case, &scratch);
     let output = podberth(&flags, envelope(request));
     if expect["config_error"] == true {
@@ -50,16 +65,27 @@ fn check(system: &str, case: &Value) {
     let response = &reply["response"];
     assert_eq!(
         [&reply["apiVersion"], &reply["kind"], &response["uid"]],
-        [&json!("admission.k8s.io/v1"), &json!("AdmissionReview"), &request["uid"]]
+        [
+            &json!("admission.k8s.io/v1"),
+            &json!("AdmissionReview"),
+            &request["uid"]
+        ]
     );
     if system == "runlevel" {
         return assert_ne!(response["allowed"], expect["runs"], "{name}");
     }
     let pod = patched(&request["object"], response);
-    assert_eq!((&response["allowed"], &pod), (&expect["allowed"], &expect["pod"]), "{name}");
+    assert_eq!(
+        (&response["allowed"], &pod),
+        (&expect["allowed"], &expect["pod"]),
+        "{name}"
+    );
     let mut writes: Value = serde_json::from_str(&read(&scratch.path("writes.json"))).unwrap();
-    for metadata in
-        writes.as_array_mut().unwrap().iter_mut().map(|write| write["metadata"].as_object_mut().unwrap())
+    for metadata in writes
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .map(|write| write["metadata"].as_object_mut().unwrap())
     {
         metadata
             .get_mut("annotations")

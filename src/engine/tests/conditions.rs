@@ -1,7 +1,10 @@
 use super::*;
 
 fn denying(when: &str, pod: &str) -> Case {
-    Case::new(&format!("rules: [{{name: r, when: {when}, then: {{deny: refused}}}}]"), pod)
+    Case::new(
+        &format!("rules: [{{name: r, when: {when}, then: {{deny: refused}}}}]"),
+        pod,
+    )
 }
 
 fn holds(case: Case) -> bool {
@@ -31,17 +34,41 @@ fn each_pod_condition_holds_for_one_pod_and_not_for_another() {
             "{spec: {initContainers: [{image: 'a/b/cuda:1'}]}}",
             "{spec: {containers: [{image: 'cuda:1'}]}}",
         ),
-        ("serviceAccounts: [default]", "{}", "{spec: {serviceAccountName: a}}"),
-        ("schedulerNames: [default-scheduler]", "{}", "{spec: {schedulerName: a}}"),
-        ("priorityClassNames: ['*']", "{spec: {priorityClassName: a}}", "{}"),
-        ("runtimeClassNames: [a]", "{spec: {runtimeClassName: a}}", "{spec: {runtimeClassName: b}}"),
+        (
+            "serviceAccounts: [default]",
+            "{}",
+            "{spec: {serviceAccountName: a}}",
+        ),
+        (
+            "schedulerNames: [default-scheduler]",
+            "{}",
+            "{spec: {schedulerName: a}}",
+        ),
+        (
+            "priorityClassNames: ['*']",
+            "{spec: {priorityClassName: a}}",
+            "{}",
+        ),
+        (
+            "runtimeClassNames: [a]",
+            "{spec: {runtimeClassName: a}}",
+            "{spec: {runtimeClassName: b}}",
+        ),
         (
             "volumeTypes: [emptyDir]",
             "{spec: {volumes: [{name: a}]}}",
             "{spec: {volumes: [{name: emptyDir, hostPath: {}}]}}",
         ),
-        ("hasNodeName: false", "{spec: {nodeName: ''}}", "{spec: {nodeName: a}}"),
-        ("hasAffinity: true", "{spec: {affinity: {}}}", "{spec: {affinity: null}}"),
+        (
+            "hasNodeName: false",
+            "{spec: {nodeName: ''}}",
+            "{spec: {nodeName: a}}",
+        ),
+        (
+            "hasAffinity: true",
+            "{spec: {affinity: {}}}",
+            "{spec: {affinity: null}}",
+        ),
         (
             "tolerationKeys: [a]",
             "{spec: {tolerations: [{key: a}]}}",
@@ -64,7 +91,10 @@ fn each_pod_condition_holds_for_one_pod_and_not_for_another() {
         ),
     ] {
         let when = format!("{{pod: {{{when}}}}}");
-        assert!(holds(denying(&when, yes)) && !holds(denying(&when, no)), "{when}");
+        assert!(
+            holds(denying(&when, yes)) && !holds(denying(&when, no)),
+            "{when}"
+        );
     }
 }
 
@@ -73,8 +103,16 @@ fn resources_are_counted_as_the_scheduler_counts_them() {
     let cpu = |amount: &str| format!("resources: {{requests: {{cpu: {amount}}}}}");
     let (one, two, five) = (cpu("1"), cpu("2"), cpu("5"));
     for (spec, total, largest) in [
-        (format!("containers: [{{{one}}}, {{{}}}]", cpu("0.5")), "1500m", "1"),
-        (format!("containers: [{{{one}}}], initContainers: [{{{five}}}]"), "5", "1"),
+        (
+            format!("containers: [{{{one}}}, {{{}}}]", cpu("0.5")),
+            "1500m",
+            "1",
+        ),
+        (
+            format!("containers: [{{{one}}}], initContainers: [{{{five}}}]"),
+            "5",
+            "1",
+        ),
         (
             format!(
                 "containers: [{{{one}}}], initContainers: [{{{two}, restartPolicy: Always}}, {{{five}}}]"
@@ -89,15 +127,36 @@ fn resources_are_counted_as_the_scheduler_counts_them() {
             "5",
             "1",
         ),
-        (format!("containers: [{{{one}}}], {five}, overhead: {{cpu: 100m}}"), "5100m", "1"),
-        ("containers: [{resources: {limits: {cpu: 3}}}]".to_owned(), "3", "3"),
-        ("containers: [{}], resources: {limits: {cpu: 3}}".to_owned(), "3", "0"),
+        (
+            format!("containers: [{{{one}}}], {five}, overhead: {{cpu: 100m}}"),
+            "5100m",
+            "1",
+        ),
+        (
+            "containers: [{resources: {limits: {cpu: 3}}}]".to_owned(),
+            "3",
+            "3",
+        ),
+        (
+            "containers: [{}], resources: {limits: {cpu: 3}}".to_owned(),
+            "3",
+            "0",
+        ),
     ] {
         let when = |bounds: &str| {
-            holds(denying(&format!("{{resources: {{cpu: {{{bounds}}}}}}}"), &format!("{{spec: {{{spec}}}}}")))
+            holds(denying(
+                &format!("{{resources: {{cpu: {{{bounds}}}}}}}"),
+                &format!("{{spec: {{{spec}}}}}"),
+            ))
         };
-        assert!(when(&format!("equals: {total}")) && !when(&format!("above: {total}")), "{spec}");
-        assert!(when(&format!("equals: {largest}, of: largestContainer")), "{spec}");
+        assert!(
+            when(&format!("equals: {total}")) && !when(&format!("above: {total}")),
+            "{spec}"
+        );
+        assert!(
+            when(&format!("equals: {largest}, of: largestContainer")),
+            "{spec}"
+        );
     }
     let pod = format!("{{spec: {{containers: [{{{}}}]}}}}", cpu("lots"));
     denying("{resources: {cpu: {above: 1}}}", &pod)
@@ -121,9 +180,16 @@ fn owners_are_read_only_as_far_as_a_rule_needs() {
         ("{owner: {labels: at=top}, pod: {names: [other]}}", false, 0),
     ] {
         let answer = owned(when).with(deployment).validate();
-        assert_eq!((answer.denial().is_some(), answer.fetched.len()), (matches, reads), "{when}");
+        assert_eq!(
+            (answer.denial().is_some(), answer.fetched.len()),
+            (matches, reads),
+            "{when}"
+        );
     }
-    assert!(holds(owned("{owner: {labels: at=rs}}")), "an absent owner ends the chain");
+    assert!(
+        holds(owned("{owner: {labels: at=rs}}")),
+        "an absent owner ends the chain"
+    );
     assert!(
         holds(owned("{owner: {labels: at=rs}}").with(&deployment.replace("'2'", "'3'"))),
         "and so does another of its name"
@@ -133,12 +199,27 @@ fn owners_are_read_only_as_far_as_a_rule_needs() {
 #[test]
 fn a_fact_is_found_absent_or_unavailable() {
     let case = || denying("{namespace: {labels: a}}", "{}");
-    case().request("{namespace: gone}").validate().assert_denied("rule r: namespace \"gone\" does not exist");
-    assert_eq!(case().api_down().ask(Endpoint::Validate).unwrap_err(), "down");
-    assert!(case().api_down().mutate().fetched.is_empty(), "/mutate has no use for a deny rule");
-    let scoped = Case::new("scope: {namespaceSelector: a}\nrules: [{name: r, then: {deny: refused}}]", "{}");
+    case()
+        .request("{namespace: gone}")
+        .validate()
+        .assert_denied("rule r: namespace \"gone\" does not exist");
+    assert_eq!(
+        case().api_down().ask(Endpoint::Validate).unwrap_err(),
+        "down"
+    );
+    assert!(
+        case().api_down().mutate().fetched.is_empty(),
+        "/mutate has no use for a deny rule"
+    );
+    let scoped = Case::new(
+        "scope: {namespaceSelector: a}\nrules: [{name: r, then: {deny: refused}}]",
+        "{}",
+    );
     scoped.validate().assert_untouched();
-    assert!(holds(scoped.api_down()), "a scope that cannot be read lets the policy run");
+    assert!(
+        holds(scoped.api_down()),
+        "a scope that cannot be read lets the policy run"
+    );
 }
 
 #[test]
@@ -156,24 +237,38 @@ fn an_update_is_judged_on_what_it_newly_brings() {
     assert!(update(&[], &["a"]) && update(&["a"], &["a", "b"]));
     assert!(!update(&["a"], &["a"]) && !update(&["a"], &["a", "c"]));
 
-    let (plain, marked) = ("{metadata: {labels: {x: '1'}}}", "{metadata: {labels: {ok: '1'}}}");
+    let (plain, marked) = (
+        "{metadata: {labels: {x: '1'}}}",
+        "{metadata: {labels: {ok: '1'}}}",
+    );
     let unless = |old, new| {
         holds(
-            Case::new("rules: [{name: r, unless: {pod: {labels: ok}}, then: {deny: refused}}]", new)
-                .updated_from(old),
+            Case::new(
+                "rules: [{name: r, unless: {pod: {labels: ok}}, then: {deny: refused}}]",
+                new,
+            )
+            .updated_from(old),
         )
     };
     assert!(unless(marked, plain) && !unless("{}", plain) && !unless(plain, marked));
     let first_of = "rules: [{name: g, firstOf: [{when: {pod: {labels: ok}}, then: {}}, {name: r, then: {deny: refused}}]}]";
-    Case::new(first_of, plain).updated_from(marked).validate().assert_denied("g/r");
-    Case::new(first_of, plain).updated_from("{}").validate().assert_untouched();
+    Case::new(first_of, plain)
+        .updated_from(marked)
+        .validate()
+        .assert_denied("g/r");
+    Case::new(first_of, plain)
+        .updated_from("{}")
+        .validate()
+        .assert_untouched();
 
     denying("{namespace: {labels: a}}", plain)
         .updated_from("{metadata: {finalizers: [f]}}")
         .api_down()
         .validate()
         .assert_untouched();
-    assert!(holds(denying("{request: {operations: [UPDATE]}}", plain).updated_from(plain)));
+    assert!(holds(
+        denying("{request: {operations: [UPDATE]}}", plain).updated_from(plain)
+    ));
 }
 
 #[test]
@@ -185,14 +280,19 @@ fn other_resources_are_judged_only_by_rules_that_name_them() {
     );
     let changes = |key: &str| {
         holds(
-            denying(&format!("{{request: {{resources: [namespaces], changesLabels: [{key}]}}}}"), new)
-                .request(namespace)
-                .updated_from(old),
+            denying(
+                &format!("{{request: {{resources: [namespaces], changesLabels: [{key}]}}}}"),
+                new,
+            )
+            .request(namespace)
+            .updated_from(old),
         )
     };
     assert!(changes("a") && !changes("b") && changes("c"));
     assert!(!holds(denying("{}", new).request(namespace)));
-    assert!(!holds(denying("{}", "{}").request("{subResource: eviction}")));
+    assert!(!holds(
+        denying("{}", "{}").request("{subResource: eviction}")
+    ));
     assert!(!holds(
         denying("{request: {resources: [pods]}}", "{}")
             .request("{resource: {group: metrics.k8s.io, resource: pods}}")
@@ -202,7 +302,10 @@ fn other_resources_are_judged_only_by_rules_that_name_them() {
             .request("{kind: {kind: Deployment}, resource: {group: apps, resource: deployments}}")
     ));
     let nested = "rules: [{name: g, rules: [{name: r, when: {request: {resources: [namespaces]}}, then: {deny: refused}}]}]";
-    Case::new(nested, new).request(namespace).validate().assert_denied("g/r");
+    Case::new(nested, new)
+        .request(namespace)
+        .validate()
+        .assert_denied("g/r");
 }
 
 #[test]
@@ -211,23 +314,45 @@ fn audit_mode_reports_and_changes_nothing() {
     let case = Case::new(policy, "{metadata: {labels: {}}}");
     let answer = case.mutate();
     assert_eq!(answer.pod, yaml("{metadata: {labels: {b: old}}}"));
-    assert_eq!(answer.response["warnings"], json!(["rule g/new (audit) would change metadata.labels.a"]));
-    assert_eq!(answer.response["auditAnnotations"], json!({"rules": "g/old", "audit": "g/new"}));
+    assert_eq!(
+        answer.response["warnings"],
+        json!(["rule g/new (audit) would change metadata.labels.a"])
+    );
+    assert_eq!(
+        answer.response["auditAnnotations"],
+        json!({"rules": "g/old", "audit": "g/new"})
+    );
     case.validate().assert_untouched();
-    assert_eq!(case.validate().response["warnings"], json!(["rule g/new (audit) would deny: refused"]));
-    Case::new("rules: [{mode: audit, when: {namespace: {labels: a}}, then: {labels: {a: b}}}]", "{}")
-        .api_down()
-        .mutate()
-        .assert_untouched();
+    assert_eq!(
+        case.validate().response["warnings"],
+        json!(["rule g/new (audit) would deny: refused"])
+    );
+    Case::new(
+        "rules: [{mode: audit, when: {namespace: {labels: a}}, then: {labels: {a: b}}}]",
+        "{}",
+    )
+    .api_down()
+    .mutate()
+    .assert_untouched();
 }
 
 #[test]
 fn warnings_keep_to_the_api_servers_limits() {
-    let rules: Vec<_> = (0..40).map(|_| json!({"then": {"warn": "$(pod.annotations['a'])"}})).collect();
+    let rules: Vec<_> = (0..40)
+        .map(|_| json!({"then": {"warn": "$(pod.annotations['a'])"}}))
+        .collect();
     let pod = json!({"metadata": {"annotations": {"a": format!("one\ntwo {}", "é".repeat(500))}}});
     let answer = Case::new(&format!("rules: {}", json!(rules)), &pod.to_string()).mutate();
-    let warnings: Vec<&str> =
-        answer.response["warnings"].as_array().unwrap().iter().map(|text| text.as_str().unwrap()).collect();
+    let warnings: Vec<&str> = answer.response["warnings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|text| text.as_str().unwrap())
+        .collect();
     assert_eq!(warnings.len(), 4096 / 256);
-    assert!(warnings.iter().all(|text| text.chars().count() == 256 && text.contains("one two")));
+    assert!(
+        warnings
+            .iter()
+            .all(|text| text.chars().count() == 256 && text.contains("one two"))
+    );
 }

@@ -11,7 +11,10 @@ fn required(terms: &str) -> String {
 }
 
 fn narrowing(own: &str, wanted: &str) -> Case {
-    Case::then(&format!("{{{}}}", required(wanted)), &format!("{{spec: {{{}}}}}", required(own)))
+    Case::then(
+        &format!("{{{}}}", required(wanted)),
+        &format!("{{spec: {{{}}}}}", required(own)),
+    )
 }
 
 #[track_caller]
@@ -36,24 +39,45 @@ fn an_absent_or_null_list_is_created_and_a_present_one_is_appended_to() {
 
 #[test]
 fn a_slash_in_a_key_is_escaped() {
-    let answer = Case::then("{annotations: {a.io/b: c}}", "{metadata: {annotations: {}}}").mutate();
-    assert_eq!(answer.patch, json!([{"op": "add", "path": "/metadata/annotations/a.io~1b", "value": "c"}]));
+    let answer = Case::then(
+        "{annotations: {a.io/b: c}}",
+        "{metadata: {annotations: {}}}",
+    )
+    .mutate();
+    assert_eq!(
+        answer.patch,
+        json!([{"op": "add", "path": "/metadata/annotations/a.io~1b", "value": "c"}])
+    );
 }
 
 #[test]
 fn only_the_creation_of_a_pod_is_edited() {
     let case = || Case::then("{nodeSelector: {a: b}}", "{}");
-    case().updated_from("{metadata: {labels: {a: b}}}").mutate().assert_untouched();
-    case().request("{subResource: ephemeralcontainers}").mutate().assert_untouched();
-    Case::then("{labels: {a: b}}", "{metadata: {annotations: {kubernetes.io/config.mirror: x}}}")
+    case()
+        .updated_from("{metadata: {labels: {a: b}}}")
         .mutate()
         .assert_untouched();
+    case()
+        .request("{subResource: ephemeralcontainers}")
+        .mutate()
+        .assert_untouched();
+    Case::then(
+        "{labels: {a: b}}",
+        "{metadata: {annotations: {kubernetes.io/config.mirror: x}}}",
+    )
+    .mutate()
+    .assert_untouched();
 }
 
 #[test]
 fn unknown_fields_survive() {
-    let pod = "{spec: {initContainers: [{name: i, restartPolicy: Always, novel: [1]}], novel: {a: 1.5}}}";
-    assert_placed("{env: {A: b}}", pod, &pod.replace("novel: [1]", "novel: [1], env: [{name: A, value: b}]"));
+    let pod =
+        "{spec: {initContainers: [{name: i, restartPolicy: Always, novel: [1]}], novel: {a: 1.5}}}";
+    assert_placed(
+        "{env: {A: b}}",
+        pod,
+        &pod.replace("novel: [1]", "novel: [1], env: [{name: A, value: b}]"),
+    );
     let narrowed = narrowing(
         "[{novel: 1, matchExpressions: [{key: k, operator: Exists, novel: 2}]}]",
         &format!("[{{matchExpressions: [{ZONE}]}}]"),
@@ -80,9 +104,14 @@ fn the_namespace_is_the_requests_and_a_name_is_not_needed() {
 fn required_affinity_is_the_cross_product() {
     let [a, b, c] = ["a", "b", "c"].map(|key| format!("{{key: {key}, operator: Exists}}"));
     let name = "matchFields: [{key: metadata.name, operator: In, values: [one]}]";
-    let own = format!("[{{matchExpressions: [{a}]}}, {{{name}}}, {{}}, {{matchExpressions: [{a}, {c}]}}]");
-    let result =
-        narrowing(&own, &format!("[{{matchExpressions: [{b}]}}, {{matchExpressions: [{c}]}}]")).placed();
+    let own = format!(
+        "[{{matchExpressions: [{a}]}}, {{{name}}}, {{}}, {{matchExpressions: [{a}, {c}]}}]"
+    );
+    let result = narrowing(
+        &own,
+        &format!("[{{matchExpressions: [{b}]}}, {{matchExpressions: [{c}]}}]"),
+    )
+    .placed();
     let expected = format!(
         "[{{matchExpressions: [{a}, {b}]}}, {{matchExpressions: [{a}, {c}]}}, {{{name}, matchExpressions: [{b}]}}, \
          {{{name}, matchExpressions: [{c}]}}, {{}}, {{matchExpressions: [{a}, {c}]}}]"
@@ -100,7 +129,12 @@ fn the_product_of_terms_is_capped() {
         )
         .to_string()
     };
-    assert!(narrowing(&terms("a", 16), &terms("b", 16)).mutate().denial().is_none());
+    assert!(
+        narrowing(&terms("a", 16), &terms("b", 16))
+            .mutate()
+            .denial()
+            .is_none()
+    );
     narrowing(&terms("a", 17), &terms("b", 16))
         .mutate()
         .assert_denied("rule r: required node affinity would have 272 terms, and the limit is 256");
@@ -108,17 +142,28 @@ fn the_product_of_terms_is_capped() {
 
 #[test]
 fn a_pinned_pod_is_not_narrowed_or_gated() {
-    let actions =
-        format!("nodeSelector: {{a: b}}, {}", required(&format!("[{{matchExpressions: [{ZONE}]}}]")));
-    for pod in ["{spec: {nodeName: one}}", "{metadata: {ownerReferences: [{kind: DaemonSet}]}}"] {
-        Case::then(&format!("{{{actions}}}"), pod).mutate().assert_untouched();
+    let actions = format!(
+        "nodeSelector: {{a: b}}, {}",
+        required(&format!("[{{matchExpressions: [{ZONE}]}}]"))
+    );
+    for pod in [
+        "{spec: {nodeName: one}}",
+        "{metadata: {ownerReferences: [{kind: DaemonSet}]}}",
+    ] {
+        Case::then(&format!("{{{actions}}}"), pod)
+            .mutate()
+            .assert_untouched();
         assert_eq!(
-            Case::then(&format!("{{{actions}, narrowPinned: true}}"), pod).placed()["spec"]["nodeSelector"]["a"],
+            Case::then(&format!("{{{actions}, narrowPinned: true}}"), pod).placed()["spec"]["nodeSelector"]
+                ["a"],
             "b"
         );
     }
-    let answer =
-        Case::then("{schedulingGates: [{name: g}], narrowPinned: true}", "{spec: {nodeName: one}}").mutate();
+    let answer = Case::then(
+        "{schedulingGates: [{name: g}], narrowPinned: true}",
+        "{spec: {nodeName: one}}",
+    )
+    .mutate();
     answer.assert_untouched();
     assert_eq!(
         answer.response["warnings"],
@@ -130,7 +175,11 @@ fn a_pinned_pod_is_not_narrowed_or_gated() {
 fn a_new_class_takes_the_old_ones_results_with_it() {
     let pod = "{spec: {priorityClassName: low, priority: 1, preemptionPolicy: Never}}";
     assert_placed("{priorityClassName: high}", pod, pod);
-    assert_placed("{priorityClassName: high, treatAsUnset: [low]}", pod, "{spec: {priorityClassName: high}}");
+    assert_placed(
+        "{priorityClassName: high, treatAsUnset: [low]}",
+        pod,
+        "{spec: {priorityClassName: high}}",
+    );
     assert_placed(
         "{runtimeClassName: b, onConflict: override}",
         "{spec: {runtimeClassName: a, overhead: {cpu: 1}}}",
@@ -162,13 +211,22 @@ fn a_topology_key_is_spread_once() {
 #[test]
 fn a_toleration_takes_the_place_of_the_default_that_would_hide_it() {
     let lasting = |seconds: &str| {
-        format!("{{key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute{seconds}}}")
+        format!(
+            "{{key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute{seconds}}}"
+        )
     };
     let list = |items: &[&str]| format!("{{tolerations: [{}]}}", items.join(", "));
-    let (default, own) = (lasting(", tolerationSeconds: 300"), lasting(", tolerationSeconds: 10"));
+    let (default, own) = (
+        lasting(", tolerationSeconds: 300"),
+        lasting(", tolerationSeconds: 10"),
+    );
     for wanted in [lasting(", tolerationSeconds: 3600"), lasting("")] {
         let placed = |first: &str| {
-            Case::then(&list(&[&wanted]), &format!("spec: {}", list(&[first, "{key: b}"]))).placed()["spec"]
+            Case::then(
+                &list(&[&wanted]),
+                &format!("spec: {}", list(&[first, "{key: b}"])),
+            )
+            .placed()["spec"]
                 .take()
         };
         assert_eq!(placed(&default), yaml(&list(&[&wanted, "{key: b}"])));
@@ -179,7 +237,11 @@ fn a_toleration_takes_the_place_of_the_default_that_would_hide_it() {
 #[test]
 fn conflicts_keep_override_or_deny() {
     let pod = "{spec: {nodeSelector: {a: own}, containers: [{env: [{name: A, valueFrom: {secretKeyRef: {name: s}}}]}]}}";
-    assert_placed("{nodeSelector: {a: b}, env: [{name: A, value: b}]}", pod, pod);
+    assert_placed(
+        "{nodeSelector: {a: b}, env: [{name: A, value: b}]}",
+        pod,
+        pod,
+    );
     assert_placed(
         "{nodeSelector: {a: b}, env: [{name: A, value: b}], onConflict: override}",
         pod,
@@ -189,9 +251,9 @@ fn conflicts_keep_override_or_deny() {
         .mutate()
         .assert_denied("rule r: spec.nodeSelector.a must be \"b\", but the pod has \"own\"");
     let contested = "rules: [{name: first, then: {labels: {a: b}, onConflict: deny}}, {name: second, then: {labels: {a: c}, onConflict: override}}]";
-    Case::new(contested, "{}")
-        .mutate()
-        .assert_denied("rule second: metadata.labels.a must be \"c\", but rule first requires \"b\"");
+    Case::new(contested, "{}").mutate().assert_denied(
+        "rule second: metadata.labels.a must be \"c\", but rule first requires \"b\"",
+    );
 }
 
 #[test]
@@ -199,25 +261,42 @@ fn a_substituted_value_is_data_and_is_checked_where_it_lands() {
     let with = |text: &str| json!({"metadata": {"annotations": {"in": text}}}).to_string();
     let tricky = "$(namespace.name) \"\\\n";
     assert_eq!(
-        Case::then("{annotations: {out: \"$$(x) $(pod.annotations['in'])\"}}", &with(tricky)).placed()["metadata"]
-            ["annotations"]["out"],
+        Case::then(
+            "{annotations: {out: \"$$(x) $(pod.annotations['in'])\"}}",
+            &with(tricky)
+        )
+        .placed()["metadata"]["annotations"]["out"],
         format!("$(x) {tricky}")
     );
     let selector = "{nodeSelector: {a: \"$(pod.annotations['in'])\"}}";
     Case::then(selector, &with("a b"))
         .mutate()
         .assert_denied("rule r: $(pod.annotations['in']): \"a b\" is not a valid label value");
-    Case::then(selector, "{}").mutate().assert_denied("rule r: pod.annotations['in'] is not set");
-    assert_eq!(Case::then(selector, &with("")).placed()["spec"]["nodeSelector"]["a"], "");
-    Case::then("{tolerations: [{key: \"$(pod.annotations['in'])\"}]}", &with(""))
+    Case::then(selector, "{}")
         .mutate()
-        .assert_denied("needs operator: Exists");
-    Case::then("{schedulingGates: [{name: g}, {name: \"$(pod.annotations['in'])\"}]}", &with("g"))
-        .mutate()
-        .assert_denied("duplicate gate");
-    Case::then("{annotations: {out: \"$(pod.annotations['in'])\"}}", &with(&"x".repeat(200 << 10)))
-        .mutate()
-        .assert_denied("exceed 256 KiB");
+        .assert_denied("rule r: pod.annotations['in'] is not set");
+    assert_eq!(
+        Case::then(selector, &with("")).placed()["spec"]["nodeSelector"]["a"],
+        ""
+    );
+    Case::then(
+        "{tolerations: [{key: \"$(pod.annotations['in'])\"}]}",
+        &with(""),
+    )
+    .mutate()
+    .assert_denied("needs operator: Exists");
+    Case::then(
+        "{schedulingGates: [{name: g}, {name: \"$(pod.annotations['in'])\"}]}",
+        &with("g"),
+    )
+    .mutate()
+    .assert_denied("duplicate gate");
+    Case::then(
+        "{annotations: {out: \"$(pod.annotations['in'])\"}}",
+        &with(&"x".repeat(200 << 10)),
+    )
+    .mutate()
+    .assert_denied("exceed 256 KiB");
 }
 
 #[test]
@@ -236,13 +315,21 @@ fn a_missing_optional_value_drops_only_the_entries_that_use_it() {
 /// With any step that compares every entry with every other, this would not end.
 #[test]
 fn a_pod_cannot_make_a_decision_quadratic() {
-    let limits: Value = (0..40_000).map(|n| (format!("example.com/r{n}"), 1)).collect();
-    let tolerations: Value = (0..40_000).map(|n| json!({"key": format!("t{n}")})).collect();
-    let pod =
-        json!({"spec": {"containers": [{"resources": {"limits": limits}}], "tolerations": tolerations}});
+    let limits: Value = (0..40_000)
+        .map(|n| (format!("example.com/r{n}"), 1))
+        .collect();
+    let tolerations: Value = (0..40_000)
+        .map(|n| json!({"key": format!("t{n}")}))
+        .collect();
+    let pod = json!({"spec": {"containers": [{"resources": {"limits": limits}}], "tolerations": tolerations}});
     let policy = "rules: [{when: {resources: {'*': {above: 0}}}, then: {tolerationRange: {key: r, from: 999, downTo: 0}}}]";
     assert_eq!(
-        Case::of(try_load(policy).unwrap(), pod.clone()).mutate().patch.as_array().unwrap().len(),
+        Case::of(try_load(policy).unwrap(), pod.clone())
+            .mutate()
+            .patch
+            .as_array()
+            .unwrap()
+            .len(),
         1000
     );
     Case::of(try_load("rules: [{then: {inTree: {}}}]").unwrap(), pod)
@@ -268,7 +355,10 @@ fn an_audit_rule_takes_back_its_own_edits_and_no_others() {
     let rules = "rules: [{then: {nodeSelector: {a: '1', b: '1'}}},
         {mode: audit, rules: [{then: {nodeSelector: {a: '2'}, onConflict: override}}, {then: {nodeSelector: {b: '1', c: '2'}, onConflict: deny}}]},
         {then: {nodeSelector: {b: '3'}, onConflict: override}}]";
-    assert_eq!(Case::new(rules, "{}").placed()["spec"]["nodeSelector"], json!({"a": "1", "b": "3"}));
+    assert_eq!(
+        Case::new(rules, "{}").placed()["spec"]["nodeSelector"],
+        json!({"a": "1", "b": "3"})
+    );
 }
 
 #[test]
@@ -279,10 +369,19 @@ fn an_allow_list_can_spare_the_tolerations_that_kubernetes_adds() {
             "{{spec: {{tolerations: [{{key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: {seconds}}}]}}}}"
         )
     };
-    Case::then("{inTree: {}}", &pod(300)).with(namespace).validate().assert_denied("tolerationsWhitelist");
+    Case::then("{inTree: {}}", &pod(300))
+        .with(namespace)
+        .validate()
+        .assert_denied("tolerationsWhitelist");
     let lenient = "{inTree: {allowBuiltInTolerations: true}}";
-    Case::then(lenient, &pod(300)).with(namespace).validate().assert_untouched();
-    Case::then(lenient, &pod(301)).with(namespace).validate().assert_denied("tolerationsWhitelist");
+    Case::then(lenient, &pod(300))
+        .with(namespace)
+        .validate()
+        .assert_untouched();
+    Case::then(lenient, &pod(301))
+        .with(namespace)
+        .validate()
+        .assert_denied("tolerationsWhitelist");
     Case::then(lenient, "{spec: {tolerations: [{key: b}]}}")
         .with(namespace)
         .updated_from("{}")

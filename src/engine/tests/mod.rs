@@ -24,9 +24,12 @@ fn yaml(text: &str) -> Value {
 /// `body` is a policy without its first two lines.
 fn try_load(body: &str) -> Result<PolicySet, String> {
     let bytes = format!("apiVersion: podberth/v1\nkind: Policy\n{body}").into_bytes();
-    load(&[Source::Policy(File { name: "p.yaml".into(), bytes })])
-        .map(|loaded| loaded.set)
-        .map_err(|errors| errors.join("\n"))
+    load(&[Source::Policy(File {
+        name: "p.yaml".into(),
+        bytes,
+    })])
+    .map(|loaded| loaded.set)
+    .map_err(|errors| errors.join("\n"))
 }
 
 /// The creation of a pod in namespace `ns`, until a method says otherwise.
@@ -71,7 +74,10 @@ impl Case {
     }
 
     fn request(mut self, fields: &str) -> Self {
-        self.request.as_object_mut().unwrap().extend(yaml(fields).as_object().unwrap().clone());
+        self.request
+            .as_object_mut()
+            .unwrap()
+            .extend(yaml(fields).as_object().unwrap().clone());
         self
     }
 
@@ -80,7 +86,10 @@ impl Case {
     }
 
     fn api_down(self) -> Self {
-        Self { is_api_down: true, ..self }
+        Self {
+            is_api_down: true,
+            ..self
+        }
     }
 
     fn mutate(&self) -> Answer {
@@ -97,7 +106,11 @@ impl Case {
         assert_eq!(first.denial(), None);
         self.request["object"] = first.pod.clone();
         let second = self.mutate();
-        assert_eq!((second.denial(), &second.patch), (None, &json!([])), "the second pass");
+        assert_eq!(
+            (second.denial(), &second.patch),
+            (None, &json!([])),
+            "the second pass"
+        );
         first.pod
     }
 
@@ -107,7 +120,12 @@ impl Case {
                 .to_string();
         let review = Review::parse(body.as_bytes()).unwrap();
         let (mut facts, mut fetched) = (Facts::default(), Vec::new());
-        let question = |explain| Question { policies: &self.policies, review: &review, endpoint, explain };
+        let question = |explain| Question {
+            policies: &self.policies,
+            review: &review,
+            endpoint,
+            explain,
+        };
         let reply = loop {
             match decide(question(false), &facts) {
                 Ok(decision) => break decision.reply(&review),
@@ -125,25 +143,45 @@ impl Case {
         );
         let response = serde_json::from_str::<Value>(&reply).unwrap()["response"].take();
         let decode = |patch: &str| {
-            serde_json::from_slice(&base64::engine::general_purpose::STANDARD.decode(patch).unwrap()).unwrap()
+            serde_json::from_slice(
+                &base64::engine::general_purpose::STANDARD
+                    .decode(patch)
+                    .unwrap(),
+            )
+            .unwrap()
         };
         let patch: Value = response["patch"].as_str().map_or(json!([]), decode);
         let mut pod = self.request["object"].clone();
-        json_patch::patch(&mut pod, &serde_json::from_value::<json_patch::Patch>(patch.clone()).unwrap())
-            .unwrap();
-        Ok(Answer { response, patch, pod, fetched })
+        json_patch::patch(
+            &mut pod,
+            &serde_json::from_value::<json_patch::Patch>(patch.clone()).unwrap(),
+        )
+        .unwrap();
+        Ok(Answer {
+            response,
+            patch,
+            pod,
+            fetched,
+        })
     }
 
     fn fact(&self, namespace: &str, want: &Want) -> Fact {
         let (kind, name) = match want {
             _ if self.is_api_down => {
-                return Fact::Unavailable(Outage { cause: "down".into(), is_brief: false });
+                return Fact::Unavailable(Outage {
+                    cause: "down".into(),
+                    is_brief: false,
+                });
             }
             Want::Namespace => ("Namespace", namespace),
-            Want::Owner { workload, name, .. } | Want::Fresh { workload, name } => (workload.kind, &**name),
+            Want::Owner { workload, name, .. } | Want::Fresh { workload, name } => {
+                (workload.kind, &**name)
+            }
         };
-        let found =
-            self.objects.iter().find(|object| object["kind"] == kind && object["metadata"]["name"] == name);
+        let found = self
+            .objects
+            .iter()
+            .find(|object| object["kind"] == kind && object["metadata"]["name"] == name);
         found.map_or(Fact::Absent, |object| {
             Fact::Found(Meta::of(&View::Whole.read(&object.to_string()).unwrap()).into())
         })
@@ -168,7 +206,11 @@ impl Answer {
     #[track_caller]
     fn assert_untouched(&self) {
         assert_eq!(
-            (self.denial(), &self.response["patch"], &self.response["patchType"]),
+            (
+                self.denial(),
+                &self.response["patch"],
+                &self.response["patchType"]
+            ),
             (None, &Value::Null, &Value::Null)
         );
     }

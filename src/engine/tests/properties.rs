@@ -6,7 +6,10 @@ struct Dice(u64);
 
 impl Dice {
     fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        self.0 = self
+            .0
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1_442_695_040_888_963_407);
         (self.0 >> 33) as usize % bound
     }
 
@@ -15,12 +18,17 @@ impl Dice {
     }
 
     fn list(&mut self, counts: std::ops::Range<usize>, item: impl Fn(&mut Self) -> Value) -> Value {
-        (0..counts.start + self.below(counts.len())).map(|_| item(self)).collect()
+        (0..counts.start + self.below(counts.len()))
+            .map(|_| item(self))
+            .collect()
     }
 
     /// Each of the object's fields, one time in `odds`.
     fn some_of(&mut self, odds: usize, mut object: Value) -> Value {
-        object.as_object_mut().unwrap().retain(|_, _| self.below(odds) == 0);
+        object
+            .as_object_mut()
+            .unwrap()
+            .retain(|_, _| self.below(odds) == 0);
         object
     }
 
@@ -48,11 +56,19 @@ impl Dice {
     }
 
     fn required(&mut self) -> Value {
-        let expression =
-            |dice: &mut Self| match dice.pick(&["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]) {
-                operator @ ("Exists" | "DoesNotExist") => json!({"key": dice.key(), "operator": operator}),
-                operator => json!({"key": dice.key(), "operator": operator, "values": [dice.word()]}),
-            };
+        let expression = |dice: &mut Self| match dice.pick(&[
+            "In",
+            "NotIn",
+            "Exists",
+            "DoesNotExist",
+            "Gt",
+            "Lt",
+        ]) {
+            operator @ ("Exists" | "DoesNotExist") => {
+                json!({"key": dice.key(), "operator": operator})
+            }
+            operator => json!({"key": dice.key(), "operator": operator, "values": [dice.word()]}),
+        };
         let field = |dice: &mut Self| json!({"key": "metadata.name", "operator": dice.pick(&["In", "NotIn"]), "values": [dice.word()]});
         let term = |dice: &mut Self| json!({"matchExpressions": dice.list(0..3, expression), "matchFields": dice.list(0..2, field)});
         json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": self.list(1..4, term)}}})
@@ -60,7 +76,13 @@ impl Dice {
 
     fn pod(&mut self) -> Value {
         let container = |dice: &mut Self| json!({"name": "c", "novel": [1], "env": dice.pick(&[json!(null), json!([]), json!([{"name": "A", "value": "1"}])])});
-        let null_or = |dice: &mut Self, value: Value| if dice.below(5) == 0 { Value::Null } else { value };
+        let null_or = |dice: &mut Self, value: Value| {
+            if dice.below(5) == 0 {
+                Value::Null
+            } else {
+                value
+            }
+        };
         let (tolerations, labels) = (self.list(0..3, Self::toleration), self.tags());
         let spec = json!({
             "tolerations": null_or(self, tolerations), "nodeSelector": self.tags(), "affinity": self.required(), "schedulerName": self.word(),
@@ -72,7 +94,11 @@ impl Dice {
     }
 
     fn clause(&mut self) -> Value {
-        let selector = format!("{}{}", self.key(), self.pick(&["", "=1", "!=1", " in (1,2)"]));
+        let selector = format!(
+            "{}{}",
+            self.key(),
+            self.pick(&["", "=1", "!=1", " in (1,2)"])
+        );
         let all = json!({
             "labels": self.pick(&[selector, "!a".into()]), "tolerationKeys": [self.key()], "tolerates": [{"key": self.key()}],
             "schedulerNames": [self.pick(&["1", "default-scheduler"])], "priorityClassNames": [self.word()], "hasAffinity": self.below(2) == 0,
@@ -115,9 +141,12 @@ fn every_patch_applies_touches_only_its_own_paths_and_settles_in_one_pass() {
     ];
     let the_rest = |pod: &Value| {
         let mut pod = pod.clone();
-        ["metadata", "spec"]
-            .iter()
-            .for_each(|part| pod[part].as_object_mut().unwrap().retain(|key, _| !OWN.contains(&&**key)));
+        ["metadata", "spec"].iter().for_each(|part| {
+            pod[part]
+                .as_object_mut()
+                .unwrap()
+                .retain(|key, _| !OWN.contains(&&**key))
+        });
         pod["spec"]["containers"]
             .as_array_mut()
             .into_iter()
@@ -178,8 +207,9 @@ fn fits(affinity: &Value, name: &str, labels: &Value) -> bool {
             let part = |part| term[part].as_array().into_iter().flatten();
             let on_labels = part("matchExpressions")
                 .map(|need| meets(need, labels[need["key"].as_str().unwrap()].as_str()));
-            let results: Vec<bool> =
-                on_labels.chain(part("matchFields").map(|need| meets(need, Some(name)))).collect();
+            let results: Vec<bool> = on_labels
+                .chain(part("matchFields").map(|need| meets(need, Some(name))))
+                .collect();
             !results.is_empty() && !results.contains(&false)
         })
     })
@@ -190,12 +220,17 @@ fn a_node_fits_the_result_exactly_when_it_fits_the_pod_and_every_rule() {
     let mut counts = [0, 0];
     for seed in 0..1500 {
         let mut dice = Dice(seed);
-        let (pod, rules) =
-            (dice.pod(), dice.list(1..3, |dice| json!({"then": {"affinity": dice.required()}})));
+        let (pod, rules) = (
+            dice.pod(),
+            dice.list(1..3, |dice| json!({"then": {"affinity": dice.required()}})),
+        );
         let placed = Case::of(try_load(&format!("rules: {rules}")).unwrap(), pod.clone()).placed();
         for (name, labels) in (0..20).map(|_| (dice.word(), dice.tags())) {
-            let fits_rules =
-                rules.as_array().unwrap().iter().all(|rule| fits(&rule["then"]["affinity"], name, &labels));
+            let fits_rules = rules
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|rule| fits(&rule["then"]["affinity"], name, &labels));
             let expected = fits_rules && fits(&pod["spec"]["affinity"], name, &labels);
             assert_eq!(
                 fits(&placed["spec"]["affinity"], name, &labels),

@@ -47,7 +47,9 @@ struct Splitter {
 impl Splitter {
     /// Takes one byte that is not in an item yet.
     fn outside(&mut self, chunk: &[u8], each: Each) -> Result<usize, Stop> {
-        let Some(&byte) = chunk.first() else { return Ok(0) };
+        let Some(&byte) = chunk.first() else {
+            return Ok(0);
+        };
         let (depth, in_string) = (self.depth, self.in_string);
         self.track(byte);
         match byte {
@@ -55,17 +57,27 @@ impl Splitter {
                 self.item_line = self.newlines;
                 self.item.push(byte);
             }
-            b',' | b' ' | b'\t' | b'\r' | b'\n' if !in_string && self.list_depth == Some(depth) => {}
+            b',' | b' ' | b'\t' | b'\r' | b'\n' if !in_string && self.list_depth == Some(depth) => {
+            }
             _ if depth == 0 && byte.is_ascii_whitespace() => {}
             _ => {
-                let key = self.document.trim_ascii_end().strip_suffix(b":").map(<[u8]>::trim_ascii_end);
+                let key = self
+                    .document
+                    .trim_ascii_end()
+                    .strip_suffix(b":")
+                    .map(<[u8]>::trim_ascii_end);
                 if byte == b'['
                     && !in_string
-                    && (depth == 0 || (depth == 1 && key.is_some_and(|key| key.ends_with(b"\"items\""))))
+                    && (depth == 0
+                        || (depth == 1 && key.is_some_and(|key| key.ends_with(b"\"items\""))))
                 {
                     (self.list_depth, self.had_list) = (Some(self.depth), true);
                 }
-                self.document_line = if depth == 0 { self.newlines } else { self.document_line };
+                self.document_line = if depth == 0 {
+                    self.newlines
+                } else {
+                    self.document_line
+                };
                 self.list_depth = self.list_depth.filter(|list| *list <= self.depth);
                 self.document.push(byte);
             }
@@ -88,18 +100,23 @@ impl Splitter {
             self.track(*byte);
             rest = after;
             // Most of kubectl's output is indentation, and most of the rest is the insides of strings.
-            while let (Some(after), false) =
-                (rest.strip_prefix(b"    "), self.escaped || self.depth == list_depth)
-            {
+            while let (Some(after), false) = (
+                rest.strip_prefix(b"    "),
+                self.escaped || self.depth == list_depth,
+            ) {
                 rest = after;
             }
             if self.in_string && !self.escaped {
-                let plain = rest.iter().position(|byte| matches!(byte, b'"' | b'\\')).unwrap_or(rest.len());
+                let plain = rest
+                    .iter()
+                    .position(|byte| matches!(byte, b'"' | b'\\'))
+                    .unwrap_or(rest.len());
                 rest = rest.get(plain..).unwrap_or_default();
             }
         }
         let used = chunk.len() - rest.len();
-        self.item.extend_from_slice(chunk.get(..used).unwrap_or_default());
+        self.item
+            .extend_from_slice(chunk.get(..used).unwrap_or_default());
         if self.depth == list_depth {
             let start = line(self.item_line);
             each(Item::Text(utf8(&self.item, start)?, start))?;
@@ -122,7 +139,10 @@ impl Splitter {
 }
 
 fn line(newlines: usize) -> Position {
-    Position { line: newlines + 1, column: 1 }
+    Position {
+        line: newlines + 1,
+        column: 1,
+    }
 }
 
 fn utf8(bytes: &[u8], at: Position) -> Result<&str, Problem> {

@@ -51,7 +51,9 @@ pub fn documents(path: &Path) -> Result<Vec<Node>, String> {
 /// Returns how many there were.
 pub fn each_object(path: &Path, each: Each) -> Result<usize, String> {
     let mut count = 0;
-    let counted = read(files::open(path)?, &mut |item| each(item).map(|()| count += 1));
+    let counted = read(files::open(path)?, &mut |item| {
+        each(item).map(|()| count += 1)
+    });
     counted.map(|()| count).map_err(|stop| match stop {
         Stop::At(problem) => problem.in_file(files::name(path)),
         Stop::Other(message) => message,
@@ -60,7 +62,10 @@ pub fn each_object(path: &Path, each: Each) -> Result<usize, String> {
 
 fn read(mut input: impl Read, each: Each) -> Result<(), Stop> {
     let mut start = Vec::new();
-    (&mut input).take(WHOLE_BYTES as u64).read_to_end(&mut start).map_err(unreadable(Position::START))?;
+    (&mut input)
+        .take(WHOLE_BYTES as u64)
+        .read_to_end(&mut start)
+        .map_err(unreadable(Position::START))?;
     if start.len() < WHOLE_BYTES {
         return parse_part(&document::decode(&start)?, Position::START, each);
     }
@@ -71,15 +76,24 @@ fn read(mut input: impl Read, each: Each) -> Result<(), Stop> {
         Encoding::Utf16 { big_endian } => Box::new(utf16::reader(rest, big_endian)),
     };
     let mut text = BufReader::with_capacity(BUFFER_BYTES, text);
-    let first = text.fill_buf().map_err(unreadable(Position::START))?.trim_ascii_start().first();
-    if matches!(first, Some(b'{' | b'[')) { json::split(text, each) } else { split_yaml(text, each) }
+    let first = text
+        .fill_buf()
+        .map_err(unreadable(Position::START))?
+        .trim_ascii_start()
+        .first();
+    if matches!(first, Some(b'{' | b'[')) {
+        json::split(text, each)
+    } else {
+        split_yaml(text, each)
+    }
 }
 
 /// `text` is a part of the file that starts at `start`.
 pub fn parse_part(text: &str, start: Position, each: Each) -> Result<(), Stop> {
-    for mut document in
-        document::parse(text).map_err(|problem| Problem { at: problem.at.within(start), ..problem })?
-    {
+    for mut document in document::parse(text).map_err(|problem| Problem {
+        at: problem.at.within(start),
+        ..problem
+    })? {
         document.walk_mut(&mut |node| node.at = node.at.within(start));
         objects::flatten(&document)
             .into_iter()
@@ -92,10 +106,21 @@ pub fn parse_part(text: &str, start: Position, each: Each) -> Result<(), Stop> {
 fn split_yaml(mut input: impl BufRead, each: Each) -> Result<(), Stop> {
     let (mut part, mut start, mut in_items) = (String::new(), Position::START, false);
     for number in 1.. {
-        let (mut line, at) = (String::new(), Position { line: number, column: 1 });
-        (&mut input).take(MAX_FILE_BYTES as u64).read_line(&mut line).map_err(unreadable(at))?;
+        let (mut line, at) = (
+            String::new(),
+            Position {
+                line: number,
+                column: 1,
+            },
+        );
+        (&mut input)
+            .take(MAX_FILE_BYTES as u64)
+            .read_line(&mut line)
+            .map_err(unreadable(at))?;
         let is_end = line.is_empty()
-            || line.strip_prefix("---").is_some_and(|rest| rest.starts_with([' ', '\r', '\n']));
+            || line
+                .strip_prefix("---")
+                .is_some_and(|rest| rest.starts_with([' ', '\r', '\n']));
         let is_item = line.starts_with("- ")
             && (in_items || part.trim_end().ends_with("\nitems:") || part.trim() == "items:");
         // What stands around a List's items says nothing of them.
@@ -119,7 +144,10 @@ fn check_size(bytes: usize, at: Position) -> Result<(), Problem> {
     if bytes < MAX_FILE_BYTES {
         Ok(())
     } else {
-        Err(Problem::new(at, format!("an object over {} MiB", MAX_FILE_BYTES >> 20)))
+        Err(Problem::new(
+            at,
+            format!("an object over {} MiB", MAX_FILE_BYTES >> 20),
+        ))
     }
 }
 

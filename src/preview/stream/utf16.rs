@@ -6,7 +6,11 @@ use super::BUFFER_BYTES;
 use crate::document;
 
 pub fn reader(input: impl Read, big_endian: bool) -> impl Read {
-    FromUtf16 { input, big_endian, decoded: io::Cursor::default() }
+    FromUtf16 {
+        input,
+        big_endian,
+        decoded: io::Cursor::default(),
+    }
 }
 
 struct FromUtf16<R> {
@@ -18,8 +22,14 @@ struct FromUtf16<R> {
 impl<R: Read> Read for FromUtf16<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.decoded.fill_buf()?.is_empty() {
-            let mut bytes = if self.big_endian { vec![0xFE, 0xFF] } else { vec![0xFF, 0xFE] };
-            (&mut self.input).take(BUFFER_BYTES as u64).read_to_end(&mut bytes)?;
+            let mut bytes = if self.big_endian {
+                vec![0xFE, 0xFF]
+            } else {
+                vec![0xFF, 0xFE]
+            };
+            (&mut self.input)
+                .take(BUFFER_BYTES as u64)
+                .read_to_end(&mut bytes)?;
             let high_byte = bytes.iter().rev().nth(usize::from(self.big_endian));
             if high_byte.is_some_and(|byte| (0xD8..0xDC).contains(byte)) {
                 // The chunk ends in the first half of a surrogate pair.

@@ -62,8 +62,13 @@ const PODS: [&str; 10] = [
 /// The selector, and for each taint whether it is tolerated and for how long. `None` is a refusal.
 fn meaning(result: Result<Value, String>) -> Option<(Value, Vec<Option<Value>>)> {
     let spec = result.ok()?["spec"].take();
-    let keys =
-        ["a", "b", "example.com/gpu", "node.kubernetes.io/memory-pressure", "node.kubernetes.io/not-ready"];
+    let keys = [
+        "a",
+        "b",
+        "example.com/gpu",
+        "node.kubernetes.io/memory-pressure",
+        "node.kubernetes.io/not-ready",
+    ];
     let taints = keys
         .iter()
         .flat_map(|key| {
@@ -84,26 +89,45 @@ fn meaning(result: Result<Value, String>) -> Option<(Value, Vec<Option<Value>>)>
 fn outcomes(plane: &ControlPlane) -> Vec<Option<(Value, Vec<Option<Value>>)>> {
     let mut outcomes = Vec::new();
     for (index, values) in NAMESPACES.iter().enumerate() {
-        let keys = ["node-selector", "defaultTolerations", "tolerationsWhitelist"]
-            .map(|key| format!("scheduler.alpha.kubernetes.io/{key}"));
-        let annotations: Value =
-            keys.into_iter().zip(values).filter_map(|(key, value)| Some((key, (*value)?))).collect();
+        let keys = [
+            "node-selector",
+            "defaultTolerations",
+            "tolerationsWhitelist",
+        ]
+        .map(|key| format!("scheduler.alpha.kubernetes.io/{key}"));
+        let annotations: Value = keys
+            .into_iter()
+            .zip(values)
+            .filter_map(|(key, value)| Some((key, (*value)?)))
+            .collect();
         plane.namespace(&format!("n{index}"), json!({"annotations": annotations}));
-        outcomes.extend(PODS.map(|spec| meaning(plane.dry_run(&format!("n{index}"), &pod("p", spec)))));
+        outcomes
+            .extend(PODS.map(|spec| meaning(plane.dry_run(&format!("n{index}"), &pod("p", spec)))));
     }
     outcomes
 }
 
 #[test]
 fn the_preset_agrees_with_the_three_plugins() {
-    let plugins =
-        "--enable-admission-plugins=PodNodeSelector,PodTolerationRestriction,ExtendedResourceToleration";
-    let Some(expected) = ControlPlane::start_with(&[plugins]).map(|plane| outcomes(&plane)) else { return };
+    let plugins = "--enable-admission-plugins=PodNodeSelector,PodTolerationRestriction,ExtendedResourceToleration";
+    let Some(expected) = ControlPlane::start_with(&[plugins]).map(|plane| outcomes(&plane)) else {
+        return;
+    };
     let plane = ControlPlane::start().unwrap();
-    let webhook = Webhook::start(&["--preset=in-tree", "--kubeconfig", &plane.service_account(&[])]);
+    let webhook = Webhook::start(&[
+        "--preset=in-tree",
+        "--kubeconfig",
+        &plane.service_account(&[]),
+    ]);
     plane.register(&webhook.client.address, &webhook.ca);
     for (index, (ours, theirs)) in outcomes(&plane).iter().zip(&expected).enumerate() {
-        assert_eq!(ours, theirs, "{:?} with {}", NAMESPACES[index / PODS.len()], PODS[index % PODS.len()]);
+        assert_eq!(
+            ours,
+            theirs,
+            "{:?} with {}",
+            NAMESPACES[index / PODS.len()],
+            PODS[index % PODS.len()]
+        );
     }
     assert!(
         (40..100).contains(&expected.iter().flatten().count()),

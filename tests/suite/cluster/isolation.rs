@@ -8,7 +8,9 @@ const KEY: &str = "example.com/tenant";
 
 #[test]
 fn tenants_land_on_their_own_nodes_and_cannot_escape() {
-    let Some(plane) = ControlPlane::start().map(ControlPlane::with_controllers) else { return };
+    let Some(plane) = ControlPlane::start().map(ControlPlane::with_controllers) else {
+        return;
+    };
     for tenant in ["red", "blue"] {
         plane.namespace(tenant, json!({"labels": {KEY: tenant}}));
         plane.node(
@@ -36,7 +38,10 @@ fn tenants_land_on_their_own_nodes_and_cannot_escape() {
             &workload("Deployment", "web", Some(4), ""),
         );
         until("the pods are on their own node", || {
-            plane.scheduled(namespace, 4).iter().all(|pod| pod["spec"]["nodeName"] == node)
+            plane
+                .scheduled(namespace, 4)
+                .iter()
+                .all(|pod| pod["spec"]["nodeName"] == node)
         });
     }
 
@@ -45,11 +50,17 @@ fn tenants_land_on_their_own_nodes_and_cannot_escape() {
         pod
     };
     let all = "tolerations: [{operator: Exists}]";
-    let mirror =
-        with("annotations", json!({"kubernetes.io/config.mirror": "x"}), pod("mirror", "nodeName: blue"));
+    let mirror = with(
+        "annotations",
+        json!({"kubernetes.io/config.mirror": "x"}),
+        pod("mirror", "nodeName: blue"),
+    );
     for escape in [
         pod("p", all),
-        pod("p", &format!("tolerations: [{{key: {KEY}, operator: Exists, effect: NoSchedule}}]")),
+        pod(
+            "p",
+            &format!("tolerations: [{{key: {KEY}, operator: Exists, effect: NoSchedule}}]"),
+        ),
         pod("p", &format!("tolerations: [{{key: {KEY}, value: blue}}]")),
         pod("p", "nodeName: blue"),
         with(
@@ -60,16 +71,24 @@ fn tenants_land_on_their_own_nodes_and_cannot_escape() {
         mirror.clone(),
     ] {
         ["red", "other"].iter().for_each(|namespace| {
-            assert_has(plane.dry_run(namespace, &escape).unwrap_err(), "rule tenants/own-nodes")
+            assert_has(
+                plane.dry_run(namespace, &escape).unwrap_err(),
+                "rule tenants/own-nodes",
+            )
         });
     }
     assert_has(
-        plane.dry_run("red", &pod("p", &format!("nodeSelector: {{{KEY}: blue}}"))).unwrap_err(),
+        plane
+            .dry_run("red", &pod("p", &format!("nodeSelector: {{{KEY}: blue}}")))
+            .unwrap_err(),
         "must be \"red\"",
     );
     let mut tolerations =
         plane.must("POST", "/api/v1/namespaces/other/pods", &pod("late", ""))["spec"]["tolerations"].take();
-    tolerations.as_array_mut().unwrap().push(json!({"operator": "Exists"}));
+    tolerations
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"operator": "Exists"}));
     assert_has(
         plane
             .call(
@@ -101,10 +120,13 @@ fn tenants_land_on_their_own_nodes_and_cannot_escape() {
         plane
             .scheduled("red", 5)
             .iter()
-            .all(|pod| pod["spec"]["nodeName"] == "red" && pod["metadata"]["labels"]["app"] != "everywhere")
+            .all(|pod| pod["spec"]["nodeName"] == "red"
+                && pod["metadata"]["labels"]["app"] != "everywhere")
     );
 
-    plane.dry_run("kube-system", &pod("p", &format!("nodeName: red, {all}"))).unwrap();
+    plane
+        .dry_run("kube-system", &pod("p", &format!("nodeName: red, {all}")))
+        .unwrap();
     plane.must(
         "PATCH",
         "/api/v1/namespaces/default/pods/old",
@@ -126,12 +148,19 @@ fn tenants_land_on_their_own_nodes_and_cannot_escape() {
             == Some(0)
     });
     assert_has(
-        plane.kubectl(&format!("label namespace other {KEY}=blue --as editor"), "").stderr,
+        plane
+            .kubectl(&format!("label namespace other {KEY}=blue --as editor"), "")
+            .stderr,
         "only cluster administrators",
     );
     let through_status = format!(
         r#"patch namespace other --subresource status --type merge --as editor -p {{"metadata":{{"labels":{{"{KEY}":"blue"}}}}}}"#
     );
-    assert_has(plane.kubectl(&through_status, "").stderr, "only cluster administrators");
-    plane.kubectl("label namespace other team=a --as editor", "").success();
+    assert_has(
+        plane.kubectl(&through_status, "").stderr,
+        "only cluster administrators",
+    );
+    plane
+        .kubectl("label namespace other team=a --as editor", "")
+        .success();
 }

@@ -17,31 +17,51 @@ fn install_crds(plane: &ControlPlane) {
         json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("{plural}.lifecycle.keptn.sh")}, "spec": spec})
     };
     match std::env::var("KEPTN_CRDS") {
-        Ok(directory) => drop(plane.kubectl(&format!("create -f {directory}"), "").success()),
+        Ok(directory) => drop(
+            plane
+                .kubectl(&format!("create -f {directory}"), "")
+                .success(),
+        ),
         Err(_) => ["KeptnWorkload", "KeptnAppCreationRequest"]
             .iter()
             .for_each(|kind| plane.apply(&small(kind).to_string())),
     }
-    plane.kubectl("wait --for condition=Established crd --all", "").success();
+    plane
+        .kubectl("wait --for condition=Established crd --all", "")
+        .success();
 }
 
 #[test]
 fn two_replicas_write_each_object_once() {
-    let Some(plane) = ControlPlane::start().map(ControlPlane::with_controllers) else { return };
-    plane.namespace("shop", json!({"annotations": {"keptn.sh/lifecycle-toolkit": "enabled"}}));
+    let Some(plane) = ControlPlane::start().map(ControlPlane::with_controllers) else {
+        return;
+    };
+    plane.namespace(
+        "shop",
+        json!({"annotations": {"keptn.sh/lifecycle-toolkit": "enabled"}}),
+    );
     let kubeconfig = plane.service_account(&[]);
     let pki = plane.scratch.certificates("webhook");
-    let replicas =
-        [(); 2].map(|()| Webhook::start_with(&pki, &["--preset=keptn", "--kubeconfig", &kubeconfig]));
+    let replicas = [(); 2]
+        .map(|()| Webhook::start_with(&pki, &["--preset=keptn", "--kubeconfig", &kubeconfig]));
     let balancer = Balancer::start(&replicas.each_ref().map(|replica| &*replica.client.address));
     plane.register(&balancer.address, &replicas[0].ca);
-    let sum = |metric: &str| replicas.iter().map(|replica| replica.metric(metric)).sum::<f64>();
+    let sum = |metric: &str| {
+        replicas
+            .iter()
+            .map(|replica| replica.metric(metric))
+            .sum::<f64>()
+    };
 
     let mut lone = pod("lone", "");
     lone["metadata"]["annotations"] = json!({"keptn.sh/workload": "lone"});
     lone["metadata"]["ownerReferences"] =
         json!([{"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "lone", "uid": "1"}]);
-    let create = || plane.call("POST", "/api/v1/namespaces/shop/pods", &lone).body;
+    let create = || {
+        plane
+            .call("POST", "/api/v1/namespaces/shop/pods", &lone)
+            .body
+    };
     assert_has(create(), "its RBAC lacks the right to get keptnworkloads");
     plane.service_account(&["keptn"]);
     until("the missing CRD is named", || {
@@ -62,7 +82,11 @@ fn two_replicas_write_each_object_once() {
         ["keptnworkloads", "keptnappcreationrequests"]
             .map(|plural| plane.list(&format!("{OBJECTS}/{plural}")))
     };
-    assert_eq!(stored().concat(), [Value::Null; 0], "a dry run wrote something");
+    assert_eq!(
+        stored().concat(),
+        [Value::Null; 0],
+        "a dry run wrote something"
+    );
     let refused = || {
         sum("podberth_reviews_total{endpoint=\"mutate\",outcome=\"denied\"")
             + sum("podberth_reviews_total{endpoint=\"mutate\",outcome=\"unavailable\"")
@@ -70,8 +94,10 @@ fn two_replicas_write_each_object_once() {
     let refused_before = refused();
 
     let mut deployment = workload("Deployment", "cart", Some(50), "");
-    deployment["metadata"]["annotations"] = json!({"keptn.sh/workload": "cart", "keptn.sh/app": "store"});
-    deployment["spec"]["strategy"] = json!({"rollingUpdate": {"maxSurge": "100%", "maxUnavailable": 0}});
+    deployment["metadata"]["annotations"] =
+        json!({"keptn.sh/workload": "cart", "keptn.sh/app": "store"});
+    deployment["spec"]["strategy"] =
+        json!({"rollingUpdate": {"maxSurge": "100%", "maxUnavailable": 0}});
     plane.must("POST", DEPLOYMENTS, &deployment);
     assert!(
         plane
@@ -101,16 +127,29 @@ fn two_replicas_write_each_object_once() {
         &json!({"spec": {"template": {"spec": {"containers": [{"name": "a", "image": "a:2"}]}}}}),
     );
     let pods = plane.scheduled("shop", 100);
-    let new = pods.iter().find(|pod| pod["metadata"]["annotations"]["keptn.sh/version"] == "2").unwrap();
+    let new = pods
+        .iter()
+        .find(|pod| pod["metadata"]["annotations"]["keptn.sh/version"] == "2")
+        .unwrap();
     let [workloads, _] = stored();
     let metadata = &workloads[0]["metadata"];
     assert_eq!(
-        (&workloads[0]["spec"]["version"], &metadata["generation"], &metadata["labels"]["kept"]),
+        (
+            &workloads[0]["spec"]["version"],
+            &metadata["generation"],
+            &metadata["labels"]["kept"]
+        ),
         (&json!("2"), &json!(2), &json!("yes"))
     );
-    assert_eq!(metadata["ownerReferences"][0]["uid"], new["metadata"]["ownerReferences"][0]["uid"]);
     assert_eq!(
-        (sum("podberth_api_requests_total{method=\"PUT\",code=\"200\"}"), refused()),
+        metadata["ownerReferences"][0]["uid"],
+        new["metadata"]["ownerReferences"][0]["uid"]
+    );
+    assert_eq!(
+        (
+            sum("podberth_api_requests_total{method=\"PUT\",code=\"200\"}"),
+            refused()
+        ),
         (1.0, refused_before)
     );
     assert!(replicas.iter().all(|replica| {
@@ -121,8 +160,13 @@ fn two_replicas_write_each_object_once() {
     for round in 0..5 {
         concurrently(16, |number| {
             let mut pod = lone.clone();
-            (pod["metadata"]["name"], pod["metadata"]["annotations"]["keptn.sh/workload"]) =
-                (format!("p{round}-{number}").into(), format!("w{round}").into());
+            (
+                pod["metadata"]["name"],
+                pod["metadata"]["annotations"]["keptn.sh/workload"],
+            ) = (
+                format!("p{round}-{number}").into(),
+                format!("w{round}").into(),
+            );
             plane.must("POST", "/api/v1/namespaces/shop/pods", &pod);
         });
     }

@@ -33,7 +33,9 @@ const TERMS: [&str; 6] = [
 
 #[test]
 fn explain_agrees_with_the_scheduler() {
-    let Some(plane) = ControlPlane::start().map(ControlPlane::with_controllers) else { return };
+    let Some(plane) = ControlPlane::start().map(ControlPlane::with_controllers) else {
+        return;
+    };
     for (index, mut node) in NODES.map(yaml).into_iter().enumerate() {
         node["labels"]["name"] = format!("n{index}").into();
         plane.node(&format!("n{index}"), &node["labels"], &node["spec"]);
@@ -51,32 +53,60 @@ fn explain_agrees_with_the_scheduler() {
     let webhook = Webhook::start(&["--policy", &rules]);
     plane.register(&webhook.client.address, &webhook.ca);
     let explained = podberth(
-        ["explain", "-ojson", "--policy", &rules, "--kubeconfig", &plane.kubeconfig],
+        [
+            "explain",
+            "-ojson",
+            "--policy",
+            &rules,
+            "--kubeconfig",
+            &plane.kubeconfig,
+        ],
         json!(pods).to_string(),
     )
     .exits(0)
     .json();
 
     // One pod for each pair, held to its node by a selector.
-    for (index, node) in (0..pods.len()).flat_map(|index| (0..NODES.len()).map(move |node| (index, node))) {
+    for (index, node) in
+        (0..pods.len()).flat_map(|index| (0..NODES.len()).map(move |node| (index, node)))
+    {
         let mut pod = pods[index].clone();
-        (pod["metadata"]["name"], pod["spec"]["nodeSelector"]) =
-            (format!("{index}-n{node}").into(), json!({"name": format!("n{node}")}));
+        (pod["metadata"]["name"], pod["spec"]["nodeSelector"]) = (
+            format!("{index}-n{node}").into(),
+            json!({"name": format!("n{node}")}),
+        );
         plane.must("POST", "/api/v1/namespaces/default/pods", &pod);
     }
     let scheduled = plane.scheduled("default", 270);
     for pod in &scheduled {
         let (index, node) = text(&pod["metadata"]["name"]).split_once('-').unwrap();
         let pools = items(&explained["pods"][index.parse::<usize>().unwrap()]["pools"]);
-        let pool = pools.iter().find(|pool| items(&pool["nodes"]).contains(&node.into())).unwrap();
-        assert_eq!(pool["after"], pod["spec"]["nodeName"] == node, "{pool}\n{}", pod["spec"]);
+        let pool = pools
+            .iter()
+            .find(|pool| items(&pool["nodes"]).contains(&node.into()))
+            .unwrap();
+        assert_eq!(
+            pool["after"],
+            pod["spec"]["nodeName"] == node,
+            "{pool}\n{}",
+            pod["spec"]
+        );
     }
-    assert!((50..220).contains(&scheduled.iter().filter(|pod| pod["spec"]["nodeName"].is_string()).count()));
+    assert!(
+        (50..220).contains(
+            &scheduled
+                .iter()
+                .filter(|pod| pod["spec"]["nodeName"].is_string())
+                .count()
+        )
+    );
 }
 
 #[test]
 fn plan_and_explain_read_a_live_cluster() {
-    let Some(plane) = ControlPlane::start().map(ControlPlane::with_controllers) else { return };
+    let Some(plane) = ControlPlane::start().map(ControlPlane::with_controllers) else {
+        return;
+    };
     plane.node("one", &json!({"pool": "a"}), &json!({}));
     plane.node("two", &json!({"pool": "b"}), &json!({}));
     let deploy = |name, replicas, spec| {
@@ -92,7 +122,12 @@ fn plan_and_explain_read_a_live_cluster() {
         plane.scratch.write(&format!("{pool}.yaml"), policy(&format!("[{{name: pool, when: {{owner: {{kinds: [Deployment]}}}}, then: {{nodeSelector: {{pool: {pool}}}}}}}]")))
     };
     let [old, new, nowhere] = ["a", "b", "c"].map(selecting);
-    let webhook = Webhook::start(&["--policy", &old, "--kubeconfig", &plane.service_account(&["owners"])]);
+    let webhook = Webhook::start(&[
+        "--policy",
+        &old,
+        "--kubeconfig",
+        &plane.service_account(&["owners"]),
+    ]);
     plane.register(&webhook.client.address, &webhook.ca);
     deploy("placed", 3, "");
     deploy("wishing", 1, "nodeSelector: {pool: b}");
@@ -103,28 +138,53 @@ fn plan_and_explain_read_a_live_cluster() {
     let cluster = json!({"server": format!("https://{}", plane.client.address), "certificate-authority": plane.ca_path});
     let config = plane.scratch.write(
         "exec.kubeconfig",
-        kubeconfig(&cluster, &json!({"exec": {"command": "echo", "args": [credential.to_string()]}})),
+        kubeconfig(
+            &cluster,
+            &json!({"exec": {"command": "echo", "args": [credential.to_string()]}}),
+        ),
     );
     let live = |arguments: &[&str]| run(command().env("KUBECONFIG", &config).args(arguments), "");
     let totals = |changed, no_node, unchanged| json!({"pods": 6, "changed": changed, "denied": 0, "noNode": no_node, "unchanged": unchanged, "finished": 0, "unplaced": 2});
-    assert_eq!(live(&["plan", "-ojson", "--policy", &old]).exits(1).json()["totals"], totals(2, 0, 4));
     assert_eq!(
-        live(&["plan", "-ojson", "--policy", &old, "--against", &old]).exits(0).json()["totals"],
+        live(&["plan", "-ojson", "--policy", &old]).exits(1).json()["totals"],
+        totals(2, 0, 4)
+    );
+    assert_eq!(
+        live(&["plan", "-ojson", "--policy", &old, "--against", &old])
+            .exits(0)
+            .json()["totals"],
         totals(0, 0, 6)
     );
     assert_eq!(
-        live(&["plan", "-ojson", "--policy", &nowhere, "--against", &old]).exits(1).json()["totals"],
+        live(&["plan", "-ojson", "--policy", &nowhere, "--against", &old])
+            .exits(1)
+            .json()["totals"],
         totals(0, 5, 1)
     );
-    let moved = live(&["plan", "--policy", &new, "--against", &old]).exits(1).stdout;
+    let moved = live(&["plan", "--policy", &new, "--against", &old])
+        .exits(1)
+        .stdout;
     assert_has(
         &moved,
         "Deployment default/placed: 3 pods would change\n  - nodeSelector pool=a\n  + nodeSelector pool=b\n",
     );
-    let dump = plane.kubectl("get pods,nodes,deployments,replicasets -A -o json", "").success();
-    assert_eq!(podberth(["plan", "--policy", &new, "--against", &old], dump).stdout, moved);
+    let dump = plane
+        .kubectl("get pods,nodes,deployments,replicasets -A -o json", "")
+        .success();
+    assert_eq!(
+        podberth(["plan", "--policy", &new, "--against", &old], dump).stdout,
+        moved
+    );
     assert_has(
-        live(&["explain", "--policy", &new, "deploy/placed", "-n", "default"]).success(),
+        live(&[
+            "explain",
+            "--policy",
+            &new,
+            "deploy/placed",
+            "-n",
+            "default",
+        ])
+        .success(),
         "1 of 2 can take it",
     );
 }
@@ -132,7 +192,9 @@ fn plan_and_explain_read_a_live_cluster() {
 /// The API server rewrites such terms after admission.
 #[test]
 fn label_keys_on_a_stored_pod_are_no_drift() {
-    let Some(plane) = ControlPlane::start() else { return };
+    let Some(plane) = ControlPlane::start() else {
+        return;
+    };
     let rules = policy(
         "
 - then:
@@ -151,7 +213,20 @@ fn label_keys_on_a_stored_pod_are_no_drift() {
     let mut pod = pod("p", "");
     pod["metadata"]["labels"] = json!({"app": "web"});
     plane.apply(&podberth(["mutate", "--policy", &rules], pod.to_string()).success());
-    assert_has(plane.get("/api/v1/namespaces/default/pods/p")["spec"].to_string(), "NotIn");
-    let planned = podberth(["plan", "-ojson", "--policy", &rules, "--kubeconfig", &plane.kubeconfig], "");
+    assert_has(
+        plane.get("/api/v1/namespaces/default/pods/p")["spec"].to_string(),
+        "NotIn",
+    );
+    let planned = podberth(
+        [
+            "plan",
+            "-ojson",
+            "--policy",
+            &rules,
+            "--kubeconfig",
+            &plane.kubeconfig,
+        ],
+        "",
+    );
     assert_eq!(planned.exits(0).json()["totals"]["unchanged"], 1);
 }

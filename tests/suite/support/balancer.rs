@@ -13,15 +13,27 @@ pub struct Balancer {
 impl Balancer {
     pub fn start(backends: &[&str]) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let balancer = Self { address: listener.local_addr().unwrap().to_string(), backends: Arc::default() };
+        let balancer = Self {
+            address: listener.local_addr().unwrap().to_string(),
+            backends: Arc::default(),
+        };
         balancer.route_to(backends);
         let backends = Arc::clone(&balancer.backends);
         thread::spawn(move || {
             for (turn, client) in listener.incoming().flatten().enumerate() {
-                let Some(backend) = backends.lock().unwrap().iter().cycle().nth(turn % 6).cloned() else {
+                let Some(backend) = backends
+                    .lock()
+                    .unwrap()
+                    .iter()
+                    .cycle()
+                    .nth(turn % 6)
+                    .cloned()
+                else {
                     return;
                 };
-                let Ok(backend) = TcpStream::connect(backend) else { continue };
+                let Ok(backend) = TcpStream::connect(backend) else {
+                    continue;
+                };
                 for [mut from, mut to] in [[&client, &backend], [&backend, &client]]
                     .map(|ends| ends.map(|end| end.try_clone().unwrap()))
                 {

@@ -13,11 +13,18 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::wire::{Client, Message, Wire};
-use super::{Output, Process, Scratch, eventually, free_address, items, kubeconfig, read, run, text, until};
+use super::{
+    Output, Process, Scratch, eventually, free_address, items, kubeconfig, read, run, text, until,
+};
 
 const KUBERNETES: &str = "1.34.3";
-const PROGRAMS: [&str; 5] =
-    ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"];
+const PROGRAMS: [&str; 5] = [
+    "etcd",
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kube-scheduler",
+    "kubectl",
+];
 const TOKEN: &str = "administrator-token";
 
 pub struct ControlPlane {
@@ -31,8 +38,10 @@ pub struct ControlPlane {
 }
 
 pub fn cache() -> PathBuf {
-    std::env::var_os("XDG_CACHE_HOME")
-        .map_or_else(|| std::env::home_dir().unwrap().join(".cache"), PathBuf::from)
+    std::env::var_os("XDG_CACHE_HOME").map_or_else(
+        || std::env::home_dir().unwrap().join(".cache"),
+        PathBuf::from,
+    )
 }
 
 fn prefix() -> PathBuf {
@@ -40,10 +49,17 @@ fn prefix() -> PathBuf {
 }
 
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    let (assets, path) =
-        (std::env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from), std::env::var_os("PATH").unwrap());
-    let directories = assets.into_iter().chain(std::env::split_paths(&path)).chain([prefix().join("bin")]);
-    directories.map(|directory| directory.join(name)).find(|program| program.is_file())
+    let (assets, path) = (
+        std::env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from),
+        std::env::var_os("PATH").unwrap(),
+    );
+    let directories = assets
+        .into_iter()
+        .chain(std::env::split_paths(&path))
+        .chain([prefix().join("bin")]);
+    directories
+        .map(|directory| directory.join(name))
+        .find(|program| program.is_file())
 }
 
 pub fn install(prefix: &std::path::Path, packages: &[&str]) -> Result<(), String> {
@@ -56,7 +72,10 @@ pub fn install(prefix: &std::path::Path, packages: &[&str]) -> Result<(), String
     if output.status.success() {
         Ok(())
     } else {
-        Err(format!("micromamba failed: {}", String::from_utf8_lossy(&output.stderr)))
+        Err(format!(
+            "micromamba failed: {}",
+            String::from_utf8_lossy(&output.stderr)
+        ))
     }
 }
 
@@ -73,12 +92,19 @@ pub fn skip(why: &str) {
 fn are_programs_there() -> bool {
     static FOUND: OnceLock<Result<(), String>> = OnceLock::new();
     let found = FOUND.get_or_init(|| {
-        let Some(missing) = PROGRAMS.into_iter().find(|name| find_program(name).is_none()) else {
+        let Some(missing) = PROGRAMS
+            .into_iter()
+            .find(|name| find_program(name).is_none())
+        else {
             return Ok(());
         };
         install(
             &prefix(),
-            &[&format!("kubernetes-server={KUBERNETES}"), &format!("kubernetes-client={KUBERNETES}"), "etcd"],
+            &[
+                &format!("kubernetes-server={KUBERNETES}"),
+                &format!("kubernetes-client={KUBERNETES}"),
+                "etcd",
+            ],
         )
         .map_err(|why| format!("{missing} is not in KUBEBUILDER_ASSETS or PATH, and {why}"))
     });
@@ -96,9 +122,14 @@ impl ControlPlane {
         let scratch = Scratch::new();
         let [ca_path, certificate, key] = scratch.certificates("pki");
         let [etcd, peer, address] = [(); 3].map(|()| free_address());
-        let cluster = json!({"server": format!("https://{address}"), "certificate-authority": ca_path});
-        let kubeconfig = scratch.write("kubeconfig", kubeconfig(&cluster, &json!({"token": TOKEN})));
-        let tokens = scratch.write("tokens.csv", format!("{TOKEN},admin,admin,system:masters\n"));
+        let cluster =
+            json!({"server": format!("https://{address}"), "certificate-authority": ca_path});
+        let kubeconfig =
+            scratch.write("kubeconfig", kubeconfig(&cluster, &json!({"token": TOKEN})));
+        let tokens = scratch.write(
+            "tokens.csv",
+            format!("{TOKEN},admin,admin,system:masters\n"),
+        );
         let api_server_flags = format!(
             "--etcd-servers http://{etcd} --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port {} \
              --endpoint-reconciler-type none --service-cluster-ip-range 127.77.0.0/24 --tls-cert-file {certificate} \
@@ -128,15 +159,21 @@ impl ControlPlane {
 
     pub fn start_api_server(&mut self) {
         let mut process = self.spawn("kube-apiserver", &self.api_server_flags);
-        for path in ["/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system"] {
+        for path in [
+            "/readyz",
+            "/api/v1/namespaces/default",
+            "/api/v1/namespaces/kube-system",
+        ] {
             until("the API server is ready", || {
                 assert!(
                     process.0.try_wait().unwrap().is_none(),
                     "{}",
                     read(&self.scratch.path("kube-apiserver.log"))
                 );
-                let reply =
-                    self.client.connect().and_then(|mut wire| call(&mut wire, "GET", path, &Value::Null));
+                let reply = self
+                    .client
+                    .connect()
+                    .and_then(|mut wire| call(&mut wire, "GET", path, &Value::Null));
                 reply.is_ok_and(|reply| reply.status() == 200)
             });
         }
@@ -149,21 +186,30 @@ impl ControlPlane {
 
     pub fn with_controllers(mut self) -> Self {
         let common = "--kubeconfig kubeconfig --secure-port 0 --leader-elect=false --kube-api-qps 200 --kube-api-burst 400";
-        let controllers = format!("{common} --controllers deployment,replicaset,statefulset,daemonset,job");
-        self.processes.push(self.spawn("kube-controller-manager", &controllers));
+        let controllers =
+            format!("{common} --controllers deployment,replicaset,statefulset,daemonset,job");
+        self.processes
+            .push(self.spawn("kube-controller-manager", &controllers));
         self.processes.push(self.spawn("kube-scheduler", common));
         self
     }
 
     fn spawn(&self, program: &str, arguments: &str) -> Process {
         let mut command = Command::new(find_program(program).unwrap());
-        command.args(arguments.split_whitespace()).current_dir(self.scratch.path(""));
+        command
+            .args(arguments.split_whitespace())
+            .current_dir(self.scratch.path(""));
         Process::logging_to(&self.scratch.path(&format!("{program}.log")), &mut command)
     }
 
     pub fn kubectl(&self, arguments: &str, stdin: &str) -> Output {
         let mut command = Command::new(find_program("kubectl").unwrap());
-        command.args(["--kubeconfig", &self.kubeconfig, "--cache-dir", &self.scratch.path("cache")]);
+        command.args([
+            "--kubeconfig",
+            &self.kubeconfig,
+            "--cache-dir",
+            &self.scratch.path("cache"),
+        ]);
         run(command.args(arguments.split_whitespace()), stdin)
     }
 
@@ -211,40 +257,64 @@ impl ControlPlane {
 
     /// The pod as it would be stored, or why it is refused.
     pub fn dry_run(&self, namespace: &str, pod: &Value) -> Result<Value, String> {
-        let reply = self.call("POST", &format!("/api/v1/namespaces/{namespace}/pods?dryRun=All"), pod);
-        if reply.status() == 201 { Ok(reply.json()) } else { Err(text(&reply.json()["message"]).to_owned()) }
+        let reply = self.call(
+            "POST",
+            &format!("/api/v1/namespaces/{namespace}/pods?dryRun=All"),
+            pod,
+        );
+        if reply.status() == 201 {
+            Ok(reply.json())
+        } else {
+            Err(text(&reply.json()["message"]).to_owned())
+        }
     }
 
     /// The namespace's pods, once there are `count` and the scheduler has judged each.
     pub fn scheduled(&self, namespace: &str, count: usize) -> Vec<Value> {
-        eventually(&format!("{count} pods in {namespace} are scheduled"), || {
-            let pods = self.list(&format!("/api/v1/namespaces/{namespace}/pods"));
-            (pods.len() == count && pods.iter().all(|pod| !items(&pod["status"]["conditions"]).is_empty()))
+        eventually(
+            &format!("{count} pods in {namespace} are scheduled"),
+            || {
+                let pods = self.list(&format!("/api/v1/namespaces/{namespace}/pods"));
+                (pods.len() == count
+                    && pods
+                        .iter()
+                        .all(|pod| !items(&pod["status"]["conditions"]).is_empty()))
                 .then_some(pods)
-        })
+            },
+        )
     }
 
     /// Applies podberth's shipped RBAC, with these components, and gives a kubeconfig for its service account.
     pub fn service_account(&self, components: &[&str]) -> String {
-        let components: String =
-            components.iter().map(|name| format!(" -f manifests/components/{name}/rbac.yaml")).collect();
-        self.kubectl(&format!("apply -f manifests/namespace.yaml -f manifests/rbac.yaml{components}"), "")
-            .success();
+        let components: String = components
+            .iter()
+            .map(|name| format!(" -f manifests/components/{name}/rbac.yaml"))
+            .collect();
+        self.kubectl(
+            &format!("apply -f manifests/namespace.yaml -f manifests/rbac.yaml{components}"),
+            "",
+        )
+        .success();
         let cluster = json!({"server": format!("https://{}", self.client.address), "certificate-authority": self.ca_path});
         self.scratch.write(
             "podberth.kubeconfig",
-            kubeconfig(&cluster, &json!({"tokenFile": self.scratch.write("token", self.token())})),
+            kubeconfig(
+                &cluster,
+                &json!({"tokenFile": self.scratch.write("token", self.token())}),
+            ),
         )
     }
 
     pub fn token(&self) -> String {
-        self.kubectl("create token podberth -n podberth", "").success()
+        self.kubectl("create token podberth -n podberth", "")
+            .success()
     }
 
     /// Registers both endpoints at this address, failing closed, and waits until the API server calls them.
     pub fn register(&self, address: &str, ca: &str) {
         let registration = |kind: &str, path: &str, resources: &[&str]| {
-            let config = json!({"url": format!("https://{address}{path}"), "caBundle": STANDARD.encode(ca)});
+            let config =
+                json!({"url": format!("https://{address}{path}"), "caBundle": STANDARD.encode(ca)});
             let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": resources});
             let mut hook = json!({"name": "test.podberth.svc", "admissionReviewVersions": ["v1"], "clientConfig": config, "rules": [rule], "sideEffects": "NoneOnDryRun"});
             if kind == "Mutating" {
@@ -253,8 +323,12 @@ impl ControlPlane {
             json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": format!("{kind}WebhookConfiguration"), "metadata": {"name": "podberth"}, "webhooks": [hook]})
         };
         self.apply(
-            &registration("Validating", "/validate", &["pods", "namespaces", "namespaces/status"])
-                .to_string(),
+            &registration(
+                "Validating",
+                "/validate",
+                &["pods", "namespaces", "namespaces/status"],
+            )
+            .to_string(),
         );
         self.apply(&registration("Mutating", "/mutate", &["pods"]).to_string());
         until("the API server calls the webhook", || {
@@ -269,13 +343,22 @@ impl ControlPlane {
 }
 
 pub fn call(wire: &mut Wire, method: &str, path: &str, body: &Value) -> std::io::Result<Message> {
-    let body = if body.is_null() { String::new() } else { body.to_string() };
-    let content_type = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+    let body = if body.is_null() {
+        String::new()
+    } else {
+        body.to_string()
+    };
+    let content_type = if method == "PATCH" {
+        "application/merge-patch+json"
+    } else {
+        "application/json"
+    };
     let head = format!(
         "Host: test\r\nAuthorization: Bearer {TOKEN}\r\nContent-Type: {content_type}\r\nContent-Length: {}",
         body.len()
     );
-    wire.send(format!("{method} {path} HTTP/1.1\r\n{head}\r\n\r\n{body}")).and_then(|()| wire.receive())
+    wire.send(format!("{method} {path} HTTP/1.1\r\n{head}\r\n\r\n{body}"))
+        .and_then(|()| wire.receive())
 }
 
 /// `pod` is the inside of the template's spec, in YAML.

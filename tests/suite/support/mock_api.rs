@@ -30,8 +30,18 @@ struct State {
 }
 
 pub fn reply(status: u16, body: &Value) -> Option<String> {
-    let (body, retry) = (body.to_string(), if status == 429 { "Retry-After: 1\r\n" } else { "" });
-    Some(format!("HTTP/1.1 {status} X\r\n{retry}Content-Length: {}\r\n\r\n{body}", body.len()))
+    let (body, retry) = (
+        body.to_string(),
+        if status == 429 {
+            "Retry-After: 1\r\n"
+        } else {
+            ""
+        },
+    );
+    Some(format!(
+        "HTTP/1.1 {status} X\r\n{retry}Content-Length: {}\r\n\r\n{body}",
+        body.len()
+    ))
 }
 
 pub fn namespace(name: &str, pool: &str) -> Value {
@@ -39,7 +49,10 @@ pub fn namespace(name: &str, pool: &str) -> Value {
 }
 
 pub fn list(items: &[Value], next: &str) -> Option<String> {
-    reply(200, &json!({"kind": "PartialObjectMetadataList", "metadata": {"continue": next}, "items": items}))
+    reply(
+        200,
+        &json!({"kind": "PartialObjectMetadataList", "metadata": {"continue": next}, "items": items}),
+    )
 }
 
 pub fn is_list(request: &Message) -> bool {
@@ -65,14 +78,25 @@ impl MockApi {
             requests: Mutex::default(),
             is_stopped: false.into(),
         });
-        let cluster = json!({"server": format!("https://{address}"), "certificate-authority": "ca.crt"});
+        let cluster =
+            json!({"server": format!("https://{address}"), "certificate-authority": "ca.crt"});
         scratch.write("token", "first-token\n");
-        let kubeconfig = scratch.write("kubeconfig", kubeconfig(&cluster, &json!({"tokenFile": "token"})));
-        let api = Self { address, kubeconfig, scratch, state: Arc::clone(&state) };
+        let kubeconfig = scratch.write(
+            "kubeconfig",
+            kubeconfig(&cluster, &json!({"tokenFile": "token"})),
+        );
+        let api = Self {
+            address,
+            kubeconfig,
+            scratch,
+            state: Arc::clone(&state),
+        };
         api.change_ca("first");
         thread::spawn(move || {
-            for stream in
-                listener.incoming().flatten().take_while(|_| !state.is_stopped.load(Ordering::SeqCst))
+            for stream in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !state.is_stopped.load(Ordering::SeqCst))
             {
                 let state = Arc::clone(&state);
                 thread::spawn(move || state.serve(stream));
@@ -99,7 +123,13 @@ impl MockApi {
 
     /// How many request lines so far have this in them.
     pub fn count(&self, part: &str) -> usize {
-        self.state.requests.lock().unwrap().iter().filter(|line| line.contains(part)).count()
+        self.state
+            .requests
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|line| line.contains(part))
+            .count()
     }
 }
 
@@ -108,17 +138,27 @@ impl State {
         let config = || self.tls.lock().unwrap().clone().unwrap();
         let own = config();
         stream.set_nodelay(true)?;
-        let mut stream =
-            BufReader::new(StreamOwned::new(ServerConnection::new(Arc::clone(&own)).unwrap(), stream));
+        let mut stream = BufReader::new(StreamOwned::new(
+            ServerConnection::new(Arc::clone(&own)).unwrap(),
+            stream,
+        ));
         loop {
             let request = Message::read(&mut stream)?;
             if !Arc::ptr_eq(&own, &config()) {
                 return Ok(());
             }
-            self.requests.lock().unwrap().push(request.head.lines().next().unwrap().to_owned());
+            self.requests
+                .lock()
+                .unwrap()
+                .push(request.head.lines().next().unwrap().to_owned());
             let handler = Arc::clone(&self.handler.lock().unwrap());
-            let Some(reply) = handler(&request) else { continue };
-            stream.get_mut().write_all(reply.as_bytes()).and_then(|()| stream.get_mut().flush())?;
+            let Some(reply) = handler(&request) else {
+                continue;
+            };
+            stream
+                .get_mut()
+                .write_all(reply.as_bytes())
+                .and_then(|()| stream.get_mut().flush())?;
             if reply.is_empty() || reply.contains("Connection: close") {
                 return Ok(());
             }

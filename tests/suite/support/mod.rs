@@ -51,8 +51,10 @@ impl Scratch {
 
     /// Puts `files` in `volume` as the kubelet does: links through `..data`, which is swapped in one step.
     pub fn project(&self, volume: &str, files: &[(&str, &[u8])]) -> String {
-        let (root, generation) =
-            (self.0.join(volume), format!("..{:?}", std::time::UNIX_EPOCH.elapsed().unwrap()));
+        let (root, generation) = (
+            self.0.join(volume),
+            format!("..{:?}", std::time::UNIX_EPOCH.elapsed().unwrap()),
+        );
         for (name, content) in files {
             self.write(&format!("{volume}/{generation}/{name}"), content);
             _ = std::os::unix::fs::symlink(format!("..data/{name}"), root.join(name));
@@ -60,13 +62,24 @@ impl Scratch {
         let old = fs::read_link(root.join("..data"));
         std::os::unix::fs::symlink(generation, root.join("..new")).unwrap();
         fs::rename(root.join("..new"), root.join("..data")).unwrap();
-        old.into_iter().for_each(|old| fs::remove_dir_all(root.join(old)).unwrap());
+        old.into_iter()
+            .for_each(|old| fs::remove_dir_all(root.join(old)).unwrap());
         self.path(volume)
     }
 
     /// A CA, a certificate for loopback and its key, by path.
     pub fn certificates(&self, name: &str) -> [String; 3] {
-        podberth(["certs", "--dns-name", "127.0.0.1", "--out", &self.path(name)], "").success();
+        podberth(
+            [
+                "certs",
+                "--dns-name",
+                "127.0.0.1",
+                "--out",
+                &self.path(name),
+            ],
+            "",
+        )
+        .success();
         ["ca.crt", "tls.crt", "tls.key"].map(|file| self.path(&format!("{name}/{file}")))
     }
 }
@@ -83,11 +96,22 @@ pub struct Process(pub Child);
 impl Process {
     pub fn logging_to(log: &str, command: &mut Command) -> Self {
         let log = fs::File::create(log).unwrap();
-        Self(command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap())
+        Self(
+            command
+                .stdin(Stdio::null())
+                .stdout(log.try_clone().unwrap())
+                .stderr(log)
+                .spawn()
+                .unwrap(),
+        )
     }
 
     pub fn signal(&self, name: &str) {
-        run(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.0.id())]), "").success();
+        run(
+            Command::new("sh").args(["-c", &format!("kill -{name} {}", self.0.id())]),
+            "",
+        )
+        .success();
     }
 
     pub fn exit_code(&mut self) -> Option<i32> {
@@ -102,11 +126,19 @@ impl Process {
     /// Figures of memory are gone once the process has exited.
     pub fn try_status(&self, field: &str) -> Option<usize> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap();
-        status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse().ok())
+        status.lines().find_map(|line| {
+            line.strip_prefix(field)?
+                .split_whitespace()
+                .nth(1)?
+                .parse()
+                .ok()
+        })
     }
 
     pub fn descriptors(&self) -> usize {
-        fs::read_dir(format!("/proc/{}/fd", self.0.id())).unwrap().count()
+        fs::read_dir(format!("/proc/{}/fd", self.0.id()))
+            .unwrap()
+            .count()
     }
 }
 
@@ -144,25 +176,40 @@ impl Output {
 
 /// The binary, or the one in PODBERTH_BINARY, cut off from any cluster or collector in the environment.
 pub fn command() -> Command {
-    let mut command =
-        Command::new(std::env::var("PODBERTH_BINARY").unwrap_or(env!("CARGO_BIN_EXE_podberth").to_owned()));
-    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", "/nonexistent");
+    let mut command = Command::new(
+        std::env::var("PODBERTH_BINARY").unwrap_or(env!("CARGO_BIN_EXE_podberth").to_owned()),
+    );
+    command
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap())
+        .env("HOME", "/nonexistent");
     command
 }
 
-pub fn podberth<S: AsRef<OsStr>>(arguments: impl IntoIterator<Item = S>, stdin: impl AsRef<[u8]>) -> Output {
+pub fn podberth<S: AsRef<OsStr>>(
+    arguments: impl IntoIterator<Item = S>,
+    stdin: impl AsRef<[u8]>,
+) -> Output {
     run(command().args(arguments), stdin)
 }
 
 pub fn run(command: &mut Command, stdin: impl AsRef<[u8]>) -> Output {
-    let mut child =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let (mut pipe, stdin) = (child.stdin.take().unwrap(), stdin.as_ref().to_vec());
     std::thread::spawn(move || pipe.write_all(&stdin));
     let output = child.wait_with_output().unwrap();
     let [stdout, stderr] =
         [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    Output { code: output.status.code(), stdout, stderr }
+    Output {
+        code: output.status.code(),
+        stdout,
+        stderr,
+    }
 }
 
 #[track_caller]
@@ -184,20 +231,33 @@ pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
 
 #[track_caller]
 pub fn assert_has(text: impl AsRef<str>, part: &str) {
-    assert!(text.as_ref().contains(part), "{part:?} is not in:\n{}", text.as_ref());
+    assert!(
+        text.as_ref().contains(part),
+        "{part:?} is not in:\n{}",
+        text.as_ref()
+    );
 }
 
 /// Runs `work` for each number below `count`, all at once.
 pub fn concurrently<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
     let work = &work;
     std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..count).map(|number| scope.spawn(move || work(number))).collect();
-        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+        let threads: Vec<_> = (0..count)
+            .map(|number| scope.spawn(move || work(number)))
+            .collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap())
+            .collect()
     })
 }
 
 pub fn free_address() -> String {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
+    std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .to_string()
 }
 
 /// The documents of a YAML text, as another parser's tree gives them.
@@ -210,13 +270,18 @@ pub fn yaml_documents(text: &str) -> Vec<Value> {
             Yaml::String(text) => json!(text),
             Yaml::Boolean(flag) => json!(flag),
             Yaml::Array(items) => items.iter().map(convert).collect(),
-            Yaml::Hash(entries) => {
-                entries.iter().map(|(key, value)| (key.as_str().unwrap(), convert(value))).collect()
-            }
+            Yaml::Hash(entries) => entries
+                .iter()
+                .map(|(key, value)| (key.as_str().unwrap(), convert(value)))
+                .collect(),
             _ => Value::Null,
         }
     }
-    yaml_rust2::YamlLoader::load_from_str(text).unwrap().iter().map(convert).collect()
+    yaml_rust2::YamlLoader::load_from_str(text)
+        .unwrap()
+        .iter()
+        .map(convert)
+        .collect()
 }
 
 pub fn yaml(text: &str) -> Value {
@@ -242,8 +307,9 @@ pub fn pool_policy() -> String {
 
 /// `spec` is the inside of a YAML map.
 pub fn pod(name: &str, spec: &str) -> Value {
-    let mut pod =
-        yaml(&format!("{{apiVersion: v1, kind: Pod, metadata: {{name: '{name}'}}, spec: {{{spec}}}}}"));
+    let mut pod = yaml(&format!(
+        "{{apiVersion: v1, kind: Pod, metadata: {{name: '{name}'}}, spec: {{{spec}}}}}"
+    ));
     pod["spec"]
         .as_object_mut()
         .unwrap()
@@ -253,7 +319,8 @@ pub fn pod(name: &str, spec: &str) -> Value {
 }
 
 pub fn envelope(request: &Value) -> String {
-    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string()
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
+        .to_string()
 }
 
 pub fn review(namespace: &str, pod: &Value) -> String {
@@ -267,7 +334,8 @@ pub fn patched(object: &Value, response: &Value) -> Value {
     let mut object = object.clone();
     assert_eq!(response["patch"].is_null(), response["patchType"].is_null());
     if let Some(patch) = response["patch"].as_str() {
-        let patch: json_patch::Patch = serde_json::from_slice(&STANDARD.decode(patch).unwrap()).unwrap();
+        let patch: json_patch::Patch =
+            serde_json::from_slice(&STANDARD.decode(patch).unwrap()).unwrap();
         json_patch::patch(&mut object, &patch).unwrap();
     }
     object
@@ -276,8 +344,10 @@ pub fn patched(object: &Value, response: &Value) -> Value {
 /// `cluster` and `user` are the fields of those two sections.
 pub fn kubeconfig(cluster: &Value, user: &Value) -> String {
     let context = json!({"name": "a", "context": {"cluster": "a", "user": "a"}});
-    let (clusters, users) =
-        (json!([{"name": "a", "cluster": cluster}]), json!([{"name": "a", "user": user}]));
+    let (clusters, users) = (
+        json!([{"name": "a", "cluster": cluster}]),
+        json!([{"name": "a", "user": user}]),
+    );
     json!({"apiVersion": "v1", "kind": "Config", "current-context": "a", "contexts": [context], "clusters": clusters, "users": users}).to_string()
 }
 

@@ -35,14 +35,28 @@ impl Webhook {
     pub fn spawn(mut command: Command, arguments: &[&str], ca: Option<&str>) -> Self {
         let scratch = Scratch::new();
         let (log, own_ca) = (scratch.path("log"), scratch.path("ca.crt"));
-        command.args(["serve", "--listen", "127.0.0.1:0", "--ca-out", &own_ca]).args(arguments);
+        command
+            .args(["serve", "--listen", "127.0.0.1:0", "--ca-out", &own_ca])
+            .args(arguments);
         let mut process = Process::logging_to(&log, &mut command);
         let address = eventually("the webhook listens", || {
             assert!(process.0.try_wait().unwrap().is_none(), "{}", read(&log));
-            Some(read(&log).split_once("listening on https://")?.1.split_once(['\n', '"'])?.0.to_owned())
+            Some(
+                read(&log)
+                    .split_once("listening on https://")?
+                    .1
+                    .split_once(['\n', '"'])?
+                    .0
+                    .to_owned(),
+            )
         });
         let ca = read(ca.unwrap_or(&own_ca));
-        Self { process, client: Client::new(&address, &ca, None), ca, scratch }
+        Self {
+            process,
+            client: Client::new(&address, &ca, None),
+            ca,
+            scratch,
+        }
     }
 
     pub fn ready(self) -> Self {
@@ -62,7 +76,11 @@ impl Webhook {
     #[track_caller]
     pub fn pool(&self, namespace: &str) -> Value {
         let pod = pod("p", "");
-        patched(&pod, &self.post("/mutate", &review(namespace, &pod)).response())["spec"]["nodeSelector"]["pool"].take()
+        patched(
+            &pod,
+            &self.post("/mutate", &review(namespace, &pod)).response(),
+        )["spec"]["nodeSelector"]["pool"]
+            .take()
     }
 
     /// The sum of the series that start like this.
@@ -81,7 +99,10 @@ impl Webhook {
 
     pub fn await_log(&self, part: &str) -> String {
         eventually(&format!("the log has {part:?}"), || {
-            self.log().lines().find(|line| line.contains(part)).map(str::to_owned)
+            self.log()
+                .lines()
+                .find(|line| line.contains(part))
+                .map(str::to_owned)
         })
     }
 }
@@ -91,7 +112,12 @@ impl Drop for Webhook {
         if std::thread::panicking() {
             eprintln!(
                 "The end of the webhook's log:\n{}",
-                self.log().lines().rev().take(10).collect::<Vec<_>>().join("\n")
+                self.log()
+                    .lines()
+                    .rev()
+                    .take(10)
+                    .collect::<Vec<_>>()
+                    .join("\n")
             );
         }
     }

@@ -33,7 +33,9 @@ pub fn provider() -> Arc<rustls::crypto::CryptoProvider> {
 }
 
 pub fn chain(pem: &str) -> Vec<CertificateDer<'static>> {
-    CertificateDer::pem_slice_iter(pem.as_bytes()).map(Result::unwrap).collect()
+    CertificateDer::pem_slice_iter(pem.as_bytes())
+        .map(Result::unwrap)
+        .collect()
 }
 
 pub fn key(pem: &str) -> PrivateKeyDer<'static> {
@@ -50,12 +52,16 @@ impl Client {
             .unwrap()
             .with_root_certificates(roots);
         let config = match identity {
-            Some([certificate, private]) => {
-                builder.with_client_auth_cert(chain(certificate), key(private)).unwrap()
-            }
+            Some([certificate, private]) => builder
+                .with_client_auth_cert(chain(certificate), key(private))
+                .unwrap(),
             None => builder.with_no_client_auth(),
         };
-        Self { address: address.to_owned(), config: Arc::new(config), name: "127.0.0.1" }
+        Self {
+            address: address.to_owned(),
+            config: Arc::new(config),
+            name: "127.0.0.1",
+        }
     }
 
     pub fn named(self, name: &'static str) -> Self {
@@ -85,7 +91,8 @@ impl Client {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.call("GET", "/readyz", "").is_ok_and(|reply| reply.status() == 200)
+        self.call("GET", "/readyz", "")
+            .is_ok_and(|reply| reply.status() == 200)
     }
 }
 
@@ -98,7 +105,10 @@ pub fn request(method: &str, path: &str, body: &str) -> String {
 
 impl Wire {
     pub fn send(&mut self, bytes: impl AsRef<[u8]>) -> io::Result<()> {
-        self.0.get_mut().write_all(bytes.as_ref()).and_then(|()| self.0.get_mut().flush())
+        self.0
+            .get_mut()
+            .write_all(bytes.as_ref())
+            .and_then(|()| self.0.get_mut().flush())
     }
 
     pub fn receive(&mut self) -> io::Result<Message> {
@@ -106,19 +116,25 @@ impl Wire {
     }
 
     pub fn call(&mut self, method: &str, path: &str, body: &str) -> io::Result<Message> {
-        self.send(request(method, path, body)).and_then(|()| self.receive())
+        self.send(request(method, path, body))
+            .and_then(|()| self.receive())
     }
 }
 
 impl Message {
     pub fn read(stream: &mut impl BufRead) -> io::Result<Self> {
-        let mut message = Self { head: String::new(), body: String::new() };
+        let mut message = Self {
+            head: String::new(),
+            body: String::new(),
+        };
         while !message.head.ends_with("\r\n\r\n") {
             if stream.read_line(&mut message.head)? == 0 {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
         }
-        let length = message.header("content-length").map_or(0, |length| length.parse().unwrap());
+        let length = message
+            .header("content-length")
+            .map_or(0, |length| length.parse().unwrap());
         stream.take(length).read_to_string(&mut message.body)?;
         if message.header("transfer-encoding").is_some() {
             while let Some(Ok(size @ 1..)) = stream
