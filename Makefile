@@ -3,7 +3,7 @@
 # The webhook on loopback with a sample policy, until Ctrl-C. PORT=... picks another port.
 run:
 	cargo build --locked
-	@.ci/demo
+	@hack/demo
 
 # Unit, vector, property, fault and end-to-end tests.
 test:
@@ -16,8 +16,8 @@ lint:
 	cargo clippy --locked --no-default-features -- -D warnings
 	cargo check --locked
 	cargo check --locked --no-default-features
-	shellcheck -x .ci/*
-	.ci/dependencies
+	shellcheck -x .ci/run hack/*
+	hack/dependencies
 
 # A million reviews with faults mixed in, and 5,000 pods through restarts.
 soak:
@@ -28,19 +28,19 @@ bench:
 
 # FUZZ_SECONDS for each parser.
 fuzz:
-	.ci/fuzz
+	hack/fuzz
 
 static:
-	.ci/static
+	hack/static
 
 image: static
-	.ci/image
+	hack/image
 
 bundle: image
-	.ci/bundle
+	hack/bundle
 
 vendor:
-	.ci/vendor
+	hack/vendor
 
 # The image, and the static binary under the shipped manifests. Needs root, skopeo and umoci.
 test-release: bundle
@@ -48,10 +48,10 @@ test-release: bundle
 
 # Builds from other folders: the same hash, the vendored archive, and cargo install.
 test-install: static vendor
-	.ci/test-install
+	hack/test-install
 
 audit:
-	.ci/audit
+	hack/audit
 
 schema:
 	cargo run --locked --quiet -- check --schema >manifests/policy.schema.json
