@@ -5,15 +5,16 @@ run:
 	cargo build --locked
 	@hack/demo
 
-# Unit, vector, property, fault and end-to-end tests.
+# The build that reads no YAML, and then unit, vector, property, fault and end-to-end tests.
 test:
+	cargo test --locked --no-default-features --lib --test json_only
 	cargo test --locked
 
 lint:
 	cargo fmt --check
 	cargo fmt --check --manifest-path fuzz/Cargo.toml
 	cargo clippy --locked --all-targets --all-features -- -D warnings
-	cargo clippy --locked --no-default-features -- -D warnings
+	cargo clippy --locked --all-targets --no-default-features -- -D warnings
 	cargo check --locked
 	cargo check --locked --no-default-features
 	shellcheck -x .ci/run hack/*

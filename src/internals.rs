@@ -4,17 +4,19 @@ use std::sync::LazyLock;
 use std::time::Instant;
 
 use crate::admit::{Admission, Patience};
-use crate::cluster::{Cluster, Writes};
-use crate::document::view::View;
-use crate::document::{self, Json};
+use crate::cluster::Cluster;
+use crate::cluster::keptn::KeptnWrites;
+use crate::document::{self, Json, View};
 use crate::engine::Endpoint;
+use crate::kube::kind::Kind;
 use crate::kube::quantity::Quantity;
 use crate::kube::review::{MAX_REVIEW_BYTES, Review};
-use crate::kube::selector::{Selector, Tags};
+use crate::kube::selector::{Operator, Selector, Tags};
 use crate::policy::PolicySet;
-use crate::policy::load::{self, File, Source};
+use crate::policy::load::{self, PolicyFile, Source};
 use crate::policy::preset::Preset;
-use crate::preview::{lint, needs::Needs};
+use crate::preview::lint;
+use crate::preview::needs::Needs;
 use crate::server::http::{Head, MAX_HEAD_BYTES};
 
 const SAMPLE_REVIEW: &[u8] = include_bytes!("../benches/data/review.json");
@@ -38,7 +40,7 @@ impl Decider {
         let namespace = r#"{"metadata":{"name":"team-a","annotations":{"keptn.sh/lifecycle-toolkit":"enabled"}}}"#;
         cluster
             .objects
-            .add("Namespace", View::Whole.read(namespace).ok()?);
+            .add(Kind::Namespace, View::Whole.read(namespace).ok()?);
         Some(Self {
             policies: load::load(sources).ok()?.set,
             cluster,
@@ -61,16 +63,16 @@ impl Decider {
             endpoint,
             deadline: Instant::now(),
             patience: Patience::Wait,
-            writes: Writes::Record,
+            writes: KeptnWrites::Record,
             trace: None,
         }
     }
 
     fn exercise(&self, body: &[u8]) {
-        let Ok(review) = Review::parse(body) else {
+        let Ok(review) = Review::parse(body, &self.policies.review_view) else {
             return;
         };
-        for endpoint in [Endpoint::Mutate, Endpoint::Validate] {
+        for endpoint in Endpoint::ALL {
             let reply = self
                 .admission(endpoint)
                 .decide(&review, true)
@@ -83,8 +85,8 @@ impl Decider {
     }
 }
 
-fn file(bytes: &[u8]) -> File {
-    File {
+fn file(bytes: &[u8]) -> PolicyFile {
+    PolicyFile {
         name: String::new(),
         bytes: bytes.to_vec(),
     }
@@ -167,18 +169,44 @@ pub fn quantity(bytes: &[u8]) {
     }
 }
 
+/// What is parsed means what its text says, and can be printed and parsed again.
 pub fn selector(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     drop(Selector::parse(&text, Tags::Annotations));
-    if let Ok(selector) = Selector::parse(&text, Tags::Labels) {
-        let accepts = |value| {
-            selector
-                .0
-                .iter()
-                .all(|requirement| requirement.accepts(value))
-        };
-        assert_eq!(selector.matches(|_| Some("1")), accepts(Some("1")));
+    let Ok(selector) = Selector::parse(&text, Tags::Labels) else {
+        return;
+    };
+    // With no key there, it holds exactly when every requirement of the text is a negation.
+    let requirements = requirements_in(&text);
+    let is_negation =
+        |part: &String| part.contains('!') || part.split_whitespace().nth(1) == Some("notin");
+    assert_eq!(selector.0.len(), requirements.len());
+    assert_eq!(
+        selector.matches(|_| None),
+        requirements.iter().all(is_negation)
+    );
+
+    for requirement in &selector.0 {
+        // Kubernetes' own parser takes no list that ends in two empty values.
+        if let Operator::In(values) | Operator::NotIn(values) = &requirement.operator
+            && values.iter().any(String::is_empty)
+        {
+            continue;
+        }
+        let again = Selector::parse(&requirement.to_string(), Tags::Labels);
+        assert_eq!(again.map(|again| again.0), Ok(vec![requirement.clone()]));
     }
+}
+
+/// The parts between a selector's commas, without their lists of values.
+fn requirements_in(text: &str) -> Vec<String> {
+    let outside = text
+        .split(['(', ')'])
+        .step_by(2)
+        .collect::<Vec<_>>()
+        .join(" ");
+    let parts = outside.split(',').filter(|part| !part.trim().is_empty());
+    parts.map(str::to_owned).collect()
 }
 
 pub fn template(bytes: &[u8]) {

@@ -31,13 +31,21 @@ mod pki;
 
 mod cluster;
 
-mod runtime;
+mod objects;
+
+mod config;
+
+mod telemetry;
+
+mod tls;
+
+mod system;
 
 mod engine;
 
-mod keptn;
-
 mod policy;
+
+mod keptn;
 
 mod kube;
 

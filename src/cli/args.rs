@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Outcome;
-use crate::document::{did_you_mean, quoted};
-use crate::runtime::clock;
+use super::error::{CommandError, Status};
+use crate::document::{Invalid, did_you_mean, quoted, require};
+use crate::system::clock;
 
+/// A command's help, its flags, and its entry point.
 pub struct Command {
     pub name: &'static str,
     pub summary: &'static str,
@@ -14,15 +15,18 @@ pub struct Command {
     pub operands: &'static str,
     pub details: &'static str,
     pub flags: &'static [&'static [Flag]],
-    pub run: fn(&Args) -> Result<Outcome, String>,
+    pub run: fn(&Args) -> Result<Status, CommandError>,
 }
 
-/// As `--help` shows it, such as `-o, --output FORMAT`, and what it does.
+/// As `--help` shows it, such as `-o, --output FORMAT`, and what it does. A command asks for a flag
+/// by its constant, so a misspelt one does not compile.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Flag(pub &'static str, pub &'static str);
 
+/// A command line whose flags are all known. Each command turns it into its own options.
 pub struct Args {
-    /// In the order given, by long name.
-    pub flags: Vec<(&'static str, String)>,
+    /// In the order given.
+    pub flags: Vec<(Flag, String)>,
     pub operands: Vec<String>,
 }
 
@@ -62,7 +66,7 @@ impl Command {
         )
     }
 
-    pub fn parse(&self, words: &[String]) -> Result<Args, String> {
+    pub fn parse(&self, words: &[String]) -> Result<Args, Invalid> {
         let mut args = Args {
             flags: Vec::new(),
             operands: Vec::new(),
@@ -77,19 +81,20 @@ impl Command {
                 args.operands.push(word.clone());
             }
         }
-        match args.operands.first() {
-            Some(operand) if self.operands.is_empty() => {
-                Err(format!("unexpected argument {}", quoted(operand)))
-            }
-            _ => Ok(args),
+        if self.operands.is_empty()
+            && let Some(operand) = args.operands.first()
+        {
+            return Err(Invalid(format!("unexpected argument {}", quoted(operand))));
         }
+        Ok(args)
     }
 
+    /// The flag that `word` names, and its value, which may be the next word.
     fn flag<'w>(
         &self,
         word: &str,
         rest: &mut impl Iterator<Item = &'w String>,
-    ) -> Result<(&'static str, String), String> {
+    ) -> Result<(Flag, String), Invalid> {
         let (name, attached) = match (word.split_once('='), word.split_at_checked(2)) {
             (Some((name, value)), _) => (name, Some(value)),
             (None, Some((short, value))) if short != "--" && !value.is_empty() => {
@@ -97,85 +102,81 @@ impl Command {
             }
             _ => (word, None),
         };
-        let flag = self
+        let Some(flag) = self
             .all_flags()
-            .find(|flag| flag.names().any(|known| known == name));
-        let flag = flag.ok_or_else(|| {
-            format!(
-                "unknown flag {}{}",
-                quoted(word),
-                did_you_mean(name, self.all_flags().map(Flag::long))
-            )
-        })?;
-        match (flag.takes_value(), attached) {
-            (true, Some(value)) => Ok((flag.long(), value.to_owned())),
-            (true, None) => Ok((
-                flag.long(),
-                rest.next()
-                    .ok_or_else(|| format!("{} needs a value: {}", name, flag.0))?
-                    .clone(),
-            )),
-            (false, None) => Ok((flag.long(), String::new())),
-            (false, Some(_)) => Err(format!("{name} takes no value")),
+            .find(|flag| flag.names().any(|known| known == name))
+        else {
+            let hint = did_you_mean(name, self.all_flags().map(Flag::long));
+            return Err(Invalid(format!("unknown flag {}{hint}", quoted(word))));
+        };
+        if !flag.takes_value() {
+            require(attached.is_none(), || format!("{name} takes no value"))?;
+            return Ok((*flag, String::new()));
+        }
+        match attached.or_else(|| rest.next().map(String::as_str)) {
+            Some(value) => Ok((*flag, value.to_owned())),
+            None => Err(Invalid(format!("{name} needs a value: {}", flag.0))),
         }
     }
 }
 
 impl Args {
-    pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        self.flags
-            .iter()
-            .filter(move |(flag, _)| *flag == name)
-            .map(|(_, value)| value.as_str())
+    pub fn all(&self, flag: Flag) -> Vec<String> {
+        let given = self.flags.iter().filter(|(given, _)| *given == flag);
+        given.map(|(_, value)| value.clone()).collect()
     }
 
     /// The last one given.
-    pub fn value<'a>(&'a self, name: &'a str) -> Option<&'a str> {
-        self.all(name).last()
+    pub fn value(&self, flag: Flag) -> Option<String> {
+        self.all(flag).pop()
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        self.value(name).is_some()
+    pub fn has(&self, flag: Flag) -> bool {
+        self.value(flag).is_some()
     }
 
-    pub fn path(&self, name: &str) -> Option<PathBuf> {
-        self.value(name).map(PathBuf::from)
+    pub fn path(&self, flag: Flag) -> Option<PathBuf> {
+        self.value(flag).map(PathBuf::from)
     }
 
     /// The first choice is the default.
-    pub fn choice(&self, name: &str, choices: &[&'static str]) -> Result<&'static str, String> {
-        let given = self.value(name);
-        let chosen = choices
-            .iter()
-            .copied()
-            .find(|choice| given.is_none_or(|given| given == *choice));
-        chosen.ok_or_else(|| {
-            format!(
-                "{name} must be one of {}, not {}",
-                choices.join(", "),
-                quoted(given.unwrap_or_default())
-            )
-        })
-    }
-
-    pub fn duration(&self, name: &str, least: Duration) -> Result<Option<Duration>, String> {
-        let duration = self
-            .value(name)
-            .map(clock::parse_duration)
-            .transpose()
-            .map_err(|why| format!("{name}: {why}"))?;
-        if duration.is_some_and(|duration| duration < least) {
-            Err(format!("{name} must be at least {least:?}"))
-        } else {
-            Ok(duration)
+    pub fn choice<T: Copy>(&self, flag: Flag, choices: &[(&str, T)]) -> Result<T, Invalid> {
+        let given = self.value(flag);
+        for (name, choice) in choices {
+            if given.as_ref().is_none_or(|given| given == name) {
+                return Ok(*choice);
+            }
         }
+        let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
+        Err(Invalid(format!(
+            "{} must be one of {}, not {}",
+            flag.long(),
+            names.join(", "),
+            quoted(&given.unwrap_or_default())
+        )))
     }
 
-    pub fn count(&self, name: &str, default: usize, most: usize) -> Result<usize, String> {
-        let count = self
-            .value(name)
-            .map_or(Some(default), |text| text.parse().ok())
-            .filter(|count| (1..=most).contains(count));
-        count.ok_or_else(|| format!("{name} must be a number from 1 to {most}"))
+    pub fn duration(&self, flag: Flag, least: Duration) -> Result<Option<Duration>, Invalid> {
+        let Some(text) = self.value(flag) else {
+            return Ok(None);
+        };
+        let duration = clock::parse_duration(&text).map_err(|why| why.of(flag.long()))?;
+        require(duration >= least, || {
+            format!("{} must be at least {least:?}", flag.long())
+        })?;
+        Ok(Some(duration))
+    }
+
+    pub fn count(&self, flag: Flag, default: usize, most: usize) -> Result<usize, Invalid> {
+        let Some(text) = self.value(flag) else {
+            return Ok(default);
+        };
+        match text.parse() {
+            Ok(count) if (1..=most).contains(&count) => Ok(count),
+            _ => Err(Invalid(format!(
+                "{} must be a number from 1 to {most}",
+                flag.long()
+            ))),
+        }
     }
 }

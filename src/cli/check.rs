@@ -1,17 +1,22 @@
 //! `podberth check`
 
-use std::collections::BTreeSet;
+use serde::Serialize;
 
 use super::args::{Args, Command, Flag};
+use super::error::{CommandError, Status};
+use super::inputs::{self, Connect, ReportFormat, WorldOptions};
+use super::output::{counted, diagnose, print, print_json};
+use super::sources;
 use super::terminal::{Report, Style};
-use super::{Outcome, diagnose, print, sources, world};
-use crate::document::{Json, to_yaml};
+use crate::config::origins::Origin;
+use crate::document::{FileProblem, Invalid, Node, to_yaml};
+use crate::engine::Endpoint;
+use crate::kube::kind::Kind;
+use crate::policy::PolicySet;
 use crate::policy::grammar::POLICY;
-use crate::policy::load::Loaded;
+use crate::policy::load::{self, Loaded};
 use crate::preview::needs::Needs;
-use crate::preview::world::NODES;
-use crate::preview::{counted, lint, schema};
-use crate::runtime::origins::Origin;
+use crate::preview::{lint, schema};
 
 pub const COMMAND: Command = Command {
     name: "check",
@@ -20,142 +25,204 @@ pub const COMMAND: Command = Command {
     details: "A PATH is the same as --policy PATH. Errors go to stderr as file:line:column, with exit status 2.\n\
               Given Nodes, it also warns of tolerations and selectors that fit none of them.",
     flags: &[
-        sources::POLICY_FLAGS,
-        sources::CLUSTER_FLAGS,
-        &[
-            world::OFFLINE,
-            Flag("--strict", "Exit 1 if there are warnings."),
-            Flag("--print", "Print every source as a native policy."),
-            Flag(
-                "--schema",
-                "Print the policy language's JSON Schema, for editors.",
-            ),
-            world::OUTPUT,
-        ],
+        sources::FLAGS,
+        &[inputs::OFFLINE, STRICT, PRINT, SCHEMA, inputs::OUTPUT],
     ],
     run,
 };
 
-fn run(args: &Args) -> Result<Outcome, String> {
-    if args.has("--schema") {
-        return print(&schema::policy().pretty()).map(|()| Outcome::Success);
+const STRICT: Flag = Flag("--strict", "Exit 1 if there are warnings.");
+const PRINT: Flag = Flag("--print", "Print every source as a native policy.");
+const SCHEMA: Flag = Flag(
+    "--schema",
+    "Print the policy language's JSON Schema, for editors.",
+);
+
+/// What `check` was told.
+struct CheckOptions {
+    world: WorldOptions,
+    format: ReportFormat,
+    strict: bool,
+    prints_policies: bool,
+    prints_schema: bool,
+}
+
+/// What `check` finds.
+#[derive(Serialize)]
+struct CheckReport {
+    rules: usize,
+    warnings: Vec<String>,
+    rbac: Vec<RbacRule>,
+    registrations: Vec<Registration>,
+}
+
+/// As a ClusterRole spells it.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct RbacRule {
+    api_groups: [&'static str; 1],
+    resources: [&'static str; 1],
+    verbs: Vec<&'static str>,
+}
+
+/// Requests that an endpoint has to be sent.
+#[derive(Serialize)]
+struct Registration {
+    path: String,
+    resource: String,
+    operations: Vec<&'static str>,
+    note: &'static str,
+}
+
+impl CheckOptions {
+    fn parse(args: &Args) -> Result<Self, Invalid> {
+        let mut world = WorldOptions::parse(args)?;
+        world
+            .sources
+            .policies
+            .extend(args.operands.iter().map(|path| Origin::Policy(path.into())));
+        Ok(Self {
+            world,
+            format: ReportFormat::parse(args)?,
+            strict: args.has(STRICT),
+            prints_policies: args.has(PRINT),
+            prints_schema: args.has(SCHEMA),
+        })
     }
-    let wants_json = world::wants_json(args)?;
-    let mut origins = sources::origins(args)?;
-    origins.extend(args.operands.iter().map(|path| Origin::Policy(path.into())));
+}
+
+fn run(args: &Args) -> Result<Status, CommandError> {
+    let options = CheckOptions::parse(args)?;
+    if options.prints_schema {
+        print(&schema::policy().pretty())?;
+        return Ok(Status::Success);
+    }
     let Loaded {
         set,
         documents,
         mut warnings,
-    } = sources::load(&sources::read(&origins)?)?;
-    let mut world = world::open(args, false)?;
-    world.list(NODES);
-    world::print_notes(&mut world);
+    } = load::load(&sources::read(&options.world.sources.policies)?)?;
+    let mut world = options.world.open(Connect::IfInEnvironment)?;
+    world.list(Kind::Node);
+    inputs::print_notes(&mut world);
     warnings.extend(lint::warnings(&set, &world.nodes()));
-    let needs = Needs::of([&set]);
-    if args.has("--print") {
-        warnings.iter().for_each(|warning| diagnose(warning));
-        let documents = documents.iter().map(|document| POLICY.convert(document));
-        match wants_json || !cfg!(feature = "yaml") {
-            true => print(&documents.map(|json| json.pretty()).collect::<String>())?,
-            false => print(
-                &documents
-                    .map(|json| to_yaml(&json))
-                    .collect::<Vec<_>>()
-                    .join("---\n"),
-            )?,
+    if options.prints_policies {
+        for warning in &warnings {
+            diagnose(warning);
         }
-    } else if wants_json {
-        print(&to_json(set.rules().len(), &warnings, &needs).pretty())?;
+        print_policies(&documents, options.format)?;
     } else {
-        print_text(set.rules().len(), &warnings, &needs)?;
+        let report = CheckReport::of(&set, &warnings);
+        match options.format {
+            ReportFormat::Text => report.print()?,
+            ReportFormat::Json => print_json(&report)?,
+        }
     }
-    Ok(Outcome::finding_if(
-        args.has("--strict") && !warnings.is_empty(),
-    ))
+    Ok(Status::finding_if(options.strict && !warnings.is_empty()))
 }
 
-fn print_text(rules: usize, warnings: &[String], needs: &Needs) -> Result<(), String> {
-    let mut report = Report::new();
-    warnings
-        .iter()
-        .for_each(|warning| report.line(Style::Yellow, warning));
-    report.line(
-        Style::Plain,
-        &format!(
-            "{} loaded, {}",
-            counted(rules, "rule"),
-            counted(warnings.len(), "warning")
-        ),
-    );
-    let join = |words: &BTreeSet<&str>| words.iter().copied().collect::<Vec<_>>().join(", ");
-    report.heading("RBAC");
-    let rights = needs.rights.iter().map(|((group, resource), verbs)| {
-        (
-            Style::Plain,
-            vec![
-                format!("{resource}.{group}")
-                    .trim_end_matches('.')
-                    .to_owned(),
-                join(verbs),
-            ],
+/// In a form that this build can read back.
+fn print_policies(documents: &[Node], format: ReportFormat) -> Result<(), CommandError> {
+    let policies = documents.iter().map(|document| POLICY.convert(document));
+    if format == ReportFormat::Json || !cfg!(feature = "yaml") {
+        print(&policies.map(|json| json.pretty()).collect::<String>())
+    } else {
+        print(
+            &policies
+                .map(|json| to_yaml(&json))
+                .collect::<Vec<_>>()
+                .join("---\n"),
         )
-    });
-    report.table(&rights.collect::<Vec<_>>());
-    report.heading("Registrations");
-    let registrations = needs
-        .registrations
-        .iter()
-        .map(|((path, resource), operations)| {
-            (
+    }
+}
+
+impl CheckReport {
+    fn of(set: &PolicySet, warnings: &[FileProblem]) -> Self {
+        let needs = Needs::of([set]);
+        let mut rbac = Vec::new();
+        for ((group, resource), verbs) in &needs.rights {
+            rbac.push(RbacRule {
+                api_groups: [group],
+                resources: [resource],
+                verbs: verbs.iter().copied().collect(),
+            });
+        }
+        let mut registrations = Vec::new();
+        for ((endpoint, resource), operations) in &needs.registrations {
+            registrations.push(Registration {
+                path: format!("/{}", endpoint.name()),
+                resource: resource.clone(),
+                operations: operations
+                    .iter()
+                    .map(|operation| operation.name())
+                    .collect(),
+                note: match endpoint {
+                    Endpoint::Mutate if needs.has_side_effects => "sideEffects: NoneOnDryRun",
+                    Endpoint::Validate if needs.must_fail_closed => {
+                        "failurePolicy: Fail, and no opt-in label"
+                    }
+                    Endpoint::Mutate | Endpoint::Validate => "",
+                },
+            });
+        }
+        Self {
+            rules: set.rules().len(),
+            warnings: warnings.iter().map(FileProblem::to_string).collect(),
+            rbac,
+            registrations,
+        }
+    }
+
+    fn print(&self) -> Result<(), CommandError> {
+        let mut report = Report::new();
+        for warning in &self.warnings {
+            report.line(Style::Yellow, warning);
+        }
+        let (rules, warnings) = (
+            counted(self.rules, "rule"),
+            counted(self.warnings.len(), "warning"),
+        );
+        report.line(Style::Plain, &format!("{rules} loaded, {warnings}"));
+
+        report.heading("RBAC");
+        let mut rows = Vec::new();
+        for RbacRule {
+            api_groups: [group],
+            resources: [resource],
+            verbs,
+        } in &self.rbac
+        {
+            let dot = if group.is_empty() { "" } else { "." };
+            rows.push((
+                Style::Plain,
+                vec![format!("{resource}{dot}{group}"), verbs.join(", ")],
+            ));
+        }
+        report.table(&rows);
+
+        report.heading("Registrations");
+        let mut rows = Vec::new();
+        for Registration {
+            path,
+            resource,
+            operations,
+            note,
+        } in &self.registrations
+        {
+            rows.push((
                 Style::Plain,
                 vec![
-                    (*path).to_owned(),
+                    path.clone(),
                     resource.clone(),
-                    join(operations),
-                    demands(path, needs).to_owned(),
+                    operations.join(", "),
+                    (*note).to_owned(),
                 ],
-            )
-        });
-    report.table(&registrations.collect::<Vec<_>>());
-    if needs.registrations.is_empty() {
-        report.line(Style::Plain, "  none");
+            ));
+        }
+        report.table(&rows);
+        if rows.is_empty() {
+            report.line(Style::Plain, "  none");
+        }
+        report.finish()
     }
-    report.finish()
-}
-
-fn demands(path: &str, needs: &Needs) -> &'static str {
-    match path {
-        "/mutate" if needs.has_side_effects => "sideEffects: NoneOnDryRun",
-        "/validate" if needs.must_fail_closed => "failurePolicy: Fail, and no opt-in label",
-        _ => "",
-    }
-}
-
-fn to_json<'n>(rules: usize, warnings: &'n [String], needs: &'n Needs) -> Json<'n> {
-    let rights = needs.rights.iter().map(|((group, resource), verbs)| {
-        Json::object([
-            ("apiGroups", Json::array([*group])),
-            ("resources", Json::array([*resource])),
-            ("verbs", Json::array(verbs.iter().copied())),
-        ])
-    });
-    let registrations = needs
-        .registrations
-        .iter()
-        .map(|((path, resource), operations)| {
-            let operations = Json::array(operations.iter().copied());
-            Json::object([
-                ("path", (*path).into()),
-                ("resource", resource.as_str().into()),
-                ("operations", operations),
-                ("note", demands(path, needs).into()),
-            ])
-        });
-    Json::object([
-        ("rules", rules.into()),
-        ("warnings", Json::array(warnings.iter().map(String::as_str))),
-        ("rbac", Json::array(rights)),
-        ("registrations", Json::array(registrations)),
-    ])
 }

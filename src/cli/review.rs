@@ -1,16 +1,18 @@
 //! `podberth review`
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::args::{Args, Command, Flag};
-use super::{Outcome, print, sources};
+use super::error::{CommandError, Status, usage};
+use super::output::print;
+use super::sources::{self, Sources};
 use crate::admit::{Admission, Failure, Patience};
-use crate::cluster::Writes;
-use crate::document::{self, Json};
+use crate::cluster::keptn::KeptnWrites;
+use crate::document::Json;
 use crate::engine::Endpoint;
 use crate::kube::review::MAX_REVIEW_BYTES;
-use crate::runtime::files;
+use crate::system::files;
 
 pub const COMMAND: Command = Command {
     name: "review",
@@ -18,52 +20,67 @@ pub const COMMAND: Command = Command {
     operands: "[FILE]",
     details: "Reads the review from FILE or standard input, and writes to no cluster.\n\
               Exits 0 whenever there is a reply, a denial included, and 2 when a fact is unavailable.",
-    flags: &[
-        sources::POLICY_FLAGS,
-        sources::CLUSTER_FLAGS,
-        &[
-            Flag("--validate", "Answer as /validate, not /mutate."),
-            Flag(
-                "--writes OUT",
-                "Save the objects that the server would write, as a JSON array.",
-            ),
-        ],
-    ],
+    flags: &[sources::FLAGS, &[VALIDATE, WRITES]],
     run,
 };
 
-fn run(args: &Args) -> Result<Outcome, String> {
-    let path = match &*args.operands {
-        [] => Path::new("-"),
-        [path] => Path::new(path),
-        _ => return Err("review takes one file".to_owned()),
-    };
-    let policies = sources::policies(&sources::origins(args)?)?.set;
-    let cluster = sources::cluster(args)?;
-    let body = document::decode(&files::read(path, MAX_REVIEW_BYTES)?)
-        .map_err(|problem| problem.in_file(files::name(path)))?;
+const VALIDATE: Flag = Flag("--validate", "Answer as /validate, not /mutate.");
+const WRITES: Flag = Flag(
+    "--writes OUT",
+    "Save the objects that the server would write, as a JSON array.",
+);
+
+/// What `review` was told.
+struct ReviewOptions {
+    sources: Sources,
+    file: PathBuf,
+    endpoint: Endpoint,
+    writes_to: Option<PathBuf>,
+}
+
+impl ReviewOptions {
+    fn parse(args: &Args) -> Result<Self, CommandError> {
+        Ok(Self {
+            file: match &*args.operands {
+                [] => "-".into(),
+                [path] => path.into(),
+                _ => return Err(usage("review takes one file")),
+            },
+            sources: Sources::parse(args)?,
+            endpoint: if args.has(VALIDATE) {
+                Endpoint::Validate
+            } else {
+                Endpoint::Mutate
+            },
+            writes_to: args.path(WRITES),
+        })
+    }
+}
+
+fn run(args: &Args) -> Result<Status, CommandError> {
+    let options = ReviewOptions::parse(args)?;
+    let policies = sources::policies(&options.sources.policies)?;
+    let cluster = options.sources.cluster()?;
+    let body = files::read_text(&options.file, MAX_REVIEW_BYTES)?;
     let admission = Admission {
         policies: &policies,
         cluster: &cluster,
-        endpoint: if args.has("--validate") {
-            Endpoint::Validate
-        } else {
-            Endpoint::Mutate
-        },
+        endpoint: options.endpoint,
         deadline: Instant::now() + Duration::from_secs(10),
         patience: Patience::Wait,
-        writes: Writes::Record,
+        writes: KeptnWrites::Record,
         trace: None,
     };
     let answer = admission
         .answer(body.as_bytes())
         .map_err(|failure| match failure {
-            Failure::Malformed(_) => format!("{}: {failure}", files::name(path)),
-            _ => failure.to_string(),
+            Failure::Malformed(error) => CommandError::Review(files::name(&options.file), error),
+            Failure::Unavailable(_) | Failure::MustWait => CommandError::Undecided(failure),
         })?;
-    if let Some(out) = args.value("--writes") {
-        std::fs::write(out, Json::Array(answer.written).pretty())
-            .map_err(|error| files::unwritable(out.as_ref(), &error))?;
+    if let Some(path) = &options.writes_to {
+        std::fs::write(path, Json::Array(answer.written).pretty())
+            .map_err(files::unwritable(path))?;
     }
-    print(&(answer.reply + "\n")).map(|()| Outcome::Success)
+    print(&(answer.reply + "\n"))?;
+    Ok(Status::Success)
 }

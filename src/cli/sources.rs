@@ -1,94 +1,108 @@
-//! The flags that every deciding command shares.
+//! The flags that every deciding command shares: where the policies and the cluster come from.
+
+use std::path::PathBuf;
 
 use super::args::{Args, Flag};
-use crate::cluster::client::Client;
-use crate::cluster::objects::Objects;
-use crate::cluster::{Cluster, Live, kubeconfig};
-use crate::policy::load::{self, Loaded, Source};
-use crate::runtime::origins::{self, Origin};
+use super::error::{CommandError, usage};
+use super::output::diagnose;
+use crate::cluster::{Client, Cluster, Live, kubeconfig};
+use crate::config::origins::{self, Origin};
+use crate::document::Invalid;
+use crate::policy::PolicySet;
+use crate::policy::load::{self, Source};
 
-pub const POLICY_FLAGS: &[Flag] = &[
-    Flag(
-        "--policy PATH",
-        "A policy file, or a directory of them in name order. Repeatable.",
-    ),
-    Flag(
-        "--preset NAME[=FILE]",
-        "statcan[=FILE], lifespan, slack, volcano[=FILE], keptn, keptn-v1alpha2 or in-tree. Repeatable.",
-    ),
-];
+const POLICY: Flag = Flag(
+    "--policy PATH",
+    "A policy file, or a directory of them in name order. Repeatable.",
+);
+const PRESET: Flag = Flag(
+    "--preset NAME[=FILE]",
+    "statcan[=FILE], lifespan, slack, volcano[=FILE], keptn, keptn-v1alpha2 or in-tree. Repeatable.",
+);
+const OBJECTS: Flag = Flag(
+    "--objects PATH",
+    "Namespaces, owners and nodes from a file or directory, in place of a cluster. Repeatable.",
+);
+const KUBECONFIG: Flag = Flag("--kubeconfig FILE", "Read them from this live cluster.");
+const CONTEXT: Flag = Flag("--context NAME", "The kubeconfig's context to use.");
 
-pub const CLUSTER_FLAGS: &[Flag] = &[
-    Flag(
-        "--objects PATH",
-        "Namespaces, owners and nodes from a file or directory, in place of a cluster. Repeatable.",
-    ),
-    Flag("--kubeconfig FILE", "Read them from this live cluster."),
-    Flag("--context NAME", "The kubeconfig's context to use."),
-];
+pub const FLAGS: &[Flag] = &[POLICY, PRESET, OBJECTS, KUBECONFIG, CONTEXT];
 
-pub fn origins(args: &Args) -> Result<Vec<Origin>, String> {
-    origins_under(args, ["--policy", "--preset"])
+/// What those flags say.
+pub struct Sources {
+    pub policies: Vec<Origin>,
+    pub objects: Vec<PathBuf>,
+    kubeconfig: Option<PathBuf>,
+    context: Option<String>,
 }
 
-/// The sources that these two flags name, in the order given.
-pub fn origins_under(args: &Args, flags @ [policy, _]: [&str; 2]) -> Result<Vec<Origin>, String> {
-    let given = args.flags.iter().filter(|(flag, _)| flags.contains(flag));
-    given
-        .map(|(flag, value)| {
-            if *flag == policy {
-                Ok(Origin::Policy(value.into()))
-            } else {
-                Origin::preset(value)
-            }
+impl Sources {
+    pub fn parse(args: &Args) -> Result<Self, Invalid> {
+        Ok(Self {
+            policies: origins(args, POLICY, PRESET)?,
+            objects: args.all(OBJECTS).into_iter().map(PathBuf::from).collect(),
+            kubeconfig: args.path(KUBECONFIG),
+            context: args.value(CONTEXT),
         })
-        .collect()
-}
-
-pub fn read(origins: &[Origin]) -> Result<Vec<Source>, String> {
-    if origins.is_empty() {
-        return Err("no policy: give --policy PATH or --preset NAME".to_owned());
     }
-    origins::read_sources(origins)
+
+    pub fn names_a_cluster(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
+    }
+
+    /// The objects, and the live cluster if a flag names one.
+    pub fn cluster(&self) -> Result<Cluster, CommandError> {
+        let mut cluster = Cluster::default();
+        for path in &self.objects {
+            cluster.objects.read(path)?;
+        }
+        if self.names_a_cluster() {
+            cluster.live = Some(self.connect()?);
+        }
+        Ok(cluster)
+    }
+
+    /// The kubeconfig is found as kubectl finds it.
+    pub fn connect(&self) -> Result<Live, CommandError> {
+        let paths = match &self.kubeconfig {
+            Some(path) => vec![path.clone()],
+            None => kubeconfig::default_paths(),
+        };
+        if paths.is_empty() {
+            return Err(usage(
+                "no cluster: give --kubeconfig FILE, set KUBECONFIG, or work from files",
+            ));
+        }
+        let credentials = kubeconfig::load(&paths, self.context.as_deref())?;
+        Ok(Live::new(Client::new(credentials)?))
+    }
 }
 
-pub fn load(sources: &[Source]) -> Result<Loaded, String> {
-    load::load(sources).map_err(|errors| errors.join("\n"))
+/// What a flag for files and a flag for presets name, in the order given.
+pub fn origins(args: &Args, policy: Flag, preset: Flag) -> Result<Vec<Origin>, Invalid> {
+    let mut origins = Vec::new();
+    for (flag, value) in &args.flags {
+        if *flag == policy {
+            origins.push(Origin::Policy(value.into()));
+        } else if *flag == preset {
+            origins.push(Origin::preset(value)?);
+        }
+    }
+    Ok(origins)
+}
+
+pub fn read(origins: &[Origin]) -> Result<Vec<Source>, CommandError> {
+    if origins.is_empty() {
+        return Err(usage("no policy: give --policy PATH or --preset NAME"));
+    }
+    Ok(origins::read_sources(origins)?)
 }
 
 /// For a command that runs once: warnings go to stderr.
-pub fn policies(origins: &[Origin]) -> Result<Loaded, String> {
-    let loaded = load(&read(origins)?)?;
-    loaded
-        .warnings
-        .iter()
-        .for_each(|warning| super::diagnose(&format!("warning: {warning}")));
-    Ok(loaded)
-}
-
-pub fn cluster(args: &Args) -> Result<Cluster, String> {
-    let mut objects = Objects::default();
-    args.all("--objects")
-        .try_for_each(|path| objects.read(path.as_ref()))?;
-    Ok(Cluster {
-        objects,
-        live: live(args, false)?,
-    })
-}
-
-/// A cluster if a flag names one, or if `is_live_by_default`. The kubeconfig is found as kubectl finds it.
-pub fn live(args: &Args, is_live_by_default: bool) -> Result<Option<Live>, String> {
-    if !(is_live_by_default || args.has("--kubeconfig") || args.has("--context")) {
-        return Ok(None);
+pub fn policies(origins: &[Origin]) -> Result<PolicySet, CommandError> {
+    let loaded = load::load(&read(origins)?)?;
+    for warning in loaded.warnings {
+        diagnose(format_args!("warning: {warning}"));
     }
-    let paths = args
-        .path("--kubeconfig")
-        .map_or_else(kubeconfig::default_paths, |path| vec![path]);
-    if paths.is_empty() {
-        return Err(
-            "no cluster: give --kubeconfig FILE, set KUBECONFIG, or work from files".to_owned(),
-        );
-    }
-    let client = Client::new(kubeconfig::load(&paths, args.value("--context"))?)?;
-    Ok(Some(Live::new(client)))
+    Ok(loaded.set)
 }

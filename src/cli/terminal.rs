@@ -2,8 +2,10 @@
 
 use std::io::{self, IsTerminal};
 
-use super::{print, printable};
+use super::error::CommandError;
+use super::output::{print, printable};
 
+/// With the terminal's number for each.
 #[derive(Clone, Copy)]
 pub enum Style {
     Plain = 0,
@@ -16,6 +18,10 @@ pub enum Style {
 
 const FLUSH_BYTES: usize = 64 << 10;
 
+/// One long cell must not push every row's later cells out of sight.
+const MAX_COLUMN: usize = 200;
+
+/// Text that is on its way to stdout.
 pub struct Report {
     text: String,
     has_colour: bool,
@@ -57,30 +63,24 @@ impl Report {
     }
 
     pub fn table(&mut self, rows: &[(Style, Vec<String>)]) {
-        let width = |column| {
-            rows.iter()
-                .filter_map(|(_, cells)| cells.get(column))
-                .map(|cell: &String| cell.chars().count())
-                .max()
-                .unwrap_or(0)
-        };
-        let widths: Vec<usize> = (0..rows.iter().map(|(_, cells)| cells.len()).max().unwrap_or(0))
-            .map(|column| width(column).min(200))
-            .collect();
+        let mut widths = Vec::new();
+        for (_, cells) in rows {
+            widths.resize(widths.len().max(cells.len()), 0);
+            for (width, cell) in widths.iter_mut().zip(cells) {
+                *width = cell.chars().count().min(MAX_COLUMN).max(*width);
+            }
+        }
         for (style, cells) in rows {
-            self.line(
-                *style,
-                &cells
-                    .iter()
-                    .zip(&widths)
-                    .map(|(cell, width)| format!("  {cell:width$}"))
-                    .collect::<String>(),
-            );
+            let cells = cells.iter().zip(&widths);
+            let line: String = cells
+                .map(|(cell, width)| format!("  {cell:width$}"))
+                .collect();
+            self.line(*style, &line);
         }
     }
 
     /// Keeps a long report from piling up in memory.
-    pub fn flush_if_long(&mut self) -> Result<(), String> {
+    pub fn flush_if_long(&mut self) -> Result<(), CommandError> {
         if self.text.len() < FLUSH_BYTES {
             Ok(())
         } else {
@@ -88,7 +88,7 @@ impl Report {
         }
     }
 
-    pub fn finish(self) -> Result<(), String> {
+    pub fn finish(self) -> Result<(), CommandError> {
         print(&self.text)
     }
 }

@@ -1,16 +1,20 @@
 //! `podberth test`
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
+
 use super::args::{Args, Command, Flag};
+use super::error::{CommandError, Status, usage};
+use super::inputs::{self, Connect, ReportFormat, WorldOptions};
+use super::output::print_json;
+use super::sources;
 use super::terminal::{Report, Style};
-use super::{Outcome, print, sources, world};
-use crate::document::Json;
-use crate::preview::case_update::update;
-use crate::preview::cases::Case;
-use crate::runtime::files;
-use crate::runtime::origins::Origin;
+use crate::policy::PolicySet;
+use crate::preview::case::{Case, CaseResult};
+use crate::preview::{case_update, expect};
+use crate::system::files::{self, FileError};
 
 pub const COMMAND: Command = Command {
     name: "test",
@@ -23,191 +27,188 @@ pub const COMMAND: Command = Command {
               \x20 expect:                  # any of fields, unchanged, denied, warnings and nodes\n\
               \x20   fields: {nodeSelector: {capacity: spot}}\n\n\
               Exits 1 if a case fails. It also lists the rules that no case covers.",
-    flags: &[
-        sources::POLICY_FLAGS,
-        sources::CLUSTER_FLAGS,
-        &[
-            Flag(
-                "--update",
-                "Rewrite the \"expect\" of each failing case to what happens now.",
-            ),
-            world::OUTPUT,
-        ],
-    ],
+    flags: &[sources::FLAGS, &[UPDATE, inputs::OUTPUT]],
     run,
 };
 
 /// Directories this deep are a loop of links.
 const MAX_DEPTH: usize = 16;
 
-struct Verdict {
+const UPDATE: Flag = Flag(
+    "--update",
+    "Rewrite the \"expect\" of each failing case to what happens now.",
+);
+
+/// What `test` was told.
+struct TestOptions {
+    world: WorldOptions,
+    format: ReportFormat,
+    update: bool,
+}
+
+/// What `test` finds.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct TestReport {
+    cases: Vec<CaseRow>,
+    uncovered_rules: Vec<CoveredRule>,
+    passed: usize,
+    failed: usize,
+}
+
+/// How one case went.
+#[derive(Serialize)]
+struct CaseRow {
     name: String,
     place: String,
+    passed: bool,
+    updated: bool,
     failures: Vec<String>,
-    is_updated: bool,
 }
 
-/// Whether some case matched it, by the place and name of each rule.
-type Coverage = BTreeMap<(String, usize, String), bool>;
+/// A rule, in a form that is the same however often its policy is loaded.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(transparent)]
+struct CoveredRule {
+    #[serde(skip)]
+    file: String,
+    #[serde(skip)]
+    line: usize,
+    id: String,
+}
 
-fn run(args: &Args) -> Result<Outcome, String> {
-    let wants_json = world::wants_json(args)?;
-    let given = sources::origins(args)?;
-    let (mut verdicts, mut coverage) = (Vec::new(), Coverage::new());
+/// Whether some case matched each rule.
+type Coverage = BTreeMap<CoveredRule, bool>;
+
+fn run(args: &Args) -> Result<Status, CommandError> {
+    let options = TestOptions {
+        format: ReportFormat::parse(args)?,
+        world: WorldOptions::parse(args)?,
+        update: args.has(UPDATE),
+    };
+    let (mut cases, mut coverage) = (Vec::new(), Coverage::new());
     for path in &args.operands {
         for file in search(path.as_ref(), 0)? {
-            verdicts.extend(run_file(args, &file, &given, &mut coverage)?);
+            cases.extend(run_file(&file, &options, &mut coverage)?);
         }
     }
-    if verdicts.is_empty() {
-        return Err("no test case found; see podberth test --help".to_owned());
+    if cases.is_empty() {
+        return Err(usage("no test case found; see podberth test --help"));
     }
-    let uncovered: Vec<_> = coverage
-        .into_iter()
-        .filter(|(_, is_covered)| !is_covered)
-        .map(|((file, line, id), _)| [id, format!("{file}:{line}")])
-        .collect();
-    let failed = verdicts
-        .iter()
-        .filter(|verdict| !verdict.failures.is_empty())
-        .count();
-    if wants_json {
-        print(&to_json(&verdicts, failed, &uncovered).pretty())
-    } else {
-        print_text(&verdicts, failed, &uncovered)
-    }?;
-    Ok(Outcome::finding_if(failed > 0))
+    coverage.retain(|_, is_covered| !*is_covered);
+    let passed = cases.iter().filter(|case| case.passed).count();
+    let report = TestReport {
+        failed: cases.len() - passed,
+        passed,
+        cases,
+        uncovered_rules: coverage.into_keys().collect(),
+    };
+    match options.format {
+        ReportFormat::Text => report.print()?,
+        ReportFormat::Json => print_json(&report)?,
+    }
+    Ok(Status::finding_if(report.failed > 0))
 }
 
-fn search(path: &Path, depth: usize) -> Result<Vec<PathBuf>, String> {
+/// A file that is named, or the documents below a directory.
+fn search(path: &Path, depth: usize) -> Result<Vec<PathBuf>, FileError> {
+    let mut found = Vec::new();
     if !path.is_dir() {
-        return Ok((depth == 0 || files::is_document(path))
-            .then(|| path.to_owned())
-            .into_iter()
-            .collect());
+        if depth == 0 || files::is_document(path) {
+            found.push(path.to_owned());
+        }
+    } else if depth < MAX_DEPTH {
+        for entry in files::entries(path)? {
+            found.extend(search(&entry, depth + 1)?);
+        }
     }
-    let below = files::entries(path)?
-        .into_iter()
-        .filter(|_| depth < MAX_DEPTH)
-        .map(|entry| search(&entry, depth + 1));
-    below
-        .collect::<Result<Vec<_>, _>>()
-        .map(|found| found.concat())
+    Ok(found)
 }
 
 fn run_file(
-    args: &Args,
     file: &Path,
-    given: &[Origin],
+    options: &TestOptions,
     coverage: &mut Coverage,
-) -> Result<Vec<Verdict>, String> {
+) -> Result<Vec<CaseRow>, CommandError> {
     let cases = Case::read_all(file)?;
-    let (mut verdicts, mut updates) = (Vec::new(), Vec::new());
+    let (mut rows, mut updates) = (Vec::new(), Vec::new());
     for case in &cases {
-        let place = format!("{}:{}", file.display(), case.node.at.line);
-        let origins = if given.is_empty() {
-            case.origins()?
-        } else {
-            given.to_vec()
-        };
-        if origins.is_empty() {
-            return Err(format!(
-                "{place}: no policy: name one under \"policies\" or \"presets\", or give --policy"
-            ));
-        }
-        let policies = sources::policies(&origins)?.set;
-        let run = case.run(&policies, &mut world::open_as_told(args)?)?;
-        for rule in policies.rules().into_iter().filter(|rule| !rule.is_group()) {
-            let matched = run
-                .trial
-                .steps
-                .iter()
-                .any(|(number, _, outcome, _)| *number == rule.number && outcome.is_match());
-            *coverage
-                .entry((
-                    rule.place.file.to_string(),
-                    rule.place.at.line,
-                    rule.id.clone(),
-                ))
-                .or_default() |= matched;
-        }
-        let mut failures = case.failures(&run);
-        let is_updated = args.has("--update") && !failures.is_empty();
-        if is_updated {
-            updates.push((case, case.recorded(&run)));
+        let policies = policies_for(case, options)?;
+        let result = case.run(&policies, &mut options.world.open(Connect::Never)?)?;
+        cover(coverage, &policies, &result);
+        let mut failures = expect::failures(case.node.get("expect"), &result);
+        let updated = options.update && !failures.is_empty();
+        if updated {
+            updates.push((case, expect::recorded(case.node.get("expect"), &result)));
             failures.clear();
         }
-        verdicts.push(Verdict {
+        rows.push(CaseRow {
             name: case.node.get("name").text().to_owned(),
-            place,
+            place: case.location(),
+            passed: failures.is_empty(),
+            updated,
             failures,
-            is_updated,
         });
     }
-    if updates.is_empty() {
-        Ok(verdicts)
-    } else {
-        update(file, &updates).map(|()| verdicts)
+    if !updates.is_empty() {
+        case_update::update(file, &updates)?;
     }
+    Ok(rows)
 }
 
-fn print_text(
-    verdicts: &[Verdict],
-    failed: usize,
-    uncovered: &[[String; 2]],
-) -> Result<(), String> {
-    let mut report = Report::new();
-    for Verdict {
-        name,
-        place,
-        failures,
-        is_updated,
-    } in verdicts
-    {
-        let (style, word) = match (failures.is_empty(), is_updated) {
-            (false, _) => (Style::Red, "FAIL"),
-            (true, true) => (Style::Yellow, "updated"),
-            (true, false) => (Style::Plain, "ok"),
+/// Those on the command line, or else the case's own.
+fn policies_for(case: &Case, options: &TestOptions) -> Result<PolicySet, CommandError> {
+    let mut origins = options.world.sources.policies.clone();
+    if origins.is_empty() {
+        origins = case.origins()?;
+    }
+    if origins.is_empty() {
+        let advice = "name one under \"policies\" or \"presets\", or give --policy";
+        return Err(usage(format!("{}: no policy: {advice}", case.location())));
+    }
+    sources::policies(&origins)
+}
+
+fn cover(coverage: &mut Coverage, policies: &PolicySet, result: &CaseResult) {
+    let matched: HashSet<usize> = result.trial.matched_rules().collect();
+    for rule in policies.rules() {
+        if rule.is_group() {
+            continue;
+        }
+        let key = CoveredRule {
+            file: rule.location.file.to_string(),
+            line: rule.location.at.line,
+            id: rule.id.clone(),
         };
-        report.line(style, &format!("{word:7} {place} {name}"));
-        failures.iter().for_each(|line| report.change(8, line));
+        *coverage.entry(key).or_default() |= matched.contains(&rule.number);
     }
-    if !uncovered.is_empty() {
-        report.heading("Rules that no case covers");
-        report.table(
-            &uncovered
-                .iter()
-                .map(|rule| (Style::Yellow, rule.to_vec()))
-                .collect::<Vec<_>>(),
-        );
-    }
-    report.heading(&format!(
-        "{} passed, {failed} failed",
-        verdicts.len() - failed
-    ));
-    report.finish()
 }
 
-fn to_json<'v>(verdicts: &'v [Verdict], failed: usize, uncovered: &'v [[String; 2]]) -> Json<'v> {
-    let cases = verdicts.iter().map(|verdict| {
-        Json::object([
-            ("name", verdict.name.as_str().into()),
-            ("place", verdict.place.as_str().into()),
-            ("passed", verdict.failures.is_empty().into()),
-            ("updated", verdict.is_updated.into()),
-            (
-                "failures",
-                Json::array(verdict.failures.iter().map(String::as_str)),
-            ),
-        ])
-    });
-    Json::object([
-        ("cases", Json::array(cases)),
-        (
-            "uncoveredRules",
-            Json::array(uncovered.iter().map(|[id, _]| id.as_str())),
-        ),
-        ("passed", (verdicts.len() - failed).into()),
-        ("failed", failed.into()),
-    ])
+impl TestReport {
+    fn print(&self) -> Result<(), CommandError> {
+        let mut report = Report::new();
+        for case in &self.cases {
+            let (style, word) = if !case.passed {
+                (Style::Red, "FAIL")
+            } else if case.updated {
+                (Style::Yellow, "updated")
+            } else {
+                (Style::Plain, "ok")
+            };
+            report.line(style, &format!("{word:7} {} {}", case.place, case.name));
+            for line in &case.failures {
+                report.change(8, line);
+            }
+        }
+        let mut rows = Vec::new();
+        for CoveredRule { file, line, id } in &self.uncovered_rules {
+            rows.push((Style::Yellow, vec![id.clone(), format!("{file}:{line}")]));
+        }
+        if !rows.is_empty() {
+            report.heading("Rules that no case covers");
+            report.table(&rows);
+        }
+        report.heading(&format!("{} passed, {} failed", self.passed, self.failed));
+        report.finish()
+    }
 }

@@ -1,6 +1,5 @@
 //! REST calls to the API server. Every call has a deadline.
 
-use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -9,15 +8,18 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use ureq::Agent;
 
-use super::credentials::{Credentials, Snapshot};
-use crate::document::view::View;
-use crate::document::{Json, quoted};
-use crate::engine::facts::{Fact, Outage};
+use super::address::escape;
+use super::api_error::ApiError;
+use super::credentials::{CredentialError, Credentials, Snapshot};
+use crate::document::{Json, View};
+use crate::engine::fact::Fact;
 use crate::kube::meta::{Meta, OBJECT};
-use crate::runtime::threads::lock;
-use crate::runtime::{clock, metrics};
+use crate::system::clock;
+use crate::system::sync::lock;
+use crate::telemetry::metrics;
 
 const JSON: &str = "application/json";
+const JSON_PATCH: &str = "application/json-patch+json";
 const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const METADATA_LIST: &str =
@@ -30,73 +32,66 @@ const MAX_PAGES: usize = 10_000;
 const MAX_BODY_BYTES: u64 = 64 << 20;
 const MAX_ATTEMPTS: usize = 4;
 
+/// For one API server.
 pub struct Client {
     credentials: Credentials,
     /// The last credentials that could be used, and the connection pool that goes with them.
     session: Mutex<Arc<(Snapshot, Agent)>>,
 }
 
-#[derive(Debug)]
-pub struct ApiError {
-    /// `None` when there was no usable reply.
-    pub status: Option<u16>,
-    pub message: String,
-    pub retry_after: Option<Duration>,
-}
-
+/// One call, which may take several attempts.
 #[derive(Clone, Copy)]
 struct Request<'r> {
-    method: &'static str,
+    method: Method,
     path: &'r str,
     accept: &'static str,
     body: &'r str,
     deadline: Instant,
 }
 
+/// An HTTP method. A PATCH is a JSON Patch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    Get,
+    Post,
+    Put,
+    Patch,
+}
+
+impl Method {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Get => "GET",
+            Self::Post => "POST",
+            Self::Put => "PUT",
+            Self::Patch => "PATCH",
+        }
+    }
+}
+
+/// Why a list was not gone through.
+pub enum ListError<E> {
+    Api(ApiError),
+    /// From whoever was given the items.
+    Item(E),
+}
+
+impl<E> From<ApiError> for ListError<E> {
+    fn from(error: ApiError) -> Self {
+        Self::Api(error)
+    }
+}
+
+/// How much of each object a list asks for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
     Metadata,
     Whole,
 }
 
-/// The URL path of a collection, or with a name, of an object. `namespace` is empty for the whole cluster.
-pub fn path(api_version: &str, namespace: &str, plural: &str, name: &str) -> String {
-    let root = if api_version.contains('/') {
-        "apis"
-    } else {
-        "api"
-    };
-    let scope = if namespace.is_empty() {
-        String::new()
-    } else {
-        format!("/namespaces/{}", escape(namespace))
-    };
-    format!(
-        "/{root}/{api_version}{scope}/{plural}{}{}",
-        if name.is_empty() { "" } else { "/" },
-        escape(name)
-    )
-}
-
-/// Names come from reviews, and must stay one segment of the URL.
-fn escape(text: &str) -> String {
-    let is_plain = |byte: u8| {
-        byte.is_ascii_alphanumeric() || byte == b'-' || (byte == b'.' && !text.starts_with('.'))
-    };
-    text.bytes()
-        .map(|byte| {
-            if is_plain(byte) {
-                char::from(byte).to_string()
-            } else {
-                format!("%{byte:02X}")
-            }
-        })
-        .collect()
-}
-
 impl Client {
     /// Fails on credentials that could never work. It makes no call.
-    pub fn new(credentials: Credentials) -> Result<Self, String> {
+    pub fn new(credentials: Credentials) -> Result<Self, CredentialError> {
         let snapshot = credentials.read()?;
         let agent = snapshot.settings.agent()?;
         Ok(Self {
@@ -113,7 +108,7 @@ impl Client {
     pub fn get(&self, path: &str, deadline: Instant) -> Result<Option<Json<'static>>, ApiError> {
         self.find(
             Request {
-                method: "GET",
+                method: Method::Get,
                 path,
                 accept: JSON,
                 body: "",
@@ -127,7 +122,7 @@ impl Client {
     pub fn get_metadata(&self, path: &str, what: &str, deadline: Instant) -> Fact {
         match self.find(
             Request {
-                method: "GET",
+                method: Method::Get,
                 path,
                 accept: METADATA,
                 body: "",
@@ -141,10 +136,10 @@ impl Client {
         }
     }
 
-    /// POST, PUT, or PATCH with a JSON Patch.
+    /// Returns the object as it was stored.
     pub fn send(
         &self,
-        method: &'static str,
+        method: Method,
         path: &str,
         body: &Json,
         deadline: Instant,
@@ -160,12 +155,12 @@ impl Client {
     }
 
     /// Gives `each` the JSON text of every item, a page at a time. After an error, start again.
-    pub fn list(
+    pub fn list<E>(
         &self,
         path: &str,
         detail: Detail,
-        mut each: impl FnMut(&str) -> Result<(), String>,
-    ) -> Result<(), ApiError> {
+        mut each: impl FnMut(&str) -> Result<(), E>,
+    ) -> Result<(), ListError<E>> {
         let accept = if detail == Detail::Metadata {
             METADATA_LIST
         } else {
@@ -180,7 +175,7 @@ impl Client {
             };
             let path = format!("{path}?limit={PAGE_SIZE}{next}");
             let text = self.call(Request {
-                method: "GET",
+                method: Method::Get,
                 path: &path,
                 accept,
                 body: "",
@@ -192,24 +187,18 @@ impl Client {
                 .filter(|page| page.kind.ends_with("List"));
             let page =
                 page.ok_or_else(|| ApiError::unusable("its reply is not a complete list"))?;
-            page.items
-                .into_iter()
-                .flatten()
-                .try_for_each(|item| each(item.get()))
-                .map_err(ApiError::unusable)?;
+            for item in page.items.unwrap_or_default() {
+                each(item.get()).map_err(ListError::Item)?;
+            }
             token = page.metadata.next.unwrap_or_default();
             if token.is_empty() {
                 return Ok(());
             }
         }
-        Err(ApiError::unusable("its list does not end"))
+        Err(ApiError::unusable("its list does not end").into())
     }
 
-    fn find(
-        &self,
-        request: Request,
-        view: &'static View,
-    ) -> Result<Option<Json<'static>>, ApiError> {
+    fn find(&self, request: Request, view: &View) -> Result<Option<Json<'static>>, ApiError> {
         match self.call(request) {
             Ok(text) => object(&text, view).map(Some),
             Err(ApiError {
@@ -235,7 +224,7 @@ impl Client {
                 // A pooled connection may have died with the last API server.
                 (None, _)
                     if attempt == 1
-                        && request.method == "GET"
+                        && request.method == Method::Get
                         && !clock::left(request.deadline).is_zero() => {}
                 _ => return Err(error),
             }
@@ -256,40 +245,25 @@ impl Client {
         let session = self.session();
         let (Snapshot { token, .. }, agent) = &*session;
         let mut builder = ureq::http::Request::builder()
-            .method(method)
+            .method(method.name())
             .uri(format!("{}{path}", self.credentials.server));
         builder = builder.header("Accept", accept);
         if let Some(token) = token {
             builder = builder.header("Authorization", format!("Bearer {token}"));
         }
-        let timeout = Some(clock::left(deadline).max(Duration::from_millis(1)));
-        let sent = match method {
-            "GET" => builder.body(()).map(|request| {
-                agent.run(
-                    agent
-                        .configure_request(request)
-                        .timeout_global(timeout)
-                        .build(),
-                )
-            }),
-            _ => builder
-                .header(
-                    "Content-Type",
-                    if method == "PATCH" {
-                        "application/json-patch+json"
-                    } else {
-                        JSON
-                    },
-                )
+        let timeout = clock::left(deadline).max(Duration::from_millis(1));
+        let sent = if method == Method::Get {
+            builder.body(()).map(|request| run(agent, request, timeout))
+        } else {
+            let content_type = if method == Method::Patch {
+                JSON_PATCH
+            } else {
+                JSON
+            };
+            builder
+                .header("Content-Type", content_type)
                 .body(body)
-                .map(|request| {
-                    agent.run(
-                        agent
-                            .configure_request(request)
-                            .timeout_global(timeout)
-                            .build(),
-                    )
-                }),
+                .map(|request| run(agent, request, timeout))
         };
         let reply = sent
             .map_err(ureq::Error::from)
@@ -302,15 +276,11 @@ impl Client {
                     .read_to_vec()?;
                 Ok((reply, bytes))
             });
-        metrics::API_CALLS.add(
-            &[
-                method,
-                &reply
-                    .as_ref()
-                    .map_or("error".to_owned(), |(r, _)| r.status().as_u16().to_string()),
-            ],
-            1.0,
-        );
+        let code = match &reply {
+            Ok((reply, _)) => reply.status().as_u16().to_string(),
+            Err(_) => "error".to_owned(),
+        };
+        metrics::API_CALLS.add(&[method.name(), &code], 1.0);
         let (reply, bytes) = reply.map_err(|error| ApiError::unusable(error.to_string()))?;
         let text =
             String::from_utf8(bytes).map_err(|_| ApiError::unusable("its reply is not UTF-8"))?;
@@ -321,7 +291,7 @@ impl Client {
             .headers()
             .get("Retry-After")
             .and_then(|value| value.to_str().ok()?.parse::<u16>().ok());
-        let status = View::Only(&[("message", View::Text)])
+        let status = View::only([("message", View::Text)])
             .read(&text)
             .unwrap_or_default();
         let message: String = status.text("message").chars().take(500).collect();
@@ -352,7 +322,20 @@ impl Client {
     }
 }
 
-fn object(text: &str, view: &'static View) -> Result<Json<'static>, ApiError> {
+fn run(
+    agent: &Agent,
+    request: ureq::http::Request<impl ureq::AsSendBody>,
+    timeout: Duration,
+) -> Result<ureq::http::Response<ureq::Body>, ureq::Error> {
+    agent.run(
+        agent
+            .configure_request(request)
+            .timeout_global(Some(timeout))
+            .build(),
+    )
+}
+
+fn object(text: &str, view: &View) -> Result<Json<'static>, ApiError> {
     let object = view
         .read(text)
         .ok()
@@ -362,6 +345,7 @@ fn object(text: &str, view: &'static View) -> Result<Json<'static>, ApiError> {
         .ok_or_else(|| ApiError::unusable("its reply is not a complete object"))
 }
 
+/// One reply to a list, with its items still as text.
 #[derive(Deserialize)]
 struct Page<'t> {
     kind: String,
@@ -371,57 +355,9 @@ struct Page<'t> {
     items: Option<Vec<&'t RawValue>>,
 }
 
+/// Says whether another page follows.
 #[derive(Default, Deserialize)]
 struct PageMetadata {
     #[serde(rename = "continue")]
     next: Option<String>,
-}
-
-impl ApiError {
-    fn unusable(message: impl Into<String>) -> Self {
-        Self {
-            status: None,
-            message: message.into(),
-            retry_after: None,
-        }
-    }
-
-    pub fn outage(&self, what: &str) -> Outage {
-        Outage {
-            cause: format!("{what}: {self}"),
-            is_brief: self.status == Some(429) || self.retry_after.is_some(),
-        }
-    }
-}
-
-impl fmt::Display for ApiError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.status {
-            Some(status) if self.message.is_empty() => {
-                write!(f, "the API server answered {status}")
-            }
-            Some(status) => write!(f, "the API server answered {status}: {}", self.message),
-            None => write!(f, "no usable answer from the API server: {}", self.message),
-        }
-    }
-}
-
-/// For messages: `ReplicaSet "web-1"`.
-pub fn describe(kind: &str, name: &str) -> String {
-    format!("{kind} {}", quoted(name))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_name_stays_one_segment() {
-        assert_eq!(
-            super::path("apps/v1", "a/b", "jobs", "x?y#é %"),
-            "/apis/apps/v1/namespaces/a%2Fb/jobs/x%3Fy%23%C3%A9%20%25"
-        );
-        assert_eq!(
-            super::path("v1", "", "namespaces", ".."),
-            "/api/v1/namespaces/%2E%2E"
-        );
-    }
 }

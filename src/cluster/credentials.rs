@@ -1,17 +1,20 @@
 //! Where the API server is, and how to prove who we are. Files are read anew for each call, as they rotate.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
-use crate::runtime::files;
-use crate::runtime::threads::lock;
-use crate::runtime::tls::{self, ClientSettings, MAX_PEM_BYTES};
+use crate::document::FileProblem;
+use crate::system::files::{self, FileError};
+use crate::system::sync::lock;
+use crate::tls::{self, ClientSettings, MAX_PEM_BYTES, TlsError};
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
+/// From a kubeconfig, or from the pod's service account.
 #[derive(Default)]
 pub struct Credentials {
     /// With no slash at the end.
@@ -27,6 +30,7 @@ pub struct Credentials {
     pub proxy: Option<String>,
 }
 
+/// A certificate, key or token.
 pub enum Material {
     File(PathBuf),
     Inline(Vec<u8>),
@@ -74,12 +78,11 @@ impl Credentials {
         })
     }
 
-    pub fn read(&self) -> Result<Snapshot, String> {
-        let mut identity = self
-            .identity
-            .as_ref()
-            .map(|(chain, key)| Ok::<_, String>((chain.read()?, key.read()?)))
-            .transpose()?;
+    pub fn read(&self) -> Result<Snapshot, CredentialError> {
+        let mut identity = match &self.identity {
+            Some((chain, key)) => Some((chain.read()?, key.read()?)),
+            None => None,
+        };
         let mut token = self.token.as_ref().map(Material::read).transpose()?;
         if let Some(plugin) = &self.plugin {
             let status = plugin.status()?;
@@ -88,35 +91,35 @@ impl Credentials {
             identity = identity.or(field("clientCertificateData").zip(field("clientKeyData")));
         }
         let token = token.map(|token| String::from_utf8_lossy(&token).trim().to_owned());
-        if token.as_ref().is_some_and(|token| {
-            token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic())
-        }) {
-            return Err("the token is empty, or has characters that no token has".to_owned());
+        if let Some(token) = &token
+            && (token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()))
+        {
+            return Err(CredentialError::BadToken);
         }
-        let ca = self.ca.as_ref().map(Material::read).transpose()?;
-        let ca = ca.or_else(|| self.server.starts_with("https").then(tls::system_roots)?);
-        let (skip_verification, proxy) = (self.skip_verification, self.proxy.clone());
-        Ok(Snapshot {
-            settings: ClientSettings {
-                ca,
-                identity,
-                skip_verification,
-                proxy,
-            },
-            token,
-        })
+        let ca = match &self.ca {
+            Some(ca) => Some(ca.read()?),
+            None if self.server.starts_with("https") => tls::system_roots(),
+            None => None,
+        };
+        let settings = ClientSettings {
+            ca,
+            identity,
+            skip_verification: self.skip_verification,
+            proxy: self.proxy.clone(),
+        };
+        Ok(Snapshot { settings, token })
     }
 
     /// After a 401.
     pub fn forget(&self) {
-        self.plugin
-            .iter()
-            .for_each(|plugin| *lock(&plugin.status) = None);
+        if let Some(plugin) = &self.plugin {
+            *lock(&plugin.status) = None;
+        }
     }
 }
 
 impl Material {
-    fn read(&self) -> Result<Vec<u8>, String> {
+    fn read(&self) -> Result<Vec<u8>, FileError> {
         match self {
             Self::File(path) => files::read(path, MAX_PEM_BYTES),
             Self::Inline(bytes) => Ok(bytes.clone()),
@@ -126,13 +129,12 @@ impl Material {
 
 impl Plugin {
     /// The plugin runs once, and again when the API server no longer takes its answer.
-    fn status(&self) -> Result<Value, String> {
+    fn status(&self) -> Result<Value, CredentialError> {
         let mut cached = lock(&self.status);
         if let Some(status) = &*cached {
             return Ok(status.clone());
         }
-        let failed =
-            |why: String| format!("the credential plugin {}: {why}", self.command.display());
+        let failed = |why: String| CredentialError::Plugin(self.command.clone(), why);
         let spec = json!({"interactive": false, "cluster": self.cluster});
         let input = json!({"apiVersion": self.api_version, "kind": "ExecCredential", "spec": spec});
         let mut command = Command::new(&self.command);
@@ -153,5 +155,51 @@ impl Plugin {
             .get("status")
             .ok_or_else(|| failed("it printed no ExecCredential".to_owned()))?;
         Ok(cached.insert(status.clone()).clone())
+    }
+}
+
+/// Why there are no credentials to call with. None quotes a secret.
+#[derive(Debug)]
+pub enum CredentialError {
+    File(FileError),
+    Tls(TlsError),
+    /// With the kubeconfig files, and what none of them has.
+    NotConfigured(String, String),
+    BadToken,
+    /// With its command.
+    Plugin(PathBuf, String),
+}
+
+impl From<FileError> for CredentialError {
+    fn from(error: FileError) -> Self {
+        Self::File(error)
+    }
+}
+
+impl From<FileProblem> for CredentialError {
+    fn from(problem: FileProblem) -> Self {
+        Self::File(problem.into())
+    }
+}
+
+impl From<TlsError> for CredentialError {
+    fn from(error: TlsError) -> Self {
+        Self::Tls(error)
+    }
+}
+
+impl fmt::Display for CredentialError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(error) => error.fmt(f),
+            Self::Tls(error) => error.fmt(f),
+            Self::NotConfigured(files, what) => write!(f, "{files}: {what}"),
+            Self::BadToken => {
+                f.write_str("the token is empty, or has characters that no token has")
+            }
+            Self::Plugin(command, why) => {
+                write!(f, "the credential plugin {}: {why}", command.display())
+            }
+        }
     }
 }

@@ -5,11 +5,12 @@ use std::hash::Hash;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use crate::engine::facts::{Fact, Outage};
-use crate::runtime::threads::{Monitor, lock};
+use crate::engine::fact::{Fact, Outage};
+use crate::system::sync::{Monitor, lock};
 
 type Flight = Arc<Monitor<Option<Fact>>>;
 
+/// The calls that are under way, by what they are for.
 pub struct Flights<K>(Mutex<HashMap<K, Flight>>);
 
 impl<K> Default for Flights<K> {

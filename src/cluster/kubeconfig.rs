@@ -6,9 +6,9 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
-use super::credentials::{Credentials, Material, Plugin};
-use crate::document::{self, Node, did_you_mean, quoted};
-use crate::runtime::files;
+use super::credentials::{CredentialError, Credentials, Material, Plugin};
+use crate::document::{self, FileProblem, Node, did_you_mean, quoted};
+use crate::system::files;
 
 const MAX_BYTES: usize = 16 << 20;
 
@@ -37,20 +37,28 @@ pub fn default_paths() -> Vec<PathBuf> {
     }
 }
 
-pub fn load(paths: &[PathBuf], context: Option<&str>) -> Result<Credentials, String> {
-    let contents = paths
-        .iter()
-        .map(|path| Ok((path.as_path(), files::read(path, MAX_BYTES)?)));
-    parse(&contents.collect::<Result<Vec<_>, String>>()?, context)
+/// Of this context, or else the current one.
+pub fn load(paths: &[PathBuf], context: Option<&str>) -> Result<Credentials, CredentialError> {
+    let mut contents = Vec::new();
+    for path in paths {
+        contents.push((path.as_path(), files::read(path, MAX_BYTES)?));
+    }
+    parse(&contents, context)
 }
 
 /// As in kubectl, the first file that defines a name wins.
-pub fn parse(contents: &[(&Path, Vec<u8>)], context: Option<&str>) -> Result<Credentials, String> {
-    let parse = |bytes| document::parse_one(&document::decode(bytes)?);
-    let configs = contents
-        .iter()
-        .map(|(path, bytes)| Ok((*path, parse(bytes).map_err(|p| p.in_file(path.display()))?)));
-    let configs = Configs(configs.collect::<Result<_, String>>()?);
+pub fn parse(
+    contents: &[(&Path, Vec<u8>)],
+    context: Option<&str>,
+) -> Result<Credentials, CredentialError> {
+    let mut configs = Configs(Vec::new());
+    for (path, bytes) in contents {
+        let config = document::decode(bytes).and_then(|text| document::parse_one(&text));
+        configs.0.push((
+            path,
+            config.map_err(|problem| problem.in_file(path.display()))?,
+        ));
+    }
     let current = configs
         .0
         .iter()
@@ -58,7 +66,7 @@ pub fn parse(contents: &[(&Path, Vec<u8>)], context: Option<&str>) -> Result<Cre
         .find(|name| !name.is_empty());
     let name = context
         .or(current)
-        .ok_or_else(|| format!("{}: no current-context is set", configs.names()))?;
+        .ok_or_else(|| configs.lack("no current-context is set".to_owned()))?;
     let context = configs.find("context", name)?;
     let cluster = configs.find("cluster", context.node.get("cluster").text())?;
     let user = context
@@ -83,7 +91,11 @@ pub fn parse(contents: &[(&Path, Vec<u8>)], context: Option<&str>) -> Result<Cre
     ) {
         (Some(chain), Some(key)) => Some((chain, key)),
         (None, None) => None,
-        _ => return Err(user.problem("a client certificate and its key must be given together")),
+        _ => {
+            return Err(user
+                .problem("a client certificate and its key must be given together")
+                .into());
+        }
     };
     let ca = cluster.material("certificate-authority")?;
     let inline_token = || {
@@ -102,15 +114,17 @@ pub fn parse(contents: &[(&Path, Vec<u8>)], context: Option<&str>) -> Result<Cre
     })
 }
 
+/// The files, in order.
 struct Configs<'p>(Vec<(&'p Path, Node)>);
 
+/// One cluster, user or context, and the file that it is in.
 struct Section<'c> {
     path: &'c Path,
     node: &'c Node,
 }
 
 impl Configs<'_> {
-    fn find(&self, kind: &str, name: &str) -> Result<Section<'_>, String> {
+    fn find(&self, kind: &str, name: &str) -> Result<Section<'_>, CredentialError> {
         let list = format!("{kind}s");
         let entries = || {
             self.0.iter().flat_map(|(path, config)| {
@@ -124,31 +138,25 @@ impl Configs<'_> {
         let Some((path, entry)) = entries().find(|(_, entry)| entry.get("name").text() == name)
         else {
             let hint = did_you_mean(name, entries().map(|(_, entry)| entry.get("name").text()));
-            return Err(format!(
-                "{}: there is no {kind} {}{hint}",
-                self.names(),
-                quoted(name)
-            ));
+            return Err(self.lack(format!("there is no {kind} {}{hint}", quoted(name))));
         };
         let node = entry.get(kind);
-        match node
-            .entries()
-            .iter()
-            .find(|(key, value)| UNSUPPORTED.contains(&key.text()) && !value.is_null())
-        {
-            Some((key, _)) => Err(key
-                .problem(format!("{} is not supported", key.text()))
-                .in_file(path.display())),
-            None => Ok(Section { path, node }),
+        for (key, value) in node.entries() {
+            if UNSUPPORTED.contains(&key.text()) && !value.is_null() {
+                let problem = key.problem(format!("{} is not supported", key.text()));
+                return Err(problem.in_file(path.display()).into());
+            }
         }
+        Ok(Section { path, node })
     }
 
-    fn names(&self) -> String {
-        self.0
+    fn lack(&self, what: String) -> CredentialError {
+        let names: Vec<_> = self
+            .0
             .iter()
             .map(|(path, _)| path.display().to_string())
-            .collect::<Vec<_>>()
-            .join(", ")
+            .collect();
+        CredentialError::NotConfigured(names.join(", "), what)
     }
 }
 
@@ -167,7 +175,7 @@ impl<'c> Section<'c> {
             .map(|path| Material::File(self.beside(path)))
     }
 
-    fn material(&self, field: &str) -> Result<Option<Material>, String> {
+    fn material(&self, field: &str) -> Result<Option<Material>, FileProblem> {
         let Some(data) = self.text(&format!("{field}-data")) else {
             return Ok(self.file(field));
         };
@@ -213,7 +221,7 @@ impl<'c> Section<'c> {
         })
     }
 
-    fn problem(&self, message: &str) -> String {
+    fn problem(&self, message: &str) -> FileProblem {
         self.node.problem(message).in_file(self.path.display())
     }
 }

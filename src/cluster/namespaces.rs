@@ -1,18 +1,22 @@
 //! The polling namespace cache. A complete list replaces the last one; nothing else ever empties it.
 
 use std::collections::HashMap;
-use std::io;
 use std::sync::{Arc, Mutex};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
-use super::client::{self, ApiError, Client, Detail};
+use super::address;
+use super::api_error::ApiError;
+use super::client::{Client, Detail, ListError};
 use super::flights::Flights;
-use crate::engine::facts::{Fact, Outage};
+use crate::engine::fact::{Fact, Outage};
+use crate::kube::kind::Kind;
 use crate::kube::meta::{Meta, OBJECT};
 use crate::kube::syntax;
-use crate::runtime::threads::{self, Swap, lock};
-use crate::runtime::{clock, jittered, metrics};
+use crate::system::random::jittered;
+use crate::system::sync::{Swap, lock};
+use crate::system::{clock, threads};
+use crate::telemetry::metrics;
 
 /// The API server pays for every list, so by default a long one is fetched less often.
 const SHORTEST_DEFAULT_INTERVAL: Duration = Duration::from_secs(5);
@@ -35,28 +39,32 @@ const MAX_READS: usize = 10_000;
 /// Before a refusal. A hung API server must not delay one for long.
 const REREAD_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// The last complete list, and the direct reads since.
 pub struct Namespaces {
     client: Arc<Client>,
     listing: Swap<Listing>,
     /// Newer than the listing.
-    reads: Mutex<HashMap<String, Read>>,
+    reads: Mutex<HashMap<String, DirectRead>>,
     flights: Flights<String>,
     misses: Mutex<Ration>,
     rereads: Mutex<Ration>,
 }
 
+/// One complete list.
 struct Listing {
     by_name: HashMap<Box<str>, Arc<Meta>>,
     started: Instant,
     is_synced: bool,
 }
 
-struct Read {
+/// What the last GET of one namespace found, and how often in a row that was nothing.
+struct DirectRead {
     started: Instant,
     found: Option<Arc<Meta>>,
     misses: u32,
 }
 
+/// A token bucket.
 struct Ration {
     size: (f64, f64),
     reads: f64,
@@ -99,20 +107,20 @@ impl Namespaces {
         if let Some(read) = lock(&self.reads).get(name) {
             let is_believed =
                 read.misses >= MISSES_TO_BELIEVE && read.started.elapsed() < BELIEF_IN_MISSES;
-            return read
-                .found
-                .clone()
-                .map(Fact::Found)
-                .or(is_believed.then_some(Fact::Absent));
+            return match &read.found {
+                Some(meta) => Some(Fact::Found(Arc::clone(meta))),
+                None if is_believed => Some(Fact::Absent),
+                None => None,
+            };
         }
-        let listed = self
-            .listing
-            .get()
-            .by_name
-            .get(name)
-            .cloned()
-            .map(Fact::Found);
-        listed.or_else(|| (!syntax::is_namespace_name(name)).then_some(Fact::Absent))
+        if let Some(meta) = self.listing.get().by_name.get(name) {
+            return Some(Fact::Found(Arc::clone(meta)));
+        }
+        if syntax::is_namespace_name(name) {
+            None
+        } else {
+            Some(Fact::Absent)
+        }
     }
 
     /// On a miss.
@@ -129,11 +137,14 @@ impl Namespaces {
         let fact = self.flights.share(&name.to_owned(), deadline, || {
             self.read(name, &self.rereads, deadline)
         });
-        (!matches!(fact, Fact::Unavailable(_))).then_some(fact)
+        match fact {
+            Fact::Found(_) | Fact::Absent => Some(fact),
+            Fact::Unavailable(_) => None,
+        }
     }
 
     fn read(&self, name: &str, ration: &Mutex<Ration>, deadline: Instant) -> Fact {
-        let what = client::describe("namespace", name);
+        let what = address::describe("namespace", name);
         if !lock(ration).take() {
             metrics::SHED.add(&["lookups"], 1.0);
             let cause =
@@ -146,15 +157,15 @@ impl Namespaces {
         let (started, cached) = (Instant::now(), self.known(name));
         let fact =
             self.client
-                .get_metadata(&client::path("v1", "", "namespaces", name), &what, deadline);
+                .get_metadata(&address::of(Kind::Namespace, "", name), &what, deadline);
         let found = match &fact {
             Fact::Found(meta) => Some(Arc::clone(meta)),
             Fact::Absent => None,
             Fact::Unavailable(_) => return fact,
         };
-        if found
-            .as_ref()
-            .is_some_and(|found| !matches!(&cached, Some(Fact::Found(cached)) if cached == found))
+        // A read that finds something new was not in vain.
+        if let Some(found) = &found
+            && !matches!(&cached, Some(Fact::Found(cached)) if cached == found)
         {
             lock(ration).reads += 1.0;
         }
@@ -172,7 +183,7 @@ impl Namespaces {
         };
         reads.insert(
             name.to_owned(),
-            Read {
+            DirectRead {
                 started,
                 found,
                 misses,
@@ -215,21 +226,26 @@ impl Namespaces {
         (INTERVAL_PER_NAMESPACE * count).clamp(SHORTEST_DEFAULT_INTERVAL, LONGEST_RETRY)
     }
 
+    /// Lists them all, and replaces the last list.
     pub fn sync(&self) -> Result<(), ApiError> {
         let (started, previous) = (Instant::now(), self.listing.get());
         let mut by_name = HashMap::with_capacity(previous.by_name.len());
-        self.client
-            .list("/api/v1/namespaces", Detail::Metadata, |item| {
-                let meta = Meta::of(&OBJECT.read(item).map_err(|error| error.to_string())?);
-                // Sharing what has not changed keeps one copy in memory, not two.
-                let same = previous
-                    .by_name
-                    .get(&meta.name)
-                    .filter(|known| ***known == meta)
-                    .cloned();
-                by_name.insert(meta.name.clone(), same.unwrap_or_else(|| Arc::new(meta)));
-                Ok(())
-            })?;
+        let path = address::of(Kind::Namespace, "", "");
+        let listed = self.client.list(&path, Detail::Metadata, |item| {
+            let meta = Meta::of(&OBJECT.read(item)?);
+            // Sharing what has not changed keeps one copy in memory, not two.
+            let same = previous
+                .by_name
+                .get(&meta.name)
+                .filter(|known| ***known == meta)
+                .cloned();
+            by_name.insert(meta.name.clone(), same.unwrap_or_else(|| Arc::new(meta)));
+            Ok(())
+        });
+        listed.map_err(|error: ListError<serde_json::Error>| match error {
+            ListError::Api(error) => error,
+            ListError::Item(error) => ApiError::unusable(error.to_string()),
+        })?;
         if !previous.is_synced {
             log::info!("listed {} namespaces", by_name.len());
         }

@@ -1,14 +1,16 @@
 //! Owner lookups, behind a small cache so that a thousand pods of one ReplicaSet cost a handful of calls.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::client::{self, Client};
+use super::address;
+use super::client::Client;
 use super::flights::Flights;
-use crate::engine::facts::{Fact, Want};
+use crate::engine::fact::{Fact, OwnerKey, WorkloadName};
+use crate::kube::kind::Kind;
 use crate::kube::syntax;
-use crate::runtime::threads::lock;
+use crate::system::sync::lock;
 
 const LIFETIME: Duration = Duration::from_secs(5);
 const MAX_ENTRIES: usize = 1024;
@@ -16,49 +18,60 @@ const MAX_ENTRIES: usize = 1024;
 const MAX_ENTRY_BYTES: usize = 16 << 10;
 
 /// With the namespace.
-type Key = (String, Want);
+type Key = (String, OwnerKey);
 
-#[derive(Default)]
+/// The owners that were read lately, each with when.
 pub struct Owners {
+    client: Arc<Client>,
     entries: Mutex<HashMap<Key, (Instant, Fact)>>,
     flights: Flights<Key>,
 }
 
+/// `Absent` for a name that no object can have, which takes no call.
+pub fn if_impossible(namespace: &str, workload: &WorkloadName) -> Option<Fact> {
+    let can_exist =
+        syntax::is_namespace_name(namespace) && syntax::dns_subdomain(&workload.name).is_ok();
+    if can_exist { None } else { Some(Fact::Absent) }
+}
+
 impl Owners {
-    pub fn known(&self, namespace: &str, want: &Want) -> Option<Fact> {
-        let (Want::Owner { name, .. } | Want::Fresh { name, .. }) = want else {
-            return None;
-        };
-        if !syntax::is_namespace_name(namespace) || syntax::dns_subdomain(name).is_err() {
-            return Some(Fact::Absent);
+    pub fn new(client: Arc<Client>) -> Self {
+        Self {
+            client,
+            entries: Mutex::default(),
+            flights: Flights::default(),
+        }
+    }
+
+    pub fn known(&self, namespace: &str, owner: &OwnerKey) -> Option<Fact> {
+        if let Some(absent) = if_impossible(namespace, &owner.workload) {
+            return Some(absent);
         }
         let entries = lock(&self.entries);
-        let (read_at, fact) = entries.get(&(namespace.to_owned(), want.clone()))?;
+        let (read_at, fact) = entries.get(&(namespace.to_owned(), owner.clone()))?;
         (read_at.elapsed() < LIFETIME).then(|| fact.clone())
     }
 
-    pub fn fetch(&self, client: &Client, namespace: &str, want: &Want, deadline: Instant) -> Fact {
-        let (Want::Owner { workload, name, .. } | Want::Fresh { workload, name }) = want else {
-            return Fact::Absent;
-        };
-        let path = client::path(workload.api_version, namespace, workload.plural, name);
-        let read = || client.get_metadata(&path, &client::describe(workload.kind, name), deadline);
-        if let Want::Fresh { .. } = want {
-            return read();
-        }
-        let key = (namespace.to_owned(), want.clone());
-        self.flights.share(&key, deadline, || {
-            self.known(namespace, want)
-                .unwrap_or_else(|| self.keep(&key, read()))
-        })
+    /// On a miss.
+    pub fn fetch(&self, namespace: &str, owner: &OwnerKey, deadline: Instant) -> Fact {
+        let key = (namespace.to_owned(), owner.clone());
+        self.flights
+            .share(&key, deadline, || match self.known(namespace, owner) {
+                Some(fact) => fact,
+                None => self.keep(&key, self.read(namespace, &owner.workload, deadline)),
+            })
+    }
+
+    /// Past the cache.
+    pub fn read(&self, namespace: &str, workload: &WorkloadName, deadline: Instant) -> Fact {
+        let WorkloadName { kind, name } = workload;
+        let path = address::of(Kind::Workload(*kind), namespace, name);
+        self.client
+            .get_metadata(&path, &address::describe(kind.name(), name), deadline)
     }
 
     fn keep(&self, key: &Key, fact: Fact) -> Fact {
-        let uid_bytes = if let Want::Owner { uid, .. } = &key.1 {
-            uid.len()
-        } else {
-            0
-        };
+        let uid_bytes = key.1.uid.len();
         let bytes = match &fact {
             Fact::Found(meta) => meta.bytes(),
             Fact::Absent => 0,

@@ -4,8 +4,8 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::fmt::{self, Write as _};
 
+/// Any JSON value.
 #[derive(Clone, Debug, Default)]
 pub enum Json<'a> {
     #[default]
@@ -48,6 +48,12 @@ impl<'a> Json<'a> {
     /// The string under `key`, or the empty string.
     pub fn text(&self, key: &str) -> &str {
         self.get(key).as_str().unwrap_or_default()
+    }
+
+    /// One entry of a string map. A null value is the empty string, as in Go.
+    pub fn entry_text(&self, key: &str) -> Option<&str> {
+        let (_, value) = self.entries().iter().rfind(|(name, _)| name == key)?;
+        Some(value.as_str().unwrap_or_default())
     }
 
     pub fn as_str(&self) -> Option<&str> {
@@ -156,11 +162,19 @@ impl<'a> Json<'a> {
     /// Sets what stands at `path`, making the objects on the way.
     pub fn set_at(&mut self, path: &[&'a str], value: Self) {
         let Some((key, rest)) = path.split_first() else {
-            return *self = value;
+            *self = value;
+            return;
         };
         let mut child = self.get_mut(key).map(std::mem::take).unwrap_or_default();
         child.set_at(rest, value);
         self.set(*key, child);
+    }
+
+    /// This value, inside as many objects as it takes to stand at `path`.
+    pub fn under(self, path: &[&'a str]) -> Self {
+        let mut root = Self::Null;
+        root.set_at(path, self);
+        root
     }
 
     /// Removes `key` and returns what it held.
@@ -172,6 +186,7 @@ impl<'a> Json<'a> {
         taken
     }
 
+    /// A copy that borrows nothing.
     pub fn owned(&self) -> Json<'static> {
         let own = |text: &str| Cow::Owned(text.to_owned());
         match self {
@@ -195,100 +210,11 @@ impl<'a> Json<'a> {
             .map(|(key, value)| key.len() + 3 + value.text_length());
         3 + self.as_scalar().map_or(0, str::len) + items.chain(entries).sum::<usize>()
     }
-
-    pub fn write(&self, out: &mut String) {
-        self.write_indented(out, None);
-    }
-
-    /// Indented by two spaces, with a final newline.
-    pub fn pretty(&self) -> String {
-        let mut out = String::new();
-        self.write_indented(&mut out, Some(0));
-        out + "\n"
-    }
-
-    fn write_indented(&self, out: &mut String, depth: Option<usize>) {
-        let inner = depth.map(|depth| depth + 1);
-        match self {
-            Self::Null => out.push_str("null"),
-            Self::Bool(flag) => out.push_str(if *flag { "true" } else { "false" }),
-            Self::Number(digits) => out.push_str(digits),
-            Self::String(text) => write_string(out, text),
-            Self::Array(items) => {
-                write_all(out, ['[', ']'], depth, items, |out, item| {
-                    item.write_indented(out, inner)
-                });
-            }
-            Self::Object(entries) => {
-                write_all(out, ['{', '}'], depth, entries, |out, (key, value)| {
-                    write_string(out, key);
-                    out.push_str(if depth.is_some() { ": " } else { ":" });
-                    value.write_indented(out, inner);
-                })
-            }
-        }
-    }
 }
 
 /// Keys are short, and most differ at once. Looking at that first spares a call to `memcmp`.
 pub(super) fn is_same_key(a: &str, b: &str) -> bool {
     a.len() == b.len() && a.bytes().next() == b.bytes().next() && a == b
-}
-
-fn write_all<T>(
-    out: &mut String,
-    [open, close]: [char; 2],
-    depth: Option<usize>,
-    items: &[T],
-    write_item: impl Fn(&mut String, &T),
-) {
-    let break_line = |out: &mut String, extra: usize| {
-        if let Some(depth) = depth {
-            out.push('\n');
-            out.push_str(&"  ".repeat(depth + extra));
-        }
-    };
-    out.push(open);
-    for (index, item) in items.iter().enumerate() {
-        if index > 0 {
-            out.push(',');
-        }
-        break_line(out, 1);
-        write_item(out, item);
-    }
-    if !items.is_empty() {
-        break_line(out, 0);
-    }
-    out.push(close);
-}
-
-/// A JSON string that is also a YAML one, and that no terminal or log reader takes for anything but text.
-pub fn write_string(out: &mut String, text: &str) {
-    out.push('"');
-    // With no early exit, the compiler can test many bytes at once.
-    let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\');
-    if text.bytes().fold(true, |all, byte| all & is_plain(byte)) {
-        out.push_str(text);
-    } else {
-        for character in text.chars() {
-            match character {
-                '"' => out.push_str("\\\""),
-                '\\' => out.push_str("\\\\"),
-                '\n' => out.push_str("\\n"),
-                '\0'..='\u{1f}'
-                | '\u{7f}'..='\u{9f}'
-                | '\u{2028}'
-                | '\u{2029}'
-                | '\u{feff}'
-                | '\u{fffe}'
-                | '\u{ffff}' => {
-                    let _ = write!(out, "\\u{:04x}", u32::from(character));
-                }
-                _ => out.push(character),
-            }
-        }
-    }
-    out.push('"');
 }
 
 /// Equality of data: the order of an object's keys does not count.
@@ -312,14 +238,6 @@ fn same_entries(a: &[(Cow<str>, Json)], b: &[(Cow<str>, Json)]) -> bool {
     let by_key: HashMap<&str, &Json> = b.iter().map(|(key, value)| (&**key, value)).collect();
     a.iter()
         .all(|(key, value)| by_key.get(&**key).is_some_and(|other| value == *other))
-}
-
-impl fmt::Display for Json<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut out = String::new();
-        self.write(&mut out);
-        f.write_str(&out)
-    }
 }
 
 impl<'a> From<&'a str> for Json<'a> {

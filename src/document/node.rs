@@ -2,53 +2,23 @@
 
 use std::collections::HashMap;
 
-use super::{Json, Problem, quoted};
+use super::json::Json;
+use super::position::Position;
+use super::problem::{Problem, quoted};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Position {
-    pub line: usize,
-    pub column: usize,
-}
+/// Far deeper than any manifest (a CRD's schema reaches about 30), and shallow enough for the stack.
+pub(super) const MAX_DEPTH: usize = 100;
 
-impl Position {
-    pub const START: Self = Self { line: 1, column: 1 };
-
-    /// Where `text` ends, if it starts here.
-    pub fn after(self, text: &str) -> Self {
-        match text.rsplit_once('\n') {
-            Some((_, last)) => Self {
-                line: self.line + text.matches('\n').count(),
-                column: last.chars().count() + 1,
-            },
-            None => Self {
-                line: self.line,
-                column: self.column + text.chars().count(),
-            },
-        }
-    }
-
-    /// This position in a part of a file, as a position in the file where that part begins at `start`.
-    pub fn within(self, start: Self) -> Self {
-        let column = if self.line == 1 {
-            start.column + self.column - 1
-        } else {
-            self.column
-        };
-        Self {
-            line: start.line + self.line - 1,
-            column,
-        }
-    }
-}
-
+/// A value in a file. Kubernetes' Node is `ClusterNode`.
 #[derive(Clone, Debug)]
 pub struct Node {
     pub at: Position,
-    pub kind: Kind,
+    pub content: Content,
 }
 
+/// What a node holds.
 #[derive(Clone, Debug)]
-pub enum Kind {
+pub enum Content {
     Null,
     /// The text is kept because only the reader knows whether `1.10` is a number or a version.
     Scalar(String, Scalar),
@@ -67,7 +37,7 @@ pub enum Scalar {
 
 static NULL: Node = Node {
     at: Position::START,
-    kind: Kind::Null,
+    content: Content::Null,
 };
 
 impl Default for Node {
@@ -80,14 +50,14 @@ impl Node {
     pub fn string(at: Position, text: impl Into<String>) -> Self {
         Self {
             at,
-            kind: Kind::Scalar(text.into(), Scalar::String),
+            content: Content::Scalar(text.into(), Scalar::String),
         }
     }
 
     pub fn list(at: Position, items: impl IntoIterator<Item = Self>) -> Self {
         Self {
             at,
-            kind: Kind::List(items.into_iter().collect()),
+            content: Content::List(items.into_iter().collect()),
         }
     }
 
@@ -97,20 +67,20 @@ impl Node {
             .map(|(key, value)| (Self::string(value.at, key), value));
         Self {
             at,
-            kind: Kind::Map(entries.collect()),
+            content: Content::Map(entries.collect()),
         }
     }
 
     pub fn from_json(at: Position, json: &Json) -> Self {
-        let kind = match json {
-            Json::Null => Kind::Null,
-            Json::Bool(flag) => Kind::Scalar(flag.to_string(), Scalar::Bool(*flag)),
+        let content = match json {
+            Json::Null => Content::Null,
+            Json::Bool(flag) => Content::Scalar(flag.to_string(), Scalar::Bool(*flag)),
             Json::Number(digits) => {
-                Kind::Scalar(digits.to_string(), Scalar::Number(digits.to_string()))
+                Content::Scalar(digits.to_string(), Scalar::Number(digits.to_string()))
             }
-            Json::String(text) => Kind::Scalar(text.to_string(), Scalar::String),
+            Json::String(text) => Content::Scalar(text.to_string(), Scalar::String),
             Json::Array(items) => {
-                Kind::List(items.iter().map(|item| Self::from_json(at, item)).collect())
+                Content::List(items.iter().map(|item| Self::from_json(at, item)).collect())
             }
             Json::Object(entries) => {
                 return Self::map(
@@ -121,17 +91,17 @@ impl Node {
                 );
             }
         };
-        Self { at, kind }
+        Self { at, content }
     }
 
     pub fn to_json(&self) -> Json<'static> {
-        match &self.kind {
-            Kind::Null => Json::Null,
-            Kind::Scalar(text, Scalar::String) => text.clone().into(),
-            Kind::Scalar(_, Scalar::Bool(flag)) => Json::Bool(*flag),
-            Kind::Scalar(_, Scalar::Number(digits)) => Json::Number(digits.clone().into()),
-            Kind::List(items) => Json::Array(items.iter().map(Self::to_json).collect()),
-            Kind::Map(entries) => Json::object(
+        match &self.content {
+            Content::Null => Json::Null,
+            Content::Scalar(text, Scalar::String) => text.clone().into(),
+            Content::Scalar(_, Scalar::Bool(flag)) => Json::Bool(*flag),
+            Content::Scalar(_, Scalar::Number(digits)) => Json::Number(digits.clone().into()),
+            Content::List(items) => Json::Array(items.iter().map(Self::to_json).collect()),
+            Content::Map(entries) => Json::object(
                 entries
                     .iter()
                     .map(|(k, v)| (k.text().to_owned(), v.to_json())),
@@ -152,17 +122,17 @@ impl Node {
     }
 
     pub fn entries(&self) -> &[(Self, Self)] {
-        match &self.kind {
-            Kind::Map(entries) => entries,
+        match &self.content {
+            Content::Map(entries) => entries,
             _ => &[],
         }
     }
 
     /// A list's items. Any other value but null is a list of one.
     pub fn items(&self) -> &[Self] {
-        match &self.kind {
-            Kind::List(items) => items,
-            Kind::Null => &[],
+        match &self.content {
+            Content::List(items) => items,
+            Content::Null => &[],
             _ => std::slice::from_ref(self),
         }
     }
@@ -177,68 +147,73 @@ impl Node {
 
     /// A scalar's source text, or the empty string.
     pub fn text(&self) -> &str {
-        match &self.kind {
-            Kind::Scalar(text, _) => text,
+        match &self.content {
+            Content::Scalar(text, _) => text,
             _ => "",
         }
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(self.kind, Kind::Null)
+        matches!(self.content, Content::Null)
     }
 
     pub fn is_map(&self) -> bool {
-        matches!(self.kind, Kind::Map(_))
+        matches!(self.content, Content::Map(_))
     }
 
     pub fn is_list(&self) -> bool {
-        matches!(self.kind, Kind::List(_))
+        matches!(self.content, Content::List(_))
     }
 
     pub fn is_scalar(&self) -> bool {
-        matches!(self.kind, Kind::Scalar(..))
+        matches!(self.content, Content::Scalar(..))
     }
 
     pub fn flag(&self) -> Option<bool> {
-        match &self.kind {
-            Kind::Scalar(_, Scalar::Bool(flag)) => Some(*flag),
+        match &self.content {
+            Content::Scalar(_, Scalar::Bool(flag)) => Some(*flag),
             _ => None,
         }
     }
 
     pub fn integer(&self) -> Option<i64> {
-        match &self.kind {
-            Kind::Scalar(_, Scalar::Number(digits)) | Kind::Scalar(digits, Scalar::String) => {
-                digits.parse().ok()
-            }
+        match &self.content {
+            Content::Scalar(_, Scalar::Number(digits))
+            | Content::Scalar(digits, Scalar::String) => digits.parse().ok(),
             _ => None,
         }
     }
 
-    pub fn problem(&self, message: impl Into<String>) -> Problem {
+    pub fn problem(&self, message: impl std::fmt::Display) -> Problem {
         Problem::new(self.at, message)
     }
 
     /// For messages: "found a list".
     pub fn describe(&self) -> String {
-        match &self.kind {
-            Kind::Null => "nothing".to_owned(),
-            Kind::Scalar(text, _) => quoted(text),
-            Kind::List(_) => "a list".to_owned(),
-            Kind::Map(_) => "a map".to_owned(),
+        match &self.content {
+            Content::Null => "nothing".to_owned(),
+            Content::Scalar(text, _) => quoted(text),
+            Content::List(_) => "a list".to_owned(),
+            Content::Map(_) => "a map".to_owned(),
         }
     }
 
     /// Calls `visit` on this node and on every node below it, keys included.
     pub fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Self)) {
         visit(self);
-        match &mut self.kind {
-            Kind::List(items) => items.iter_mut().for_each(|item| item.walk_mut(visit)),
-            Kind::Map(entries) => entries
-                .iter_mut()
-                .flat_map(|(k, v)| [k, v])
-                .for_each(|node| node.walk_mut(visit)),
-            Kind::Null | Kind::Scalar(..) => {}
+        match &mut self.content {
+            Content::List(items) => {
+                for item in items {
+                    item.walk_mut(visit);
+                }
+            }
+            Content::Map(entries) => {
+                for (key, value) in entries {
+                    key.walk_mut(visit);
+                    value.walk_mut(visit);
+                }
+            }
+            Content::Null | Content::Scalar(..) => {}
         }
     }
 }
@@ -258,8 +233,5 @@ pub(super) fn refuse_duplicate_keys(entries: &[(Node, Node)]) -> Result<(), Prob
 }
 
 pub(super) fn too_deep(at: Position) -> Problem {
-    Problem::new(
-        at,
-        format!("nested more than {} levels deep", super::MAX_DEPTH),
-    )
+    Problem::new(at, format!("nested more than {} levels deep", MAX_DEPTH))
 }

@@ -2,28 +2,67 @@
 
 use std::fmt;
 
-use super::Position;
+use super::position::Position;
 
+/// Why a value is not allowed, in words for whoever wrote it. The caller adds where it stood.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Invalid(pub String);
+
+pub fn require(holds: bool, why_not: impl FnOnce() -> String) -> Result<(), Invalid> {
+    if holds {
+        Ok(())
+    } else {
+        Err(Invalid(why_not()))
+    }
+}
+
+impl Invalid {
+    /// With what the value belongs to in front.
+    pub fn of(self, holder: impl fmt::Display) -> Self {
+        Self(format!("{holder}: {self}"))
+    }
+}
+
+impl fmt::Display for Invalid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// What is wrong at one place of a text.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Problem {
     pub at: Position,
     pub message: String,
 }
 
+/// A problem and its file. It displays as `file:line:column: message`, which editors can jump to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileProblem {
+    file: String,
+    problem: Problem,
+}
+
 impl Problem {
-    pub fn new(at: Position, message: impl Into<String>) -> Self {
+    pub fn new(at: Position, message: impl fmt::Display) -> Self {
         Self {
             at,
-            message: message.into(),
+            message: message.to_string(),
         }
     }
 
-    /// `file:line:column: message`, which editors can jump to.
-    pub fn in_file(&self, file: impl fmt::Display) -> String {
-        format!(
-            "{file}:{}:{}: {}",
-            self.at.line, self.at.column, self.message
-        )
+    pub fn in_file(self, file: impl fmt::Display) -> FileProblem {
+        FileProblem {
+            file: file.to_string(),
+            problem: self,
+        }
+    }
+}
+
+impl fmt::Display for FileProblem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Problem { at, message } = &self.problem;
+        write!(f, "{}:{}:{}: {message}", self.file, at.line, at.column)
     }
 }
 

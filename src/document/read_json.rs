@@ -5,11 +5,12 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::node::{refuse_duplicate_keys, too_deep};
-use super::{Kind, MAX_DEPTH, Node, Position, Problem, Scalar};
+use super::node::{Content, MAX_DEPTH, Node, Scalar, refuse_duplicate_keys, too_deep};
+use super::position::Position;
+use super::problem::Problem;
 
 pub fn parse(text: &str) -> Result<Vec<Node>, Problem> {
-    let mut reader = Reader {
+    let mut reader = JsonReader {
         text,
         offset: 0,
         position: Position::START,
@@ -35,13 +36,13 @@ impl Problem {
 }
 
 /// Values are visited in the order of the text, so the position only ever moves forward.
-struct Reader<'t> {
+struct JsonReader<'t> {
     text: &'t str,
     offset: usize,
     position: Position,
 }
 
-impl<'t> Reader<'t> {
+impl<'t> JsonReader<'t> {
     fn node(&mut self, raw: &'t RawValue, depth: usize) -> Result<Node, Problem> {
         let source = raw.get();
         let at = self.advance_to(source);
@@ -52,7 +53,7 @@ impl<'t> Reader<'t> {
             at,
             ..Problem::from_json(&error)
         };
-        let kind = match source.bytes().next() {
+        let content = match source.bytes().next() {
             Some(b'{') => {
                 let Entries(raw_entries) = serde_json::from_str(source).map_err(invalid)?;
                 let mut entries = Vec::with_capacity(raw_entries.len());
@@ -60,30 +61,30 @@ impl<'t> Reader<'t> {
                     entries.push((self.node(key, depth)?, self.node(value, depth + 1)?));
                 }
                 refuse_duplicate_keys(&entries)?;
-                Kind::Map(entries)
+                Content::Map(entries)
             }
             Some(b'[') => {
                 let items: Vec<&RawValue> = serde_json::from_str(source).map_err(invalid)?;
-                Kind::List(
+                Content::List(
                     items
                         .into_iter()
                         .map(|item| self.node(item, depth + 1))
                         .collect::<Result<_, _>>()?,
                 )
             }
-            Some(b'"') => Kind::Scalar(
+            Some(b'"') => Content::Scalar(
                 serde_json::from_str(source).map_err(invalid)?,
                 Scalar::String,
             ),
-            Some(b'n') => Kind::Null,
-            Some(b't' | b'f') => Kind::Scalar(source.to_owned(), Scalar::Bool(source == "true")),
+            Some(b'n') => Content::Null,
+            Some(b't' | b'f') => Content::Scalar(source.to_owned(), Scalar::Bool(source == "true")),
             _ => {
                 // Skipping a raw value checks a number's syntax, but not its range.
                 serde_json::from_str::<serde_json::Number>(source).map_err(invalid)?;
-                Kind::Scalar(source.to_owned(), Scalar::Number(source.to_owned()))
+                Content::Scalar(source.to_owned(), Scalar::Number(source.to_owned()))
             }
         };
-        Ok(Node { at, kind })
+        Ok(Node { at, content })
     }
 
     fn advance_to(&mut self, source: &str) -> Position {

@@ -7,7 +7,7 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::Json;
+use super::json::Json;
 use super::view::View;
 
 /// etcd stores 1.5 MiB per object, which no pod fills with half as many.
@@ -18,21 +18,30 @@ const VALUE_BYTES: usize = size_of::<(Cow<str>, Json)>() + 8;
 const COPY_BYTES: usize = 32;
 pub const MAX_TREE_BYTES: usize = MAX_VALUES * VALUE_BYTES;
 
-/// With whether every type was right.
-pub fn read<'t>(view: &'static View, text: &'t str) -> Result<(Json<'t>, bool), serde_json::Error> {
-    let mut deserializer = serde_json::Deserializer::from_str(text);
-    let mut progress = Progress {
-        bytes_left: MAX_TREE_BYTES,
-        is_well_typed: true,
-        items: Vec::new(),
-        entries: Vec::with_capacity(32),
-    };
-    let json = Reader {
-        view,
-        progress: &mut progress,
+impl View {
+    /// A value of a wrong type is no error here, since what a text holds is known only once it is
+    /// read.
+    pub fn read<'t>(&self, text: &'t str) -> Result<Json<'t>, serde_json::Error> {
+        self.read_typed(text).map(|(json, _)| json)
     }
-    .deserialize(&mut deserializer)?;
-    deserializer.end().map(|()| (json, progress.is_well_typed))
+
+    /// With whether every type was right. If not, [`View::check`] says where.
+    pub fn read_typed<'t>(&self, text: &'t str) -> Result<(Json<'t>, bool), serde_json::Error> {
+        let mut deserializer = serde_json::Deserializer::from_str(text);
+        let mut progress = Progress {
+            bytes_left: MAX_TREE_BYTES,
+            is_well_typed: true,
+            items: Vec::new(),
+            entries: Vec::with_capacity(32),
+        };
+        let json = ViewReader {
+            view: self,
+            progress: &mut progress,
+        }
+        .deserialize(&mut deserializer)?;
+        deserializer.end()?;
+        Ok((json, progress.is_well_typed))
+    }
 }
 
 /// The most that any view could keep of this text. Every value but the first comes after one of three signs.
@@ -47,11 +56,13 @@ pub fn most_tree_bytes(text: &[u8]) -> usize {
         .min(MAX_TREE_BYTES)
 }
 
-struct Reader<'p, 't> {
-    view: &'static View,
+/// Reads one value.
+struct ViewReader<'p, 't> {
+    view: &'p View,
     progress: &'p mut Progress<'t>,
 }
 
+/// What the readers of all of one text's values share.
 struct Progress<'t> {
     bytes_left: usize,
     is_well_typed: bool,
@@ -72,19 +83,19 @@ impl Progress<'_> {
     }
 }
 
-impl<'t> DeserializeSeed<'t> for Reader<'_, 't> {
+impl<'t> DeserializeSeed<'t> for ViewReader<'_, 't> {
     type Value = Json<'t>;
 
     fn deserialize<D: Deserializer<'t>>(self, deserializer: D) -> Result<Json<'t>, D::Error> {
         let Self { view, progress } = self;
         progress.spend(VALUE_BYTES)?;
-        let json = deserializer.deserialize_any(Reader { view, progress })?;
+        let json = deserializer.deserialize_any(ViewReader { view, progress })?;
         progress.is_well_typed &= view.takes(&json);
         Ok(json)
     }
 }
 
-impl<'t> Visitor<'t> for Reader<'_, 't> {
+impl<'t> Visitor<'t> for ViewReader<'_, 't> {
     type Value = Json<'t>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -126,13 +137,12 @@ impl<'t> Visitor<'t> for Reader<'_, 't> {
     }
 
     fn visit_seq<A: SeqAccess<'t>>(self, mut list: A) -> Result<Json<'t>, A::Error> {
-        let view = match self.view {
-            View::List(item) => item,
-            View::Whole => self.view,
-            _ => return IgnoredAny.visit_seq(list).map(|_| Json::Array(Vec::new())),
+        let Some(view) = self.view.item() else {
+            IgnoredAny.visit_seq(list)?;
+            return Ok(Json::Array(Vec::new()));
         };
         let (start, progress) = (self.progress.items.len(), self.progress);
-        while let Some(item) = list.next_element_seed(Reader { view, progress })? {
+        while let Some(item) = list.next_element_seed(ViewReader { view, progress })? {
             progress.items.push(item);
         }
         Ok(Json::Array(progress.items.split_off(start)))
@@ -140,7 +150,7 @@ impl<'t> Visitor<'t> for Reader<'_, 't> {
 
     fn visit_map<A: MapAccess<'t>>(self, mut map: A) -> Result<Json<'t>, A::Error> {
         let (start, progress) = (self.progress.entries.len(), self.progress);
-        while let Some(Key(key)) = map.next_key()? {
+        while let Some(BorrowedKey(key)) = map.next_key()? {
             let Some(view) = self.view.field(&key) else {
                 map.next_value::<IgnoredAny>()?;
                 continue;
@@ -148,12 +158,13 @@ impl<'t> Visitor<'t> for Reader<'_, 't> {
             if let Cow::Owned(key) = &key {
                 progress.spend(COPY_BYTES + key.len())?;
             }
-            let value = map.next_value_seed(Reader { view, progress })?;
+            let value = map.next_value_seed(ViewReader { view, progress })?;
             progress.entries.push((key, value));
         }
         Ok(Json::Object(progress.entries.split_off(start)))
     }
 }
 
+/// serde borrows a `Cow` only when told to.
 #[derive(serde::Deserialize)]
-struct Key<'t>(#[serde(borrow)] Cow<'t, str>);
+struct BorrowedKey<'t>(#[serde(borrow)] Cow<'t, str>);

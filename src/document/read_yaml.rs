@@ -5,9 +5,10 @@ use std::collections::{HashMap, HashSet};
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::{Marker, ScanError, TScalarStyle};
 
-use super::node::{refuse_duplicate_keys, too_deep};
-use super::write_yaml::plain_scalar;
-use super::{Kind, MAX_DEPTH, Node, Position, Problem, Scalar};
+use super::node::{Content, MAX_DEPTH, Node, Scalar, refuse_duplicate_keys, too_deep};
+use super::position::Position;
+use super::problem::Problem;
+use super::yaml_scalar::plain_scalar;
 
 /// Memory that anchors and aliases may copy in one file. A few nested aliases can ask for gigabytes.
 const MAX_COPIED_BYTES: usize = 32 << 20;
@@ -20,7 +21,7 @@ pub fn parse(text: &str) -> Result<Vec<Node>, Problem> {
             "a NUL character: this is not a text file",
         ));
     }
-    let mut reader = Reader {
+    let mut reader = YamlReader {
         text,
         parser: Parser::new_from_str(text),
         anchors: HashMap::new(),
@@ -36,14 +37,15 @@ pub fn parse(text: &str) -> Result<Vec<Node>, Problem> {
     }
 }
 
-struct Reader<'t> {
+/// Builds nodes from the parser's events.
+struct YamlReader<'t> {
     text: &'t str,
     parser: Parser<std::str::Chars<'t>>,
     anchors: HashMap<usize, Node>,
     copied_bytes: usize,
 }
 
-impl Reader<'_> {
+impl YamlReader<'_> {
     fn next(&mut self) -> Result<(Event, Position), Problem> {
         match self.parser.next_token() {
             Ok((event, marker)) => Ok((event, position(&marker))),
@@ -62,12 +64,12 @@ impl Reader<'_> {
                     Some(tag) => !matches!(&*tag.suffix, "int" | "float" | "bool" | "null"),
                     None => style != TScalarStyle::Plain,
                 };
-                let kind = if is_string {
-                    Kind::Scalar(text, Scalar::String)
+                let content = if is_string {
+                    Content::Scalar(text, Scalar::String)
                 } else {
                     plain_scalar(text)
                 };
-                (Node { at, kind }, anchor)
+                (Node { at, content }, anchor)
             }
             Event::SequenceStart(anchor, _) => (self.list(at, depth)?, anchor),
             Event::MappingStart(anchor, _) => (self.map(at, depth)?, anchor),
@@ -147,7 +149,7 @@ impl Reader<'_> {
         let at = entries.first().map_or(at, |(key, _)| key.at.min(at));
         Ok(Node {
             at,
-            kind: Kind::Map(entries),
+            content: Content::Map(entries),
         })
     }
 }
@@ -165,17 +167,16 @@ fn merge(entries: &mut Vec<(Node, Node)>, merged: &[Node]) -> Result<(), Problem
         if !source.is_map() {
             return Err(source.problem("\"<<\" merges a map or a list of maps"));
         }
-        entries.extend(
-            source
-                .entries()
-                .iter()
-                .filter(|(key, _)| keys.insert(key.text().to_owned()))
-                .cloned(),
-        );
+        for (key, value) in source.entries() {
+            if keys.insert(key.text().to_owned()) {
+                entries.push((key.clone(), value.clone()));
+            }
+        }
     }
     Ok(())
 }
 
+/// What a copy of a node costs.
 struct Size {
     bytes: usize,
     depth: usize,

@@ -1,10 +1,16 @@
 //! A file format as data. One description checks a file, converts it, and gives editors their schema.
 
-use super::{Json, Kind, Node, Problems, did_you_mean, quoted};
+use super::json::Json;
+use super::node::{Content, Node};
+use super::problem::{Invalid, Problems, did_you_mean, quoted};
 
 /// Says why a text is not what it should be.
-pub type Syntax = fn(&str) -> Result<(), String>;
+pub type Syntax = fn(&str) -> Result<(), Invalid>;
 
+/// Says why a value's parts do not go together.
+pub type Constraint = fn(&Json) -> Result<(), Invalid>;
+
+/// What may stand at one place of a file.
 pub enum Shape {
     Any,
     Text(Syntax),
@@ -25,31 +31,34 @@ pub enum Shape {
     /// The first of these that suits the kind of value: scalar, list or map.
     Either(&'static [&'static Shape]),
     /// With a rule across its parts, which the format's reader applies.
-    Constrained(&'static Shape, fn(&Json) -> Result<(), String>),
+    Constrained(&'static Shape, Constraint),
 }
 
+/// A map with fixed keys. Any other key is an error.
 pub struct Record {
     /// What messages call it.
     pub name: &'static str,
-    pub fields: &'static [Field],
+    pub fields: &'static [RecordField],
 }
 
-pub struct Field {
+/// One key of a record.
+#[derive(Clone, Copy)]
+pub struct RecordField {
     pub name: &'static str,
     pub shape: &'static Shape,
     pub required: bool,
 }
 
-pub const fn required(name: &'static str, shape: &'static Shape) -> Field {
-    Field {
+pub const fn required(name: &'static str, shape: &'static Shape) -> RecordField {
+    RecordField {
         name,
         shape,
         required: true,
     }
 }
 
-pub const fn optional(name: &'static str, shape: &'static Shape) -> Field {
-    Field {
+pub const fn optional(name: &'static str, shape: &'static Shape) -> RecordField {
+    RecordField {
         name,
         shape,
         required: false,
@@ -59,56 +68,77 @@ pub const fn optional(name: &'static str, shape: &'static Shape) -> Field {
 /// A record's shape, from its name and fields.
 macro_rules! record {
     ($name:literal: $($field:expr),+ $(,)?) => {
-        $crate::document::shape::Shape::Record(&$crate::document::shape::Record { name: $name, fields: &[$($field),+] })
+        $crate::document::shape::record!($name => [$($field),+])
+    };
+    ($name:literal => $fields:expr) => {
+        $crate::document::shape::Shape::Record(&$crate::document::shape::Record {
+            name: $name,
+            fields: &$fields,
+        })
     };
 }
 pub(crate) use record;
 
 pub static TEXT: Shape = Shape::Text(any_text);
 
-pub fn any_text(_: &str) -> Result<(), String> {
+pub fn any_text(_: &str) -> Result<(), Invalid> {
     Ok(())
 }
 
 impl Shape {
+    /// Reports everything in `node` that does not fit.
     pub fn check(&self, node: &Node, problems: &mut Problems) {
-        let shape = self.resolve(node);
-        let verdict = match (shape, &node.kind) {
-            (Self::Any, _) => Ok(()),
-            (Self::Template(_), Kind::Scalar(text, _)) if text.contains("$(") => Ok(()),
-            (Self::Text(syntax) | Self::Template(syntax), Kind::Scalar(text, _)) => syntax(text),
-            (Self::Word(words), Kind::Scalar(text, _)) if words.contains(&&**text) => Ok(()),
-            (Self::Word(words), Kind::Scalar(text, _)) => {
-                let choices = words.iter().copied().filter(|word| !word.is_empty());
-                Err(format!(
-                    "{} is not allowed here{}",
-                    quoted(text),
-                    did_you_mean(text, choices)
-                ))
+        match (self.resolve(node), &node.content) {
+            (Self::List(shape), Content::List(items)) => {
+                for item in items {
+                    shape.check(item, problems);
+                }
             }
-            (Self::Integer { min, max }, _)
+            (Self::Map { key, value }, Content::Map(entries)) => {
+                for (key_node, value_node) in entries {
+                    key.check(key_node, problems);
+                    value.check(value_node, problems);
+                }
+            }
+            (Self::Record(record), Content::Map(_)) => record.check(node, problems),
+            (shape, _) => {
+                if let Err(why) = shape.check_single(node) {
+                    problems.push(node.problem(why));
+                }
+            }
+        }
+    }
+
+    /// For a value that has no parts to be checked.
+    fn check_single(&self, node: &Node) -> Result<(), Invalid> {
+        let text = node.text();
+        match self {
+            Self::Any => Ok(()),
+            Self::Template(_) if text.contains("$(") => Ok(()),
+            Self::Text(syntax) | Self::Template(syntax) if node.is_scalar() => syntax(text),
+            Self::Word(words) if node.is_scalar() => {
+                if words.contains(&text) {
+                    return Ok(());
+                }
+                let choices = words.iter().copied().filter(|word| !word.is_empty());
+                let hint = did_you_mean(text, choices);
+                Err(Invalid(format!(
+                    "{} is not allowed here{hint}",
+                    quoted(text)
+                )))
+            }
+            Self::Integer { min, max }
                 if node.integer().is_some_and(|n| (*min..=*max).contains(&n)) =>
             {
                 Ok(())
             }
-            (Self::Flag, _) if node.flag().is_some() => Ok(()),
-            (Self::List(item), Kind::List(items)) => {
-                return items.iter().for_each(|n| item.check(n, problems));
-            }
-            (Self::Map { key, value }, Kind::Map(entries)) => {
-                return entries.iter().for_each(|(key_node, value_node)| {
-                    key.check(key_node, problems);
-                    value.check(value_node, problems);
-                });
-            }
-            (Self::Record(record), Kind::Map(_)) => return record.check(node, problems),
-            _ => Err(format!(
+            Self::Flag if node.flag().is_some() => Ok(()),
+            _ => Err(Invalid(format!(
                 "expected {}, found {}",
-                shape.expected(),
+                self.expected(),
                 node.describe()
-            )),
-        };
-        problems.extend(verdict.err().map(|why| node.problem(why)));
+            ))),
+        }
     }
 
     /// The plain shape that applies to `node`.
@@ -148,15 +178,15 @@ impl Shape {
 
     /// A checked node as data, with each scalar in the type that this shape gives it.
     pub fn convert(&self, node: &Node) -> Json<'static> {
-        match (self.resolve(node), &node.kind) {
-            (Self::Text(_) | Self::Template(_) | Self::Word(_), Kind::Scalar(text, _)) => {
+        match (self.resolve(node), &node.content) {
+            (Self::Text(_) | Self::Template(_) | Self::Word(_), Content::Scalar(text, _)) => {
                 text.clone().into()
             }
             (Self::Integer { .. }, _) => node.integer().into(),
-            (Self::List(item), Kind::List(items)) => {
+            (Self::List(item), Content::List(items)) => {
                 Json::array(items.iter().map(|node| item.convert(node)))
             }
-            (shape, Kind::Map(entries)) => Json::object(entries.iter().map(|(key, value)| {
+            (shape, Content::Map(entries)) => Json::object(entries.iter().map(|(key, value)| {
                 (
                     key.text().to_owned(),
                     shape.field(key.text()).convert(value),
@@ -186,7 +216,7 @@ impl Shape {
 }
 
 impl Record {
-    pub fn field(&self, name: &str) -> Option<&'static Field> {
+    pub fn field(&self, name: &str) -> Option<&'static RecordField> {
         self.fields.iter().find(|field| field.name == name)
     }
 

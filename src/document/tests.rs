@@ -1,9 +1,8 @@
-use super::view::View;
 use super::*;
 
 fn read(text: &str) -> String {
     parse_one(text).map_or_else(
-        |problem| problem.in_file("f"),
+        |problem| problem.in_file("f").to_string(),
         |node| node.to_json().to_string(),
     )
 }
@@ -14,7 +13,7 @@ fn scalars_mean_what_they_mean_to_kubectl() {
         read("[yes, 'yes', !!str 1, 0644, 0x1F, 1_000, .5, 1.10, ~, 1.2.3, 1e3]"),
         r#"[true,"yes","1",420,31,1000,0.5,1.10,null,"1.2.3",1e3]"#
     );
-    let labels = View::Map(&View::Text)
+    let labels = View::map(View::Text)
         .convert(&parse_one("{a: yes, b: 1.10, on: 010}").unwrap())
         .unwrap();
     assert_eq!(labels.to_string(), r#"{"a":"yes","b":"1.10","on":"010"}"#);
@@ -107,7 +106,10 @@ fn every_encoding_gives_the_same_text() {
         assert_eq!(decode(&bytes).unwrap(), text);
     }
     assert_eq!(
-        decode(b"a: 1\nb: \xe9").unwrap_err().in_file("f"),
+        decode(b"a: 1\nb: \xe9")
+            .unwrap_err()
+            .in_file("f")
+            .to_string(),
         "f:2:4: not valid UTF-8; save the file as UTF-8"
     );
 }

@@ -1,11 +1,13 @@
 //! Names the parts of an object that are of use, and their types.
 
-use super::json::is_same_key;
-use super::{Json, Kind, Node, Problem, read_view};
+use std::borrow::Cow;
 
-pub type Fields = &'static [(&'static str, View)];
+use super::json::{Json, is_same_key};
+use super::node::{Content, Node};
+use super::problem::Problem;
 
 /// Which parts of a value to keep, and the type that each should have.
+#[derive(Clone)]
 pub enum View {
     /// All of it, whatever it is.
     Whole,
@@ -16,47 +18,111 @@ pub enum View {
     Integer,
     /// A string or a number.
     Scalar,
-    List(&'static View),
-    Map(&'static View),
-    /// An object, of which only these fields are kept.
-    Only(Fields),
-    /// An object that is kept whole because a patch may carry it back.
-    Open(Fields),
+    List(Box<View>),
+    Object {
+        named: Vec<(Cow<'static, str>, View)>,
+        /// For every other key. With `None` those are skipped.
+        others: Option<Box<View>>,
+    },
+}
+
+/// A value of a wrong type. It does not hold the value, which may be a secret.
+#[derive(Debug)]
+pub struct WrongType {
+    /// Such as `.spec.tolerations[0].key`.
+    pub path: String,
+    pub expected: &'static str,
 }
 
 impl View {
-    /// A value of a wrong type is no error here, since what a text holds is known only once it is read.
-    pub fn read<'t>(&'static self, text: &'t str) -> Result<Json<'t>, serde_json::Error> {
-        self.read_typed(text).map(|(json, _)| json)
+    pub fn list(item: Self) -> Self {
+        Self::List(Box::new(item))
     }
 
-    /// With whether every type was right. If not, [`View::check`] says where.
-    pub fn read_typed<'t>(
-        &'static self,
-        text: &'t str,
-    ) -> Result<(Json<'t>, bool), serde_json::Error> {
-        read_view::read(self, text)
+    pub fn map(value: Self) -> Self {
+        Self::object([], Some(value))
     }
 
-    /// Names the first value of a wrong type, without quoting it. Null stands for any type.
-    pub fn check(&'static self, json: &Json) -> Result<(), String> {
-        match (self, json) {
-            (Self::List(item), Json::Array(items)) => {
-                items.iter().enumerate().try_for_each(|(index, value)| {
-                    item.check(value).map_err(|why| format!("[{index}]{why}"))
-                })
-            }
-            (Self::Map(_) | Self::Only(_) | Self::Open(_), Json::Object(entries)) => entries
-                .iter()
-                .try_for_each(|(key, value)| match self.field(key) {
-                    Some(view) => view
-                        .check(value)
-                        .map_err(|why| format!(".{}{why}", key.escape_debug())),
-                    None => Ok(()),
-                }),
-            _ if self.takes(json) => Ok(()),
-            _ => Err(format!(" must be {}", self.expected())),
+    /// An object of which only these fields are kept.
+    pub fn only(fields: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
+        Self::object(fields, None)
+    }
+
+    /// An object that is kept whole, because a patch may carry it back.
+    pub fn open(fields: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
+        Self::object(fields, Some(Self::Whole))
+    }
+
+    fn object(
+        fields: impl IntoIterator<Item = (&'static str, Self)>,
+        others: Option<Self>,
+    ) -> Self {
+        let named = fields.into_iter().map(|(name, view)| (name.into(), view));
+        Self::Object {
+            named: named.collect(),
+            others: others.map(Box::new),
         }
+    }
+
+    /// This view, for a value that stands at `path`.
+    pub fn under(mut self, path: &[&'static str]) -> Self {
+        for key in path.iter().rev() {
+            self = Self::only([(*key, self)]);
+        }
+        self
+    }
+
+    /// Also keeps what `other` keeps.
+    pub fn widen(&mut self, other: Self) {
+        match (self, other) {
+            (Self::List(item), Self::List(other)) => item.widen(*other),
+            (
+                Self::Object { named, others },
+                Self::Object {
+                    named: more,
+                    others: more_others,
+                },
+            ) => {
+                for (name, view) in more {
+                    match named.iter_mut().find(|(known, _)| *known == name) {
+                        Some((_, known)) => known.widen(view),
+                        None => named.push((name, view)),
+                    }
+                }
+                if others.is_none() {
+                    *others = more_others;
+                }
+            }
+            (this @ Self::Presence, other) => *this = other,
+            _ => {}
+        }
+    }
+
+    /// Finds the first value of a wrong type. Null stands for any type.
+    pub fn check(&self, json: &Json) -> Result<(), WrongType> {
+        if !self.takes(json) {
+            return Err(WrongType {
+                path: String::new(),
+                expected: self.expected(),
+            });
+        }
+        let below = |step: String, wrong: WrongType| WrongType {
+            path: step + &wrong.path,
+            ..wrong
+        };
+        if let Self::List(view) = self {
+            for (index, item) in json.items().iter().enumerate() {
+                view.check(item)
+                    .map_err(|wrong| below(format!("[{index}]"), wrong))?;
+            }
+        }
+        for (key, value) in json.entries() {
+            if let Some(view) = self.field(key) {
+                view.check(value)
+                    .map_err(|wrong| below(format!(".{}", key.escape_debug()), wrong))?;
+            }
+        }
+        Ok(())
     }
 
     /// Whether the value itself has the right type, whatever is inside it.
@@ -68,83 +134,102 @@ impl View {
             | (Self::Scalar, Json::Number(_))
             | (Self::Flag, Json::Bool(_))
             | (Self::List(_), Json::Array(_))
-            | (Self::Map(_) | Self::Only(_) | Self::Open(_), Json::Object(_)) => true,
+            | (Self::Object { .. }, Json::Object(_)) => true,
             (Self::Integer, _) => json.as_i64().is_some(),
             _ => false,
         }
     }
 
     /// All of `node`, with the source text of each scalar that stands where this view has text.
-    pub fn convert(&'static self, node: &Node) -> Result<Json<'static>, Problem> {
-        match (self, &node.kind) {
-            (Self::Text, Kind::Scalar(text, _)) => Ok(text.clone().into()),
-            (Self::List(item), Kind::List(items)) => items
-                .iter()
-                .map(|node| item.convert(node))
-                .collect::<Result<_, _>>()
-                .map(Json::Array),
-            (Self::Map(_) | Self::Only(_) | Self::Open(_), Kind::Map(entries)) => entries
-                .iter()
-                .map(|(key, value)| {
+    pub fn convert(&self, node: &Node) -> Result<Json<'static>, Problem> {
+        match (self, &node.content) {
+            (Self::Text, Content::Scalar(text, _)) => Ok(text.clone().into()),
+            (Self::List(view), Content::List(items)) => {
+                let items = items.iter().map(|item| view.convert(item));
+                Ok(Json::Array(items.collect::<Result<_, _>>()?))
+            }
+            (Self::Object { .. }, Content::Map(entries)) => {
+                let mut converted = Vec::with_capacity(entries.len());
+                for (key, value) in entries {
                     let view = self.field(key.text()).unwrap_or(&Self::Whole);
-                    Ok((key.text().to_owned().into(), view.convert(value)?))
-                })
-                .collect::<Result<_, _>>()
-                .map(Json::Object),
+                    converted.push((key.text().to_owned().into(), view.convert(value)?));
+                }
+                Ok(Json::Object(converted))
+            }
             _ => {
                 let json = node.to_json();
-                let mismatch = |_| {
-                    node.problem(format!(
-                        "expected {}, found {}",
-                        self.expected(),
-                        node.describe()
-                    ))
-                };
-                self.check(&json).map_err(mismatch).map(|()| json)
+                if self.takes(&json) {
+                    return Ok(json);
+                }
+                Err(node.problem(format!(
+                    "expected {}, found {}",
+                    self.expected(),
+                    node.describe()
+                )))
             }
         }
     }
 
-    /// As [`Json::owned`], for what this view read. Its field names need no copy, and they are most of the text.
-    pub fn keep(&'static self, json: &Json) -> Json<'static> {
+    /// As [`Json::owned`], for what this view read. Its field names need no copy, and they are most
+    /// of the text.
+    pub fn keep(&self, json: &Json) -> Json<'static> {
         match (self, json) {
-            (Self::List(item), Json::Array(items)) => {
-                Json::array(items.iter().map(|json| item.keep(json)))
+            (Self::List(view), Json::Array(items)) => {
+                Json::array(items.iter().map(|item| view.keep(item)))
             }
-            (Self::Only(fields), Json::Object(entries)) => {
-                Json::object(entries.iter().filter_map(|(key, value)| {
-                    let (name, view) = fields.iter().find(|(name, _)| is_same_key(name, key))?;
-                    Some((*name, view.keep(value)))
-                }))
+            (
+                Self::Object {
+                    named,
+                    others: None,
+                },
+                Json::Object(entries),
+            ) => {
+                let mut kept = Vec::with_capacity(entries.len());
+                for (key, value) in entries {
+                    if let Some((name, view)) =
+                        named.iter().find(|(name, _)| is_same_key(name, key))
+                    {
+                        kept.push((name.clone(), view.keep(value)));
+                    }
+                }
+                Json::Object(kept)
             }
             _ => json.owned(),
         }
     }
 
-    pub(super) fn field(&'static self, key: &str) -> Option<&'static Self> {
-        let named = |fields: Fields| {
-            fields
-                .iter()
-                .find(|(name, _)| is_same_key(name, key))
-                .map(|(_, view)| view)
-        };
+    /// The view of what stands under `key`, or `None` if that is skipped.
+    pub(super) fn field(&self, key: &str) -> Option<&Self> {
         match self {
             Self::Whole => Some(self),
-            Self::Map(value) => Some(value),
-            Self::Only(fields) => named(fields),
-            Self::Open(fields) => named(fields).or(Some(&Self::Whole)),
+            Self::Object { named, others } => {
+                match named.iter().find(|(name, _)| is_same_key(name, key)) {
+                    Some((_, view)) => Some(view),
+                    None => others.as_deref(),
+                }
+            }
+            _ => None,
+        }
+    }
+
+    /// The view of a list's items, or `None` if they are skipped.
+    pub(super) fn item(&self) -> Option<&Self> {
+        match self {
+            Self::Whole => Some(self),
+            Self::List(item) => Some(item),
             _ => None,
         }
     }
 
     fn expected(&self) -> &'static str {
         match self {
+            Self::Whole | Self::Presence => "anything",
             Self::Text => "a string",
             Self::Flag => "true or false",
             Self::Integer => "an integer",
             Self::Scalar => "a string or a number",
             Self::List(_) => "a list",
-            _ => "an object",
+            Self::Object { .. } => "an object",
         }
     }
 }

@@ -1,55 +1,28 @@
 //! What is known of the cluster while one review is decided.
 
 use std::cell::Cell;
-use std::sync::Arc;
 
-use super::Halt;
+use super::fact::{Fact, OwnerKey, Want, WorkloadName};
+use super::halt::{Halt, Pending};
 use crate::kube::meta::Meta;
-use crate::kube::owner::Workload;
 
-/// Always of the request's namespace.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Want {
-    Namespace,
-    /// A recent copy will do. The uid tells it from an earlier object of that name.
-    Owner {
-        workload: &'static Workload,
-        name: String,
-        uid: String,
-    },
-    /// As it is at this moment.
-    Fresh {
-        workload: &'static Workload,
-        name: String,
-    },
-}
-
-#[derive(Clone, Debug)]
-pub enum Fact {
-    Found(Arc<Meta>),
-    Absent,
-    Unavailable(Outage),
-}
-
-/// Why the cluster could not be asked.
-#[derive(Clone, Debug)]
-pub struct Outage {
-    pub cause: String,
-    /// Whether asking again in a second is worth it.
-    pub is_brief: bool,
-}
-
+/// The answers so far. Reading one that is not here halts the walk with a [`Want`].
 #[derive(Default)]
 pub struct Facts {
-    known: Vec<(Want, Fact)>,
+    namespace: Option<Fact>,
+    owners: Vec<(OwnerKey, Fact)>,
+    current: Vec<(WorkloadName, Fact)>,
     namespace_was_read: Cell<bool>,
 }
 
 impl Facts {
     /// Replaces what was known.
     pub fn learn(&mut self, want: Want, fact: Fact) {
-        self.known.retain(|(known, _)| *known != want);
-        self.known.push((want, fact));
+        match want {
+            Want::Namespace => self.namespace = Some(fact),
+            Want::Owner(key) => self.owners.push((key, fact)),
+            Want::Current(name) => self.current.push((name, fact)),
+        }
     }
 
     /// Whether any decision so far rested on the namespace.
@@ -57,14 +30,33 @@ impl Facts {
         self.namespace_was_read.get()
     }
 
-    pub(super) fn get(&self, want: Want) -> Result<Option<&Meta>, Halt> {
-        self.namespace_was_read
-            .set(self.namespace_was_read.get() || want == Want::Namespace);
-        match self.known.iter().find(|(known, _)| *known == want) {
-            Some((_, Fact::Found(meta))) => Ok(Some(meta)),
-            Some((_, Fact::Absent)) => Ok(None),
-            Some((_, Fact::Unavailable(why))) => Err(Halt::Unavailable(why.clone())),
-            None => Err(Halt::Need(want)),
-        }
+    pub(super) fn namespace(&self) -> Result<Option<&Meta>, Halt> {
+        self.namespace_was_read.set(true);
+        found(self.namespace.as_ref(), Want::Namespace)
+    }
+
+    pub(super) fn owner(&self, key: OwnerKey) -> Result<Option<&Meta>, Halt> {
+        found(newest(&self.owners, &key), Want::Owner(key))
+    }
+
+    pub(super) fn current(&self, name: WorkloadName) -> Result<Option<&Meta>, Halt> {
+        found(newest(&self.current, &name), Want::Current(name))
+    }
+}
+
+fn newest<'f, K: PartialEq>(known: &'f [(K, Fact)], key: &K) -> Option<&'f Fact> {
+    known
+        .iter()
+        .rfind(|(other, _)| other == key)
+        .map(|(_, fact)| fact)
+}
+
+/// `None` if the object does not exist.
+fn found(fact: Option<&Fact>, want: Want) -> Result<Option<&Meta>, Halt> {
+    match fact {
+        Some(Fact::Found(meta)) => Ok(Some(meta)),
+        Some(Fact::Absent) => Ok(None),
+        Some(Fact::Unavailable(outage)) => Err(Halt::Pending(Pending::Unavailable(outage.clone()))),
+        None => Err(Halt::Pending(Pending::Need(want))),
     }
 }

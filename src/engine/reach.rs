@@ -1,18 +1,26 @@
 //! Which requests a rule judges.
 //!
-//! Unless a rule or a group around it says otherwise, that is the creation of a pod, and whatever an update
-//! newly brings. So a pod that is older than a rule can always lose its finalizer.
+//! A rule's actions run only if it covers both the request's resource and its operation. Each is
+//! covered by default, or by the rule, or by a group around it:
+//!
+//! | The request is          | Covered when                                                      |
+//! |-------------------------|-------------------------------------------------------------------|
+//! | for pods                | always                                                            |
+//! | for another resource    | a clause that holds names `request.resources`                     |
+//! | a CREATE                | always                                                            |
+//! | any other operation     | a clause that holds names `request.operations`                    |
+//! | an UPDATE, besides that | it brings a test of a clause that holds, it ends an `unless`, or  |
+//! |                         | it makes an earlier rule of the `firstOf` stop matching           |
+//!
+//! So a pod that is older than a rule can always lose its finalizer.
 
-use std::collections::HashSet;
-
-use super::Halt;
-use super::condition::{Subject, settle};
-use crate::document::Json;
-use crate::kube::pod::Pod;
+use super::condition;
+use super::evidence::Evidence;
+use super::halt::Halt;
+use super::update::{self, Update};
+use crate::kube::request::Operation;
 use crate::kube::review::Review;
-use crate::kube::toleration::Toleration;
-use crate::policy::condition::{Clause, Names, Test};
-use crate::policy::template::Holder;
+use crate::policy::condition::{Clause, Names};
 use crate::policy::{Rule, Uses};
 
 /// Whether the rules entered so far cover the request's resource, and its operation.
@@ -26,7 +34,7 @@ impl Reach {
     pub fn by_default(review: &Review) -> Self {
         Self {
             resource: review.is_for_pods(),
-            operation: review.operation == "CREATE",
+            operation: review.operation == Operation::Create,
         }
     }
 
@@ -35,167 +43,91 @@ impl Reach {
     }
 
     /// Whether some rule with these `uses` could still complete it.
-    pub fn can_be_completed(self, uses: Uses, update: Option<&Update>) -> bool {
+    pub fn can_be_completed(self, uses: &Uses, update: Option<&Update>) -> bool {
         (self.resource || uses.names_resources)
             && (self.operation || uses.names_operations || update.is_some())
     }
-}
 
-/// An update that changes something rules can read.
-pub struct Update {
-    /// A pod with only the tolerations and images that are new.
-    additions: Json<'static>,
-}
-
-impl Update {
-    pub fn of(review: &Review) -> Option<Self> {
-        if review.operation != "UPDATE" || review.object == review.old_object {
-            return None;
-        }
-        let (new, old) = (Pod(&review.object), Pod(&review.old_object));
-        let old_tolerations: HashSet<Toleration> =
-            old.tolerations().map(Toleration::without_seconds).collect();
-        let tolerations = new
-            .tolerations()
-            .filter(|toleration| !old_tolerations.contains(&toleration.without_seconds()));
-        let old_images: HashSet<&str> = old.images().collect();
-        let images = new.images().filter(|image| !old_images.contains(image));
-        let spec = Json::object([
-            (
-                "tolerations",
-                Json::array(tolerations.map(Toleration::to_json)),
-            ),
-            (
-                "containers",
-                Json::array(images.map(|image| Json::object([("image", image.to_owned().into())]))),
-            ),
-        ]);
-        Some(Self {
-            additions: Json::object([("spec", spec)]),
-        })
-    }
-
-    pub fn additions(&self) -> Pod<'_> {
-        Pod(&self.additions)
-    }
-
-    /// Whether the test holds because of this update. One more forbidden toleration is new too.
-    fn brings(&self, subject: Subject, test: &Test) -> bool {
-        match test {
-            Test::Tolerates(_) | Test::Names(Names::TolerationKeys | Names::Images, _) => {
-                matches!(
-                    Subject {
-                        object: &self.additions,
-                        ..subject
-                    }
-                    .passes(test),
-                    Ok(true)
-                )
-            }
-            _ => turned(subject, test) == Some(true),
+    /// With what the clause covers, should it hold.
+    fn through(self, clause: &Clause, evidence: Evidence, update: Option<&Update>) -> Self {
+        let is_brought = |update: &Update| {
+            clause
+                .tests
+                .iter()
+                .any(|test| update.brings(evidence, test))
+        };
+        Self {
+            resource: self.resource || clause.names(Names::Resource).is_some(),
+            operation: self.operation
+                || clause.names(Names::Operation).is_some()
+                || update.is_some_and(is_brought),
         }
     }
 }
 
-/// The test's new result, if the update changed it. A change of owner is the garbage collector's business.
-fn turned(subject: Subject, test: &Test) -> Option<bool> {
-    if matches!(test, Test::OwnerKinds(_) | Test::Tags(Holder::Owner, ..)) {
-        return None;
-    }
-    let (now, before) = (
-        subject.passes(test).ok()?,
-        before(subject).passes(test).ok()?,
-    );
-    (now != before).then_some(now)
-}
-
-fn before(subject: Subject) -> Subject {
-    Subject {
-        object: &subject.review.old_object,
-        ..subject
-    }
-}
-
-/// Whether the update changed any of the rule's tests, and the rule matched until then.
-pub fn matched_before(subject: Subject, rule: &Rule) -> Result<bool, Halt> {
-    let mut tests = rule
-        .when
-        .iter()
-        .chain(&rule.unless)
-        .flat_map(|clause| &clause.tests);
-    if tests.any(|test| turned(subject, test).is_some()) {
-        matches(before(subject), rule)
-    } else {
-        Ok(false)
-    }
-}
-
-fn matches(subject: Subject, rule: &Rule) -> Result<bool, Halt> {
-    let when = subject.holds_any(&rule.when);
-    if matches!(when, Ok(false)) || rule.unless.is_empty() {
-        return when;
-    }
-    settle(
-        false,
-        [when, subject.holds_any(&rule.unless).map(|holds| !holds)],
-    )
-}
-
-/// The reach inside `rule`, or `None` if it does not match. `even_if_old` asks for a match that the update did
-/// not bring about, too.
+/// The reach inside `rule`, or `None` if it does not match. `even_if_old` also asks for a match that
+/// the update did not bring about.
 pub fn enter(
-    subject: Subject,
+    evidence: Evidence,
     rule: &Rule,
-    outer: Reach,
+    mut outer: Reach,
     update: Option<&Update>,
     even_if_old: bool,
 ) -> Result<Option<Reach>, Halt> {
     if outer.is_full() {
-        return Ok(matches(subject, rule)?.then_some(outer));
+        return Ok(condition::matches(evidence, rule)?.then_some(outer));
     }
-    let was_excused = |clause: &Clause| match clause
-        .tests
-        .iter()
-        .any(|test| turned(subject, test) == Some(false))
-    {
-        true => before(subject).holds(clause),
-        false => Ok(false),
-    };
-    let lost_excuse = update.is_some() && settle(true, rule.unless.iter().map(was_excused))?;
-    let mut widest: Option<Reach> = None;
+    if update.is_some() && has_lost_its_excuse(evidence, rule)? {
+        outer.operation = true;
+    }
+    let mut widest = None;
     let mut unknown = None;
     for clause in &rule.when {
-        let is_new = update
-            .is_some_and(|update| clause.tests.iter().any(|test| update.brings(subject, test)));
-        let reach = Reach {
-            resource: outer.resource || clause.names(Names::Resource).is_some(),
-            operation: outer.operation
-                || clause.names(Names::Operation).is_some()
-                || is_new
-                || lost_excuse,
-        };
-        let is_of_use = match rule.is_group() {
-            true => reach.can_be_completed(rule.uses, update),
-            false => reach.is_full() || (reach.resource && even_if_old),
-        };
-        match if is_of_use {
-            subject.holds(clause)
+        let reach = outer.through(clause, evidence, update);
+        let is_of_use = if rule.is_group() {
+            reach.can_be_completed(&rule.uses, update)
         } else {
-            Ok(false)
-        } {
-            Ok(true) if widest.is_none_or(|widest| !widest.is_full()) => widest = Some(reach),
-            Ok(_) => {}
+            reach.is_full() || (reach.resource && even_if_old)
+        };
+        if !is_of_use {
+            continue;
+        }
+        match condition::holds(evidence, clause) {
+            Ok(true) if reach.is_full() => {
+                (widest, unknown) = (Some(reach), None);
+                break;
+            }
+            Ok(true) => widest = Some(reach),
+            Ok(false) => {}
             Err(halt) => unknown = unknown.or(Some(halt)),
         }
     }
     let when = match unknown {
-        Some(halt) if !widest.is_some_and(Reach::is_full) => Err(halt),
-        _ if widest.is_none() => return Ok(None),
-        _ => Ok(true),
+        Some(halt) => Err(halt),
+        None => Ok(widest.is_some()),
     };
-    let holds = settle(
-        false,
-        [when, subject.holds_any(&rule.unless).map(|holds| !holds)],
-    )?;
-    Ok(widest.filter(|_| holds))
+    if condition::and_not_excused(when, evidence, rule)? {
+        Ok(widest)
+    } else {
+        Ok(None)
+    }
+}
+
+/// Whether a clause of `unless` held until this update.
+fn has_lost_its_excuse(evidence: Evidence, rule: &Rule) -> Result<bool, Halt> {
+    condition::any(rule.unless.iter().map(|clause| {
+        let has_ended = clause
+            .tests
+            .iter()
+            .any(|test| update::turned(evidence, test) == Some(false));
+        Ok(has_ended && condition::holds(evidence.before(), clause)?)
+    }))
+}
+
+/// Whether the update changed any of the rule's tests, and the rule matched until then.
+pub fn matched_before(evidence: Evidence, rule: &Rule) -> Result<bool, Halt> {
+    let has_turned = rule
+        .tests()
+        .any(|test| update::turned(evidence, test).is_some());
+    Ok(has_turned && condition::matches(evidence.before(), rule)?)
 }

@@ -1,11 +1,13 @@
 //! An object that should exist, and the write, if any, that makes it so.
 
 use crate::document::Json;
+use crate::kube::kind::Kind;
 
+/// One of Keptn's objects, as it should be once the pod is admitted.
 pub struct Effect {
     /// As it is created.
     pub object: Json<'static>,
-    pub plural: &'static str,
+    pub kind: Kind,
     pub(super) owned: Owned,
     pub events: &'static Reasons,
     pub span: &'static str,
@@ -25,11 +27,35 @@ pub struct Reasons {
     pub failed: [&'static str; 2],
 }
 
-impl Effect {
-    pub fn kind(&self) -> &str {
-        self.object.text("kind")
-    }
+/// The two ways to write an object.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum WriteVerb {
+    Create,
+    Update,
+}
 
+impl Reasons {
+    /// `None` if this generation does not report this outcome.
+    pub fn of(&self, verb: WriteVerb, succeeded: bool) -> Option<&'static str> {
+        let [on_create, on_update] = if succeeded { self.done? } else { self.failed };
+        Some(match verb {
+            WriteVerb::Create => on_create,
+            WriteVerb::Update => on_update,
+        })
+    }
+}
+
+impl WriteVerb {
+    /// As RBAC spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Update => "update",
+        }
+    }
+}
+
+impl Effect {
     pub fn name(&self) -> &str {
         self.object.get("metadata").text("name")
     }
@@ -63,9 +89,9 @@ impl Effect {
             let object = updated.get_or_insert_with(|| stored.owned());
             let mut parent = object.get(section).clone();
             if wanted.is_null() {
-                drop(parent.take(field))
+                parent.take(field);
             } else {
-                parent.set(field, wanted.clone())
+                parent.set(field, wanted.clone());
             }
             object.set(section, parent);
         }

@@ -1,12 +1,30 @@
 //! How the two generations of Keptn's webhook differ.
 
 use super::effect::Reasons;
+use crate::document::{Invalid, require};
+use crate::kube::kind::Workload::{self, DaemonSet, Deployment, ReplicaSet, Rollout, StatefulSet};
 use crate::kube::owner::OwnerReference;
-use crate::kube::syntax::require;
 
-pub struct Generation {
+/// Which of Keptn's webhooks to stand in for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Generation {
+    V1,
+    V1Alpha2,
+}
+
+impl Generation {
+    pub fn traits(self) -> &'static Traits {
+        match self {
+            Self::V1 => &V1,
+            Self::V1Alpha2 => &V1ALPHA2,
+        }
+    }
+}
+
+/// What one generation does.
+pub struct Traits {
     /// Owner references of other kinds are passed over.
-    pub owner_kinds: &'static [&'static str],
+    pub owner_kinds: &'static [Workload],
     pub hold: Hold,
     /// The longest name and the longest version, in bytes.
     limits: Option<(usize, usize)>,
@@ -27,14 +45,8 @@ pub enum Hold {
     Scheduler(&'static str),
 }
 
-static V1: Generation = Generation {
-    owner_kinds: &[
-        "ReplicaSet",
-        "Deployment",
-        "StatefulSet",
-        "DaemonSet",
-        "Rollout",
-    ],
+static V1: Traits = Traits {
+    owner_kinds: &[ReplicaSet, Deployment, StatefulSet, DaemonSet, Rollout],
     hold: Hold::Gate("keptn-prechecks-gate"),
     limits: None,
     selects_container: true,
@@ -53,8 +65,8 @@ static V1: Generation = Generation {
     },
 };
 
-static V1ALPHA2: Generation = Generation {
-    owner_kinds: &["ReplicaSet", "Deployment", "StatefulSet", "DaemonSet"],
+static V1ALPHA2: Traits = Traits {
+    owner_kinds: &[ReplicaSet, Deployment, StatefulSet, DaemonSet],
     hold: Hold::Scheduler("keptn-scheduler"),
     limits: Some((25, 12)),
     selects_container: false,
@@ -73,23 +85,21 @@ static V1ALPHA2: Generation = Generation {
     },
 };
 
-impl Generation {
-    pub fn named(name: &str) -> &'static Self {
-        if name == "v1alpha2" { &V1ALPHA2 } else { &V1 }
-    }
-
+impl Traits {
     /// Keptn takes the last reference of a kind it knows, controller or not.
     pub(super) fn owner<'r>(&self, references: &'r [OwnerReference]) -> Option<&'r OwnerReference> {
-        references
-            .iter()
-            .rfind(|reference| self.owner_kinds.contains(&&*reference.kind))
+        references.iter().rfind(|reference| {
+            self.owner_kinds
+                .iter()
+                .any(|kind| kind.name() == reference.kind)
+        })
     }
 
     pub(super) fn check_lengths<'t>(
         &self,
         mut names: impl Iterator<Item = &'t str>,
         mut versions: impl Iterator<Item = &'t str>,
-    ) -> Result<(), String> {
+    ) -> Result<(), Invalid> {
         let Some((name_limit, version_limit)) = self.limits else {
             return Ok(());
         };

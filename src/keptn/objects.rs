@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::effect::{Effect, Owned};
-use super::generation::Generation;
-use crate::document::Json;
+use super::generation::Traits;
+use crate::document::{Invalid, Json};
+use crate::kube::kind::Kind;
 use crate::kube::owner::OwnerReference;
 use crate::kube::syntax;
 
@@ -12,7 +13,8 @@ const MAX_NAME_BYTES: usize = 253;
 /// A workload's name is shortened in its app part, but not below this.
 const MIN_APP_BYTES: usize = 80;
 
-pub struct Deployment<'d> {
+/// One version of one workload, in Keptn's terms.
+pub struct Release<'d> {
     pub namespace: &'d str,
     pub owner: &'d OwnerReference,
     pub workload: &'d str,
@@ -22,24 +24,23 @@ pub struct Deployment<'d> {
     pub metadata: Option<&'d str>,
 }
 
-impl Deployment<'_> {
+impl Release<'_> {
     /// Both names are checked here, so that neither object is written when the other cannot be.
     pub fn effects(
         &self,
-        generation: &'static Generation,
+        generation: &'static Traits,
         api_version: &str,
-    ) -> Result<Vec<Effect>, String> {
+    ) -> Result<Vec<Effect>, Invalid> {
         let (app, workload) = (
             clean(self.app.unwrap_or(self.workload)),
             clean(self.workload),
         );
-        syntax::dns_subdomain(&app).map_err(|why| format!("the Keptn app: {why}"))?;
+        syntax::dns_subdomain(&app).map_err(|why| why.of("the Keptn app"))?;
         let room = MAX_NAME_BYTES
             .saturating_sub(workload.len() + 1)
             .max(MIN_APP_BYTES);
         let workload_name = format!("{}-{workload}", app.get(..room).unwrap_or(&app));
-        syntax::dns_subdomain(&workload_name)
-            .map_err(|why| format!("the Keptn workload: {why}"))?;
+        syntax::dns_subdomain(&workload_name).map_err(|why| why.of("the Keptn workload"))?;
         let version = if generation.lower_cases_version {
             self.version.to_lowercase()
         } else {
@@ -47,68 +48,56 @@ impl Deployment<'_> {
         };
         let attributes = [app.clone(), workload, version.clone()];
 
-        let object =
-            |kind: &'static str, name: &str, extra: Option<(&'static str, Json)>, spec: Json| {
-                let metadata = [("name", name.into()), ("namespace", self.namespace.into())];
-                let metadata = Json::object(
-                    metadata
-                        .into_iter()
-                        .chain(extra.as_ref().map(|(key, value)| (*key, value.owned()))),
-                );
-                Json::object([
-                    ("apiVersion", api_version.into()),
-                    ("kind", kind.into()),
-                    ("metadata", metadata),
-                    ("spec", spec.owned()),
-                ])
-                .owned()
-            };
-        let fields = self.workload_spec(generation, &app, version);
+        let object = |kind: Kind, name: &str, spec: Json| {
+            let metadata =
+                Json::object([("name", name.into()), ("namespace", self.namespace.into())]);
+            Json::object([
+                ("apiVersion", api_version.into()),
+                ("kind", kind.name().into()),
+                ("metadata", metadata),
+                ("spec", spec),
+            ])
+            .owned()
+        };
+        let mut fields = self.workload_spec(generation, &app, version);
         let owned = Owned {
             spec_fields: fields.iter().map(|(name, _)| *name).collect(),
             owners: true,
         };
-        let spec = Json::object(fields.into_iter().filter(|(_, value)| !value.is_null()));
-        let owners = (
-            "ownerReferences",
-            Json::array([self.owner_fields(&["apiVersion", "kind", "name", "uid"])]),
-        );
-        let workload = Effect {
-            object: object("KeptnWorkload", &workload_name, Some(owners), spec),
-            plural: "keptnworkloads",
+        fields.retain(|(_, value)| !value.is_null());
+        let mut workload = Effect {
+            object: object(Kind::KeptnWorkload, &workload_name, Json::object(fields)),
+            kind: Kind::KeptnWorkload,
             owned,
             events: &generation.workload_events,
             span: "create_workload",
             attributes: attributes.clone(),
         };
+        let owners = Json::array([self.owner_fields(&["apiVersion", "kind", "name", "uid"])]);
+        workload
+            .object
+            .set_at(&["metadata", "ownerReferences"], owners.owned());
 
-        let is_single_service = generation.marks_single_service && self.app.is_none();
-        let mark = is_single_service.then(|| {
-            (
-                "annotations",
-                Json::object([("keptn.sh/app-type", "single-service".into())]),
-            )
-        });
-        let request = Effect {
-            object: object(
-                "KeptnAppCreationRequest",
-                &app,
-                mark,
-                Json::object([("appName", app.as_str().into())]),
-            ),
-            plural: "keptnappcreationrequests",
+        let spec = Json::object([("appName", app.as_str().into())]);
+        let mut request = Effect {
+            object: object(Kind::KeptnAppCreationRequest, &app, spec),
+            kind: Kind::KeptnAppCreationRequest,
             owned: Owned {
-                spec_fields: generation
-                    .updates_request
-                    .then_some("appName")
-                    .into_iter()
-                    .collect(),
+                spec_fields: if generation.updates_request {
+                    vec!["appName"]
+                } else {
+                    Vec::new()
+                },
                 owners: false,
             },
             events: &generation.request_events,
             span: "create_app",
             attributes,
         };
+        if generation.marks_single_service && self.app.is_none() {
+            let mark = ["metadata", "annotations", "keptn.sh/app-type"];
+            request.object.set_at(&mark, "single-service".into());
+        }
         Ok(if generation.writes_workload_first {
             vec![workload, request]
         } else {
@@ -119,7 +108,7 @@ impl Deployment<'_> {
     /// Every field that podberth keeps, null where it should be absent.
     fn workload_spec(
         &self,
-        generation: &Generation,
+        generation: &Traits,
         app: &str,
         version: String,
     ) -> Vec<(&'static str, Json<'_>)> {

@@ -1,10 +1,10 @@
 //! The version of a workload that names none.
 
-use crate::document::{Json, quoted};
+use crate::document::{Invalid, Json, quoted};
 use crate::kube::pod::Pod;
 
 /// The chosen container's digest or tag, and failing that a hash over all containers.
-pub fn calculate(pod: Pod, container: Option<&str>) -> Result<String, String> {
+pub fn calculate(pod: Pod, container: Option<&str>) -> Result<String, Invalid> {
     let containers = pod.spec().get("containers").items();
     let chosen = match (container, containers) {
         (Some(name), _) => {
@@ -12,10 +12,10 @@ pub fn calculate(pod: Pod, container: Option<&str>) -> Result<String, String> {
                 .iter()
                 .find(|container| container.text("name") == name);
             Some(named.ok_or_else(|| {
-                format!(
+                Invalid(format!(
                     "keptn.sh/container is {}, but the pod has no such container",
                     quoted(name)
-                )
+                ))
             })?)
         }
         (None, [only]) => Some(only),
@@ -36,19 +36,16 @@ fn image_version(image: &str) -> Option<&str> {
 
 /// 32-bit FNV-1a. It must not change: a new hash is a new version of every workload.
 fn hash(containers: &[Json]) -> u32 {
-    let texts = containers.iter().flat_map(|container| {
-        let env = container
-            .get("env")
-            .items()
-            .iter()
-            .flat_map(|variable| [variable.text("name"), variable.text("value")]);
-        [container.text("name"), container.text("image")]
-            .into_iter()
-            .chain(env)
-    });
-    texts
-        .flat_map(str::bytes)
-        .fold(2_166_136_261, |hash, byte| {
-            (hash ^ u32::from(byte)).wrapping_mul(16_777_619)
-        })
+    let mut texts = Vec::new();
+    for container in containers {
+        texts.extend([container.text("name"), container.text("image")]);
+        for variable in container.get("env").items() {
+            texts.extend([variable.text("name"), variable.text("value")]);
+        }
+    }
+    let mut hash: u32 = 2_166_136_261;
+    for byte in texts.into_iter().flat_map(str::bytes) {
+        hash = (hash ^ u32::from(byte)).wrapping_mul(16_777_619);
+    }
+    hash
 }

@@ -1,6 +1,7 @@
 //! Required node affinity. Terms are ORed, so a further constraint has to go into each of them.
 
-use crate::document::Json;
+use crate::document::View::{self, Text};
+use crate::document::{Invalid, Json, require};
 
 pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 pub const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
@@ -21,8 +22,42 @@ const MAX_TERM_BYTES: usize = 1 << 20;
 
 pub const TERM_PARTS: [&str; 2] = ["matchExpressions", "matchFields"];
 
+/// A pod's `affinity`. All of it is kept, since a patch may carry a term back.
+pub fn view() -> View {
+    let expressions = View::list(View::open([
+        ("key", Text),
+        ("operator", Text),
+        ("values", View::list(Text)),
+    ]));
+    let term = View::open(TERM_PARTS.map(|part| (part, expressions.clone())));
+    let of_nodes = View::open([
+        (
+            REQUIRED,
+            View::open([("nodeSelectorTerms", View::list(term.clone()))]),
+        ),
+        (PREFERRED, View::list(View::open([("preference", term)]))),
+    ]);
+    let selector = View::open([
+        ("matchLabels", View::map(Text)),
+        ("matchExpressions", expressions),
+    ]);
+    let pod_term = View::open([("labelSelector", selector)]);
+    let of_pods = View::open([
+        (REQUIRED, View::list(pod_term.clone())),
+        (
+            PREFERRED,
+            View::list(View::open([("podAffinityTerm", pod_term)])),
+        ),
+    ]);
+    View::open([
+        ("nodeAffinity", of_nodes),
+        ("podAffinity", of_pods.clone()),
+        ("podAntiAffinity", of_pods),
+    ])
+}
+
 /// Terms that a node fits exactly when it fits both `own` and `wanted`, or `None` if `own` are such already.
-pub fn narrow<'a>(own: &[Json<'a>], wanted: &[Json<'a>]) -> Result<Option<Vec<Json<'a>>>, String> {
+pub fn narrow<'a>(own: &[Json<'a>], wanted: &[Json<'a>]) -> Result<Option<Vec<Json<'a>>>, Invalid> {
     // An empty term matches no node. Filling it in would widen it.
     let wanted: Vec<&Json> = wanted.iter().filter(|term| !is_empty(term)).collect();
     let is_settled =
@@ -35,27 +70,25 @@ pub fn narrow<'a>(own: &[Json<'a>], wanted: &[Json<'a>]) -> Result<Option<Vec<Js
     }
     let copies = |term| if is_settled(term) { 1 } else { wanted.len() };
     let count: usize = own.iter().map(copies).sum();
-    if count > MAX_TERMS {
-        return Err(format!(
-            "required node affinity would have {count} terms, and the limit is {MAX_TERMS}"
-        ));
-    }
-    if own
+    require(count <= MAX_TERMS, || {
+        format!("required node affinity would have {count} terms, and the limit is {MAX_TERMS}")
+    })?;
+    let bytes: usize = own
         .iter()
         .map(|term| copies(term) * term.text_length())
-        .sum::<usize>()
-        > MAX_TERM_BYTES
-    {
-        return Err(format!(
+        .sum();
+    require(bytes <= MAX_TERM_BYTES, || {
+        format!(
             "required node affinity would be larger than {} MiB",
             MAX_TERM_BYTES >> 20
-        ));
-    }
+        )
+    })?;
     let mut terms = Vec::with_capacity(count);
     for term in own {
-        match is_settled(term) {
-            true => terms.push(term.clone()),
-            false => terms.extend(wanted.iter().map(|wanted| both(term, wanted))),
+        if is_settled(term) {
+            terms.push(term.clone());
+        } else {
+            terms.extend(wanted.iter().map(|wanted| both(term, wanted)));
         }
     }
     Ok(Some(terms))
@@ -67,6 +100,7 @@ pub fn is_empty(term: &Json) -> bool {
         .all(|part| term.get(part).items().is_empty())
 }
 
+/// Whether `term` has every requirement of `wanted`.
 fn implies(term: &Json, wanted: &Json) -> bool {
     TERM_PARTS.iter().all(|part| {
         wanted
@@ -77,6 +111,7 @@ fn implies(term: &Json, wanted: &Json) -> bool {
     })
 }
 
+/// One term with the requirements of two.
 fn both<'a>(term: &Json<'a>, wanted: &Json<'a>) -> Json<'a> {
     let mut result = term.clone();
     for part in TERM_PARTS {
@@ -94,6 +129,7 @@ fn both<'a>(term: &Json<'a>, wanted: &Json<'a>) -> Json<'a> {
     result
 }
 
+/// Whether an item of the list says the same as `wanted`.
 pub fn has(list: &[Json], wanted: &Json) -> bool {
     list.iter()
         .any(|item| includes(item, wanted) && includes(wanted, item))

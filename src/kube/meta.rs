@@ -1,9 +1,11 @@
 //! What rules may know of a namespace or an owner: its metadata, stored compactly.
 
+use std::sync::LazyLock;
+
 use super::owner::OwnerReference;
 use super::selector::Tags;
 use crate::document::Json;
-use crate::document::view::View;
+use crate::document::View::{self, Flag, Text};
 
 /// kubectl's copy of the whole object would be most of the cache, and places nothing.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -11,38 +13,39 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// The API server's limit on all of an object's annotations together.
 pub const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
-pub const STRING_MAP: View = View::Map(&View::Text);
-
-pub const METADATA: View = View::Only(&[
-    ("name", View::Text),
-    ("generateName", View::Text),
-    ("namespace", View::Text),
-    ("uid", View::Text),
-    ("resourceVersion", View::Text),
-    ("creationTimestamp", View::Text),
-    ("labels", STRING_MAP),
-    ("annotations", STRING_MAP),
-    (
-        "ownerReferences",
-        View::List(&View::Only(&[
-            ("apiVersion", View::Text),
-            ("kind", View::Text),
-            ("name", View::Text),
-            ("uid", View::Text),
-            ("controller", View::Flag),
-        ])),
-    ),
-]);
+pub fn metadata_view() -> View {
+    let reference = View::only([
+        ("apiVersion", Text),
+        ("kind", Text),
+        ("name", Text),
+        ("uid", Text),
+        ("controller", Flag),
+    ]);
+    View::only([
+        ("name", Text),
+        ("generateName", Text),
+        ("namespace", Text),
+        ("uid", Text),
+        ("resourceVersion", Text),
+        ("creationTimestamp", Text),
+        ("labels", View::map(Text)),
+        ("annotations", View::map(Text)),
+        ("ownerReferences", View::list(reference)),
+    ])
+}
 
 /// Any object, for its metadata.
-pub static OBJECT: View = View::Only(&[
-    ("apiVersion", View::Text),
-    ("kind", View::Text),
-    ("metadata", METADATA),
-]);
+pub static OBJECT: LazyLock<View> = LazyLock::new(|| {
+    View::only([
+        ("apiVersion", Text),
+        ("kind", Text),
+        ("metadata", metadata_view()),
+    ])
+});
 
 type Pairs = Box<[(Box<str>, Box<str>)]>;
 
+/// An object's name, labels, annotations and owners.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Meta {
     pub name: Box<str>,
@@ -84,10 +87,9 @@ impl Meta {
     }
 
     pub fn tag(&self, tags: Tags, key: &str) -> Option<&str> {
-        let pairs = if tags == Tags::Labels {
-            &self.labels
-        } else {
-            &self.annotations
+        let pairs = match tags {
+            Tags::Labels => &self.labels,
+            Tags::Annotations => &self.annotations,
         };
         pairs
             .iter()
@@ -96,11 +98,7 @@ impl Meta {
     }
 }
 
-/// A label or annotation of any object. A null value is the empty string, as in Go.
+/// A label or annotation of any object.
 pub fn tag<'j>(object: &'j Json, tags: Tags, key: &str) -> Option<&'j str> {
-    let entries = object.get("metadata").get(tags.field()).entries();
-    entries
-        .iter()
-        .rfind(|(name, _)| name == key)
-        .map(|(_, value)| value.as_str().unwrap_or_default())
+    object.get("metadata").get(tags.field()).entry_text(key)
 }

@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 
-use super::syntax::require;
-use crate::document::{Json, write_string};
+use crate::document::{Invalid, Json, require, write_string};
 
 /// etcd would not store what a larger one adds.
 const MAX_PATCH_BYTES: usize = 2 << 20;
 /// Its verb, and a typical path.
 const BYTES_PER_OPERATION: usize = 64;
 
+/// One step of a path.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Segment<'a> {
     Key(Cow<'a, str>),
@@ -45,12 +45,14 @@ pub fn dotted(path: &[Segment]) -> String {
     parts.collect::<String>().trim_start_matches('.').to_owned()
 }
 
+/// One operation of a JSON Patch.
 #[derive(Clone, Debug)]
-pub struct Operation<'a> {
+pub struct PatchOp<'a> {
     pub path: Path<'a>,
     pub change: Change<'a>,
 }
 
+/// What an operation does at its path.
 #[derive(Clone, Debug)]
 pub enum Change<'a> {
     Add(Json<'a>),
@@ -62,7 +64,7 @@ pub enum Change<'a> {
 pub struct Draft<'a> {
     original: &'a Json<'a>,
     current: Cow<'a, Json<'a>>,
-    operations: Vec<Operation<'a>>,
+    operations: Vec<PatchOp<'a>>,
     patch_bytes: usize,
 }
 
@@ -80,7 +82,7 @@ impl<'a> Draft<'a> {
         &self.current
     }
 
-    pub fn operations(&self) -> &[Operation<'a>] {
+    pub fn operations(&self) -> &[PatchOp<'a>] {
         &self.operations
     }
 
@@ -90,7 +92,7 @@ impl<'a> Draft<'a> {
         let (existing, found) = deepest(&self.current, &path);
         if existing == path.len() {
             if *found != value {
-                self.record(Operation {
+                self.record(PatchOp {
                     path,
                     change: Change::Replace(value),
                 });
@@ -106,10 +108,10 @@ impl<'a> Draft<'a> {
         // Adding at an index would insert, and leave the null item in the list.
         let is_item =
             matches!(path.last(), Some(Segment::Index(index)) if *index < found.items().len());
-        if let (Some(last @ Segment::Index(_)), false) = (path.last_mut(), is_item) {
+        if !is_item && let Some(last @ Segment::Index(_)) = path.last_mut() {
             *last = Segment::End;
         }
-        self.record(Operation {
+        self.record(PatchOp {
             path,
             change: if is_item {
                 Change::Replace(value)
@@ -125,7 +127,7 @@ impl<'a> Draft<'a> {
 
     pub fn remove(&mut self, path: Path<'a>) {
         if deepest(&self.current, &path).0 == path.len() {
-            self.record(Operation {
+            self.record(PatchOp {
                 path,
                 change: Change::Remove,
             });
@@ -136,15 +138,14 @@ impl<'a> Draft<'a> {
     pub fn rewind(&mut self, kept: usize) {
         if kept < self.operations.len() {
             let operations = std::mem::replace(self, Self::new(self.original)).operations;
-            operations
-                .into_iter()
-                .take(kept)
-                .for_each(|operation| self.record(operation));
+            for operation in operations.into_iter().take(kept) {
+                self.record(operation);
+            }
         }
     }
 
     /// A pod chooses how many containers and terms an edit is repeated in, so whoever repeats one must ask.
-    pub fn check_size(&self) -> Result<(), String> {
+    pub fn check_size(&self) -> Result<(), Invalid> {
         require(self.patch_bytes <= MAX_PATCH_BYTES, || {
             format!(
                 "the patch would be over the limit of {} MiB",
@@ -154,7 +155,7 @@ impl<'a> Draft<'a> {
     }
 
     /// The patch. Edits that cancel out give none.
-    pub fn finish(self) -> Vec<Operation<'a>> {
+    pub fn finish(self) -> Vec<PatchOp<'a>> {
         let only_adds = self
             .operations
             .iter()
@@ -166,7 +167,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn record(&mut self, operation: Operation<'a>) {
+    fn record(&mut self, operation: PatchOp<'a>) {
         self.patch_bytes += BYTES_PER_OPERATION + operation.value().map_or(0, Json::text_length);
         operation.apply(self.current.to_mut());
         self.operations.push(operation);
@@ -190,33 +191,36 @@ fn deepest<'j, 'a>(root: &'j Json<'a>, path: &[Segment]) -> (usize, &'j Json<'a>
     (path.len(), node)
 }
 
-impl<'a> Operation<'a> {
+impl<'a> PatchOp<'a> {
     /// Applies it to the object it was built for, or to the whole of which that was a view.
     pub fn apply(&self, root: &mut Json<'a>) {
         let Some((last, parents)) = self.path.split_last() else {
             return;
         };
-        let parent = parents
-            .iter()
-            .try_fold(root, |node, segment| match segment {
-                Segment::Key(key) => node.get_mut(key),
-                Segment::Index(index) => node.items_mut().get_mut(*index),
+        let mut parent = root;
+        for segment in parents {
+            let child = match segment {
+                Segment::Key(key) => parent.get_mut(key),
+                Segment::Index(index) => parent.items_mut().get_mut(*index),
                 Segment::End => None,
-            });
+            };
+            let Some(child) = child else { return };
+            parent = child;
+        }
         match (parent, last, self.value()) {
-            (Some(parent), Segment::Key(key), Some(value)) => {
-                parent.set(key.clone(), value.clone())
+            (parent, Segment::Key(key), Some(value)) => parent.set(key.clone(), value.clone()),
+            (parent, Segment::Key(key), None) => {
+                parent.take(key);
             }
-            (Some(parent), Segment::Key(key), None) => drop(parent.take(key)),
-            (Some(Json::Array(items)), Segment::End, Some(value)) => items.push(value.clone()),
-            (Some(Json::Array(items)), Segment::Index(index), value) if *index < items.len() => {
+            (Json::Array(items), Segment::End, Some(value)) => items.push(value.clone()),
+            (Json::Array(items), Segment::Index(index), value) if *index < items.len() => {
                 items.splice(index..=index, value.cloned());
             }
             _ => {}
         }
     }
 
-    pub fn owned(&self) -> Operation<'static> {
+    pub fn owned(&self) -> PatchOp<'static> {
         let path = self.path.iter().map(|segment| match segment {
             Segment::Key(key) => Segment::Key(key.to_string().into()),
             Segment::Index(index) => Segment::Index(*index),
@@ -227,7 +231,7 @@ impl<'a> Operation<'a> {
             Change::Replace(value) => Change::Replace(value.owned()),
             Change::Remove => Change::Remove,
         };
-        Operation {
+        PatchOp {
             path: path.collect(),
             change,
         }
@@ -267,7 +271,7 @@ impl<'a> Operation<'a> {
 }
 
 /// The operations as JSON Patch (RFC 6902).
-pub fn encode(operations: &[Operation]) -> String {
+pub fn encode(operations: &[PatchOp]) -> String {
     let mut out = String::with_capacity(192 * operations.len());
     out.push('[');
     for (index, operation) in operations.iter().enumerate() {
@@ -291,7 +295,7 @@ pub fn encode(operations: &[Operation]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::document::view::View;
+    use crate::document::View;
 
     fn patch_of(original: &str, edit: impl Fn(&mut Draft)) -> String {
         let original = View::Whole.read(original).unwrap();

@@ -1,117 +1,34 @@
-//! The parts of a pod that rules can read. Nothing else is parsed, so nothing else can be changed.
+//! Reads a pod's fields as Kubernetes means them, defaults included.
 
-use super::meta::{self, METADATA, STRING_MAP};
+use super::field::{PodField, ScalarField};
+use super::kind::Workload;
+use super::meta;
 use super::selector::Tags;
 use super::toleration::Toleration;
 use crate::document::Json;
-use crate::document::view::View::{self, Integer, List, Map, Only, Open, Presence, Scalar, Text};
 
 pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 pub const DEFAULT_SCHEDULER: &str = "default-scheduler";
 pub const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
 
-pub const POD: View = Only(&[
-    ("apiVersion", Text),
-    ("kind", Text),
-    ("metadata", METADATA),
-    ("spec", SPEC),
-]);
-
-pub const SPEC: View = Only(&[
-    ("containers", List(&CONTAINER)),
-    ("initContainers", List(&CONTAINER)),
-    ("ephemeralContainers", List(&Only(&[("image", Text)]))),
-    ("tolerations", List(&TOLERATION)),
-    ("nodeSelector", STRING_MAP),
-    ("affinity", AFFINITY),
-    (
-        "topologySpreadConstraints",
-        List(&Only(&[("topologyKey", Text), ("whenUnsatisfiable", Text)])),
-    ),
-    ("schedulingGates", List(&Only(&[("name", Text)]))),
-    ("schedulerName", Text),
-    ("priorityClassName", Text),
-    ("priority", Presence),
-    ("preemptionPolicy", Presence),
-    ("runtimeClassName", Text),
-    ("overhead", Map(&Scalar)),
-    ("resources", RESOURCES),
-    ("nodeName", Text),
-    ("serviceAccountName", Text),
-    ("serviceAccount", Text),
-    ("volumes", List(&Map(&Presence))),
-]);
-
-const CONTAINER: View = Only(&[
-    ("name", Text),
-    ("image", Text),
-    ("resources", RESOURCES),
-    ("restartPolicy", Text),
-    (
-        "env",
-        List(&Only(&[
-            ("name", Text),
-            ("value", Text),
-            ("valueFrom", Presence),
-        ])),
-    ),
-]);
-
-const RESOURCES: View = Only(&[("requests", Map(&Scalar)), ("limits", Map(&Scalar))]);
-
-pub const TOLERATION: View = Only(&[
-    ("key", Text),
-    ("operator", Text),
-    ("value", Text),
-    ("effect", Text),
-    ("tolerationSeconds", Integer),
-]);
-
-pub const AFFINITY: View = Open(&[
-    ("nodeAffinity", NODE_AFFINITY),
-    ("podAffinity", POD_AFFINITY),
-    ("podAntiAffinity", POD_AFFINITY),
-]);
-const NODE_AFFINITY: View = Open(&[
-    (
-        super::affinity::REQUIRED,
-        Open(&[("nodeSelectorTerms", List(&TERM))]),
-    ),
-    (
-        super::affinity::PREFERRED,
-        List(&Open(&[("preference", TERM)])),
-    ),
-]);
-const POD_AFFINITY: View = Open(&[
-    (super::affinity::REQUIRED, List(&POD_TERM)),
-    (
-        super::affinity::PREFERRED,
-        List(&Open(&[("podAffinityTerm", POD_TERM)])),
-    ),
-]);
-const POD_TERM: View = Open(&[(
-    "labelSelector",
-    Open(&[
-        ("matchLabels", STRING_MAP),
-        ("matchExpressions", EXPRESSIONS),
-    ]),
-)]);
-const TERM: View = Open(&[
-    ("matchExpressions", EXPRESSIONS),
-    ("matchFields", EXPRESSIONS),
-]);
-const EXPRESSIONS: View = List(&Open(&[
-    ("key", Text),
-    ("operator", Text),
-    ("values", List(&Text)),
-]));
-
+/// A pod, or anything that is read as one.
 #[derive(Clone, Copy)]
 pub struct Pod<'p>(pub &'p Json<'p>);
 
 impl<'p> Pod<'p> {
     pub fn spec(self) -> &'p Json<'p> {
         self.0.get("spec")
+    }
+
+    pub fn field(self, field: PodField) -> &'p Json<'p> {
+        self.0.at(field.path())
+    }
+
+    /// Empty if it is not set.
+    pub fn scalar(self, field: ScalarField) -> &'p str {
+        self.field(PodField::Scalar(field))
+            .as_str()
+            .unwrap_or_default()
     }
 
     /// Until its name is generated, a pod has only the prefix.
@@ -129,7 +46,7 @@ impl<'p> Pod<'p> {
     }
 
     pub fn scheduler_name(self) -> &'p str {
-        or_default(self.spec().text("schedulerName"), DEFAULT_SCHEDULER)
+        or_default(self.scalar(ScalarField::Scheduler), DEFAULT_SCHEDULER)
     }
 
     pub fn service_account(self) -> &'p str {
@@ -181,6 +98,12 @@ impl<'p> Pod<'p> {
             .map(|reference| reference.text("kind"))
     }
 
+    /// By its own word: anyone can write an owner reference.
+    pub fn is_daemon(self) -> bool {
+        self.owner_kinds()
+            .any(|kind| kind == Workload::DaemonSet.name())
+    }
+
     /// Anyone can write this annotation: it spares a pod from edits, never from a refusal.
     pub fn claims_to_be_mirror(self) -> bool {
         self.tag(Tags::Annotations, MIRROR_ANNOTATION).is_some()
@@ -188,7 +111,7 @@ impl<'p> Pod<'p> {
 
     /// Whether its node is already chosen, so that a further constraint could only keep it from running.
     pub fn is_pinned(self) -> bool {
-        self.node_name().is_some() || self.owner_kinds().any(|kind| kind == "DaemonSet")
+        self.node_name().is_some() || self.is_daemon()
     }
 }
 

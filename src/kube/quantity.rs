@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::document::quoted;
+use crate::document::{Invalid, quoted};
 
 const NANOS_PER_UNIT: i128 = 1_000_000_000;
 const BINARY_LIMIT: i128 = i64::MAX as i128 * NANOS_PER_UNIT;
@@ -14,12 +14,12 @@ pub struct Quantity(i128);
 impl Quantity {
     pub const ZERO: Self = Self(0);
 
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, Invalid> {
         Self::try_parse(text).ok_or_else(|| {
-            format!(
+            Invalid(format!(
                 "{} is not a quantity, such as 2, 500m or 1.5Gi",
                 quoted(text)
-            )
+            ))
         })
     }
 
@@ -57,26 +57,19 @@ fn split_digits(text: &str) -> (&str, &str) {
 fn scale(suffix: &str) -> Option<(i32, u32)> {
     const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
     const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-    let decimal = DECIMAL
-        .iter()
-        .zip(-3..)
-        .find(|(name, _)| **name == suffix)
-        .map(|(_, step)| (3 * step, 0));
-    let binary = || {
-        BINARY
-            .iter()
-            .zip(1..)
-            .find(|(name, _)| **name == suffix)
-            .map(|(_, step)| (0, 10 * step))
-    };
+    for (name, step) in DECIMAL.into_iter().zip(-3..) {
+        if name == suffix {
+            return Some((3 * step, 0));
+        }
+    }
+    for (name, step) in BINARY.into_iter().zip(1..) {
+        if name == suffix {
+            return Some((0, 10 * step));
+        }
+    }
     // Kubernetes reads the exponent as 64 bits and keeps the low 32.
-    let exponent = || {
-        Some((
-            suffix.strip_prefix(['e', 'E'])?.parse::<i64>().ok()? as i32,
-            0,
-        ))
-    };
-    decimal.or_else(binary).or_else(exponent)
+    let exponent: i64 = suffix.strip_prefix(['e', 'E'])?.parse().ok()?;
+    Some((exponent as i32, 0))
 }
 
 /// `digits * 10^exponent * factor`, by long multiplication from the right so that any length is exact.

@@ -3,7 +3,7 @@
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 
-use super::patch::{self, Operation};
+use super::patch::{self, PatchOp};
 use super::review::Review;
 use crate::document::Json;
 
@@ -11,12 +11,14 @@ use crate::document::Json;
 const MAX_WARNING_CHARS: usize = 256;
 const MAX_WARNINGS_CHARS: usize = 4096;
 
+/// Whether the request is let through, and with which edits.
 #[derive(Debug)]
 pub enum Verdict<'a> {
-    Allow(Vec<Operation<'a>>),
+    Allow(Vec<PatchOp<'a>>),
     Deny(Denial),
 }
 
+/// A refusal, as the user gets it.
 #[derive(Clone, Debug)]
 pub struct Denial {
     /// An HTTP status, which the API server passes on to the user.

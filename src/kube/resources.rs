@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use super::pod::Pod;
 use super::quantity::Quantity;
 use super::syntax;
-use crate::document::Json;
+use crate::document::{Invalid, Json};
 
+/// Which amount of a resource a condition is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {
     /// What the scheduler reserves on a node.
@@ -17,7 +18,7 @@ pub enum Measure {
 
 /// Where in a pod an amount stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
+enum Asker {
     Container,
     Sidecar,
     Init,
@@ -31,50 +32,54 @@ pub fn amounts<'p>(
     pod: Pod<'p>,
     measure: Measure,
     is_wanted: impl Fn(&str) -> bool,
-) -> Result<Vec<(&'p str, Quantity)>, String> {
+) -> Result<Vec<(&'p str, Quantity)>, Invalid> {
     let spec = pod.spec();
     let mut mentions = Vec::new();
-    let mut mention = |holder: usize, role: Role, map: &'p Json<'p>| {
+    let mut mention = |holder: usize, asker: Asker, map: &'p Json<'p>| {
         mentions.extend(
             entries(map)
                 .filter(|(name, _)| is_wanted(name))
-                .map(|(name, amount)| (name, holder, role, amount)),
+                .map(|(name, amount)| (name, holder, asker, amount)),
         );
     };
     let regular = spec.get("containers").items().len();
     for (index, container) in pod.containers().enumerate() {
-        let role = match index < regular {
-            true => Role::Container,
-            false if container.text("restartPolicy") == "Always" => Role::Sidecar,
-            false => Role::Init,
+        let asker = if index < regular {
+            Asker::Container
+        } else if container.text("restartPolicy") == "Always" {
+            Asker::Sidecar
+        } else {
+            Asker::Init
         };
-        ["requests", "limits"]
-            .iter()
-            .for_each(|field| mention(index, role, container.get("resources").get(field)));
+        for field in ["requests", "limits"] {
+            mention(index, asker, container.get("resources").get(field));
+        }
     }
-    mention(0, Role::PodRequest, spec.at(&["resources", "requests"]));
-    mention(0, Role::PodLimit, spec.at(&["resources", "limits"]));
-    mention(0, Role::Overhead, spec.get("overhead"));
+    mention(0, Asker::PodRequest, spec.at(&["resources", "requests"]));
+    mention(0, Asker::PodLimit, spec.at(&["resources", "limits"]));
+    mention(0, Asker::Overhead, spec.get("overhead"));
     // The sort keeps the order above, so a container's limit counts only where it has no request.
     mentions.sort_by_key(|(name, ..)| *name);
-    mentions.dedup_by_key(|(name, holder, role, _)| (*name, *holder, *role));
+    mentions.dedup_by_key(|(name, holder, asker, _)| (*name, *holder, *asker));
 
     let mut amounts = Vec::new();
     for of_one_resource in mentions.chunk_by(|a, b| a.0 == b.0) {
         let mut tally = Tally::default();
-        for (name, _, role, amount) in of_one_resource {
-            tally.add(*role, quantity(name, amount)?);
+        for (name, _, asker, amount) in of_one_resource {
+            tally.add(*asker, quantity(name, amount)?);
         }
-        let amount = if measure == Measure::Pod {
-            tally.total()
-        } else {
-            tally.largest_container
+        let amount = match measure {
+            Measure::Pod => tally.total(),
+            Measure::LargestContainer => tally.largest_container,
         };
-        amounts.extend(of_one_resource.first().map(|(name, ..)| (*name, amount)));
+        if let Some((name, ..)) = of_one_resource.first() {
+            amounts.push((*name, amount));
+        }
     }
     Ok(amounts)
 }
 
+/// One resource, added up over a pod.
 #[derive(Default)]
 struct Tally {
     /// `None` until some container names the resource.
@@ -88,29 +93,25 @@ struct Tally {
 }
 
 impl Tally {
-    fn add(&mut self, role: Role, amount: Quantity) {
+    fn add(&mut self, asker: Asker, amount: Quantity) {
         let running = self.running.unwrap_or_default();
-        match role {
-            Role::Container => {
-                (self.running, self.largest_container) = (
-                    Some(running.plus(amount)),
-                    self.largest_container.max(amount),
-                )
+        match asker {
+            Asker::Container => {
+                self.running = Some(running.plus(amount));
+                self.largest_container = self.largest_container.max(amount);
             }
-            Role::Sidecar => {
-                (self.running, self.sidecars) =
-                    (Some(running.plus(amount)), self.sidecars.plus(amount))
+            Asker::Sidecar => {
+                self.running = Some(running.plus(amount));
+                self.sidecars = self.sidecars.plus(amount);
             }
             // An init container runs alone, but for the sidecars that started before it.
-            Role::Init => {
-                (self.running, self.init_peak) = (
-                    Some(running),
-                    self.init_peak.max(self.sidecars.plus(amount)),
-                )
+            Asker::Init => {
+                self.running = Some(running);
+                self.init_peak = self.init_peak.max(self.sidecars.plus(amount));
             }
-            Role::PodRequest => self.pod_request = Some(amount),
-            Role::PodLimit => self.pod_limit = Some(amount),
-            Role::Overhead => self.overhead = amount,
+            Asker::PodRequest => self.pod_request = Some(amount),
+            Asker::PodLimit => self.pod_limit = Some(amount),
+            Asker::Overhead => self.overhead = amount,
         }
     }
 
@@ -135,11 +136,11 @@ fn entries<'p>(map: &'p Json<'p>) -> impl Iterator<Item = (&'p str, &'p Json<'p>
     map.entries().iter().map(|(name, amount)| (&**name, amount))
 }
 
-fn quantity(name: &str, amount: &Json) -> Result<Quantity, String> {
+fn quantity(name: &str, amount: &Json) -> Result<Quantity, Invalid> {
     let parsed = amount
         .as_scalar()
         .map_or(Ok(Quantity::ZERO), |text| Quantity::parse(text.trim()));
-    parsed.map_err(|why| format!("the pod's {}: {why}", name.escape_debug()))
+    parsed.map_err(|why| why.of(format_args!("the pod's {}", name.escape_debug())))
 }
 
 /// The BestEffort class: no CPU or memory is asked for or limited.

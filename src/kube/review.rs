@@ -1,183 +1,168 @@
 //! The AdmissionReview that the API server sends.
 
+use std::fmt;
+use std::str::Utf8Error;
+
+use super::field::POD;
+use super::kind::Kind;
 use super::meta::OBJECT;
-use super::pod::{POD, Pod};
-use crate::document::view::View::{self, Flag, List, Only, Presence, Text};
-use crate::document::{Json, quoted};
+use super::pod::Pod;
+use super::request::{Operation, Resource};
+use crate::document::View::{self, Flag, Presence, Text};
+use crate::document::{Json, WrongType, quoted};
 
 pub const VERSIONS: [&str; 2] = ["admission.k8s.io/v1", "admission.k8s.io/v1beta1"];
-pub const OPERATIONS: [&str; 4] = ["CREATE", "UPDATE", "DELETE", "CONNECT"];
 
-/// An object is at most 3 MiB, JSON escaping can take six bytes for one, and an UPDATE carries two objects.
+/// An object is at most 3 MiB, JSON escaping can take six bytes for one, and an UPDATE carries two
+/// objects.
 pub const MAX_REVIEW_BYTES: usize = 40 << 20;
 /// The reply repeats it. The API server's have 36 bytes.
 const MAX_UID_BYTES: usize = 1024;
 
-macro_rules! review_view {
-    ($object:expr) => {
-        Only(&[
-            ("apiVersion", Text),
-            ("kind", Text),
-            (
-                "request",
-                Only(&[
-                    ("uid", Text),
-                    ("kind", Only(&[("group", Text), ("kind", Text)])),
-                    ("resource", Only(&[("group", Text), ("resource", Text)])),
-                    ("subResource", Text),
-                    ("name", Text),
-                    ("namespace", Text),
-                    ("operation", Text),
-                    (
-                        "userInfo",
-                        Only(&[("username", Text), ("groups", List(&Text))]),
-                    ),
-                    ("dryRun", Flag),
-                    ("object", $object),
-                    ("oldObject", $object),
-                ]),
-            ),
-        ])
-    };
+/// What is parsed of a review. Any object in it is read with `object`, as if it were a pod, and its
+/// types are checked once its kind is known.
+pub fn view(object: View) -> View {
+    let request = View::only([
+        ("uid", Text),
+        ("kind", View::only([("group", Text), ("kind", Text)])),
+        (
+            "resource",
+            View::only([("group", Text), ("resource", Text)]),
+        ),
+        ("subResource", Text),
+        ("name", Text),
+        ("namespace", Text),
+        ("operation", Text),
+        (
+            "userInfo",
+            View::only([("username", Text), ("groups", View::list(Text))]),
+        ),
+        ("dryRun", Flag),
+        ("object", object.clone()),
+        ("oldObject", object),
+    ]);
+    View::only([("apiVersion", Text), ("kind", Text), ("request", request)])
 }
 
-/// Any object is read as if it were a pod. Its types are checked once its kind is known.
-static REVIEW: View = review_view!(POD);
-static ENVELOPE: View = review_view!(Presence);
-
+/// A review that is well formed. It borrows from the request's body.
 pub struct Review<'t> {
     pub version: &'static str,
-    pub operation: &'static str,
+    pub operation: Operation,
+    pub resource: Resource,
     request: Json<'t>,
     pub object: Json<'t>,
     pub old_object: Json<'t>,
-    /// The plural, such as `pods`; with its group, as in `deployments.apps`; then any `/subresource`.
-    resource: String,
     holds_pod: bool,
 }
 
+/// What is malformed in a review. None quotes the object.
+#[derive(Debug)]
+pub enum ReviewError {
+    NotUtf8(Utf8Error),
+    NotJson(serde_json::Error),
+    /// With where the path starts.
+    WrongType(&'static str, WrongType),
+    NotOneOf {
+        field: &'static str,
+        choices: Vec<&'static str>,
+        found: String,
+    },
+    NoRequest,
+    NoUid,
+    LongUid,
+    NoObject(Operation),
+}
+
 impl<'t> Review<'t> {
-    /// The error says what is malformed, and never quotes the object.
-    pub fn parse(body: &'t [u8]) -> Result<Self, String> {
-        let text =
-            str::from_utf8(body).map_err(|error| format!("the review is not UTF-8: {error}"))?;
-        let (mut review, is_well_typed) = REVIEW.read_typed(text).map_err(|error| {
-            format!(
-                "the review is {}: {error}",
-                if error.is_data() {
-                    "too large"
-                } else {
-                    "not valid JSON"
-                }
-            )
-        })?;
+    /// `parts` comes from [`view`].
+    pub fn parse(body: &'t [u8], parts: &View) -> Result<Self, ReviewError> {
+        let text = str::from_utf8(body).map_err(ReviewError::NotUtf8)?;
+        let (mut envelope, is_well_typed) = parts.read_typed(text).map_err(ReviewError::NotJson)?;
         if !is_well_typed {
-            ENVELOPE
-                .check(&review)
-                .map_err(|why| format!("review{why}"))?;
+            check_types("review", &view(Presence), &envelope)?;
         }
-        let version = one_of(&VERSIONS, &review, "apiVersion")?;
-        one_of(&["AdmissionReview"], &review, "kind")?;
-        let mut request = review.take("request");
+        let version = one_of(&VERSIONS, |name| name, &envelope, "apiVersion")?;
+        one_of(&["AdmissionReview"], |name| name, &envelope, "kind")?;
+        let review = Self::of_request(version, envelope.take("request"))?;
+        if !is_well_typed {
+            let parts = if review.holds_pod { &POD } else { &OBJECT };
+            check_types("request.object", parts, &review.object)?;
+            check_types("request.oldObject", parts, &review.old_object)?;
+        }
+        if review.is_for_pods() && review.object.is_null() && review.operation.stores_object() {
+            return Err(ReviewError::NoObject(review.operation));
+        }
+        Ok(review)
+    }
+
+    fn of_request(version: &'static str, mut request: Json<'t>) -> Result<Self, ReviewError> {
         if request.is_null() {
-            return Err("the review has no request".to_owned());
+            return Err(ReviewError::NoRequest);
         }
         if request.text("uid").is_empty() {
-            return Err("the review's request has no uid".to_owned());
+            return Err(ReviewError::NoUid);
         }
         if request.text("uid").len() > MAX_UID_BYTES {
-            return Err(format!(
-                "the review's uid is longer than {MAX_UID_BYTES} bytes"
-            ));
+            return Err(ReviewError::LongUid);
         }
-        let operation = one_of(&OPERATIONS, &request, "operation")?;
+        let operation = one_of(&Operation::ALL, Operation::name, &request, "operation")?;
         let (object, old_object) = (request.take("object"), request.take("oldObject"));
-        let kind = request.get("kind");
+
+        // A review that was written by hand may leave out its kind or its resource.
+        let (kind, resource, pod) = (
+            request.get("kind"),
+            request.get("resource"),
+            Kind::Pod.api(),
+        );
         let holds_pod = match kind.text("kind") {
-            "" => {
-                object.text("kind") == "Pod" || request.get("resource").text("resource") == "pods"
-            }
-            name => name == "Pod" && kind.text("group").is_empty(),
+            "" => object.text("kind") == pod.kind || resource.text("resource") == pod.plural,
+            name => name == pod.kind && kind.text("group").is_empty(),
         };
-        let resource = resource_name(&request, holds_pod);
-        let review = Self {
+        let plural = match resource.text("resource") {
+            "" if holds_pod => pod.plural,
+            plural => plural,
+        };
+        let resource = Resource::new(resource.text("group"), plural, request.text("subResource"));
+        Ok(Self {
             version,
             operation,
+            resource,
             request,
             object,
             old_object,
-            resource,
             holds_pod,
-        };
-        review.check_objects(is_well_typed).map(|()| review)
+        })
     }
 
     /// The review that the API server would send when `user` creates this pod.
     pub fn of_new_pod(pod: Json<'t>, user: Json<'t>) -> Self {
         Self {
             version: VERSIONS[0],
-            operation: "CREATE",
+            operation: Operation::Create,
+            resource: Resource::new("", Kind::Pod.api().plural, ""),
             request: Json::object([("userInfo", user)]),
             object: pod,
             old_object: Json::Null,
-            resource: "pods".to_owned(),
             holds_pod: true,
         }
-    }
-
-    fn check_objects(&self, is_well_typed: bool) -> Result<(), String> {
-        if !is_well_typed {
-            let view = if self.holds_pod { &POD } else { &OBJECT };
-            view.check(&self.object)
-                .map_err(|why| format!("request.object{why}"))?;
-            view.check(&self.old_object)
-                .map_err(|why| format!("request.oldObject{why}"))?;
-        }
-        if self.is_for_pods()
-            && self.object.is_null()
-            && matches!(self.operation, "CREATE" | "UPDATE")
-        {
-            return Err(format!(
-                "a {} of a pod has no request.object",
-                self.operation
-            ));
-        }
-        Ok(())
     }
 
     pub fn uid(&self) -> &str {
         self.request.text("uid")
     }
 
-    pub fn resource(&self) -> &str {
-        &self.resource
-    }
-
-    /// The resource without its group, which is how most people name it.
-    pub fn short_resource(&self) -> String {
-        let (plural, subresource) = (
-            self.request.get("resource").text("resource"),
-            self.request.text("subResource"),
-        );
-        if subresource.is_empty() {
-            plural.to_owned()
-        } else {
-            format!("{plural}/{subresource}")
-        }
-    }
-
     /// Pods themselves, not one of their subresources.
     pub fn is_for_pods(&self) -> bool {
-        self.resource == "pods" && self.holds_pod
+        self.resource.is(Kind::Pod) && self.holds_pod
     }
 
     pub fn creates_pod(&self) -> bool {
-        self.is_for_pods() && self.operation == "CREATE"
+        self.is_for_pods() && self.operation == Operation::Create
     }
 
     /// Whether the object is a Namespace as it is about to be stored.
     pub fn writes_namespace(&self) -> bool {
-        self.resource == "namespaces" && matches!(self.operation, "CREATE" | "UPDATE")
+        self.resource.is(Kind::Namespace) && self.operation.stores_object()
     }
 
     /// Whether the object is a pod, as it also is for `pods/status` and `pods/ephemeralcontainers`.
@@ -186,7 +171,7 @@ impl<'t> Review<'t> {
     }
 
     /// The object, or for a DELETE the one that is going.
-    pub fn subject(&self) -> &Json<'t> {
+    pub fn judged_object(&self) -> &Json<'t> {
         if self.object.is_null() {
             &self.old_object
         } else {
@@ -195,18 +180,19 @@ impl<'t> Review<'t> {
     }
 
     pub fn name(&self) -> &str {
-        Some(self.request.text("name"))
-            .filter(|name| !name.is_empty())
-            .unwrap_or_else(|| Pod(self.subject()).name())
+        match self.request.text("name") {
+            "" => Pod(self.judged_object()).name(),
+            name => name,
+        }
     }
 
     /// The namespace that the request is in or is about. Empty for other cluster-wide objects.
     pub fn namespace(&self) -> &str {
+        if self.resource.kind == Some(Kind::Namespace) {
+            return self.name();
+        }
         match self.request.text("namespace") {
-            _ if self.resource == "namespaces" || self.resource.starts_with("namespaces/") => {
-                self.name()
-            }
-            "" => self.subject().get("metadata").text("namespace"),
+            "" => self.judged_object().get("metadata").text("namespace"),
             namespace => namespace,
         }
     }
@@ -224,32 +210,55 @@ impl<'t> Review<'t> {
     }
 }
 
-fn one_of(choices: &[&'static str], holder: &Json, field: &str) -> Result<&'static str, String> {
+fn check_types(root: &'static str, view: &View, json: &Json) -> Result<(), ReviewError> {
+    view.check(json)
+        .map_err(|wrong| ReviewError::WrongType(root, wrong))
+}
+
+/// The choice whose name stands in `holder`'s `field`.
+fn one_of<T: Copy>(
+    choices: &[T],
+    name: fn(T) -> &'static str,
+    holder: &Json,
+    field: &'static str,
+) -> Result<T, ReviewError> {
     let found = holder.text(field);
-    let choice = choices.iter().copied().find(|choice| *choice == found);
-    choice.ok_or_else(|| {
-        format!(
-            "the review's {field} must be {}, not {}",
-            choices.join(" or "),
-            quoted(found)
-        )
+    if let Some(choice) = choices.iter().find(|choice| name(**choice) == found) {
+        return Ok(*choice);
+    }
+    Err(ReviewError::NotOneOf {
+        field,
+        choices: choices.iter().copied().map(name).collect(),
+        found: quoted(found),
     })
 }
 
-fn resource_name(request: &Json, holds_pod: bool) -> String {
-    let resource = request.get("resource");
-    let mut name = match resource.text("resource") {
-        "" if holds_pod => "pods".to_owned(),
-        plural => plural.to_owned(),
-    };
-    for (separator, part) in [
-        ('.', resource.text("group")),
-        ('/', request.text("subResource")),
-    ] {
-        if !part.is_empty() {
-            name.push(separator);
-            name.push_str(part);
+impl fmt::Display for ReviewError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotUtf8(error) => write!(f, "the review is not UTF-8: {error}"),
+            Self::NotJson(error) if error.is_data() => {
+                write!(f, "the review is too large: {error}")
+            }
+            Self::NotJson(error) => write!(f, "the review is not valid JSON: {error}"),
+            Self::WrongType(root, WrongType { path, expected }) => {
+                write!(f, "{root}{path} must be {expected}")
+            }
+            Self::NotOneOf {
+                field,
+                choices,
+                found,
+            } => write!(
+                f,
+                "the review's {field} must be {}, not {found}",
+                choices.join(" or ")
+            ),
+            Self::NoRequest => f.write_str("the review has no request"),
+            Self::NoUid => f.write_str("the review's request has no uid"),
+            Self::LongUid => write!(f, "the review's uid is longer than {MAX_UID_BYTES} bytes"),
+            Self::NoObject(operation) => {
+                write!(f, "a {} of a pod has no request.object", operation.name())
+            }
         }
     }
-    name
 }

@@ -1,10 +1,10 @@
 //! The API server's rules for names. What fails here would make it refuse the whole pod.
 
-use crate::document::quoted;
+use crate::document::{Invalid, quoted, require};
 
 const NAME_RULE: &str = "at most 63 letters, digits and - _ . with a letter or digit at both ends";
 
-pub fn label_key(key: &str) -> Result<(), String> {
+pub fn label_key(key: &str) -> Result<(), Invalid> {
     let is_valid = match key.split_once('/') {
         Some((prefix, name)) => is_dns_subdomain(prefix) && is_name(name),
         None => is_name(key),
@@ -18,17 +18,17 @@ pub fn label_key(key: &str) -> Result<(), String> {
 }
 
 /// As a label's, but the prefix may have capitals.
-pub fn annotation_key(key: &str) -> Result<(), String> {
+pub fn annotation_key(key: &str) -> Result<(), Invalid> {
     label_key(&key.to_ascii_lowercase()).or_else(|_| label_key(key))
 }
 
-pub fn label_value(value: &str) -> Result<(), String> {
+pub fn label_value(value: &str) -> Result<(), Invalid> {
     require(value.is_empty() || is_name(value), || {
         format!("{} is not a valid label value: {NAME_RULE}", quoted(value))
     })
 }
 
-pub fn dns_subdomain(name: &str) -> Result<(), String> {
+pub fn dns_subdomain(name: &str) -> Result<(), Invalid> {
     require(is_dns_subdomain(name), || {
         let rule =
             "at most 253 lower-case letters, digits, - and . with a letter or digit at both ends";
@@ -37,7 +37,7 @@ pub fn dns_subdomain(name: &str) -> Result<(), String> {
 }
 
 /// Stricter than 1.34 asks, so that older API servers accept it too.
-pub fn env_name(name: &str) -> Result<(), String> {
+pub fn env_name(name: &str) -> Result<(), Invalid> {
     let is_valid = name.starts_with(|c: char| !c.is_ascii_digit())
         && name.bytes().all(is_name_byte)
         && name != "."
@@ -52,10 +52,6 @@ pub fn env_name(name: &str) -> Result<(), String> {
 
 pub fn is_namespace_name(name: &str) -> bool {
     name.len() <= 63 && is_dns_label(name)
-}
-
-pub fn require(holds: bool, why_not: impl FnOnce() -> String) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(why_not()) }
 }
 
 fn is_dns_subdomain(name: &str) -> bool {

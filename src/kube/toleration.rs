@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use super::syntax::{self, require};
-use crate::document::{Json, quoted};
+use super::syntax;
+use crate::document::View::{self, Integer, Text};
+use crate::document::{Invalid, Json, quoted, require};
 
 /// The API server adds these two for 300 s to a pod that does not tolerate them.
 pub const DEFAULTS: [Toleration<'static>; 2] = [
@@ -38,6 +39,7 @@ pub struct Toleration<'t> {
     pub seconds: Option<i64>,
 }
 
+/// What a node asks pods to tolerate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Taint<'t> {
     pub key: &'t str,
@@ -69,6 +71,16 @@ impl<'t> Toleration<'t> {
             }
         }
         toleration
+    }
+
+    pub fn view() -> View {
+        View::only([
+            ("key", Text),
+            ("operator", Text),
+            ("value", Text),
+            ("effect", Text),
+            ("tolerationSeconds", Integer),
+        ])
     }
 
     pub const fn exists(key: &'t str, effect: &'t str) -> Self {
@@ -171,7 +183,7 @@ impl<'t> Toleration<'t> {
     }
 
     /// Why the API server would refuse a pod that has it.
-    pub fn validate(self) -> Result<(), String> {
+    pub fn validate(self) -> Result<(), Invalid> {
         if self.key.is_empty() {
             require(self.operator == "Exists", || {
                 "a toleration with no key needs operator: Exists".to_owned()
@@ -184,7 +196,12 @@ impl<'t> Toleration<'t> {
             "Exists" => require(self.value.is_empty(), || {
                 "operator: Exists takes no value".to_owned()
             })?,
-            other => return Err(format!("{} is not a toleration operator", quoted(other))),
+            other => {
+                return Err(Invalid(format!(
+                    "{} is not a toleration operator",
+                    quoted(other)
+                )));
+            }
         }
         require(EFFECTS.contains(&self.effect), || {
             format!("{} is not a taint effect", quoted(self.effect))

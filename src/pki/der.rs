@@ -1,6 +1,6 @@
 //! The little of ASN.1's DER that certificates need.
 
-use crate::runtime::clock;
+use crate::system::clock;
 
 pub const BOOLEAN: u8 = 0x01;
 pub const INTEGER: u8 = 0x02;
@@ -47,9 +47,9 @@ pub fn time(unix_seconds: u64) -> Vec<u8> {
 }
 
 /// Reads elements one after the other, as tag and content.
-pub struct Reader<'d>(pub &'d [u8]);
+pub struct DerReader<'d>(pub &'d [u8]);
 
-impl<'d> Iterator for Reader<'d> {
+impl<'d> Iterator for DerReader<'d> {
     type Item = (u8, &'d [u8]);
 
     fn next(&mut self) -> Option<Self::Item> {

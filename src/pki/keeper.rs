@@ -2,22 +2,24 @@
 //!
 //! Replicas need no leader: every write names the version it read, so the loser of a race just reads again.
 
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 
-use super::renewal::Contents;
-pub use super::renewal::Terms;
+use super::error::PkiError;
+use super::mint::Pair;
+use super::renewal::{Contents, Terms};
+use super::serving::Tls;
 use super::x509::Certificate;
-use super::{Pair, Tls};
-use crate::cluster::client::{self, ApiError, Client};
+use crate::cluster::{ApiError, Client, Method, address};
 use crate::document::Json;
-use crate::runtime::{clock, jittered, metrics, threads};
+use crate::system::random::jittered;
+use crate::system::{clock, threads};
+use crate::telemetry::metrics;
 
 const REGISTRATION_API: &str = "admissionregistration.k8s.io/v1";
 const REGISTRATION_KINDS: [&str; 2] = [
@@ -33,6 +35,7 @@ const SHORT_INTERVAL: Duration = Duration::from_secs(2);
 const OVERLAP: Duration = Duration::from_secs(300);
 const ROUND_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// One replica's part in that.
 pub struct Keeper {
     pub client: Arc<Client>,
     pub tls: Arc<Tls>,
@@ -45,6 +48,7 @@ pub struct Keeper {
 /// A bundle, and since when this replica has seen it in every registration.
 type Published = Option<(Vec<u8>, Instant)>;
 
+/// Why a round did not finish.
 enum Setback {
     LostARace,
     Failed(String),
@@ -85,10 +89,7 @@ impl Keeper {
             .as_ref()
             .is_some_and(|(seen, since)| *seen == stored.bundle && since.elapsed() >= overlap);
         let now = clock::since_epoch().as_secs();
-        let next = self
-            .terms
-            .next(&stored, now, is_settled)
-            .map_err(Setback::Failed)?;
+        let next = self.terms.next(&stored, now, is_settled).map_err(failed)?;
         let (contents, renewal) = match self.write_secret(secret, &stored, &next, deadline) {
             Ok(()) => (next, Ok(())),
             // Renewal starts long before expiry, so one that fails must not keep a new replica out of service.
@@ -97,7 +98,7 @@ impl Keeper {
             }
             Err(setback) => return Err(setback),
         };
-        self.tls.serve(&contents.serving).map_err(Setback::Failed)?;
+        self.tls.serve(&contents.serving).map_err(failed)?;
         let expiry = Certificate::all_in(&contents.bundle)
             .iter()
             .map(|ca| ca.not_after)
@@ -121,10 +122,8 @@ impl Keeper {
                 .any(|(_, found)| found.get("metadata").text("name") == name)
         };
         let unregistered = self.registrations.iter().find(|name| !is_registered(name));
-        if let (false, Some(name)) = (
-            self.tls.is_trusted.swap(true, Ordering::Relaxed),
-            unregistered,
-        ) {
+        let was_trusted = self.tls.is_trusted.swap(true, Ordering::Relaxed);
+        if !was_trusted && let Some(name) = unregistered {
             log::warn!("there is no webhook registration named {name} yet");
         }
         renewal.map(|()| unregistered.is_none() && !wrote)
@@ -140,7 +139,7 @@ impl Keeper {
             .iter()
             .flat_map(|name| REGISTRATION_KINDS.map(|kind| (name, kind)))
         {
-            let path = client::path(REGISTRATION_API, "", kind, name);
+            let path = address::path(REGISTRATION_API, "", kind, name);
             let registration = self
                 .client
                 .get(&path, deadline)
@@ -151,7 +150,7 @@ impl Keeper {
     }
 
     fn secrets_path(&self, name: &str) -> String {
-        client::path("v1", &self.namespace, "secrets", name)
+        address::path("v1", &self.namespace, "secrets", name)
     }
 
     fn read_secret(&self, deadline: Instant) -> Result<(Option<Json<'static>>, Contents), Setback> {
@@ -188,9 +187,9 @@ impl Keeper {
             return Ok(());
         }
         let (method, name) = if secret.is_some() {
-            ("PUT", &*self.secret)
+            (Method::Put, &*self.secret)
         } else {
-            ("POST", "")
+            (Method::Post, "")
         };
         let mut secret = secret.unwrap_or_else(|| {
             let metadata = Json::object([("name", self.secret.clone().into())]);
@@ -257,7 +256,7 @@ impl Keeper {
             registration.get("metadata").text("resourceVersion"),
         ));
         self.client
-            .send("PATCH", path, &Json::Array(patch), deadline)
+            .send(Method::Patch, path, &Json::Array(patch), deadline)
             .map_err(|error| setback(path, &error))?;
         log::info!("published the CA bundle in {path}");
         Ok(true)
@@ -270,4 +269,8 @@ fn setback(path: &str, error: &ApiError) -> Setback {
     } else {
         Setback::Failed(format!("{path}: {error}"))
     }
+}
+
+fn failed(error: PkiError) -> Setback {
+    Setback::Failed(error.to_string())
 }

@@ -8,14 +8,15 @@ use base64::engine::general_purpose::STANDARD;
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::signature::{ECDSA_P256_SHA256_ASN1_SIGNING as ALGORITHM, EcdsaKeyPair, KeyPair};
 
-use super::Pair;
 use super::der::{
     self, BIT_STRING, BOOLEAN, INTEGER, OCTET_STRING, OID, SEQUENCE, SET, UTF8_STRING, element,
 };
+use super::error::PkiError;
 use super::x509::Certificate;
-use crate::document::quoted;
+
 use crate::kube::syntax;
-use crate::runtime::tls;
+use crate::system::random::random;
+use crate::tls;
 
 /// The API server's clock may be behind ours.
 pub const BACKDATE_SECONDS: u64 = 3600;
@@ -36,17 +37,25 @@ const BASIC_CONSTRAINTS: u8 = 19;
 const AUTHORITY_KEY_ID: u8 = 35;
 const EXTENDED_KEY_USAGE: u8 = 37;
 
+/// A CA that can sign.
 pub struct Authority {
     pub(super) certificate: Certificate,
     key: EcdsaKeyPair,
     pub pair: Pair,
 }
 
+/// A certificate chain and its key, in PEM.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Pair {
+    pub certificate: Vec<u8>,
+    pub key: Vec<u8>,
+}
+
 impl Authority {
-    pub fn mint(now: u64, lifetime: Duration) -> Result<Self, String> {
+    pub fn mint(now: u64, lifetime: Duration) -> Result<Self, PkiError> {
         let (key, key_pem) = generate_key()?;
         // Two CAs share a bundle during a roll, and are told apart by name.
-        let name = name(&format!("podberth CA {:016x}", crate::runtime::random()));
+        let name = name(&format!("podberth CA {:016x}", random()));
         let is_ca_of_leaves_only = element(
             SEQUENCE,
             &[&element(BOOLEAN, &[&[0xff]]), &element(INTEGER, &[&[0]])],
@@ -63,7 +72,7 @@ impl Authority {
             lifetime,
             &extensions.concat(),
         )?;
-        let certificate = Certificate::parse(&der).ok_or("the new CA cannot be read back")?;
+        let certificate = Certificate::parse(&der).ok_or(PkiError::UnreadableCa)?;
         Ok(Self {
             certificate,
             key,
@@ -98,7 +107,7 @@ impl Authority {
     }
 
     /// A serving certificate for DNS names and IP addresses.
-    pub fn issue(&self, names: &[String], now: u64, lifetime: Duration) -> Result<Pair, String> {
+    pub fn issue(&self, names: &[String], now: u64, lifetime: Duration) -> Result<Pair, PkiError> {
         let (key, key_pem) = generate_key()?;
         let names = names
             .iter()
@@ -147,7 +156,7 @@ fn sign(
     now: u64,
     lifetime: Duration,
     extensions: &[u8],
-) -> Result<Vec<u8>, String> {
+) -> Result<Vec<u8>, PkiError> {
     let mut serial = [0; 15];
     SystemRandom::new()
         .fill(&mut serial)
@@ -202,7 +211,7 @@ fn sign(
     ))
 }
 
-fn generate_key() -> Result<(EcdsaKeyPair, Vec<u8>), String> {
+fn generate_key() -> Result<(EcdsaKeyPair, Vec<u8>), PkiError> {
     let pkcs8 =
         EcdsaKeyPair::generate_pkcs8(&ALGORITHM, &SystemRandom::new()).map_err(no_randomness)?;
     let key = EcdsaKeyPair::from_pkcs8(&ALGORITHM, pkcs8.as_ref(), &SystemRandom::new())
@@ -210,8 +219,8 @@ fn generate_key() -> Result<(EcdsaKeyPair, Vec<u8>), String> {
     Ok((key, pem("PRIVATE KEY", pkcs8.as_ref())))
 }
 
-fn no_randomness<E>(_: E) -> String {
-    "the system gave no random numbers".to_owned()
+fn no_randomness<E>(_: E) -> PkiError {
+    PkiError::NoRandomness
 }
 
 fn key_id(key: &EcdsaKeyPair) -> Vec<u8> {
@@ -236,15 +245,12 @@ fn name(common_name: &str) -> Vec<u8> {
     )
 }
 
-fn alternative_name(name: &str) -> Result<Vec<u8>, String> {
+fn alternative_name(name: &str) -> Result<Vec<u8>, PkiError> {
     match name.parse() {
         Ok(IpAddr::V4(address)) => Ok(element(0x87, &[&address.octets()])),
         Ok(IpAddr::V6(address)) => Ok(element(0x87, &[&address.octets()])),
         Err(_) if syntax::dns_subdomain(name).is_ok() => Ok(element(0x82, &[name.as_bytes()])),
-        Err(_) => Err(format!(
-            "{} is neither a lower-case DNS name nor an IP address",
-            quoted(name)
-        )),
+        Err(_) => Err(PkiError::BadName(name.to_owned())),
     }
 }
 

@@ -5,11 +5,12 @@
 
 use std::time::Duration;
 
-use super::Pair;
-use super::mint::{self, Authority, BACKDATE_SECONDS};
+use super::error::PkiError;
+use super::mint::{self, Authority, BACKDATE_SECONDS, Pair};
 use super::x509::Certificate;
-use crate::runtime::tls;
+use crate::tls;
 
+/// What a minted certificate is for, and how long it and its CA last.
 #[derive(Clone)]
 pub struct Terms {
     pub names: Vec<String>,
@@ -17,6 +18,7 @@ pub struct Terms {
     pub ca_lifetime: Duration,
 }
 
+/// The Secret's four keys, in PEM.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Contents {
     /// Every CA that the API server should trust.
@@ -28,7 +30,12 @@ pub struct Contents {
 
 impl Terms {
     /// `is_settled` says that the stored bundle has been in the registrations long enough for every API server.
-    pub fn next(&self, stored: &Contents, now: u64, is_settled: bool) -> Result<Contents, String> {
+    pub fn next(
+        &self,
+        stored: &Contents,
+        now: u64,
+        is_settled: bool,
+    ) -> Result<Contents, PkiError> {
         let is_due = |certificate: &Certificate, lifetime: Duration| {
             certificate.not_after < now + lifetime.as_secs() / 3
         };

@@ -1,7 +1,8 @@
 //! The few fields of a certificate that renewal looks at. Verifying certificates is left to rustls.
 
-use super::der::{self, Reader};
+use super::der::{self, DerReader};
 
+/// The few fields of a certificate that renewal goes by.
 #[derive(Clone)]
 pub struct Certificate {
     pub der: Vec<u8>,
@@ -16,15 +17,15 @@ pub struct Certificate {
 
 impl Certificate {
     pub fn parse(bytes: &[u8]) -> Option<Self> {
-        let (_, signed) = Reader(Reader(bytes).next()?.1).next()?;
+        let (_, signed) = DerReader(DerReader(bytes).next()?.1).next()?;
         // After the serial number and the signature's algorithm.
-        let mut fields = Reader(signed)
+        let mut fields = DerReader(signed)
             .skip_while(|(tag, _)| *tag == der::VERSION)
             .skip(2)
             .map(|(_, content)| content);
         let (issuer, mut validity, subject) =
-            (fields.next()?, Reader(fields.next()?), fields.next()?);
-        let (_, key_bits) = Reader(fields.next()?).nth(1)?;
+            (fields.next()?, DerReader(fields.next()?), fields.next()?);
+        let (_, key_bits) = DerReader(fields.next()?).nth(1)?;
         Some(Self {
             der: bytes.to_vec(),
             issuer: issuer.to_vec(),
@@ -37,7 +38,7 @@ impl Certificate {
 
     /// Those that can be read, in order.
     pub fn all_in(pem: &[u8]) -> Vec<Self> {
-        crate::runtime::tls::certificates(pem)
+        crate::tls::certificates(pem)
             .unwrap_or_default()
             .iter()
             .filter_map(|der| Self::parse(der))

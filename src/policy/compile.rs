@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::action::{Action, Then};
-use super::condition::{Clause, Names, compile_selector};
+use super::condition::{Clause, Names};
 use super::grammar::POLICY;
-use super::template::Values;
-use super::{Body, Place, Policy, Rule, Scope, Uses};
+use super::rule::{Body, Location, Rule, Uses};
+use super::set::{Policy, Scope};
+use super::value::Values;
+use super::{keyword, then, when};
 use crate::document::{Node, Position, Problem, Problems, quoted};
 use crate::kube::selector::{Operator, Requirement, Tags};
 
@@ -18,6 +19,7 @@ const RUN_LEVELS: [[&str; 3]; 2] = [
     ["openshift", "openshift-infra", "openshift-node"],
 ];
 
+/// The error is every problem that was found, in the order of the file.
 pub fn policy(document: &Node, file: &Arc<str>) -> Result<Policy, Problems> {
     let (mut misshapen, mut problems) = (Vec::new(), Vec::new());
     POLICY.check(document, &mut misshapen);
@@ -42,11 +44,9 @@ pub fn policy(document: &Node, file: &Arc<str>) -> Result<Policy, Problems> {
         },
     );
     if misshapen.is_empty() && problems.is_empty() {
-        return Ok(Policy {
-            scope,
-            uses: Uses::all(rules.iter().map(|rule| rule.uses)),
-            rules,
-        });
+        let mut uses = Uses::default();
+        uses.add_rules(&rules);
+        return Ok(Policy { scope, rules, uses });
     }
     Err(without_echoes(document, misshapen, problems))
 }
@@ -78,12 +78,14 @@ fn find_ends(node: &Node, ends: &mut BTreeMap<Position, Position>) -> Position {
     end
 }
 
+/// For the rules of one policy.
 struct Compiler<'c> {
     file: &'c Arc<str>,
     values: &'c Values,
     problems: &'c mut Problems,
 }
 
+/// What a rule inherits from the groups around it.
 struct Parent {
     prefix: String,
     depth: usize,
@@ -97,7 +99,7 @@ impl Compiler<'_> {
             excluded: self
                 .values
                 .globs(node.get("excludeNamespaces"), self.problems),
-            selector: compile_selector(node.get("namespaceSelector"), Tags::Labels, self.problems),
+            selector: keyword::selector(node.get("namespaceSelector"), Tags::Labels, self.problems),
         };
         if let Some(highest) = node.get("skipRunLevel").integer() {
             let levels = RUN_LEVELS.iter().zip(0..=highest);
@@ -115,25 +117,29 @@ impl Compiler<'_> {
 
     fn rules(&mut self, list: &Node, parent: &Parent) -> Vec<Rule> {
         let mut first_lines = HashMap::new();
-        let rules = list.items().iter().zip(1..).map(|(node, number)| {
-            let name = node
-                .find("name")
-                .map_or_else(|| format!("rule-{number}"), |name| name.text().to_owned());
+        let mut rules = Vec::new();
+        for (index, node) in list.items().iter().enumerate() {
+            let name = match node.find("name") {
+                Some(name) => name.text().to_owned(),
+                None => format!("rule-{}", index + 1),
+            };
             if let Some(line) = first_lines.insert(name.clone(), node.at.line) {
-                self.problems.push(node.problem(format!(
+                let why = format!(
                     "duplicate rule name {} (also on line {line})",
                     quoted(&name)
-                )));
+                );
+                self.problems.push(node.problem(why));
             }
-            self.rule(node, format!("{}{name}", parent.prefix), parent)
-        });
-        rules.collect()
+            rules.push(self.rule(node, format!("{}{name}", parent.prefix), parent));
+        }
+        rules
     }
 
     fn rule(&mut self, node: &Node, id: String, parent: &Parent) -> Rule {
-        let when = node
-            .find("when")
-            .map_or_else(|| vec![Clause::default()], |when| self.clauses(when));
+        let when = match node.find("when") {
+            Some(when) => self.clauses(when),
+            None => vec![Clause::default()],
+        };
         let unless = self.clauses(node.get("unless"));
         let admits_pods = |clause: &Clause| {
             clause
@@ -148,31 +154,31 @@ impl Compiler<'_> {
         };
         let body = self.body(node, &this);
         let names = |kind| when.iter().any(|clause| clause.names(kind).is_some());
-        let own = Uses {
+        let mut uses = Uses {
+            roles: Vec::new(),
             names_resources: names(Names::Resource),
             names_operations: names(Names::Operation),
-            ..Uses::default()
         };
-        let uses = match &body {
-            Body::Then(then) => Uses::all(then.actions.iter().map(Action::uses).chain([own])),
-            Body::Rules(members) | Body::FirstOf(members) => {
-                Uses::all(members.iter().map(|rule| rule.uses).chain([own]))
+        match &body {
+            Body::Rules(members) | Body::FirstOf(members) => uses.add_rules(members),
+            Body::Then(then) => {
+                for action in &then.actions {
+                    uses.add_role(action.role());
+                }
+                if uses.edits() && !this.can_be_pods {
+                    let why = "only pods can be edited; other resources take deny or warn";
+                    self.problems.push(node.get("then").problem(why));
+                }
             }
-        };
-        if uses.edits && !this.can_be_pods && matches!(body, Body::Then(_)) {
-            self.problems.push(
-                node.get("then")
-                    .problem("only pods can be edited; other resources take deny or warn"),
-            );
         }
-        let place = Place {
+        let location = Location {
             file: Arc::clone(self.file),
             at: node.at,
         };
         Rule {
             id,
             number: 0,
-            place,
+            location,
             depth: parent.depth,
             audit: this.audit,
             when,
@@ -185,13 +191,13 @@ impl Compiler<'_> {
     fn clauses(&mut self, node: &Node) -> Vec<Clause> {
         node.items()
             .iter()
-            .map(|clause| Clause::compile(clause, self.values, self.problems))
+            .map(|clause| when::clause(clause, self.values, self.problems))
             .collect()
     }
 
     fn body(&mut self, node: &Node, this: &Parent) -> Body {
         match (node.find("then"), node.find("rules"), node.find("firstOf")) {
-            (Some(then), None, None) => Body::Then(Then::compile(then, self.values, self.problems)),
+            (Some(then), None, None) => Body::Then(then::compile(then, self.values, self.problems)),
             (None, Some(rules), None) => Body::Rules(self.rules(rules, this)),
             (None, None, Some(rules)) => Body::FirstOf(self.rules(rules, this)),
             _ => {

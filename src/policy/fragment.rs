@@ -1,16 +1,18 @@
 //! A piece of a pod spec with `$(...)` in it. Whatever it renders to, the API server accepts.
 
-use super::template::{Resolve, SAMPLES, Template, Values, Variable};
-use crate::document::shape::Shape;
+use super::template::{RenderError, Resolve, SAMPLES, Template};
+use super::value::{Values, Variable};
+use crate::document::shape::{Constraint, Shape};
 use crate::document::{Json, Node, Problems};
 
+/// JSON whose texts may have variables.
 pub enum Fragment {
     Fixed(Json<'static>),
     Text(Template),
     List(Vec<Fragment>),
     Object(Vec<(Template, Fragment)>),
     /// With a rule across its parts that only the rendered whole can settle.
-    Constrained(Box<Fragment>, fn(&Json) -> Result<(), String>),
+    Constrained(Box<Fragment>, Constraint),
 }
 
 impl Fragment {
@@ -21,47 +23,52 @@ impl Fragment {
             let fragment = Self::compile(node, inner, values, problems);
             let [first, second] =
                 SAMPLES.map(|sample| constraint(&fragment.sample(sample, &mut 0)));
-            if let (Err(why), true) = (second.or(first), problems.len() == known_problems) {
+            if problems.len() == known_problems
+                && let Err(why) = second.or(first)
+            {
                 problems.push(node.problem(why));
             }
-            let is_settled = fragment
+            if fragment
                 .templates()
                 .iter()
-                .all(|template| template.as_literal().is_some());
-            return if is_settled {
-                fragment
-            } else {
-                Self::Constrained(Box::new(fragment), *constraint)
-            };
+                .all(|template| template.as_literal().is_some())
+            {
+                return fragment;
+            }
+            return Self::Constrained(Box::new(fragment), *constraint);
         }
-        match shape.resolve(node) {
-            Shape::Template(syntax) => {
-                Self::Text(Template::compile(node, *syntax, values, problems))
+        let shape = shape.resolve(node);
+        match shape {
+            Shape::Template(_) | Shape::Text(_) | Shape::Word(_) => {
+                Self::Text(Template::of_shape(node, shape, values, problems))
             }
-            Shape::Text(_) | Shape::Word(_) => Self::Text(Template::literal(node.text())),
-            Shape::List(item) => Self::List(
-                node.items()
-                    .iter()
-                    .map(|node| Self::compile(node, item, values, problems))
-                    .collect(),
-            ),
-            shape if node.is_map() => {
-                let entries = node.entries().iter().map(|(key, value)| {
-                    let name = match shape {
-                        Shape::Map {
-                            key: Shape::Template(syntax),
-                            ..
-                        } => Template::compile(key, *syntax, values, problems),
-                        _ => Template::literal(key.text()),
-                    };
-                    (
-                        name,
-                        Self::compile(value, shape.field(key.text()), values, problems),
-                    )
-                });
-                Self::Object(entries.collect())
+            Shape::List(shape) => {
+                let items = node.items().iter();
+                Self::List(
+                    items
+                        .map(|item| Self::compile(item, shape, values, problems))
+                        .collect(),
+                )
             }
-            shape => Self::Fixed(shape.convert(node)),
+            Shape::Map { .. } | Shape::Record(_) => {
+                let key_shape = if let Shape::Map { key, .. } = shape {
+                    key
+                } else {
+                    &Shape::Any
+                };
+                let mut entries = Vec::new();
+                for (key, value) in node.entries() {
+                    let name = Template::of_shape(key, key_shape, values, problems);
+                    let value = Self::compile(value, shape.field(key.text()), values, problems);
+                    entries.push((name, value));
+                }
+                Self::Object(entries)
+            }
+            Shape::Any
+            | Shape::Integer { .. }
+            | Shape::Flag
+            | Shape::Either(_)
+            | Shape::Constrained(..) => Self::Fixed(shape.convert(node)),
         }
     }
 
@@ -85,19 +92,16 @@ impl Fragment {
     }
 
     /// A missing optional value drops the list item or map entry that uses it, and any parent left empty.
-    pub fn render<E: From<String>>(
-        &self,
-        resolve: &impl Resolve<E>,
-    ) -> Result<Option<Json<'_>>, E> {
+    pub fn render<E>(&self, resolve: &impl Resolve<E>) -> Result<Option<Json<'_>>, RenderError<E>> {
         self.render_part(resolve, false)
     }
 
     /// Inside a list item, `is_whole`, nothing may be left out.
-    fn render_part<E: From<String>>(
+    fn render_part<E>(
         &self,
         resolve: &impl Resolve<E>,
         is_whole: bool,
-    ) -> Result<Option<Json<'_>>, E> {
+    ) -> Result<Option<Json<'_>>, RenderError<E>> {
         let survives = |kept: usize, written: usize| kept == written || (kept > 0 && !is_whole);
         Ok(match self {
             Self::Fixed(json) => Some(json.clone()),
@@ -121,7 +125,9 @@ impl Fragment {
             }
             Self::Constrained(inner, constraint) => {
                 let rendered = inner.render_part(resolve, is_whole)?;
-                rendered.as_ref().map_or(Ok(()), constraint)?;
+                if let Some(json) = &rendered {
+                    constraint(json).map_err(RenderError::Invalid)?;
+                }
                 rendered
             }
         })
@@ -129,14 +135,12 @@ impl Fragment {
 
     /// What it renders to, if it has no variables.
     pub fn as_literal(&self) -> Option<Json<'_>> {
-        self.render(&|_: &Variable| Err(String::new()))
-            .ok()
-            .flatten()
+        self.render(&|_: &Variable| Err(())).ok().flatten()
     }
 
     /// Its items or entries that have no variables.
     pub fn literal_entries(&self) -> Option<Json<'_>> {
-        self.render(&|_: &Variable| Ok::<_, String>(None))
+        self.render(&|_: &Variable| Ok::<_, ()>(None))
             .ok()
             .flatten()
     }
@@ -157,7 +161,7 @@ impl Fragment {
     pub fn as_text(&self) -> Option<&Template> {
         match self {
             Self::Text(template) => Some(template),
-            _ => None,
+            Self::Fixed(_) | Self::List(_) | Self::Object(_) | Self::Constrained(..) => None,
         }
     }
 
@@ -165,7 +169,7 @@ impl Fragment {
         match self {
             Self::List(items) => items,
             Self::Constrained(inner, _) => inner.items(),
-            _ => &[],
+            Self::Fixed(_) | Self::Text(_) | Self::Object(_) => &[],
         }
     }
 
@@ -173,10 +177,11 @@ impl Fragment {
         match self {
             Self::Object(entries) => entries,
             Self::Constrained(inner, _) => inner.entries(),
-            _ => &[],
+            Self::Fixed(_) | Self::Text(_) | Self::List(_) => &[],
         }
     }
 
+    /// The text under this key of an object.
     pub fn text(&self, field: &str) -> Option<&Template> {
         self.entries()
             .iter()

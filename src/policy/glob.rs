@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+/// Names and patterns, any of which may match.
 #[derive(Clone, Debug, Default)]
 pub struct Globs {
     /// Sorted, so that a list of a thousand namespaces costs ten comparisons.
@@ -19,11 +20,10 @@ impl Globs {
     pub fn extend<'p>(&mut self, patterns: impl IntoIterator<Item = &'p str>) {
         for pattern in patterns {
             if pattern.contains('*') {
-                &mut self.wildcards
+                self.wildcards.push(pattern.to_owned());
             } else {
-                &mut self.names
+                self.names.push(pattern.to_owned());
             }
-            .push(pattern.to_owned());
         }
         for list in [&mut self.names, &mut self.wildcards] {
             list.sort();
@@ -42,6 +42,10 @@ impl Globs {
         self.names.iter().chain(&self.wildcards).map(String::as_str)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty() && self.wildcards.is_empty()
+    }
+
     /// The names, if the list has no wildcard.
     pub fn exact_names(&self) -> Option<&[String]> {
         self.wildcards.is_empty().then_some(&self.names)
@@ -53,16 +57,19 @@ pub fn matches(pattern: &str, text: &str) -> bool {
         return pattern == text;
     };
     let (middle, suffix) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text
+    let Some(mut text) = text
         .strip_prefix(prefix)
-        .and_then(|text| text.strip_suffix(suffix));
-    between
-        .and_then(|text| {
-            middle
-                .split('*')
-                .try_fold(text, |text, part| Some(text.split_once(part)?.1))
-        })
-        .is_some()
+        .and_then(|text| text.strip_suffix(suffix))
+    else {
+        return false;
+    };
+    for part in middle.split('*') {
+        let Some((_, after)) = text.split_once(part) else {
+            return false;
+        };
+        text = after;
+    }
+    true
 }
 
 /// Whether some text matches both patterns.

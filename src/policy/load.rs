@@ -1,68 +1,83 @@
 //! Policy files and presets, in the order given, to one [`PolicySet`].
 
+use std::fmt;
 use std::sync::Arc;
 
 use super::preset::Preset;
-use super::{PolicySet, compile, order};
-use crate::document::{self, Node, Position, Problem, Problems};
+use super::set::PolicySet;
+use super::{compile, order};
+use crate::document::{self, FileProblem, Node, Position, Problem, Problems};
 
 /// A ConfigMap holds at most 1 MiB, so this is ample for any policy that can be deployed.
 pub const MAX_POLICY_BYTES: usize = 8 << 20;
 
+/// A file's content, and what messages call it.
 #[derive(Clone, PartialEq, Eq)]
-pub struct File {
+pub struct PolicyFile {
     pub name: String,
     pub bytes: Vec<u8>,
 }
 
+/// What one `--policy` file or `--preset` holds.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Source {
-    Policy(File),
+    Policy(PolicyFile),
     /// With that system's own config file, if it was given one.
-    Preset(Preset, Option<File>),
+    Preset(Preset, Option<PolicyFile>),
 }
 
+/// Policies that are fit to serve.
 pub struct Loaded {
     pub set: PolicySet,
     /// Each policy in the native language.
     pub documents: Vec<Node>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<FileProblem>,
 }
 
-/// Errors are all that were found, each as `file:line:column: message`.
-pub fn load(sources: &[Source]) -> Result<Loaded, Vec<String>> {
-    let (mut policies, mut documents, mut warnings, mut errors) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+/// Every problem that was found, a line each.
+#[derive(Debug)]
+pub struct LoadError(Vec<FileProblem>);
+
+impl fmt::Display for LoadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lines: Vec<String> = self.0.iter().map(FileProblem::to_string).collect();
+        f.write_str(&lines.join("\n"))
+    }
+}
+
+/// The one loader, for the server and for every command.
+pub fn load(sources: &[Source]) -> Result<Loaded, LoadError> {
+    let (mut policies, mut documents) = (Vec::new(), Vec::new());
+    let (mut warnings, mut errors) = (Vec::new(), Vec::new());
     for source in sources {
-        let file: Arc<str> = source.name().into();
-        let mut noted = Problems::new();
-        let mut report = |problems: Problems| {
-            errors.extend(problems.iter().map(|problem| problem.in_file(&file)))
-        };
-        for document in source
-            .documents(&mut noted)
-            .map_err(&mut report)
-            .unwrap_or_default()
-        {
-            let compiled_from = source
-                .name_of_rules()
-                .map_or_else(|| Arc::clone(&file), Arc::from);
-            policies.extend(compile::policy(&document, &compiled_from).map_err(&mut report));
-            documents.push(document);
+        let file = source.name();
+        let file_of_rules: Arc<str> = source.name_of_rules().into();
+        let (mut noted, mut problems) = (Problems::new(), Problems::new());
+        match source.documents(&mut noted) {
+            Err(found) => problems.extend(found),
+            Ok(read) => {
+                for document in read {
+                    match compile::policy(&document, &file_of_rules) {
+                        Ok(policy) => policies.push(policy),
+                        Err(found) => problems.extend(found),
+                    }
+                    documents.push(document);
+                }
+            }
         }
-        warnings.extend(noted.iter().map(|problem| problem.in_file(&file)));
+        errors.extend(problems.into_iter().map(|problem| problem.in_file(&file)));
+        warnings.extend(noted.into_iter().map(|problem| problem.in_file(&file)));
     }
     let set = PolicySet::new(policies);
     errors.extend(order::check(&set));
-    if errors.is_empty() {
-        Ok(Loaded {
-            set,
-            documents,
-            warnings,
-        })
-    } else {
-        Err(errors)
+    if !errors.is_empty() {
+        return Err(LoadError(errors));
     }
+    Ok(Loaded {
+        set,
+        documents,
+        warnings,
+    })
 }
 
 impl Source {
@@ -73,11 +88,11 @@ impl Source {
         }
     }
 
-    /// Where its rules stand, if not in its file: that only supplies their values.
-    fn name_of_rules(&self) -> Option<String> {
+    /// Where its rules stand. A preset's file may only supply their values.
+    fn name_of_rules(&self) -> String {
         match self {
-            Self::Preset(preset, _) if preset.has_rules() => Some(preset.file_name()),
-            _ => None,
+            Self::Preset(preset, _) if preset.has_rules() => preset.file_name(),
+            Self::Preset(..) | Self::Policy(_) => self.name(),
         }
     }
 
@@ -96,7 +111,7 @@ impl Source {
             Self::Preset(preset, file) => {
                 let mut documents = file
                     .as_ref()
-                    .map_or(Ok(Vec::new()), File::documents)
+                    .map_or(Ok(Vec::new()), PolicyFile::documents)
                     .map_err(|problem| vec![problem])?;
                 if let Some(second) = documents.get(1) {
                     return Err(vec![second.problem("this file may hold only one document")]);
@@ -110,7 +125,7 @@ impl Source {
     }
 }
 
-impl File {
+impl PolicyFile {
     /// Its documents, with each ConfigMap replaced by the documents of the files in it.
     fn documents(&self) -> Result<Vec<Node>, Problem> {
         let text = document::decode(&self.bytes)?;
@@ -140,19 +155,22 @@ fn embedded(name: &Node, content: &Node, outer: &str) -> Result<Vec<Node>, Probl
     let indent = below
         .find(|line| !line.trim().is_empty())
         .map_or(0, |line| line.len() - line.trim_start().len());
-    let moved = |at: Position| match is_block {
-        true => Position {
-            line: name.at.line + at.line,
-            column: indent + at.column,
-        },
-        false => content.at,
+    let moved = |at: Position| {
+        if is_block {
+            Position {
+                line: name.at.line + at.line,
+                column: indent + at.column,
+            }
+        } else {
+            content.at
+        }
     };
     let mut documents = document::parse(content.text()).map_err(|problem| Problem {
         at: moved(problem.at),
         ..problem
     })?;
-    documents
-        .iter_mut()
-        .for_each(|document| document.walk_mut(&mut |node| node.at = moved(node.at)));
+    for document in &mut documents {
+        document.walk_mut(&mut |node| node.at = moved(node.at));
+    }
     Ok(documents)
 }

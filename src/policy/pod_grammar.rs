@@ -6,11 +6,11 @@ use crate::document::shape::Shape::{
     self, Constrained, Either, Integer, List, Map, Template, Word,
 };
 use crate::document::shape::{any_text, optional, record, required};
-use crate::document::{Json, quoted};
+use crate::document::{Invalid, Json, quoted, require};
 use crate::kube::affinity::{PREFERRED, REQUIRED};
 use crate::kube::pod::MIRROR_ANNOTATION;
 use crate::kube::selector::Requirement;
-use crate::kube::syntax::{self, require};
+use crate::kube::syntax;
 use crate::kube::toleration::{EFFECTS, Toleration};
 
 pub static KEY: Shape = Template(syntax::label_key);
@@ -150,7 +150,7 @@ static LABEL_SELECTOR: Shape = record!("a label selector":
     ))),
 );
 
-fn key_or_none(key: &str) -> Result<(), String> {
+fn key_or_none(key: &str) -> Result<(), Invalid> {
     if key.is_empty() {
         Ok(())
     } else {
@@ -158,14 +158,14 @@ fn key_or_none(key: &str) -> Result<(), String> {
     }
 }
 
-fn namespace_name(name: &str) -> Result<(), String> {
+fn namespace_name(name: &str) -> Result<(), Invalid> {
     require(syntax::is_namespace_name(name), || {
         format!("{} is not a valid namespace name", quoted(name))
     })
 }
 
 /// The API server checks these against the rest of the pod, so setting one could make the pod invalid.
-fn settable_annotation(key: &str) -> Result<(), String> {
+fn settable_annotation(key: &str) -> Result<(), Invalid> {
     const CHECKED: [&str; 5] = [
         MIRROR_ANNOTATION,
         "scheduler.alpha.kubernetes.io/tolerations",
@@ -185,7 +185,7 @@ fn settable_annotation(key: &str) -> Result<(), String> {
     })
 }
 
-fn deletion_cost(annotations: &Json) -> Result<(), String> {
+fn deletion_cost(annotations: &Json) -> Result<(), Invalid> {
     const KEY: &str = "controller.kubernetes.io/pod-deletion-cost";
     let Some(cost) = annotations.get(KEY).as_str() else {
         return Ok(());
@@ -198,32 +198,31 @@ fn deletion_cost(annotations: &Json) -> Result<(), String> {
     })
 }
 
-fn distinct(list: &Json, what: &str, fields: &[&str]) -> Result<(), String> {
+/// Refuses two items that agree in all of `fields`.
+fn distinct(list: &Json, what: &str, fields: &[&str]) -> Result<(), Invalid> {
     let mut seen = HashSet::new();
-    list.items().iter().try_for_each(|item| {
-        let identity = fields
-            .iter()
-            .map(|field| item.text(field))
-            .collect::<Vec<_>>()
-            .join(" ");
+    for item in list.items() {
+        let parts: Vec<&str> = fields.iter().map(|field| item.text(field)).collect();
+        let identity = parts.join(" ");
         require(seen.insert(identity.clone()), || {
             format!("duplicate {what} {}", quoted(&identity))
-        })
-    })
+        })?;
+    }
+    Ok(())
 }
 
-fn requirement(json: &Json) -> Result<(), String> {
+fn requirement(json: &Json) -> Result<(), Invalid> {
     Requirement::from_json(json).map(drop)
 }
 
-fn term_count(terms: &Json) -> Result<(), String> {
+fn term_count(terms: &Json) -> Result<(), Invalid> {
     let limit = crate::kube::affinity::MAX_TERMS;
     require((1..=limit).contains(&terms.items().len()), || {
         format!("nodeSelectorTerms needs 1 to {limit} terms")
     })
 }
 
-fn spread_constraint(json: &Json) -> Result<(), String> {
+fn spread_constraint(json: &Json) -> Result<(), Invalid> {
     require(
         json.get("minDomains").is_null() || json.text("whenUnsatisfiable") == "DoNotSchedule",
         || "minDomains needs whenUnsatisfiable: DoNotSchedule".to_owned(),
@@ -232,7 +231,7 @@ fn spread_constraint(json: &Json) -> Result<(), String> {
 }
 
 /// The API server folds these keys into the selector, and refuses one that is then there twice.
-fn label_keys(json: &Json) -> Result<(), String> {
+fn label_keys(json: &Json) -> Result<(), Invalid> {
     let selector = json.get("labelSelector");
     let expressions = selector
         .get("matchExpressions")
@@ -245,18 +244,17 @@ fn label_keys(json: &Json) -> Result<(), String> {
         .map(|(key, _)| key)
         .chain(expressions)
         .collect();
-    json.get("matchLabelKeys")
-        .strings()
-        .chain(json.get("mismatchLabelKeys").strings())
-        .try_for_each(|key| {
-            require(!selector.is_null(), || {
-                "matchLabelKeys needs a labelSelector; {} will do".to_owned()
-            })?;
-            require(seen.insert(key), || {
-                format!(
-                    "{} is both a label key to match and in the selector",
-                    quoted(key)
-                )
-            })
-        })
+    let keys = ["matchLabelKeys", "mismatchLabelKeys"].map(|field| json.get(field));
+    for key in keys.into_iter().flat_map(Json::strings) {
+        require(!selector.is_null(), || {
+            "matchLabelKeys needs a labelSelector; {} will do".to_owned()
+        })?;
+        require(seen.insert(key), || {
+            format!(
+                "{} is both a label key to match and in the selector",
+                quoted(key)
+            )
+        })?;
+    }
+    Ok(())
 }

@@ -1,9 +1,9 @@
 //! The built-in policies. Each is an ordinary policy file, or is translated from another system's config.
 
-use super::volcano;
-use crate::document::{self, Kind, Node, Problems, did_you_mean, quoted};
-use crate::kube::syntax;
+use super::{foreign, volcano};
+use crate::document::{self, Content, Invalid, Node, Problems, did_you_mean, quoted};
 
+/// A policy that is built in.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Preset {
     name: &'static str,
@@ -34,17 +34,12 @@ const PRESETS: [Preset; 7] = [
 ];
 
 impl Preset {
-    pub fn named(name: &str) -> Result<Self, String> {
-        PRESETS
-            .into_iter()
-            .find(|preset| preset.name == name)
-            .ok_or_else(|| {
-                format!(
-                    "{} is not a preset{}",
-                    quoted(name),
-                    did_you_mean(name, PRESETS.map(|preset| preset.name))
-                )
-            })
+    pub fn named(name: &str) -> Result<Self, Invalid> {
+        if let Some(preset) = PRESETS.into_iter().find(|preset| preset.name == name) {
+            return Ok(preset);
+        }
+        let hint = did_you_mean(name, PRESETS.map(|preset| preset.name));
+        Err(Invalid(format!("{} is not a preset{hint}", quoted(name))))
     }
 
     pub fn takes_a_file(self) -> bool {
@@ -81,7 +76,7 @@ impl Preset {
                     given.problem(format!("{} must be a list of namespaces", name.text())),
                 ]);
             }
-            *list = namespaces(given, warnings);
+            *list = foreign::namespaces(given, warnings);
         }
         Ok(document)
     }
@@ -89,7 +84,7 @@ impl Preset {
 
 fn lists_in_values(document: &mut Node) -> impl Iterator<Item = &mut (Node, Node)> {
     fn entries(node: &mut Node) -> &mut [(Node, Node)] {
-        if let Kind::Map(entries) = &mut node.kind {
+        if let Content::Map(entries) = &mut node.content {
             entries
         } else {
             &mut []
@@ -101,25 +96,4 @@ fn lists_in_values(document: &mut Node) -> impl Iterator<Item = &mut (Node, Node
     values
         .flat_map(|(_, values)| entries(values))
         .filter(|(_, value)| value.is_list())
-}
-
-/// The originals compare names exactly, so a `*` in their files must not become a wildcard here.
-pub(super) fn namespaces(list: &Node, warnings: &mut Problems) -> Node {
-    let (valid, invalid): (Vec<&Node>, _) = list
-        .items()
-        .iter()
-        .partition(|name| syntax::is_namespace_name(name.text()));
-    let never_matches = |name: &&Node| {
-        name.problem(format!(
-            "{} is no namespace's name, and never matches",
-            name.describe()
-        ))
-    };
-    warnings.extend(invalid.iter().map(never_matches));
-    Node::list(
-        list.at,
-        valid
-            .into_iter()
-            .map(|name| Node::string(name.at, name.text())),
-    )
 }

@@ -2,12 +2,12 @@
 //!
 //! What Volcano ignores gives a warning. What makes it drop the whole file is an error.
 
-use super::grammar::API_VERSION;
+use super::foreign;
+use super::grammar::{self, API_VERSION};
 use super::pod_grammar::{AFFINITY, TOLERATIONS};
-use super::{grammar, preset};
 use crate::document::shape::Shape;
-use crate::document::{self, Json, Kind, Node, Position, Problems, Scalar};
-use crate::kube::syntax;
+use crate::document::{self, Content, Json, Node, Position, Problems, Scalar};
+use crate::kube::{affinity, syntax};
 
 const GROUP_ANNOTATION: &str = "volcano.sh/resource-group";
 const GROUP_FIELDS: [&str; 6] = [
@@ -62,6 +62,7 @@ pub fn translate(config: &Node, warnings: &mut Problems) -> Result<Node, Problem
     }
 }
 
+/// Gathers what is wrong while it translates.
 struct Translator<'w> {
     warnings: &'w mut Problems,
     errors: Problems,
@@ -105,17 +106,16 @@ impl Translator<'_> {
             group.at,
             self.expect(object.get("value"), Node::is_list, "a list"),
         );
-        entries
-            .items()
-            .iter()
-            .for_each(|entry| _ = self.text(entry));
+        for entry in entries.items() {
+            self.text(entry);
+        }
         let key = self.text(object.get("key"));
         if key == "namespace" {
             return Node::map(
                 at,
                 [(
                     "namespace",
-                    Node::map(at, [("names", preset::namespaces(entries, self.warnings))]),
+                    Node::map(at, [("names", foreign::namespaces(entries, self.warnings))]),
                 )],
             );
         }
@@ -132,10 +132,9 @@ impl Translator<'_> {
             .iter()
             .flat_map(|entry| self.pairs(entry))
             .collect();
-        pairs.extend(
-            key.is_empty()
-                .then(|| (GROUP_ANNOTATION.to_owned(), name.to_owned())),
-        );
+        if key.is_empty() {
+            pairs.push((GROUP_ANNOTATION.to_owned(), name.to_owned()));
+        }
         let clauses = pairs.iter().map(|(key, value)| {
             let selector = Node::map(
                 at,
@@ -175,14 +174,14 @@ impl Translator<'_> {
             }
             return Vec::new();
         };
-        let pairs = map.entries().iter().filter(|(key, _)| {
-            syntax::annotation_key(key.text())
-                .map_err(|why| self.warnings.push(entry.problem(why)))
-                .is_ok()
-        });
+        let mut pairs = Vec::new();
+        for (key, value) in map.entries() {
+            match syntax::annotation_key(key.text()) {
+                Ok(()) => pairs.push((key.text().to_owned(), value.text().to_owned())),
+                Err(why) => self.warnings.push(entry.problem(why)),
+            }
+        }
         pairs
-            .map(|(key, value)| (key.text().to_owned(), value.text().to_owned()))
-            .collect()
     }
 
     fn placement(&mut self, group: &Node) -> Node {
@@ -195,23 +194,26 @@ impl Translator<'_> {
         let selector = Node::map(labels.at, selector);
         let tolerations = self.expect(group.get("tolerations"), Node::is_list, "a list");
         let scheduler = group.get("schedulerName");
-        let fields = [
-            (!labels.entries().is_empty()).then_some(("nodeSelector", selector)),
-            (!tolerations.items().is_empty())
-                .then(|| ("tolerations", self.known_part(tolerations, &TOLERATIONS))),
-            (!self.text(scheduler).is_empty())
-                .then(|| ("schedulerName", literal(scheduler.at, scheduler.text()))),
-            Some(("onConflict", Node::string(at, "override"))),
-            Some(("narrowPinned", yes(at))),
-        ];
-        Node::map(at, fields.into_iter().flatten())
+        let mut fields = Vec::new();
+        if !labels.entries().is_empty() {
+            fields.push(("nodeSelector", selector));
+        }
+        if !tolerations.items().is_empty() {
+            fields.push(("tolerations", self.known_part(tolerations, &TOLERATIONS)));
+        }
+        if !self.text(scheduler).is_empty() {
+            fields.push(("schedulerName", literal(scheduler.at, scheduler.text())));
+        }
+        fields.push(("onConflict", Node::string(at, "override")));
+        fields.push(("narrowPinned", yes(at)));
+        Node::map(at, fields)
     }
 
     /// A string that holds the affinity as JSON.
     fn affinity(&mut self, node: &Node) -> Option<Node> {
         let text = Some(self.text(node)).filter(|text| !text.is_empty())?;
-        let parsed = document::view::View::Whole.read(text).ok();
-        let parsed = parsed.filter(|json| crate::kube::pod::AFFINITY.check(json).is_ok());
+        let parsed = document::View::Whole.read(text).ok();
+        let parsed = parsed.filter(|json| affinity::view().check(json).is_ok());
         if parsed.is_none() {
             self.warnings
                 .push(node.problem("not an affinity in JSON, so it is left out"));
@@ -228,15 +230,15 @@ impl Translator<'_> {
 
     /// As Go decodes it: field names in any case, with nulls and unknown fields left out.
     fn known_part(&mut self, node: &Node, shape: &Shape) -> Node {
-        let kind = match (shape.resolve(node), &node.kind) {
-            (Shape::Template(_), Kind::Scalar(text, _)) => return literal(node.at, text),
-            (Shape::List(item), Kind::List(items)) => Kind::List(
+        let content = match (shape.resolve(node), &node.content) {
+            (Shape::Template(_), Content::Scalar(text, _)) => return literal(node.at, text),
+            (Shape::List(item), Content::List(items)) => Content::List(
                 items
                     .iter()
                     .map(|node| self.known_part(node, item))
                     .collect(),
             ),
-            (Shape::Record(record), Kind::Map(entries)) => {
+            (Shape::Record(record), Content::Map(entries)) => {
                 let mut kept: Vec<(&str, Node)> = Vec::new();
                 for (key, value) in entries.iter().filter(|(_, value)| !value.is_null()) {
                     match record
@@ -253,9 +255,12 @@ impl Translator<'_> {
                 }
                 return Node::map(node.at, kept);
             }
-            (_, kind) => kind.clone(),
+            (_, content) => content.clone(),
         };
-        Node { at: node.at, kind }
+        Node {
+            at: node.at,
+            content,
+        }
     }
 
     fn text<'n>(&mut self, node: &'n Node) -> &'n str {
@@ -276,10 +281,11 @@ impl Translator<'_> {
     }
 
     fn note_unknown(&mut self, map: &Node, known: &[&str]) {
-        map.entries()
-            .iter()
-            .filter(|(key, _)| !known.contains(&key.text()))
-            .for_each(|(key, _)| self.ignore(key));
+        for (key, _) in map.entries() {
+            if !known.contains(&key.text()) {
+                self.ignore(key);
+            }
+        }
     }
 
     fn ignore(&mut self, key: &Node) {
@@ -296,6 +302,6 @@ fn literal(at: Position, text: &str) -> Node {
 fn yes(at: Position) -> Node {
     Node {
         at,
-        kind: Kind::Scalar("true".to_owned(), Scalar::Bool(true)),
+        content: Content::Scalar("true".to_owned(), Scalar::Bool(true)),
     }
 }

@@ -1,53 +1,49 @@
 //! Records what happens now as what a file of test cases expects.
 
+use std::fs;
 use std::path::Path;
 
-use super::cases::Case;
-use crate::cluster::objects::MAX_FILE_BYTES;
-use crate::document::{self, Json, to_yaml};
-use crate::runtime::files;
+use super::case::Case;
+use super::error::PreviewError;
+use crate::document::{self, Json, Node, to_yaml};
+use crate::objects::MAX_FILE_BYTES;
+use crate::system::files;
 
 /// Replaces the lines of each `expect` and leaves the others, comments included. JSON is written anew.
-pub fn update(file: &Path, updates: &[(&Case, Json)]) -> Result<(), String> {
-    let old = document::decode(&files::read(file, MAX_FILE_BYTES)?)
-        .map_err(|problem| problem.in_file(file.display()))?;
-    let parse =
-        |text: &str| document::parse(text).map_err(|problem| problem.in_file(file.display()));
-    let updated = |node: &document::Node| {
+pub fn update(file: &Path, updates: &[(&Case, Json)]) -> Result<(), PreviewError> {
+    let old = files::read_text(file, MAX_FILE_BYTES)?;
+    let mut wanted = Vec::new();
+    for node in document::parse(&old).map_err(|problem| problem.in_file(file.display()))? {
         let mut json = node.to_json();
-        updates
-            .iter()
-            .filter(|(case, _)| case.node.at == node.at)
-            .for_each(|(_, expect)| json.set("expect", expect.owned()));
-        json
+        if let Some((_, expect)) = updates.iter().find(|(case, _)| case.node.at == node.at) {
+            json.set("expect", expect.owned());
+        }
+        wanted.push(json);
+    }
+    let new = if old.trim_start().starts_with('{') {
+        wanted.iter().map(Json::pretty).collect()
+    } else {
+        let mut lines: Vec<String> = old.lines().map(str::to_owned).collect();
+        for (case, expect) in updates.iter().rev() {
+            replace_expect(&mut lines, case, expect);
+        }
+        let newline = if old.contains("\r\n") { "\r\n" } else { "\n" };
+        lines.join(newline) + newline
     };
-    let wanted: Vec<Json> = parse(&old)?.iter().map(updated).collect();
-    let mut lines: Vec<String> = old.lines().map(str::to_owned).collect();
-    updates
-        .iter()
-        .rev()
-        .for_each(|(case, expect)| replace_expect(&mut lines, case, expect));
-    let newline = if old.contains("\r\n") { "\r\n" } else { "\n" };
-    let mut new = lines.join(newline) + newline;
-    if old.trim_start().starts_with('{') {
-        new = wanted.iter().map(Json::pretty).collect();
-    }
-    if !parse(&new).is_ok_and(|documents| documents.iter().map(document::Node::to_json).eq(wanted))
+    if !document::parse(&new).is_ok_and(|documents| documents.iter().map(Node::to_json).eq(wanted))
     {
-        return Err(format!(
-            "{}: not updated, as its layout would not survive; write each case's keys at the left margin",
-            file.display()
-        ));
+        return Err(PreviewError::Layout(file.to_owned()));
     }
-    // Renamed into place, so that a full disk cannot leave half a file.
-    let target = file
-        .canonicalize()
-        .map_err(|error| files::unreadable(file, &error))?;
+    Ok(replace_file(file, &new).map_err(files::unwritable(file))?)
+}
+
+/// Renamed into place, so that a full disk cannot leave half a file.
+fn replace_file(file: &Path, content: &str) -> std::io::Result<()> {
+    let target = file.canonicalize()?;
     let draft = target.with_extension("podberth-update");
-    let written = std::fs::write(&draft, new)
-        .and_then(|()| std::fs::set_permissions(&draft, target.metadata()?.permissions()))
-        .and_then(|()| std::fs::rename(&draft, &target));
-    written.map_err(|error| files::unwritable(file, &error))
+    fs::write(&draft, content)?;
+    fs::set_permissions(&draft, target.metadata()?.permissions())?;
+    fs::rename(&draft, &target)
 }
 
 fn replace_expect(lines: &mut Vec<String>, case: &Case, expect: &Json) {

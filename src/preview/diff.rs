@@ -79,10 +79,9 @@ fn align<'t>(old: &[&'t str], new: &[&'t str]) -> Vec<(char, &'t str)> {
             Some((a, b)) if a == b => at(&common, i + 1, j + 1) + 1,
             Some(_) => at(&common, i + 1, j).max(at(&common, i, j + 1)),
         };
-        common
-            .get_mut(i * width + j)
-            .into_iter()
-            .for_each(|cell| *cell = length);
+        if let Some(cell) = common.get_mut(i * width + j) {
+            *cell = length;
+        }
     }
     let mut lines: Vec<_> = start.iter().map(|line| (' ', *line)).collect();
     let (mut i, mut j) = (0, 0);

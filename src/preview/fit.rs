@@ -1,14 +1,13 @@
 //! Whether a pod's placement constraints let it onto a node, as the scheduler judges them. Capacity, and
 //! constraints that depend on other pods, are not judged.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::document::Json;
 use crate::kube::affinity::{self, REQUIRED_TERMS};
-use crate::kube::meta;
+use crate::kube::node::ClusterNode;
 use crate::kube::pod::Pod;
-use crate::kube::selector::{Requirement, Tags};
+use crate::kube::selector::Requirement;
 use crate::kube::toleration::{Taint, Toleration};
 
 const CORDON: Taint = Taint {
@@ -17,15 +16,7 @@ const CORDON: Taint = Taint {
     effect: "NoSchedule",
 };
 
-/// The labels by which providers name their node pools.
-const POOL_LABELS: [&str; 5] = [
-    "karpenter.sh/nodepool",
-    "eks.amazonaws.com/nodegroup",
-    "cloud.google.com/gke-nodepool",
-    "kubernetes.azure.com/agentpool",
-    "agentpool",
-];
-
+/// What a pod asks of a node.
 pub struct Constraints<'p> {
     node_name: Option<&'p str>,
     tolerations: Vec<Toleration<'p>>,
@@ -34,11 +25,13 @@ pub struct Constraints<'p> {
     terms: Option<Vec<Option<Term>>>,
 }
 
+/// One term of a required node affinity.
 struct Term {
     labels: Vec<Requirement>,
     fields: Vec<Requirement>,
 }
 
+/// The first thing that keeps a pod off a node.
 pub enum Obstacle<'o> {
     NodeName(&'o str),
     Cordon,
@@ -78,12 +71,12 @@ impl<'p> Constraints<'p> {
         }
     }
 
-    pub fn allow(&self, node: &Json) -> bool {
+    pub fn allow(&self, node: &ClusterNode) -> bool {
         self.obstacle(node).is_none()
     }
 
-    pub fn obstacle<'o>(&'o self, node: &'o Json) -> Option<Obstacle<'o>> {
-        if let Some(wanted) = self.node_name.filter(|wanted| *wanted != name(node)) {
+    pub fn obstacle<'o>(&'o self, node: &'o ClusterNode) -> Option<Obstacle<'o>> {
+        if let Some(wanted) = self.node_name.filter(|wanted| *wanted != node.name()) {
             return Some(Obstacle::NodeName(wanted));
         }
         // A pod that names its node skips the scheduler. The kubelet still heeds NoExecute.
@@ -95,36 +88,36 @@ impl<'p> Constraints<'p> {
                     .iter()
                     .any(|toleration| toleration.tolerates(*taint))
         };
-        if node.at(&["spec", "unschedulable"]).is_true() && bars(&CORDON) {
+        if node.is_cordoned && bars(&CORDON) {
             return Some(Obstacle::Cordon);
         }
-        taints(node)
+        node.taints()
             .find(bars)
             .map(Obstacle::Taint)
             .or_else(|| self.label_obstacle(node))
     }
 
     /// Taints aside.
-    pub fn label_obstacle(&self, node: &Json) -> Option<Obstacle<'_>> {
-        let lacks = |requirement: &&Requirement| {
-            !requirement.accepts(meta::tag(node, Tags::Labels, &requirement.key))
-        };
+    pub fn label_obstacle(&self, node: &ClusterNode) -> Option<Obstacle<'_>> {
+        let lacks = |requirement: &&Requirement| !requirement.accepts(node.label(&requirement.key));
         if let Some(requirement) = self.selector.iter().find(lacks) {
             return Some(Obstacle::Selector(requirement));
         }
-        let unmet = self.terms.as_ref()?.iter().map(|term| match term {
-            None => Some(None),
-            Some(term) => term
-                .labels
-                .iter()
-                .find(lacks)
-                .or(term
-                    .fields
+        let mut unmet = Vec::new();
+        for term in self.terms.as_ref()? {
+            let Some(term) = term else {
+                unmet.push(None);
+                continue;
+            };
+            let by_name = || {
+                term.fields
                     .iter()
-                    .find(|field| !field.accepts(Some(name(node)))))
-                .map(Some),
-        });
-        unmet.collect::<Option<_>>().map(Obstacle::Affinity)
+                    .find(|field| !field.accepts(Some(node.name())))
+            };
+            // A term with nothing unmet lets the pod on.
+            unmet.push(Some(term.labels.iter().find(lacks).or_else(by_name)?));
+        }
+        Some(Obstacle::Affinity(unmet))
     }
 
     /// Each way to meet the constraints, as the requirements on labels that must all hold.
@@ -159,74 +152,4 @@ impl fmt::Display for Obstacle<'_> {
             }
         }
     }
-}
-
-pub fn name<'n>(node: &'n Json) -> &'n str {
-    node.get("metadata").text("name")
-}
-
-pub fn taints<'n>(node: &'n Json) -> impl Iterator<Item = Taint<'n>> {
-    node.at(&["spec", "taints"]).items().iter().map(Taint::of)
-}
-
-/// Nodes that look the same to this pod, before and after the policy.
-pub struct Pool<'n> {
-    pub name: String,
-    pub nodes: Vec<&'n str>,
-    /// What keeps the pod off them, if anything.
-    pub before: Option<String>,
-    pub after: Option<String>,
-}
-
-pub fn pools<'n>(nodes: &[&'n Json], before: &Json, after: &Json) -> Vec<Pool<'n>> {
-    let constraints = [Constraints::of(before), Constraints::of(after)];
-    let mut keys: Vec<&str> = constraints
-        .iter()
-        .flat_map(Constraints::alternatives)
-        .flatten()
-        .map(|need| &*need.key)
-        .collect();
-    keys.retain(|key| *key != "kubernetes.io/hostname");
-    keys.sort_unstable();
-    keys.dedup();
-    let mut pools: BTreeMap<_, Vec<&str>> = BTreeMap::new();
-    for node in nodes {
-        let label = |key| meta::tag(node, Tags::Labels, key);
-        let mut traits: Vec<String> = keys
-            .iter()
-            .filter_map(|key| Some(format!("{key}={}", label(key)?)))
-            .collect();
-        let taints: Vec<String> = taints(node).map(|taint| taint.to_string()).collect();
-        traits.retain(|label| {
-            !taints
-                .iter()
-                .any(|taint| taint.starts_with(&format!("{label}:")))
-        });
-        traits.extend(taints);
-        let described = if traits.is_empty() {
-            "untainted".to_owned()
-        } else {
-            traits.join(",")
-        };
-        let pool = POOL_LABELS
-            .into_iter()
-            .find_map(label)
-            .map_or(described, str::to_owned);
-        let [before, after] = constraints
-            .each_ref()
-            .map(|pod| pod.obstacle(node).map(|obstacle| obstacle.to_string()));
-        pools
-            .entry((after, pool, before))
-            .or_default()
-            .push(name(node));
-    }
-    pools
-        .into_iter()
-        .map(|((after, name, before), nodes)| Pool {
-            name,
-            nodes,
-            before,
-            after,
-        })
-        .collect()
 }

@@ -1,25 +1,26 @@
 //! Warnings about a policy that loads, but is unlikely to do what its author meant.
 
-use super::fit::{self, Constraints};
+use super::fit::Constraints;
 use super::logic;
-use crate::document::{Json, Problem};
-use crate::kube::meta;
-use crate::kube::selector::Tags;
-use crate::kube::toleration::Toleration;
-use crate::policy::action::{Action, Field, OnConflict};
+use crate::document::{FileProblem, Json};
+use crate::kube::field::PodField;
+use crate::kube::node::ClusterNode;
+use crate::kube::pod::Pod;
+use crate::kube::toleration::Taint;
+use crate::policy::action::{Action, Dedicate, OnConflict};
 use crate::policy::condition::{Clause, Names};
-use crate::policy::{Body, PolicySet, Rule, Scope};
+use crate::policy::{PolicySet, Rule, Scope};
 
-/// Each as `file:line:column: message`. `nodes` may be empty.
-pub fn warnings(set: &PolicySet, nodes: &[&Json]) -> Vec<String> {
+/// `nodes` may be empty.
+pub fn warnings(set: &PolicySet, nodes: &[&ClusterNode]) -> Vec<FileProblem> {
     let mut linter = Linter {
         nodes,
         warnings: Vec::new(),
     };
     for policy in &set.policies {
-        if let Some((key, rule)) =
-            logic::contradiction(&policy.scope.selector.0.iter().collect::<Vec<_>>())
-                .zip(policy.rules.first())
+        let requirements: Vec<_> = policy.scope.selector.0.iter().collect();
+        if let Some(key) = logic::contradiction(&requirements)
+            && let Some(rule) = policy.rules.first()
         {
             linter.warn(
                 rule,
@@ -31,194 +32,175 @@ pub fn warnings(set: &PolicySet, nodes: &[&Json]) -> Vec<String> {
     linter.warnings
 }
 
+/// Gathers the warnings.
 struct Linter<'n> {
-    nodes: &'n [&'n Json<'n>],
-    warnings: Vec<String>,
+    nodes: &'n [&'n ClusterNode],
+    warnings: Vec<FileProblem>,
 }
 
 impl Linter<'_> {
     fn list(&mut self, rules: &[Rule], is_first_of: bool, scope: &Scope) {
         for (index, rule) in rules.iter().enumerate() {
-            let mut wider = rules
-                .iter()
-                .take(index)
-                .filter(|earlier| earlier.audit == rule.audit && logic::is_covered(rule, earlier));
+            let is_wider =
+                |earlier: &&Rule| earlier.audit == rule.audit && logic::is_covered(rule, earlier);
+            let mut wider = rules.iter().take(index).filter(is_wider);
             if let Some(why) = why_never(rule, scope) {
                 self.warn(rule, format!("can never match: {why}"));
             } else if !is_first_of {
-                wider.for_each(|earlier| self.contested_selector(rule, earlier));
+                for earlier in wider {
+                    self.contested_selector(rule, earlier);
+                }
             } else if let Some(earlier) = wider.next() {
                 self.warn(
                     rule,
                     format!("is shadowed: rule \"{}\" always matches first", earlier.id),
                 );
             }
-            self.constraints(rule);
-            self.taints(rule);
-            self.list(rule.members(), matches!(rule.body, Body::FirstOf(_)), scope);
+            let pod = literal_pod(rule);
+            self.constraints(rule, &pod);
+            if !self.nodes.is_empty() {
+                self.tolerations(rule, Pod(&pod));
+                for dedicate in rule.actions().iter().filter_map(Action::as_dedicate) {
+                    self.reserved_nodes(rule, dedicate);
+                }
+            }
+            self.list(rule.members(), rule.is_first_of(), scope);
         }
     }
 
+    /// `earlier` matches whenever `rule` does.
     fn contested_selector(&mut self, rule: &Rule, earlier: &Rule) {
-        let (Body::Then(then), own, other) = (&rule.body, literal_pod(rule), literal_pod(earlier))
-        else {
-            return;
-        };
-        for (key, value) in own
-            .at(&["spec", "nodeSelector"])
-            .pairs()
-            .filter(|_| then.on_conflict != OnConflict::Override)
+        if rule
+            .then()
+            .is_none_or(|then| then.on_conflict == OnConflict::Override)
         {
-            if let Some(first) = other
-                .at(&["spec", "nodeSelector", key])
-                .as_str()
-                .filter(|first| *first != value)
+            return;
+        }
+        let (own, other) = (literal_pod(rule), literal_pod(earlier));
+        let [own, other] = [&own, &other].map(|pod| Pod(pod).field(PodField::NodeSelector));
+        for (key, value) in own.pairs() {
+            if let Some(first) = other.get(key).as_str()
+                && first != value
             {
+                let why = format!("rule \"{}\" has always set {first}", earlier.id);
                 self.warn(
                     rule,
-                    format!(
-                        "is contradictory: it selects {key}={value}, but rule \"{}\" has always set {first}",
-                        earlier.id
-                    ),
+                    format!("is contradictory: it selects {key}={value}, but {why}"),
                 );
             }
         }
     }
 
-    fn constraints(&mut self, rule: &Rule) {
-        let pod = literal_pod(rule);
-        let constraints = Constraints::of(&pod);
+    fn constraints(&mut self, rule: &Rule, pod: &Json) {
+        let constraints = Constraints::of(pod);
         let keys: Option<Vec<&str>> = constraints
             .alternatives()
             .iter()
             .map(|needs| logic::contradiction(needs))
             .collect();
         if let Some(keys) = keys {
-            let why = keys
-                .first()
-                .map_or("its only terms are empty".to_owned(), |key| {
-                    format!("it is contradictory on {key}")
-                });
-            self.warn(rule, format!("selects no node at all: {why}"));
-        } else if let Some(obstacles) = self
+            let why = match keys.first() {
+                Some(key) => format!("it is contradictory on {key}"),
+                None => "its only terms are empty".to_owned(),
+            };
+            return self.warn(rule, format!("selects no node at all: {why}"));
+        }
+        if self
             .nodes
             .iter()
-            .map(|node| constraints.label_obstacle(node))
-            .collect::<Option<Vec<_>>>()
+            .all(|node| constraints.label_obstacle(node).is_some())
+            && let Some(why) = self
+                .nodes
+                .first()
+                .and_then(|node| constraints.label_obstacle(node))
         {
-            obstacles
-                .iter()
-                .take(1)
-                .for_each(|first| self.warn(rule, format!("fits none of the nodes: {first}")));
+            self.warn(rule, format!("fits none of the nodes: {why}"));
         }
     }
 
-    fn taints(&mut self, rule: &Rule) {
-        let nodes = self.nodes;
-        let pod = literal_pod(rule);
-        for toleration in pod
-            .at(&["spec", "tolerations"])
-            .items()
-            .iter()
-            .map(Toleration::of)
-        {
+    fn tolerations(&mut self, rule: &Rule, pod: Pod) {
+        for toleration in pod.tolerations() {
             // Kubernetes' own taints come and go with a node's health.
-            let is_passing =
-                toleration.key.is_empty() || toleration.key.starts_with("node.kubernetes.io/");
-            if !nodes.is_empty()
-                && !is_passing
-                && !nodes
-                    .iter()
-                    .flat_map(|node| fit::taints(node))
-                    .any(|taint| toleration.tolerates(taint))
-            {
-                self.warn(
+            if toleration.key.is_empty() || toleration.key.starts_with("node.kubernetes.io/") {
+                continue;
+            }
+            let mut taints = self.nodes.iter().flat_map(|node| node.taints());
+            if !taints.any(|taint| toleration.tolerates(taint)) {
+                let why = format!("no node has a taint that the toleration {toleration} is for");
+                self.warn(rule, format!("fits none of the nodes: {why}"));
+            }
+        }
+    }
+
+    fn reserved_nodes(&mut self, rule: &Rule, Dedicate { key, .. }: &Dedicate) {
+        let mut is_any_labelled = false;
+        for node in self.nodes {
+            let Some(value) = node.label(key) else {
+                continue;
+            };
+            is_any_labelled = true;
+            let guards = |taint: Taint| {
+                (taint.key, taint.value) == (key, value) && taint.effect != "PreferNoSchedule"
+            };
+            if !node.taints().any(guards) {
+                let why = format!("it lacks the taint {key}={value}:NoSchedule");
+                return self.warn(
                     rule,
-                    format!(
-                        "fits none of the nodes: no node has a taint that the toleration {toleration} is for"
-                    ),
+                    format!("cannot keep others off node {}: {why}", node.name()),
                 );
             }
         }
-        for action in rule.actions().iter().filter(|_| !nodes.is_empty()) {
-            let Action::Dedicate(dedicate) = action else {
-                continue;
-            };
-            let key = &dedicate.key;
-            let labelled: Vec<_> = nodes
-                .iter()
-                .filter_map(|node| Some((node, meta::tag(node, Tags::Labels, key)?)))
-                .collect();
-            let is_open = |(node, value): &&(&&Json, &str)| {
-                !fit::taints(node).any(|taint| {
-                    (taint.key, taint.value) == (key, value) && taint.effect != "PreferNoSchedule"
-                })
-            };
-            match labelled.iter().find(is_open) {
-                Some((node, value)) => self.warn(
-                    rule,
-                    format!(
-                        "cannot keep others off node {}: it lacks the taint {key}={value}:NoSchedule",
-                        fit::name(node)
-                    ),
-                ),
-                None if labelled.is_empty() => {
-                    self.warn(rule, format!("fits none of the nodes: no node is labelled {key}"))
-                }
-                None => {}
-            }
+        if !is_any_labelled {
+            self.warn(
+                rule,
+                format!("fits none of the nodes: no node is labelled {key}"),
+            );
         }
     }
 
     fn warn(&mut self, rule: &Rule, what: String) {
-        self.warnings.push(
-            Problem::new(
-                rule.place.at,
-                format!("warning: rule \"{}\" {what}", rule.id),
-            )
-            .in_file(&rule.place.file),
-        );
+        self.warnings
+            .push(rule.problem(format!("warning: rule \"{}\" {what}", rule.id)));
     }
 }
 
+/// Why the rule matches nothing, if that is sure.
 fn why_never(rule: &Rule, scope: &Scope) -> Option<String> {
-    let why_not = |clause: &Clause| {
-        let names = clause
-            .names(Names::Namespace)
-            .and_then(|globs| globs.exact_names())
-            .filter(|names| !names.is_empty());
-        let is_excluded =
-            names.is_some_and(|names| names.iter().all(|name| scope.excluded.matches(name)));
-        clause
-            .tests
-            .iter()
-            .find_map(logic::impossibility)
-            .or(is_excluded.then(|| "the scope excludes its namespaces".to_owned()))
-    };
-    match rule.when.iter().map(why_not).collect::<Option<Vec<_>>>() {
-        Some(reasons) if reasons.is_empty() => Some("\"when\" is an empty list".to_owned()),
-        Some(reasons) => Some(reasons.join(", and ")),
-        None => logic::all_imply(&rule.when, &rule.unless)
-            .then(|| "\"unless\" holds whenever \"when\" does".to_owned()),
+    if rule.when.is_empty() {
+        return Some("\"when\" is an empty list".to_owned());
     }
+    let reasons: Option<Vec<_>> = rule
+        .when
+        .iter()
+        .map(|clause| why_clause_never(clause, scope))
+        .collect();
+    if let Some(reasons) = reasons {
+        return Some(reasons.join(", and "));
+    }
+    logic::all_imply(&rule.when, &rule.unless)
+        .then(|| "\"unless\" holds whenever \"when\" does".to_owned())
+}
+
+fn why_clause_never(clause: &Clause, scope: &Scope) -> Option<String> {
+    if let Some(why) = clause.tests.iter().find_map(logic::impossibility) {
+        return Some(why);
+    }
+    let names = clause.names(Names::Namespace)?.exact_names()?;
+    let is_excluded = names.iter().all(|name| scope.excluded.matches(name));
+    is_excluded.then(|| "the scope excludes its namespaces".to_owned())
 }
 
 /// A pod with those of the rule's tolerations, selectors and affinity that have no `$(...)` in them.
 fn literal_pod(rule: &Rule) -> Json<'_> {
     let mut pod = Json::Null;
     for action in rule.actions() {
-        if let Action::Merge(
-            field @ (Field::Tolerations | Field::NodeSelector | Field::Affinity),
-            fragment,
-        ) = action
-        {
-            let literal = if *field == Field::Affinity {
-                fragment.as_literal()
-            } else {
-                fragment.literal_entries()
-            };
-            pod.set_at(&["spec", field.name()], literal.into());
-        }
+        let (field, literal) = match action {
+            Action::Tolerations(list) => (PodField::Tolerations, list.literal_entries()),
+            Action::NodeSelector(map) => (PodField::NodeSelector, map.literal_entries()),
+            Action::Affinity(affinity) => (PodField::Affinity, affinity.as_literal()),
+            _ => continue,
+        };
+        pod.set_at(field.path(), literal.into());
     }
     pod
 }

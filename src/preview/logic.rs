@@ -1,7 +1,7 @@
 //! Reasoning about conditions without a pod. Where it cannot be sure, it says no.
 
 use crate::kube::quantity::Quantity;
-use crate::kube::selector::{Operator, Requirement};
+use crate::kube::selector::{Operator, Requirement, Selector};
 use crate::policy::Rule;
 use crate::policy::condition::{Clause, ResourceTest, Test};
 use crate::policy::glob::Globs;
@@ -44,6 +44,7 @@ fn telling_values(requirements: &[&Requirement]) -> Vec<Option<String>> {
         .collect()
 }
 
+/// Enough amounts to show every way in which these tests can come out.
 fn telling_amounts<'t>(tests: impl IntoIterator<Item = &'t ResourceTest>) -> Vec<Quantity> {
     let bounds = tests
         .into_iter()
@@ -57,24 +58,24 @@ fn telling_amounts<'t>(tests: impl IntoIterator<Item = &'t ResourceTest>) -> Vec
 
 /// Why the test cannot hold for anything.
 pub fn impossibility(test: &Test) -> Option<String> {
-    match test {
-        Test::Names(_, globs) | Test::OwnerKinds(globs) | Test::Changes(_, globs)
-            if globs.patterns().next().is_none() =>
-        {
-            Some(format!("{test} is empty"))
+    let is_empty = match test {
+        Test::Names(_, globs) | Test::OwnerKinds(globs) | Test::Changes(_, globs) => {
+            globs.is_empty()
         }
-        Test::Tolerates(taints) if taints.items().is_empty() => Some(format!("{test} is empty")),
-        Test::Tags(_, _, selector) => contradiction(&selector.0.iter().collect::<Vec<_>>())
-            .map(|key| format!("{test} is contradictory on {key}")),
-        Test::Resource(bounds)
-            if !telling_amounts([bounds])
+        Test::Tolerates(taints) => taints.items().is_empty(),
+        Test::HasNodeName(_) | Test::HasAffinity(_) => false,
+        Test::Tags(_, _, selector) => {
+            let key = contradiction(&selector.0.iter().collect::<Vec<_>>())?;
+            return Some(format!("{test} is contradictory on {key}"));
+        }
+        Test::Resource(bounds) => {
+            let can_hold = telling_amounts([bounds])
                 .into_iter()
-                .any(|amount| bounds.accepts(amount)) =>
-        {
-            Some(format!("no amount meets {test}"))
+                .any(|amount| bounds.accepts(amount));
+            return (!can_hold).then(|| format!("no amount meets {test}"));
         }
-        _ => None,
-    }
+    };
+    is_empty.then(|| format!("{test} is empty"))
 }
 
 /// Whether `wider` matches whenever `rule` does.
@@ -97,41 +98,63 @@ pub fn all_imply(clauses: &[Clause], others: &[Clause]) -> bool {
         .all(|clause| others.iter().any(|other| implies(clause, other)))
 }
 
+/// Whether `needed` holds whenever `given` does.
 fn test_implies(given: &Test, needed: &Test) -> bool {
-    let is_within =
-        |given: &Globs, needed: &Globs| given.patterns().all(|pattern| needed.matches(pattern));
-    match (given, needed) {
-        (Test::Names(a, given), Test::Names(b, needed)) => a == b && is_within(given, needed),
-        (Test::OwnerKinds(given), Test::OwnerKinds(needed)) => is_within(given, needed),
-        (Test::Changes(a, given), Test::Changes(b, needed)) => a == b && is_within(given, needed),
-        (Test::HasNodeName(a), Test::HasNodeName(b))
-        | (Test::HasAffinity(a), Test::HasAffinity(b)) => a == b,
-        (Test::Tolerates(given), Test::Tolerates(needed)) => given
-            .items()
-            .iter()
-            .all(|taint| needed.items().contains(taint)),
-        (Test::Tags(a, a_tags, given), Test::Tags(b, b_tags, needed))
-            if (a, a_tags) == (b, b_tags) =>
-        {
-            needed.0.iter().all(|needed| {
-                let given: Vec<&Requirement> = given
-                    .0
-                    .iter()
-                    .filter(|given| given.key == needed.key)
-                    .collect();
-                let values = telling_values(&[&given[..], &[needed]].concat());
-                values.iter().map(Option::as_deref).all(|value| {
-                    needed.accepts(value) || !given.iter().all(|given| given.accepts(value))
-                })
-            })
+    match given {
+        Test::Names(kind, given) => {
+            matches!(needed, Test::Names(other, needed) if kind == other && is_within(given, needed))
         }
-        (Test::Resource(given), Test::Resource(needed))
-            if (&given.pattern, given.measure) == (&needed.pattern, needed.measure) =>
-        {
-            telling_amounts([given, needed])
-                .into_iter()
-                .all(|amount| needed.accepts(amount) || !given.accepts(amount))
+        Test::OwnerKinds(given) => {
+            matches!(needed, Test::OwnerKinds(needed) if is_within(given, needed))
         }
-        _ => false,
+        Test::Changes(tags, given) => {
+            matches!(needed, Test::Changes(other, needed) if tags == other && is_within(given, needed))
+        }
+        Test::HasNodeName(given) => matches!(needed, Test::HasNodeName(needed) if given == needed),
+        Test::HasAffinity(given) => matches!(needed, Test::HasAffinity(needed) if given == needed),
+        Test::Tolerates(given) => {
+            let Test::Tolerates(needed) = needed else {
+                return false;
+            };
+            given
+                .items()
+                .iter()
+                .all(|taint| needed.items().contains(taint))
+        }
+        Test::Tags(holder, tags, given) => {
+            let Test::Tags(other_holder, other_tags, needed) = needed else {
+                return false;
+            };
+            (holder, tags) == (other_holder, other_tags) && selector_implies(given, needed)
+        }
+        Test::Resource(given) => {
+            let Test::Resource(needed) = needed else {
+                return false;
+            };
+            let mut amounts = telling_amounts([given, needed]).into_iter();
+            (&given.pattern, given.measure) == (&needed.pattern, needed.measure)
+                && amounts.all(|amount| needed.accepts(amount) || !given.accepts(amount))
+        }
     }
+}
+
+fn is_within(given: &Globs, needed: &Globs) -> bool {
+    given.patterns().all(|pattern| needed.matches(pattern))
+}
+
+fn selector_implies(given: &Selector, needed: &Selector) -> bool {
+    for needed in &needed.0 {
+        let given: Vec<_> = given
+            .0
+            .iter()
+            .filter(|given| given.key == needed.key)
+            .collect();
+        for value in telling_values(&[&given[..], &[needed]].concat()) {
+            let value = value.as_deref();
+            if given.iter().all(|given| given.accepts(value)) && !needed.accepts(value) {
+                return false;
+            }
+        }
+    }
+    true
 }

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::keptn::Generation;
-use crate::kube::owner::{WORKLOADS, Workload};
-use crate::kube::review::OPERATIONS;
-use crate::policy::action::{Action, Field};
-use crate::policy::condition::{Names, Test};
-use crate::policy::glob::Globs;
-use crate::policy::template::{Holder, Reference, Template};
+use crate::engine::Endpoint;
+use crate::kube::field::PodField;
+use crate::kube::kind::{Kind, Workload};
+use crate::kube::request::Operation;
+use crate::policy::access::{Read, Role};
+use crate::policy::condition::Names;
 use crate::policy::{PolicySet, Rule};
 
+/// The sum of what its tests and actions declare.
 #[derive(Default)]
 pub struct Needs {
     /// Whether a decision can depend on a namespace's labels or annotations.
@@ -20,18 +20,21 @@ pub struct Needs {
     pub owners: bool,
     /// Verbs, by API group and resource.
     pub rights: BTreeMap<(&'static str, &'static str), BTreeSet<&'static str>>,
-    /// Operations, by endpoint and resource.
-    pub registrations: BTreeMap<(&'static str, String), BTreeSet<&'static str>>,
+    /// By endpoint and resource.
+    pub registrations: BTreeMap<(Endpoint, String), BTreeSet<Operation>>,
     pub has_side_effects: bool,
     pub must_fail_closed: bool,
 }
 
-/// What the groups around a rule have narrowed its requests to.
-#[derive(Clone, Default)]
+/// What a rule and the groups around it have narrowed its requests to. Empty is the default.
+#[derive(Default)]
 struct Requests<'p> {
     resources: Vec<&'p str>,
-    operations: Vec<&'static str>,
+    operations: Vec<Operation>,
 }
+
+const DEFAULT_RESOURCE: &str = "pods";
+const DEFAULT_OPERATIONS: [Operation; 2] = [Operation::Create, Operation::Update];
 
 impl Needs {
     pub fn of<'p>(sets: impl IntoIterator<Item = &'p PolicySet>) -> Self {
@@ -39,138 +42,74 @@ impl Needs {
         needs.grant("", "namespaces", &["get", "list"]);
         for policy in sets.into_iter().flat_map(|set| &set.policies) {
             needs.namespaces |= !policy.scope.selector.0.is_empty();
-            policy
-                .rules
-                .iter()
-                .for_each(|rule| needs.add_rule(rule, &Requests::default()));
+            for rule in &policy.rules {
+                needs.add_rule(rule, &Requests::default());
+            }
         }
         needs
     }
 
     fn add_rule(&mut self, rule: &Rule, outer: &Requests) {
-        for test in rule
-            .when
-            .iter()
-            .chain(&rule.unless)
-            .flat_map(|clause| &clause.tests)
-        {
-            match test {
-                Test::Tags(holder, ..) => self.read(*holder),
-                Test::OwnerKinds(kinds) => {
-                    self.read_owners(|workload| workload.could_be_under(kinds.patterns()))
+        for test in rule.tests() {
+            self.add_read(test.read());
+        }
+        for access in rule.accesses() {
+            for read in access.reads {
+                self.add_read(read);
+            }
+            for write in access.writes {
+                self.writes_tags |= matches!(write.field, PodField::Tags(_) | PodField::Env);
+            }
+            for right in access.rights {
+                self.grant(right.group, right.resource, right.verbs);
+                self.has_side_effects = true;
+            }
+        }
+        let requests = outer.narrowed_by(rule);
+        for action in rule.actions() {
+            self.add_role(action.role(), &requests);
+        }
+        for member in rule.members() {
+            self.add_rule(member, &requests);
+        }
+    }
+
+    fn add_read(&mut self, read: Read) {
+        match read {
+            Read::Request | Read::Pod(..) | Read::TagChanges(..) => {}
+            Read::Namespace => self.namespaces = true,
+            Read::Owners(reads) => {
+                for workload in Workload::ALL {
+                    if reads.includes(workload) {
+                        self.owners = true;
+                        self.grant(
+                            Kind::Workload(workload).group(),
+                            workload.api().plural,
+                            &["get"],
+                        );
+                    }
                 }
-                _ => {}
             }
         }
-        let named = |kind| {
-            rule.when
-                .iter()
-                .filter_map(move |clause| clause.names(kind))
-        };
-        let is_named =
-            |operation: &&str| named(Names::Operation).any(|globs| globs.matches(operation));
-        let mut requests = Requests {
-            resources: named(Names::Resource).flat_map(Globs::patterns).collect(),
-            operations: OPERATIONS.into_iter().filter(is_named).collect(),
-        };
-        let some_clause_lacks = |kind| named(kind).count() < rule.when.len();
-        if some_clause_lacks(Names::Resource) {
-            let is_mixed = !requests.resources.is_empty() && outer.resources.is_empty();
-            requests.resources.extend(
-                outer
-                    .resources
-                    .iter()
-                    .copied()
-                    .chain(is_mixed.then_some("pods")),
-            );
-        }
-        if some_clause_lacks(Names::Operation) {
-            let is_mixed = !requests.operations.is_empty() && outer.operations.is_empty();
-            requests.operations.extend(if is_mixed {
-                &["CREATE", "UPDATE"][..]
-            } else {
-                &outer.operations
-            });
-        }
-        rule.actions()
-            .iter()
-            .for_each(|action| self.add_action(action, &requests));
-        rule.members()
-            .iter()
-            .for_each(|member| self.add_rule(member, &requests));
     }
 
-    fn add_action(&mut self, action: &Action, requests: &Requests) {
-        for source in action
-            .templates()
-            .into_iter()
-            .flat_map(Template::variables)
-            .flat_map(|variable| &variable.sources)
-        {
-            match source {
-                Reference::NamespaceName => {}
-                Reference::OwnerKind | Reference::OwnerName => self.read(Holder::Owner),
-                Reference::Tag(holder, ..) => self.read(*holder),
+    fn add_role(&mut self, role: Role, requests: &Requests) {
+        let is_plain = requests.resources.is_empty() && requests.operations.is_empty();
+        let (at_mutate, at_validate) = match role {
+            Role::Edit => (true, false),
+            Role::Warn => (is_plain, !is_plain),
+            Role::Deny => (false, true),
+            Role::EditAndVerify | Role::Isolate => (true, true),
+        };
+        if at_mutate {
+            self.register(Endpoint::Mutate, DEFAULT_RESOURCE, &[Operation::Create]);
+        }
+        if at_validate {
+            for resource in requests.resources() {
+                self.register(Endpoint::Validate, resource, requests.operations());
             }
         }
-        let uses = action.uses();
-        let is_plain_creation = requests.resources.is_empty() && requests.operations.is_empty();
-        if uses.edits || (uses.warns && is_plain_creation) {
-            self.register("/mutate", "pods", &["CREATE"]);
-        }
-        if uses.denies || uses.dedicates || (uses.warns && !is_plain_creation) {
-            let operations = if requests.operations.is_empty() {
-                &["CREATE", "UPDATE"][..]
-            } else {
-                &requests.operations
-            };
-            let resources = if requests.resources.is_empty() {
-                &["pods"][..]
-            } else {
-                &requests.resources
-            };
-            resources
-                .iter()
-                .for_each(|resource| self.register("/validate", resource, operations));
-        }
-        self.must_fail_closed |= uses.dedicates;
-        self.namespaces |= matches!(action, Action::InTree(_) | Action::Keptn(_));
-        self.writes_tags |= matches!(
-            action,
-            Action::Merge(Field::Tags(_) | Field::Env, _) | Action::Keptn(_)
-        );
-        if let Action::Keptn(settings) = action {
-            let generation = Generation::named(&settings.generation);
-            self.read_owners(|workload| generation.owner_kinds.contains(&workload.kind));
-            self.grant(
-                "lifecycle.keptn.sh",
-                "keptnworkloads",
-                &["get", "create", "update"],
-            );
-            let verbs = if generation.updates_request {
-                &["get", "create", "update"][..]
-            } else {
-                &["get", "create"]
-            };
-            self.grant("lifecycle.keptn.sh", "keptnappcreationrequests", verbs);
-            self.grant("", "events", &["create"]);
-            self.has_side_effects = true;
-        }
-    }
-
-    fn read(&mut self, holder: Holder) {
-        match holder {
-            Holder::Pod => {}
-            Holder::Namespace => self.namespaces = true,
-            Holder::Owner => self.read_owners(|_| true),
-        }
-    }
-
-    fn read_owners(&mut self, is_read: impl Fn(&Workload) -> bool) {
-        for workload in WORKLOADS.iter().filter(|workload| is_read(workload)) {
-            self.owners = true;
-            self.grant(workload.group(), workload.plural, &["get"]);
-        }
+        self.must_fail_closed |= role == Role::Isolate;
     }
 
     fn grant(&mut self, group: &'static str, resource: &'static str, verbs: &[&'static str]) {
@@ -180,10 +119,64 @@ impl Needs {
             .extend(verbs);
     }
 
-    fn register(&mut self, endpoint: &'static str, resource: &str, operations: &[&'static str]) {
+    fn register(&mut self, endpoint: Endpoint, resource: &str, operations: &[Operation]) {
         self.registrations
             .entry((endpoint, resource.to_owned()))
             .or_default()
             .extend(operations);
+    }
+}
+
+impl<'p> Requests<'p> {
+    fn narrowed_by(&self, rule: &'p Rule) -> Self {
+        let (mut resources, mut operations) = (Vec::new(), Vec::new());
+        let (mut inherits_resources, mut inherits_operations) = (false, false);
+        for clause in &rule.when {
+            match clause.names(Names::Resource) {
+                Some(names) => resources.extend(names.patterns()),
+                None => inherits_resources = true,
+            }
+            match clause.names(Names::Operation) {
+                Some(names) => {
+                    operations.extend(Operation::ALL.iter().filter(|it| names.matches(it.name())))
+                }
+                None => inherits_operations = true,
+            }
+        }
+        // The default has to be spelt out only beside something else.
+        if inherits_resources {
+            resources.extend(if resources.is_empty() {
+                &self.resources
+            } else {
+                self.resources()
+            });
+        }
+        if inherits_operations {
+            operations.extend(if operations.is_empty() {
+                &self.operations
+            } else {
+                self.operations()
+            });
+        }
+        Self {
+            resources,
+            operations,
+        }
+    }
+
+    fn resources(&self) -> &[&'p str] {
+        if self.resources.is_empty() {
+            &[DEFAULT_RESOURCE]
+        } else {
+            &self.resources
+        }
+    }
+
+    fn operations(&self) -> &[Operation] {
+        if self.operations.is_empty() {
+            &DEFAULT_OPERATIONS
+        } else {
+            &self.operations
+        }
     }
 }

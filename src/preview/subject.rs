@@ -1,26 +1,19 @@
 //! From a manifest or a stored object to the pod that a webhook would see.
 
-use crate::cluster::objects::Objects;
-use crate::document::view::View::{self, Only, Text};
-use crate::document::{Json, Node, Problem};
-use crate::kube::meta::{METADATA, OBJECT};
-use crate::kube::owner::{OwnerReference, Workload};
-use crate::kube::pod::{POD, Pod, SPEC};
+use crate::document::{Json, Problem};
+use crate::kube::controller::{self, Made, TEMPLATE_HASH, User, owned_object};
+use crate::kube::defaults;
+use crate::kube::field::POD;
+use crate::kube::kind::{Kind, Workload};
+use crate::kube::meta::OBJECT;
+use crate::kube::owner::OwnerReference;
+use crate::kube::pod::Pod;
 use crate::kube::selector::Tags;
+use crate::objects::{Manifest, Objects};
 
-/// Stands for the hashes and suffixes that a controller would make up.
-const MADE_UP: &str = "0000000000";
-const TEMPLATE_HASH: &str = "pod-template-hash";
-
-pub static STORED_POD: View = Only(&[
-    ("kind", Text),
-    ("metadata", METADATA),
-    ("spec", SPEC),
-    ("status", Only(&[("phase", Text)])),
-]);
-
+/// A pod, or a workload that stands for its pods.
 pub struct Subject {
-    /// The workload's kind and name. For a stored pod, its owner's.
+    /// The workload's kind and name, for reports. For a stored pod, its owner's.
     pub kind: String,
     pub name: String,
     pub namespace: String,
@@ -29,295 +22,209 @@ pub struct Subject {
     pub pod: Json<'static>,
     /// The pod or template as written.
     pub written: Json<'static>,
-    /// Where that stands in the object. Empty for a pod.
-    pub template_path: &'static [&'static str],
+    /// The kind whose template that is. `None` for a pod.
+    pub workload: Option<Workload>,
     /// Whether the object came out of a cluster. A pod has then been through admission.
     pub is_stored: bool,
     pub is_finished: bool,
     /// The node that the scheduler chose for a stored pod.
     pub bound_to: Option<String>,
     /// The objects that would stand between the pod and the workload, and the workload.
-    owners: Vec<Json<'static>>,
-}
-
-/// Where an object of this kind keeps its pod, if it has one.
-fn template_path(node: &Node, kind: &str) -> Option<&'static [&'static str]> {
-    let api_version = node.get("apiVersion").text();
-    match Workload::named(kind).filter(|workload| workload.is_in(api_version)) {
-        Some(_) if kind == "CronJob" => Some(&["spec", "jobTemplate", "spec", "template"]),
-        // A Rollout may borrow its template from a Deployment.
-        Some(_) if kind == "Rollout" && node.get("spec").find("template").is_none() => None,
-        Some(_) => Some(&["spec", "template"]),
-        None => (kind == "Pod" && matches!(api_version, "v1" | "")).then_some(&[]),
-    }
+    owners: Vec<(Workload, Json<'static>)>,
 }
 
 impl Subject {
     /// `None` for an object with no pod in it. `namespace` is for one that names none.
-    pub fn of(node: &Node, kind: &str, namespace: &str) -> Result<Option<Self>, Problem> {
-        let Some(path) = template_path(node, kind) else {
-            return Ok(None);
+    pub fn of(manifest: Manifest, namespace: &str) -> Result<Option<Self>, Problem> {
+        let node = manifest.node;
+        let workload = match manifest
+            .kind()
+            .filter(|kind| kind.is_in(manifest.api_version))
+        {
+            Some(Kind::Pod) => None,
+            // A Rollout may borrow its template from a Deployment.
+            Some(Kind::Workload(Workload::Rollout))
+                if node.get("spec").find("template").is_none() =>
+            {
+                return Ok(None);
+            }
+            Some(Kind::Workload(workload)) => Some(workload),
+            _ => return Ok(None),
         };
+        let path = workload.map_or(&[][..], Workload::template_path);
         let template = path.iter().fold(node, |parent, key| parent.get(key));
         if !template.get("spec").is_map() {
-            return Err(node.problem(format!(
-                "this {kind} has no {}",
-                [path, &["spec"]].concat().join(".")
-            )));
+            let place = [path, &["spec"]].concat().join(".");
+            return Err(node.problem(format!("this {} has no {place}", manifest.kind_name)));
         }
         let written = POD.convert(template)?;
-        if path.is_empty() {
-            return Ok(Some(Self {
+        Ok(Some(match workload {
+            Some(kind) => Self::of_workload(kind, OBJECT.convert(node)?, written, namespace),
+            None => Self {
                 written: written.clone(),
                 ..Self::of_pod(written, namespace)
-            }));
-        }
-        let mut workload = OBJECT.convert(node)?;
-        workload.set("kind", kind.to_owned().into());
-        Ok(Some(Self::of_workload(workload, written, path, namespace)))
+            },
+        }))
     }
 
     /// Leaves `written` null, which spares a survey one copy of every pod.
     pub fn of_pod(mut pod: Json<'static>, namespace: &str) -> Self {
         let namespace = settle_namespace(&mut pod, namespace);
-        let phase = pod.take("status").text("phase").to_owned();
-        let is_stored = !phase.is_empty()
-            || ["uid", "resourceVersion", "creationTimestamp"]
-                .iter()
-                .any(|field| !pod.get("metadata").text(field).is_empty());
-        let bound_to = Pod(&pod)
-            .node_name()
-            .filter(|_| is_stored && !Pod(&pod).claims_to_be_mirror())
-            .map(str::to_owned);
-        if let Some(spec) = pod.get_mut("spec").filter(|_| bound_to.is_some()) {
-            spec.take("nodeName");
-        }
+        let status = pod.take("status");
+        let stamps = ["uid", "resourceVersion", "creationTimestamp"]
+            .map(|field| pod.get("metadata").text(field));
+        let is_stored =
+            !status.text("phase").is_empty() || stamps.iter().any(|text| !text.is_empty());
+        let mut bound_to = None;
         if is_stored {
-            super::defaults::unfold_label_keys(&mut pod);
+            defaults::unfold_label_keys(&mut pod);
+            bound_to = unbind(&mut pod);
         }
         let references = OwnerReference::all_of(&pod);
-        let owner = OwnerReference::managing(&references).filter(|owner| owner.kind != "Node");
-        // A ReplicaSet is named after its Deployment and its template's hash.
-        let deployment = owner
-            .filter(|owner| owner.kind == "ReplicaSet")
-            .and_then(|owner| {
-                owner
-                    .name
-                    .strip_suffix(Pod(&pod).tag(Tags::Labels, TEMPLATE_HASH)?)?
-                    .strip_suffix('-')
-            });
-        let (kind, name) = match (deployment, owner) {
-            (Some(name), _) => ("Deployment", name),
-            (None, Some(owner)) => (&*owner.kind, &*owner.name),
-            (None, None) => ("Pod", Pod(&pod).name()),
+        let owner =
+            OwnerReference::managing(&references).filter(|owner| owner.kind != Kind::Node.name());
+        let mut owners = Vec::new();
+        let (kind, name) = match owner {
+            None => (Kind::Pod.name(), Pod(&pod).name()),
+            Some(owner) => match deployment_behind(owner, Pod(&pod)) {
+                None => (&*owner.kind, &*owner.name),
+                Some(name) => {
+                    let guess = |kind, name, owner| {
+                        (
+                            kind,
+                            owned_object(Kind::Workload(kind), name, &namespace, owner),
+                        )
+                    };
+                    owners.push(guess(
+                        Workload::ReplicaSet,
+                        &owner.name,
+                        Some((Workload::Deployment, name)),
+                    ));
+                    owners.push(guess(Workload::Deployment, name, None));
+                    (Workload::Deployment.name(), name)
+                }
+            },
         };
-        let owners = deployment.zip(owner).map(|(deployment, replica_set)| {
-            vec![
-                owned_object(
-                    "ReplicaSet",
-                    &replica_set.name,
-                    &namespace,
-                    Some(("Deployment", deployment)),
-                ),
-                owned_object("Deployment", deployment, &namespace, None),
-            ]
-        });
-        let (kind, name, is_finished) = (
-            kind.to_owned(),
-            name.to_owned(),
-            matches!(&*phase, "Succeeded" | "Failed"),
-        );
-        let owners = owners.unwrap_or_default();
         Self {
-            kind,
-            name,
+            kind: kind.to_owned(),
+            name: name.to_owned(),
             namespace,
             replicas: 1,
             pod,
             written: Json::Null,
-            template_path: &[],
+            workload: None,
             is_stored,
-            is_finished,
+            is_finished: matches!(status.text("phase"), "Succeeded" | "Failed"),
             bound_to,
             owners,
         }
     }
 
     fn of_workload(
-        mut workload: Json<'static>,
+        kind: Workload,
+        mut object: Json<'static>,
         written: Json<'static>,
-        path: &'static [&'static str],
         namespace: &str,
     ) -> Self {
-        let namespace = settle_namespace(&mut workload, namespace);
-        let (kind, name) = (
-            workload.text("kind").to_owned(),
-            Pod(&workload).name().to_owned(),
-        );
-        let middle = match &*kind {
-            "Deployment" | "Rollout" => Some("ReplicaSet"),
-            "CronJob" => Some("Job"),
-            _ => None,
-        };
-        let (owner_kind, owner_name) = middle.map_or((&*kind, name.clone()), |middle| {
-            (middle, format!("{name}-{MADE_UP}"))
-        });
-        let mut pod = owned_object("Pod", "", &namespace, Some((owner_kind, &owner_name)));
-        pod.set("spec", written.get("spec").clone());
-        for field in ["labels", "annotations"] {
-            pod.set_at(
-                &["metadata", field],
-                written.get("metadata").get(field).clone(),
-            );
-        }
-        add_what_the_controller_adds(&mut pod, &workload, owner_kind, &owner_name);
-        let count = ["replicas", "parallelism"]
-            .iter()
-            .find_map(|field| workload.get("spec").get(field).as_i64());
-        let is_stored = !workload.get("metadata").text("uid").is_empty();
-        let between = middle
-            .map(|middle| owned_object(middle, &owner_name, &namespace, Some((&kind, &name))));
-        workload.set_at(&["metadata", "name"], name.clone().into());
+        let namespace = settle_namespace(&mut object, namespace);
+        let name = Pod(&object).name().to_owned();
+        object.set_at(&["metadata", "name"], name.clone().into());
+        let Made { pod, between } = controller::make_pod(kind, &object, &written, &namespace);
+        let spec = object.get("spec");
+        let count = spec
+            .get("replicas")
+            .as_i64()
+            .or(spec.get("parallelism").as_i64());
+        let is_stored = !object.get("metadata").text("uid").is_empty();
         Self {
+            kind: kind.name().to_owned(),
+            name,
+            namespace,
             replicas: count
                 .and_then(|count| usize::try_from(count).ok())
                 .unwrap_or(1),
-            owners: between.into_iter().chain([workload]).collect(),
-            template_path: path,
-            is_finished: false,
-            bound_to: None,
-            kind,
-            name,
-            namespace,
             pod,
             written,
+            workload: Some(kind),
             is_stored,
+            is_finished: false,
+            bound_to: None,
+            owners: between.into_iter().chain([(kind, object)]).collect(),
         }
     }
 
-    /// A manifest's workload is newer than any copy. A stored pod's owners are only a guess from its name.
+    /// A manifest's workload is newer than any copy. A stored pod's owners are only a guess from its
+    /// name.
     pub fn add_owners(&self, objects: &mut Objects, is_live: bool) {
-        for owner in &self.owners {
-            let (kind, name) = (owner.text("kind"), owner.get("metadata").text("name"));
-            if !self.template_path.is_empty()
-                || (!is_live && objects.meta(kind, &self.namespace, name).is_none())
-            {
-                objects.add(kind, owner.clone());
+        for (kind, owner) in &self.owners {
+            let name = owner.get("metadata").text("name");
+            let is_known = is_live || objects.workload(*kind, &self.namespace, name).is_some();
+            if self.workload.is_some() || !is_known {
+                objects.add(Kind::Workload(*kind), owner.clone());
             }
         }
+    }
+
+    /// Where the pod stands in the object.
+    pub fn template_path(&self) -> &'static [&'static str] {
+        self.workload.map_or(&[], Workload::template_path)
     }
 
     pub fn is_stored_pod(&self) -> bool {
-        self.is_stored && self.template_path.is_empty()
+        self.is_stored && self.workload.is_none()
     }
 
     /// Who would create this pod of the subject's.
-    pub fn creator(&self, pod: Pod) -> (String, &'static [&'static str]) {
-        match pod.owner_kinds().next() {
-            Some("Node") if self.is_stored => (
-                format!("system:node:{}", pod.node_name().unwrap_or_default()),
-                &["system:nodes"],
-            ),
-            Some(kind) if Workload::named(kind).is_some() => {
-                let controller = match kind {
-                    "DaemonSet" => "daemon-set".to_owned(),
-                    "ReplicationController" => "replication".to_owned(),
-                    other => other.to_lowercase(),
-                };
-                let groups = &[
-                    "system:serviceaccounts",
-                    "system:serviceaccounts:kube-system",
-                ];
-                (
-                    format!("system:serviceaccount:kube-system:{controller}-controller"),
-                    groups,
-                )
-            }
-            _ => ("someone".to_owned(), &[]),
+    pub fn creator(&self, pod: Pod) -> User {
+        let owner = pod.owner_kinds().next().unwrap_or_default();
+        if let Some(kind) = Workload::named(owner) {
+            return User::controller_of(kind);
+        }
+        if self.is_stored && owner == Kind::Node.name() {
+            return User {
+                name: format!("system:node:{}", pod.node_name().unwrap_or_default()),
+                groups: vec!["system:nodes".to_owned()],
+            };
+        }
+        User {
+            name: "someone".to_owned(),
+            groups: Vec::new(),
         }
     }
 
     pub fn title(&self) -> String {
-        let (kind, name) = if self.template_path.is_empty() {
-            ("Pod", Pod(&self.pod).name())
-        } else {
-            (&*self.kind, &*self.name)
-        };
-        format!("{kind} {}/{name}", self.namespace)
+        match self.workload {
+            Some(kind) => format!("{} {}/{}", kind.name(), self.namespace, self.name),
+            None => format!("Pod {}/{}", self.namespace, Pod(&self.pod).name()),
+        }
     }
 }
 
+/// Puts `default` in if the object names no namespace, and returns the one that it has then.
 fn settle_namespace(object: &mut Json<'static>, default: &str) -> String {
-    let namespace = Some(object.get("metadata").text("namespace"))
-        .filter(|own| !own.is_empty())
-        .unwrap_or(default)
-        .to_owned();
+    let namespace = match object.get("metadata").text("namespace") {
+        "" => default.to_owned(),
+        own => own.to_owned(),
+    };
     object.set_at(&["metadata", "namespace"], namespace.clone().into());
     namespace
 }
 
-fn owned_object(
-    kind: &str,
-    name: &str,
-    namespace: &str,
-    owner: Option<(&str, &str)>,
-) -> Json<'static> {
-    let reference = owner.map(|(kind, name)| {
-        let api_version = Workload::named(kind).map(|workload| workload.api_version);
-        Json::object([
-            ("apiVersion", api_version.into()),
-            ("kind", kind.into()),
-            ("name", name.into()),
-            ("controller", true.into()),
-        ])
-    });
-    let metadata = Json::object([
-        ("name", name.into()),
-        ("namespace", namespace.into()),
-        ("ownerReferences", Json::array(reference)),
-    ]);
-    Json::object([("kind", kind.into()), ("metadata", metadata)]).owned()
+/// Takes a stored pod off its node, and returns that. A mirror pod was created with its node.
+fn unbind(pod: &mut Json) -> Option<String> {
+    if Pod(pod).claims_to_be_mirror() {
+        return None;
+    }
+    let node = Pod(pod).node_name()?.to_owned();
+    pod.get_mut("spec")?.take("nodeName");
+    Some(node)
 }
 
-fn add_what_the_controller_adds(
-    pod: &mut Json<'static>,
-    workload: &Json,
-    owner_kind: &str,
-    owner_name: &str,
-) {
-    let first = format!("{owner_name}-0");
-    let labels: &[(&'static str, &str)] = match owner_kind {
-        "ReplicaSet" if workload.text("kind") == "Deployment" => &[(TEMPLATE_HASH, MADE_UP)],
-        "Job" => &[
-            ("job-name", owner_name),
-            ("batch.kubernetes.io/job-name", owner_name),
-        ],
-        "DaemonSet" => &[("controller-revision-hash", MADE_UP)],
-        "StatefulSet" => &[
-            ("controller-revision-hash", MADE_UP),
-            ("statefulset.kubernetes.io/pod-name", &first),
-            ("apps.kubernetes.io/pod-index", "0"),
-        ],
-        _ => &[],
-    };
-    for (key, value) in labels {
-        pod.set_at(&["metadata", "labels", key], (*value).to_owned().into());
+/// A ReplicaSet is named after its Deployment and its template's hash.
+fn deployment_behind<'o>(owner: &'o OwnerReference, pod: Pod) -> Option<&'o str> {
+    if owner.kind != Workload::ReplicaSet.name() {
+        return None;
     }
-    match owner_kind {
-        "StatefulSet" => pod.set_at(&["metadata", "name"], first.clone().into()),
-        _ => pod.set_at(
-            &["metadata", "generateName"],
-            format!("{owner_name}-").into(),
-        ),
-    }
-    if !workload
-        .at(&["spec", "volumeClaimTemplates"])
-        .items()
-        .is_empty()
-    {
-        super::defaults::add_volume(pod, "persistentVolumeClaim");
-    }
-    if owner_kind == "DaemonSet" {
-        super::defaults::add_daemon_defaults(pod);
-    }
+    let hash = pod.tag(Tags::Labels, TEMPLATE_HASH)?;
+    owner.name.strip_suffix(hash)?.strip_suffix('-')
 }

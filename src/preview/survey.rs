@@ -3,19 +3,26 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
-use super::fit::{self, Constraints};
+use serde::Serialize;
+
+use super::error::PreviewError;
+use super::fit::Constraints;
 use super::needs::Needs;
-use super::placement::{self, GATES};
+use super::placement::{self, Difference};
 use super::subject::Subject;
-use super::world::{Trial, World};
+use super::trial::{Trial, Trier};
+use super::world::World;
 use crate::document::Json;
 use crate::kube::affinity::REQUIRED_TERMS;
+use crate::kube::field::PodField;
+use crate::kube::node::ClusterNode;
 use crate::policy::{PolicySet, Rule};
 
 const MAX_REMEMBERED_FITS: usize = 10_000;
 
 /// Each pod has one: the first that applies.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Fate {
     Denied,
     NoNode,
@@ -24,9 +31,18 @@ pub enum Fate {
     Finished,
 }
 
-/// Namespace, kind and name of a workload, then what becomes of some of its pods, a line for each detail.
-pub type Finding = (Rc<str>, Rc<str>, Box<str>, Fate, Rc<str>);
+/// What becomes of some of a workload's pods.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Finding {
+    pub namespace: Rc<str>,
+    pub kind: Rc<str>,
+    pub name: Box<str>,
+    pub fate: Fate,
+    /// A line each.
+    pub details: Rc<str>,
+}
 
+/// A number of pods.
 #[derive(Clone, Copy, Default)]
 pub struct Count {
     pub pods: usize,
@@ -34,11 +50,13 @@ pub struct Count {
     pub unplaced: usize,
 }
 
+/// The tally so far.
 pub struct Survey<'p> {
     policies: &'p PolicySet,
+    /// The policies in force, if these are to be compared with them.
     against: Option<&'p PolicySet>,
     needs: Needs,
-    nodes: Vec<Json<'static>>,
+    nodes: BTreeMap<String, ClusterNode>,
     /// By the text of a pod's constraints: whether any node meets them.
     fits: HashMap<String, bool>,
     /// Thousands of workloads share a few texts.
@@ -50,13 +68,20 @@ pub struct Survey<'p> {
     pub has_effect: bool,
 }
 
+/// What becomes of one pod.
+struct Judgement {
+    fate: Fate,
+    details: Vec<String>,
+    is_unplaced: bool,
+}
+
 impl<'p> Survey<'p> {
     pub fn new(policies: &'p PolicySet, against: Option<&'p PolicySet>) -> Self {
         Self {
             policies,
             against,
             needs: Needs::of([policies].into_iter().chain(against)),
-            nodes: Vec::new(),
+            nodes: BTreeMap::new(),
             fits: HashMap::new(),
             texts: HashSet::new(),
             matched: HashSet::new(),
@@ -66,36 +91,41 @@ impl<'p> Survey<'p> {
         }
     }
 
-    /// `nodes` are in name order.
-    pub fn set_nodes(&mut self, nodes: Vec<&Json<'static>>) {
-        self.nodes = nodes.into_iter().cloned().collect();
+    /// Every pod is judged on the same nodes: those that are known now.
+    pub fn take_nodes_of(&mut self, world: &World) {
+        self.nodes = world.cluster.objects.nodes.clone();
     }
 
-    pub fn node_count(&self) -> usize {
-        self.nodes.len()
+    pub fn has_nodes(&self) -> bool {
+        !self.nodes.is_empty()
     }
 
-    pub fn add(&mut self, world: &mut World, mut subject: Subject) -> Result<(), String> {
+    pub fn add(&mut self, world: &mut World, mut subject: Subject) -> Result<(), PreviewError> {
         if subject.is_finished {
             self.totals.entry(Fate::Finished).or_default().pods += 1;
             return Ok(());
         }
         world.prepare(&subject, &self.needs);
         let pod = world.defaulted(std::mem::take(&mut subject.pod));
-        let (fate, lines, is_unplaced) = self.judge(world, &subject, pod)?;
-        let count = |count: &mut Count| {
-            count.pods = count.pods.saturating_add(subject.replicas);
-            count.unplaced += usize::from(is_unplaced);
+        let Judgement {
+            fate,
+            details,
+            is_unplaced,
+        } = self.judge(world, &subject, pod)?;
+        let count = Count {
+            pods: subject.replicas,
+            unplaced: usize::from(is_unplaced),
         };
-        count(self.totals.entry(fate).or_default());
+        self.totals.entry(fate).or_default().add(count);
         if fate != Fate::Unchanged || is_unplaced {
-            let [namespace, kind, detail] =
-                [&subject.namespace, &subject.kind, &lines.join("\n")].map(|text| self.share(text));
-            count(
-                self.findings
-                    .entry((namespace, kind, subject.name.as_str().into(), fate, detail))
-                    .or_default(),
-            );
+            let finding = Finding {
+                namespace: self.share(&subject.namespace),
+                kind: self.share(&subject.kind),
+                name: subject.name.into(),
+                fate,
+                details: self.share(&details.join("\n")),
+            };
+            self.findings.entry(finding).or_default().add(count);
         }
         Ok(())
     }
@@ -105,86 +135,100 @@ impl<'p> Survey<'p> {
         world: &World,
         subject: &Subject,
         mut pod: Json<'static>,
-    ) -> Result<(Fate, Vec<String>, bool), String> {
-        let is_running = subject.bound_to.is_some();
-        let try_with = |policies, pod| world.try_pod(policies, subject, pod, false);
+    ) -> Result<Judgement, PreviewError> {
+        let node = subject.bound_to.as_deref();
+        let try_with = |policies, pod| {
+            Trier {
+                world,
+                policies,
+                explain: false,
+            }
+            .pod(subject, pod)
+        };
         let mut is_unplaced = false;
-        if let (Some(old), true) = (self.against, subject.is_stored_pod()) {
-            is_unplaced = is_running && !changes(&try_with(old, pod.clone())?, true).is_empty();
-            let place = |pod| Ok(try_with(old, world.defaulted(pod))?.after);
-            pod = world.defaulted(placement::unplace(&pod, self.needs.writes_tags, place)?);
+        let mut old = None;
+        if let Some(against) = self.against {
+            if subject.is_stored_pod() {
+                is_unplaced =
+                    node.is_some() && !changes(&try_with(against, pod.clone())?, true).is_empty();
+                let place = |pod| try_with(against, world.defaulted(pod)).map(|trial| trial.after);
+                pod = world.defaulted(placement::unplace(&pod, self.needs.writes_tags, place)?);
+            }
+            old = Some(try_with(against, pod.clone())?);
         }
-        let old = self
-            .against
-            .map(|old| try_with(old, pod.clone()))
-            .transpose()?;
-        let mut new = try_with(self.policies, pod)?;
-        self.matched.extend(
-            new.steps
-                .iter()
-                .filter(|(_, _, outcome, _)| outcome.is_match())
-                .map(|(rule, ..)| rule),
-        );
+        let new = try_with(self.policies, pod)?;
+        self.matched.extend(new.matched_rules());
 
         let was_denied = old.as_ref().is_some_and(|old| old.denial.is_some());
         if let Some((_, why)) = new.denial {
             self.has_effect |= !was_denied;
-            return Ok(if was_denied {
-                (Fate::Unchanged, Vec::new(), is_unplaced)
+            let (fate, details) = if was_denied {
+                (Fate::Unchanged, Vec::new())
             } else {
-                (Fate::Denied, vec![why], is_unplaced)
+                (Fate::Denied, vec![why])
+            };
+            return Ok(Judgement {
+                fate,
+                details,
+                is_unplaced,
             });
         }
-        let mut lines = match old {
-            Some(old) => {
-                new.before = old.after;
-                describe(placement::changes(&new.before, &new.after))
-            }
-            None => changes(&new, subject.is_stored_pod()),
+        let (before, mut details) = match &old {
+            Some(old) => (
+                &old.after,
+                describe(&placement::differences(&old.after, &new.after)),
+            ),
+            None => (&new.before, changes(&new, subject.is_stored_pod())),
         };
-        is_unplaced |= self.against.is_none() && is_running && !lines.is_empty();
-        lines.extend(was_denied.then(|| "no longer denied".to_owned()));
-        self.has_effect |= !lines.is_empty();
-        let fate = match (
-            self.has_a_node(&new.after, subject.bound_to.as_deref()),
-            lines.is_empty(),
-        ) {
-            (false, _) => Fate::NoNode,
-            (true, true) => Fate::Unchanged,
-            (true, false) => Fate::Changed,
-        };
-        if fate == Fate::NoNode && !self.has_a_node(&new.before, subject.bound_to.as_deref()) {
-            lines.push("it has no node without this policy either".to_owned());
+        is_unplaced |= old.is_none() && node.is_some() && !details.is_empty();
+        if was_denied {
+            details.push("no longer denied".to_owned());
         }
-        Ok((fate, lines, is_unplaced))
+        self.has_effect |= !details.is_empty();
+        let mut fate = if details.is_empty() {
+            Fate::Unchanged
+        } else {
+            Fate::Changed
+        };
+        if !self.has_a_node(&new.after, node) {
+            fate = Fate::NoNode;
+            if !self.has_a_node(before, node) {
+                details.push("it has no node without this policy either".to_owned());
+            }
+        }
+        Ok(Judgement {
+            fate,
+            details,
+            is_unplaced,
+        })
     }
 
+    /// `current` is the node that it is on, which is the likeliest to fit.
     fn has_a_node(&mut self, pod: &Json, current: Option<&str>) -> bool {
         if self.nodes.is_empty() {
             return true;
         }
         let constraints = Constraints::of(pod);
-        let current = current.and_then(|name| {
-            self.nodes
-                .binary_search_by_key(&name, |node| fit::name(node))
-                .ok()
-        });
         if current
-            .and_then(|index| self.nodes.get(index))
+            .and_then(|name| self.nodes.get(name))
             .is_some_and(|node| constraints.allow(node))
         {
             return true;
         }
-        let [tolerations, selector, name] =
-            ["tolerations", "nodeSelector", "nodeName"].map(|field| pod.at(&["spec", field]));
         if self.fits.len() >= MAX_REMEMBERED_FITS {
             self.fits.clear();
         }
+        let [tolerations, selector, name] = [
+            PodField::Tolerations,
+            PodField::NodeSelector,
+            PodField::NodeName,
+        ]
+        .map(|field| pod.at(field.path()));
         let key = format!("{tolerations}{selector}{name}{}", pod.at(&REQUIRED_TERMS));
         *self
             .fits
             .entry(key)
-            .or_insert_with(|| self.nodes.iter().any(|node| constraints.allow(node)))
+            .or_insert_with(|| self.nodes.values().any(|node| constraints.allow(node)))
     }
 
     fn share(&mut self, text: &str) -> Rc<str> {
@@ -194,11 +238,16 @@ impl<'p> Survey<'p> {
     }
 
     pub fn unmatched_rules(&self) -> Vec<&'p Rule> {
-        self.policies
-            .rules()
-            .into_iter()
-            .filter(|rule| !rule.is_group() && !self.matched.contains(&rule.number))
-            .collect()
+        let mut rules = self.policies.rules();
+        rules.retain(|rule| !rule.is_group() && !self.matched.contains(&rule.number));
+        rules
+    }
+}
+
+impl Count {
+    pub fn add(&mut self, other: Self) {
+        self.pods = self.pods.saturating_add(other.pods);
+        self.unplaced += other.unplaced;
     }
 }
 
@@ -207,34 +256,13 @@ fn changes(trial: &Trial, is_stored: bool) -> Vec<String> {
     if trial.patch.is_empty() {
         return Vec::new();
     }
-    let mut changes = placement::changes(&trial.before, &trial.after);
-    changes.retain(|(_, setting)| !(is_stored && setting.place == &GATES));
-    describe(changes)
-}
-
-fn describe(changes: Vec<(char, placement::Setting)>) -> Vec<String> {
-    changes
-        .iter()
-        .map(|(mark, setting)| format!("{mark} {setting}").replace('\n', "\\n"))
-        .collect()
-}
-
-impl Fate {
-    pub const ALL: [Self; 5] = [
-        Self::Changed,
-        Self::Denied,
-        Self::NoNode,
-        Self::Unchanged,
-        Self::Finished,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Denied => "denied",
-            Self::NoNode => "noNode",
-            Self::Changed => "changed",
-            Self::Unchanged => "unchanged",
-            Self::Finished => "finished",
-        }
+    let mut differences = placement::differences(&trial.before, &trial.after);
+    if is_stored {
+        differences.retain(|difference| difference.setting.field != PodField::Gates);
     }
+    describe(&differences)
+}
+
+fn describe(differences: &[Difference]) -> Vec<String> {
+    differences.iter().map(Difference::to_string).collect()
 }

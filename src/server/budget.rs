@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use crate::document::{MAX_TREE_BYTES, most_tree_bytes};
 use crate::kube::review::MAX_REVIEW_BYTES;
-use crate::runtime::os;
-use crate::runtime::threads::Monitor;
+use crate::system::os;
+use crate::system::sync::Monitor;
 
 /// Reviews within both of these, which is nearly all, never wait for larger ones. The numbers of connections
 /// and of workers bound them.
@@ -20,6 +20,7 @@ pub struct Budget {
     trees: Monitor<usize>,
 }
 
+/// Room that is given back when this is dropped.
 pub struct Share<'b> {
     pool: &'b Monitor<usize>,
     bytes: usize,

@@ -5,14 +5,15 @@ use std::net::{Shutdown, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::runtime::metrics;
-use crate::runtime::threads::{Monitor, lock};
+use crate::system::sync::{Monitor, lock};
+use crate::telemetry::metrics;
 
 /// A connection this young is about to bring its first request, so a shutdown waits for it.
 const NEWBORN: Duration = Duration::from_secs(1);
 /// For a closed connection's thread to notice.
 const EVICTION_TIME: Duration = Duration::from_millis(200);
 
+/// What a connection is doing.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Activity {
     Idle,
@@ -23,11 +24,13 @@ pub enum Activity {
     Closed,
 }
 
+/// One client's socket.
 pub struct Connection {
     pub stream: TcpStream,
     state: Mutex<State>,
 }
 
+/// What decides whether a connection may be closed to make room.
 #[derive(Clone, Copy)]
 struct State {
     activity: Activity,
@@ -48,6 +51,7 @@ impl Connection {
         }
     }
 
+    /// It has brought a whole request.
     pub fn prove(&self) {
         lock(&self.state).is_proven = true;
     }
@@ -57,6 +61,7 @@ impl Connection {
     }
 }
 
+/// All that are open.
 pub struct Connections {
     open: Monitor<Vec<Arc<Connection>>>,
     cap: usize,

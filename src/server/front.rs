@@ -9,9 +9,11 @@ use rustls::{ServerConnection, StreamOwned};
 use super::budget::{SMALL_BODY_BYTES, Share};
 use super::connections::{Activity, Connection};
 use super::http::{Head, Response};
+use super::routes;
 use super::socket::{TICK, Timed, read_more};
-use super::{Server, routes};
-use crate::runtime::{metrics, os};
+use super::state::Server;
+use crate::system::os;
+use crate::telemetry::metrics;
 
 const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
 /// For a request's head, for its body, and for a reply.
@@ -74,6 +76,7 @@ fn linger(mut socket: Timed<&TcpStream>) -> io::Result<()> {
     io::copy(&mut socket, &mut io::sink()).map(drop)
 }
 
+/// A connection whose handshake is done.
 struct Session<'s> {
     server: &'s Server,
     connection: &'s Connection,
@@ -203,6 +206,7 @@ fn out_of_room() -> Response {
     Response::overloaded("too many large reviews at once")
 }
 
+/// Counts a refusal of the client's request.
 fn counted(response: Response) -> Response {
     if (400..500).contains(&response.status) {
         metrics::REFUSED.add(&[&response.status.to_string()], 1.0);

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use crate::document::Json;
 use crate::kube::review::MAX_REVIEW_BYTES;
-use crate::runtime::clock;
-use crate::runtime::trace::Context;
+use crate::system::clock;
+use crate::telemetry::trace::Context;
 
 pub const MAX_HEAD_BYTES: usize = 16 << 10;
 const MAX_HEADERS: usize = 100;
@@ -30,6 +30,7 @@ pub struct Head {
     pub trace: Option<Context>,
 }
 
+/// A reply, before it is framed.
 #[derive(Debug)]
 pub struct Response {
     pub status: u16,

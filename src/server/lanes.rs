@@ -18,9 +18,11 @@ use super::http::Response;
 use super::socket::{Timed, read_more};
 use crate::admit::Patience;
 use crate::engine::Endpoint;
-use crate::runtime::threads::{self, Monitor};
-use crate::runtime::trace::Context;
-use crate::runtime::{clock, metrics, random};
+use crate::system::random::random;
+use crate::system::sync::Monitor;
+use crate::system::{clock, threads};
+use crate::telemetry::metrics;
+use crate::telemetry::trace::Context;
 
 const TICK: Duration = Duration::from_millis(50);
 const OPENING_TIME: Duration = Duration::from_secs(10);
@@ -54,7 +56,7 @@ impl Job {
         let mut parts = path.split('/').skip(1);
         let (endpoint, patience) = (parts.next()?, parts.next()?.parse::<u8>().ok()?);
         Some(Self {
-            endpoint: [Endpoint::Mutate, Endpoint::Validate]
+            endpoint: Endpoint::ALL
                 .into_iter()
                 .find(|known| known.name() == endpoint)?,
             patience: [Patience::Wait, Patience::Defer, Patience::Never]
@@ -110,15 +112,15 @@ fn work(server: &tiny_http::Server, decide: &impl Fn(Job, &[u8]) -> Response) {
             .read_exact(&mut body)
             .ok()
             .and_then(|()| Job::from_path(request.url()));
-        let response = job.map_or_else(
-            || Response::error(404, "no job"),
-            |job| {
+        let response = match job {
+            Some(job) => {
                 catch_unwind(AssertUnwindSafe(|| decide(job, &body))).unwrap_or_else(|_| {
                     metrics::REVIEWS.add(&[job.endpoint.name(), "panicked"], 1.0);
                     Response::error(500, "podberth failed on this review; its log says where")
                 })
-            },
-        );
+            }
+            None => Response::error(404, "no job"),
+        };
         drop(body);
         // tiny_http's own responses take several writes, and are chunked when long.
         let mut writer = request.into_writer();
@@ -153,6 +155,7 @@ fn receive(lane: &mut Timed<UnixStream>, received: &mut Vec<u8>) -> io::Result<R
 /// The lanes that are free.
 pub struct Lanes(Monitor<Vec<UnixStream>>);
 
+/// A lane that is taken, and the worker at its other end.
 pub struct Lane {
     stream: UnixStream,
     home: Arc<Lanes>,
@@ -198,12 +201,12 @@ impl Lane {
             Ok(_) => home.0.hand_over(|free| free.push(lane.stream)),
             Err(error) => lost(error),
         };
-        thread::Builder::new()
+        if let Err(error) = thread::Builder::new()
             .name("reclaim".to_owned())
             .spawn(reclaim)
-            .err()
-            .into_iter()
-            .for_each(lost);
+        {
+            lost(error);
+        }
         Response::error(503, "the review was not decided in time")
     }
 }

@@ -8,9 +8,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::connections::Connection;
-use super::{Server, front};
-use crate::runtime::metrics;
-use crate::runtime::os::{self, Stop};
+use super::front;
+use super::state::Server;
+use crate::system::os::{self, Stop};
+use crate::telemetry::metrics;
 
 /// How often the accepting thread looks for a signal.
 const SIGNAL_CHECK: Duration = Duration::from_millis(100);
@@ -40,9 +41,11 @@ pub fn run(
     // Closing the listener would reset the connections that wait in its queue.
     listener.set_nonblocking(true)?;
     let drain_ends = Instant::now() + DRAIN_TIME;
-    (0..server.connections.count() + 1024)
-        .take_while(|_| accept(&listener, server))
-        .for_each(drop);
+    for _ in 0..server.connections.count() + 1024 {
+        if !accept(&listener, server) {
+            break;
+        }
+    }
     drop(listener);
     while !server.connections.are_all_idle() && Instant::now() < drain_ends {
         thread::sleep(PAUSE);
@@ -55,11 +58,9 @@ pub fn run(
 fn accept(listener: &TcpListener, server: &Arc<Server>) -> bool {
     match listener.accept() {
         Ok((stream, _)) => {
-            server
-                .connections
-                .add(stream)
-                .into_iter()
-                .for_each(|connection| spawn(server, connection));
+            if let Some(connection) = server.connections.add(stream) {
+                spawn(server, connection);
+            }
             true
         }
         Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
@@ -78,17 +79,17 @@ fn accept(listener: &TcpListener, server: &Arc<Server>) -> bool {
 }
 
 fn spawn(server: &Arc<Server>, connection: Arc<Connection>) {
-    /// Frees the connection's place however its thread ends, or if it never starts.
-    struct Place(Arc<Server>, Arc<Connection>);
-    impl Drop for Place {
+    /// Frees the connection's seat however its thread ends, or if it never starts.
+    struct Seat(Arc<Server>, Arc<Connection>);
+    impl Drop for Seat {
         fn drop(&mut self) {
             self.0.connections.remove(&self.1);
         }
     }
-    let place = Place(Arc::clone(server), connection);
+    let seat = Seat(Arc::clone(server), connection);
     let serve = move || {
-        let place = place;
-        if let Err(error) = front::serve(&place.0, &place.1) {
+        let seat = seat;
+        if let Err(error) = front::serve(&seat.0, &seat.1) {
             log::debug!("a connection ended: {error}");
         }
     };

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::Server;
 use super::http::{Head, Response};
 use super::lanes::{Job, Lanes};
+use super::state::Server;
 use super::worker::MUST_WAIT;
 use crate::admit::Patience;
 use crate::engine::Endpoint;
-use crate::runtime::{metrics, os, threads};
+use crate::system::{os, threads};
+use crate::telemetry::metrics;
 
 /// Shares of `?timeout=`. The API server rounds it up, and needs time to read the reply.
 const WAIT_FOR_A_LANE: f32 = 0.5;
@@ -19,6 +20,7 @@ const WAIT_FOR_A_WORKER: f32 = 0.85;
 /// Reviews that may queue for a patient lane. The rest of the connections stay free for those that need none.
 const MAX_WAITING: usize = 128;
 
+/// Who answers a request: a worker, or the front itself.
 pub enum Route {
     Review(Endpoint),
     Answered(Response),
@@ -76,18 +78,19 @@ fn why_not_ready(server: &Server) -> Option<String> {
         .live
         .as_ref()
         .is_none_or(|live| live.namespaces.is_synced());
-    let conditions = [
-        (os::stop_requested().is_none(), "shutting down"),
-        (
-            server.tls.is_trusted(),
-            "the certificate is not published yet",
-        ),
-        (is_synced, "the namespaces are not listed yet"),
-    ];
-    threads::faults().or(conditions
-        .into_iter()
-        .find(|(holds, _)| !holds)
-        .map(|(_, why)| why.to_owned()))
+    if let Some(faults) = threads::faults() {
+        return Some(faults);
+    }
+    let why = if os::stop_requested().is_some() {
+        "shutting down"
+    } else if !server.tls.is_trusted() {
+        "the certificate is not published yet"
+    } else if !is_synced {
+        "the namespaces are not listed yet"
+    } else {
+        return None;
+    };
+    Some(why.to_owned())
 }
 
 fn render_metrics(server: &Server) -> String {

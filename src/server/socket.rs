@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 /// calls on every request.
 pub const TICK: Duration = Duration::from_millis(500);
 
+/// A stream whose reads and writes fail once the deadline has passed.
 pub struct Timed<S> {
     /// With timeouts of its own.
     pub stream: S,

@@ -1,10 +1,10 @@
 //! What a worker does with a review, and the one place where failures become HTTP.
 
-use super::Webhook;
 use super::http::Response;
 use super::lanes::Job;
+use super::state::Webhook;
 use crate::admit::{Admission, Failure};
-use crate::cluster::Writes;
+use crate::cluster::keptn::KeptnWrites;
 
 /// Between a quick worker and the front only: the review needs a patient lane.
 pub const MUST_WAIT: u16 = 202;
@@ -26,12 +26,12 @@ pub fn decide(
         endpoint,
         deadline,
         patience,
-        writes: Writes::Perform,
+        writes: KeptnWrites::Perform,
         trace,
     };
     match admission.answer(body) {
         Ok(answer) => Response::json(200, answer.reply.into_bytes()),
-        Err(Failure::Malformed(cause)) => Response::error(400, &cause),
+        Err(Failure::Malformed(cause)) => Response::error(400, &cause.to_string()),
         // Not a denial, so that the registration's failurePolicy decides.
         Err(Failure::Unavailable(outage)) => Response {
             invites_retry: outage.is_brief,

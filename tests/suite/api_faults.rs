@@ -3,7 +3,8 @@
 use std::io::{BufReader, Write};
 use std::net::TcpListener;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::sync::{Arc, RwLock};
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -99,11 +100,13 @@ fn the_last_good_copy_serves_through_every_kind_of_failure() {
             "answered 410",
         ),
     ];
+    let mut failing_since = None;
     for (fault, cause) in faults {
         api.answer(fault);
         let failures = || webhook.log().matches("namespaces cannot be listed").count();
         let before = failures();
         until("a list has failed", || failures() > before);
+        failing_since.get_or_insert_with(Instant::now);
         assert_eq!(webhook.pool("known"), "a", "{cause}");
         let unknown = ask(&webhook, "other");
         assert_eq!(
@@ -112,10 +115,10 @@ fn the_last_good_copy_serves_through_every_kind_of_failure() {
         );
         assert_has(unknown.body, cause);
     }
-    assert!(
-        webhook.metric("podberth_namespace_cache_age_seconds") > 2.0
-            && api.count("/elsewhere") == 0
-    );
+    let failing_for = failing_since.unwrap().elapsed().as_secs_f64();
+    let age = || webhook.metric("podberth_namespace_cache_age_seconds");
+    assert!(age() >= failing_for && api.count("/elsewhere") == 0);
+    until("the copy is seen to grow old", || age() > 2.0);
     api.answer(healthy("b"));
     until("it has recovered", || webhook.pool("known") == "b");
 }
@@ -167,6 +170,7 @@ fn lists_are_paged_and_misses_are_shared_and_rationed() {
     assert_eq!(api.count("secrets"), 0);
 
     let mut wire = webhook.client.connect().unwrap();
+    let started = Instant::now();
     for number in 0..2000 {
         let reply = wire
             .call(
@@ -180,8 +184,10 @@ fn lists_are_paged_and_misses_are_shared_and_rationed() {
             "{reply:?}"
         );
     }
+    // The ration is 20 at once and 5 a second, however long the flood took.
+    let ration = 20 + 5 * (started.elapsed().as_secs() as usize + 1);
     assert!(
-        (15..200).contains(&api.count("flood")),
+        (15..=ration).contains(&api.count("flood")),
         "{}",
         api.count("flood")
     );
@@ -229,6 +235,7 @@ fn a_thousand_pods_of_one_replica_set_cost_a_handful_of_calls() {
     });
     let webhook = spawn(&api, &pool_policy().replace("namespace.", "owner."), "1h").ready();
     let pod = owned("ReplicaSet");
+    let started = Instant::now();
     concurrently(10, |_| {
         let mut wire = webhook.client.connect().unwrap();
         (0..100).for_each(|_| {
@@ -244,7 +251,9 @@ fn a_thousand_pods_of_one_replica_set_cost_a_handful_of_calls() {
             )
         });
     });
-    assert!((1..=5).contains(&api.count("GET /apis/apps/v1/namespaces/ns/replicasets/o ")));
+    // One call for each 5 s that the pods took.
+    let lifetimes = 1 + started.elapsed().as_secs() as usize / 5;
+    assert!((1..=lifetimes).contains(&api.count("GET /apis/apps/v1/namespaces/ns/replicasets/o ")));
 }
 
 #[test]
@@ -256,23 +265,25 @@ fn a_hung_api_server_takes_no_worker_from_pods_that_need_no_call() {
         "1h",
     )
     .ready();
-    api.answer(|_| None);
-    let answered = AtomicUsize::new(0);
-    concurrently(41, |number| {
-        if number > 0 {
-            assert_eq!(
-                webhook
-                    .post("/mutate?timeout=8s", &review("known", &owned("ReplicaSet")))
-                    .status(),
-                503
-            );
-            answered.fetch_add(1, Ordering::SeqCst);
-            return;
+    // It hangs for as long as this lock is held, and then drops every connection.
+    let hang = Arc::new(RwLock::new(()));
+    let held = Arc::clone(&hang);
+    api.answer(move |_| held.read().ok().map(|_| String::new()));
+    let (answered, hanging) = (AtomicUsize::new(0), hang.write().unwrap());
+    let post = |path| webhook.post(path, &review("known", &owned("ReplicaSet")));
+    std::thread::scope(|scope| {
+        for _ in 0..40 {
+            scope.spawn(|| {
+                assert_eq!(post("/mutate?timeout=30s").status(), 503);
+                answered.fetch_add(1, Ordering::SeqCst);
+            });
         }
         until("every patient worker waits", || {
             api.count("keptnworkloads") >= 16
         });
-        (0..20).for_each(|_| assert_eq!(webhook.pool("known"), "a"));
+        for _ in 0..20 {
+            assert_eq!(webhook.pool("known"), "a");
+        }
         assert_eq!(
             (
                 webhook.get("/readyz").status(),
@@ -280,7 +291,10 @@ fn a_hung_api_server_takes_no_worker_from_pods_that_need_no_call() {
             ),
             (200, 0)
         );
+        drop(hanging);
     });
+    api.answer(|_| None);
+    assert_eq!(post("/mutate?timeout=8s").status(), 503);
     assert_eq!(
         webhook.metric("podberth_shed_total{reason=\"deadline\"}"),
         0.0,

@@ -28,7 +28,7 @@ fn blocks(language: &str) -> Vec<(String, String)> {
     pages().into_iter().flat_map(of_page).collect()
 }
 
-/// Each runs in testdata/sample.
+/// Each runs in testdata/sample, and must exit with 0 unless an `echo $?` after it shows otherwise.
 #[test]
 fn console_examples_print_what_they_show() {
     let path = format!(
@@ -42,20 +42,24 @@ fn console_examples_print_what_they_show() {
     let examples = blocks("console");
     assert!(examples.len() >= 5);
     for (page, block) in examples {
-        for (line, shown) in format!("\n{block}")
-            .split("\n$ ")
-            .skip(1)
-            .map(|example| example.split_once('\n').unwrap_or((example, "")))
-        {
-            let output = run(
-                Command::new("sh")
-                    .args(["-c", &format!("exec 2>&1; {line}")])
-                    .env_clear()
-                    .env("PATH", &path)
-                    .current_dir("testdata/sample"),
-                "",
+        let block = format!("\n{block}");
+        let mut examples = block.split("\n$ ").skip(1).peekable();
+        while let Some(example) = examples.next() {
+            let (line, shown) = example.split_once('\n').unwrap_or((example, ""));
+            let status = match examples.next_if(|next| next.starts_with("echo $?\n")) {
+                Some(echo) => echo.lines().nth(1).unwrap().parse().unwrap(),
+                None => 0,
+            };
+            let mut shell = Command::new("sh");
+            shell
+                .args(["-c", &format!("exec 2>&1; {line}")])
+                .current_dir("testdata/sample");
+            let output = run(shell.env_clear().env("PATH", &path), "");
+            assert_eq!(
+                (output.code, output.stdout.trim_end()),
+                (Some(status), shown.trim_end()),
+                "{page}: {line}"
             );
-            assert_eq!(output.stdout.trim_end(), shown.trim_end(), "{page}: {line}");
         }
     }
 }

@@ -6,6 +6,7 @@ mod client_faults;
 mod cluster;
 mod commands;
 mod docs;
+mod layers;
 mod release;
 mod released;
 mod serving;

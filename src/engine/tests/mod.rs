@@ -9,13 +9,13 @@ mod properties;
 use base64::Engine as _;
 use serde_json::{Value, json};
 
-use super::facts::{Fact, Facts, Outage, Want};
-use super::{Endpoint, Pending, Question, decide};
-use crate::document::{self, view::View};
+use super::fact::{Fact, Outage, OwnerKey, Want};
+use super::{Endpoint, Facts, Pending, Question, decide};
+use crate::document::{self, View};
 use crate::kube::meta::Meta;
 use crate::kube::review::Review;
 use crate::policy::PolicySet;
-use crate::policy::load::{File, Source, load};
+use crate::policy::load::{PolicyFile, Source, load};
 
 fn yaml(text: &str) -> Value {
     serde_json::from_str(&document::parse_one(text).unwrap().to_json().to_string()).unwrap()
@@ -24,12 +24,12 @@ fn yaml(text: &str) -> Value {
 /// `body` is a policy without its first two lines.
 fn try_load(body: &str) -> Result<PolicySet, String> {
     let bytes = format!("apiVersion: podberth/v1\nkind: Policy\n{body}").into_bytes();
-    load(&[Source::Policy(File {
+    load(&[Source::Policy(PolicyFile {
         name: "p.yaml".into(),
         bytes,
     })])
     .map(|loaded| loaded.set)
-    .map_err(|errors| errors.join("\n"))
+    .map_err(|errors| errors.to_string())
 }
 
 /// The creation of a pod in namespace `ns`, until a method says otherwise.
@@ -118,7 +118,7 @@ impl Case {
         let body =
             json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": self.request})
                 .to_string();
-        let review = Review::parse(body.as_bytes()).unwrap();
+        let review = Review::parse(body.as_bytes(), &self.policies.review_view).unwrap();
         let (mut facts, mut fetched) = (Facts::default(), Vec::new());
         let question = |explain| Question {
             policies: &self.policies,
@@ -174,8 +174,8 @@ impl Case {
                 });
             }
             Want::Namespace => ("Namespace", namespace),
-            Want::Owner { workload, name, .. } | Want::Fresh { workload, name } => {
-                (workload.kind, &**name)
+            Want::Owner(OwnerKey { workload, .. }) | Want::Current(workload) => {
+                (workload.kind.name(), &*workload.name)
             }
         };
         let found = self

@@ -9,8 +9,12 @@ pub mod wire;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
+use std::net::TcpStream;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
@@ -252,12 +256,25 @@ pub fn concurrently<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> 
     })
 }
 
+/// A loopback address that stays free until its caller's child listens on it.
+///
+/// The kernel gives out no port this low by itself, and the claim keeps other test runs off it.
 pub fn free_address() -> String {
-    std::net::TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .to_string()
+    static CLAIMS: Mutex<Vec<UnixListener>> = Mutex::new(Vec::new());
+    let range = read("/proc/sys/net/ipv4/ip_local_port_range");
+    let lowest_given_out: u16 = range.split_whitespace().next().unwrap().parse().unwrap();
+    for port in (1024..lowest_given_out).rev() {
+        let name = SocketAddr::from_abstract_name(format!("podberth-test-port-{port}")).unwrap();
+        let address = format!("127.0.0.1:{port}");
+        if let Ok(claim) = UnixListener::bind_addr(&name) {
+            CLAIMS.lock().unwrap().push(claim);
+            // Only a connection is tried, since a listener could leak into a child that is starting.
+            if TcpStream::connect(&address).is_err() {
+                return address;
+            }
+        }
+    }
+    panic!("no port below {lowest_given_out} is free");
 }
 
 /// The documents of a YAML text, as another parser's tree gives them.

@@ -1,0 +1,8 @@
+//! The one driver: decode, fetch facts, decide, perform effects, encode. Every command goes through it.
+
+mod driver;
+mod failure;
+mod report;
+
+pub use driver::{Admission, Patience};
+pub use failure::Failure;

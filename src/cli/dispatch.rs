@@ -1,0 +1,80 @@
+//! Finds the command, and turns how it ends into an exit status.
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use super::args::Command;
+use super::error::{CommandError, Status, usage};
+use super::output::{diagnose, print};
+use super::{certs, check, explain, mutate, plan, review, serve, test};
+use crate::document::{did_you_mean, quoted};
+
+const COMMANDS: [&Command; 8] = [
+    &serve::COMMAND,
+    &check::COMMAND,
+    &explain::COMMAND,
+    &plan::COMMAND,
+    &mutate::COMMAND,
+    &test::COMMAND,
+    &review::COMMAND,
+    &certs::COMMAND,
+];
+
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let words = arguments.into_iter().map(|word| {
+        word.into_string()
+            .map_err(|word| usage(format!("{word:?} is not UTF-8")))
+    });
+    match words
+        .collect::<Result<Vec<_>, _>>()
+        .and_then(|words| dispatch(&words))
+    {
+        Ok(status) => ExitCode::from(status as u8),
+        Err(error) => {
+            diagnose(error);
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn dispatch(words: &[String]) -> Result<Status, CommandError> {
+    let is_help = |word: &String| matches!(&**word, "--help" | "-h");
+    let text = match words {
+        [] => return Err(usage(overview().trim_end())),
+        [word] if is_help(word) || word == "help" => overview(),
+        [word] if matches!(&**word, "--version" | "-V" | "version") => {
+            format!("podberth {}\n", env!("CARGO_PKG_VERSION"))
+        }
+        [word, name] if word == "help" => find(name)?.help(),
+        [name, rest @ ..] if rest.iter().any(is_help) => find(name)?.help(),
+        [name, rest @ ..] => {
+            let command = find(name)?;
+            let args = command
+                .parse(rest)
+                .map_err(|why| usage(format!("{why}\nSee: podberth {name} --help")))?;
+            return (command.run)(&args);
+        }
+    };
+    print(&text)?;
+    Ok(Status::Success)
+}
+
+fn find(name: &str) -> Result<&'static Command, CommandError> {
+    if let Some(command) = COMMANDS.into_iter().find(|command| command.name == name) {
+        return Ok(command);
+    }
+    let hint = did_you_mean(name, COMMANDS.map(|command| command.name));
+    Err(usage(format!("unknown command {}{hint}", quoted(name))))
+}
+
+fn overview() -> String {
+    let commands = COMMANDS
+        .map(|command| format!("  {:8} {}\n", command.name, command.summary))
+        .concat();
+    format!(
+        "podberth places pods: a Kubernetes admission webhook, and tools to try its rules beforehand.\n\n\
+         Usage: podberth COMMAND [FLAGS]\n\nCommands:\n{commands}\n\
+         See podberth COMMAND --help for a command's flags, and podberth --version for the version.\n\
+         Exit status: 0 success, 1 a finding (denial, failed test, difference), 2 bad usage or input.\n"
+    )
+}

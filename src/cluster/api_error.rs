@@ -1,0 +1,45 @@
+//! Why a call to the API server failed.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::engine::fact::Outage;
+
+/// A refusal by the API server, or the lack of an answer.
+#[derive(Debug)]
+pub struct ApiError {
+    /// `None` when there was no usable reply.
+    pub status: Option<u16>,
+    pub message: String,
+    pub retry_after: Option<Duration>,
+}
+
+impl ApiError {
+    pub(super) fn unusable(message: impl Into<String>) -> Self {
+        Self {
+            status: None,
+            message: message.into(),
+            retry_after: None,
+        }
+    }
+
+    /// `what` says what could not be done.
+    pub fn outage(&self, what: &str) -> Outage {
+        Outage {
+            cause: format!("{what}: {self}"),
+            is_brief: self.status == Some(429) || self.retry_after.is_some(),
+        }
+    }
+}
+
+impl fmt::Display for ApiError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.status {
+            Some(status) if self.message.is_empty() => {
+                write!(f, "the API server answered {status}")
+            }
+            Some(status) => write!(f, "the API server answered {status}: {}", self.message),
+            None => write!(f, "no usable answer from the API server: {}", self.message),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Makes one of Keptn's objects right: create, update, or nothing. Replicas may race; the loser reads
+//! again.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::events::KeptnEvent;
+use crate::cluster::address;
+use crate::cluster::api_error::ApiError;
+use crate::cluster::client::Method;
+use crate::cluster::live::Live;
+use crate::cluster::lookup::Cluster;
+use crate::document::Json;
+use crate::engine::fact::Outage;
+use crate::keptn::{Effect, WriteVerb};
+use crate::system::clock;
+use crate::system::random::jittered;
+use crate::telemetry::trace::{Context, Span, SpanKind};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(5);
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+
+/// What to do about the objects that a decision calls for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum KeptnWrites {
+    Perform,
+    /// Reads what is stored, and only says what it would write.
+    Record,
+    /// Leaves them alone.
+    Skip,
+}
+
+/// Why an object could not be made right.
+pub enum WriteError {
+    /// Trying again would not help, so the pod is denied with this message.
+    Refused(String),
+    Unavailable(Outage),
+}
+
+/// Returns the object that was, or would be, written.
+pub fn ensure(
+    cluster: &Cluster,
+    effect: &Effect,
+    writes: KeptnWrites,
+    parent: Context,
+    deadline: Instant,
+) -> Result<Option<Json<'static>>, WriteError> {
+    let span = Span::start(Some(parent));
+    let result = match &cluster.live {
+        Some(live) => ensure_live(live, effect, writes, span.context, deadline),
+        None => {
+            let stored =
+                cluster
+                    .objects
+                    .keptn_object(effect.kind, effect.namespace(), effect.name());
+            Ok(next_write(effect, stored, span.context).map(|(_, object)| object))
+        }
+    };
+    let error = match &result {
+        Ok(None) => return result,
+        Ok(Some(_)) => None,
+        Err(WriteError::Refused(cause) | WriteError::Unavailable(Outage { cause, .. })) => {
+            Some(&**cause)
+        }
+    };
+    span.end(
+        effect.span,
+        SpanKind::Client,
+        effect.span_attributes(),
+        error,
+    );
+    result
+}
+
+/// `None` if what is stored is right.
+fn next_write(
+    effect: &Effect,
+    stored: Option<&Json>,
+    context: Context,
+) -> Option<(WriteVerb, Json<'static>)> {
+    if let Some(stored) = stored {
+        return Some((WriteVerb::Update, effect.updated(stored)?));
+    }
+    let mut object = effect.object.clone();
+    object.set_at(
+        &["metadata", "annotations", "traceparent"],
+        context.to_string().into(),
+    );
+    Some((WriteVerb::Create, object))
+}
+
+fn ensure_live(
+    live: &Live,
+    effect: &Effect,
+    writes: KeptnWrites,
+    context: Context,
+    deadline: Instant,
+) -> Result<Option<Json<'static>>, WriteError> {
+    let (api_version, plural) = (effect.object.text("apiVersion"), effect.kind.api().plural);
+    let path = |name| address::path(api_version, effect.namespace(), plural, name);
+    let mut pause = FIRST_PAUSE;
+    loop {
+        let stored = live.client.get(&path(effect.name()), deadline);
+        let stored = stored.map_err(|error| failure(effect, None, &error))?;
+        let Some((verb, object)) = next_write(effect, stored.as_ref(), context) else {
+            return Ok(None);
+        };
+        if writes != KeptnWrites::Perform {
+            return Ok(Some(object));
+        }
+        let (method, name) = match verb {
+            WriteVerb::Create => (Method::Post, ""),
+            WriteVerb::Update => (Method::Put, effect.name()),
+        };
+        let sent = live.client.send(method, &path(name), &object, deadline);
+        let lost_a_race = |error: &ApiError| {
+            error.status == Some(409) || (verb == WriteVerb::Update && error.status == Some(404))
+        };
+        if sent.as_ref().is_err_and(lost_a_race) && 2 * pause < clock::left(deadline) {
+            thread::sleep(jittered(pause));
+            pause = (2 * pause).min(LONGEST_PAUSE);
+            continue;
+        }
+        let event = KeptnEvent::of(effect, sent.as_ref().unwrap_or(&object), verb, sent.is_ok());
+        if let (Some(queue), Some(event)) = (&live.keptn_events, event) {
+            queue.push(event);
+        }
+        return sent
+            .map(Some)
+            .map_err(|error| failure(effect, Some(verb), &error));
+    }
+}
+
+/// `write` is `None` if it was the read that failed.
+fn failure(effect: &Effect, write: Option<WriteVerb>, error: &ApiError) -> WriteError {
+    let verb = write.map_or("get", WriteVerb::name);
+    let what = format!(
+        "podberth cannot {verb} {}",
+        address::describe(effect.kind.name(), effect.name())
+    );
+    let resource = format!("{}.{}", effect.kind.api().plural, effect.kind.group());
+    WriteError::Refused(match error.status {
+        Some(404)
+            if write == Some(WriteVerb::Create) && !error.message.starts_with("namespaces") =>
+        {
+            let version = effect.object.text("apiVersion");
+            format!("{what}: the CRD {resource} is not installed, or does not serve {version}")
+        }
+        Some(403) if error.message.contains("cannot") => {
+            format!("{what}: its RBAC lacks the right to {verb} {resource}: {error}")
+        }
+        Some(400 | 403 | 404 | 413 | 422) => format!("{what}: {error}"),
+        _ => return WriteError::Unavailable(error.outage(&what)),
+    })
+}

@@ -1,0 +1,61 @@
+//! Routes each kind of fact to where it is kept.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::live::Live;
+use super::namespaces::Namespaces;
+use crate::engine::fact::{Fact, OwnerKey, Want};
+use crate::objects::Objects;
+
+/// Objects from files come first. With no API server, they are all there is.
+#[derive(Default)]
+pub struct Cluster {
+    pub objects: Objects,
+    pub live: Option<Live>,
+}
+
+impl Cluster {
+    /// The fact, if it takes no call to the API server.
+    pub fn known(&self, namespace: &str, want: &Want) -> Option<Fact> {
+        let from_file = match want {
+            Want::Namespace => self.objects.namespace(namespace),
+            Want::Owner(OwnerKey { workload, .. }) | Want::Current(workload) => self
+                .objects
+                .workload(workload.kind, namespace, &workload.name),
+        };
+        if let Some(meta) = from_file {
+            return Some(Fact::Found(Arc::clone(meta)));
+        }
+        let Some(live) = &self.live else {
+            return Some(Fact::Absent);
+        };
+        match want {
+            Want::Namespace => live.namespaces.known(namespace),
+            Want::Owner(key) => live.owners.known(namespace, key),
+            Want::Current(workload) => super::owners::if_impossible(namespace, workload),
+        }
+    }
+
+    /// Asks the API server.
+    pub fn fetch(&self, namespace: &str, want: &Want, deadline: Instant) -> Fact {
+        let Some(live) = &self.live else {
+            return Fact::Absent;
+        };
+        match want {
+            Want::Namespace => live.namespaces.fetch(namespace, deadline),
+            Want::Owner(key) => live.owners.fetch(namespace, key, deadline),
+            Want::Current(workload) => live.owners.read(namespace, workload, deadline),
+        }
+    }
+
+    /// The cache that this namespace is served from, if a fresh read could differ from it.
+    pub fn cache_of(&self, namespace: &str) -> Option<&Namespaces> {
+        let live = self.live.as_ref()?;
+        if self.objects.namespace(namespace).is_some() {
+            None
+        } else {
+            Some(&live.namespaces)
+        }
+    }
+}

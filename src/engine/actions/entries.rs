@@ -1,0 +1,74 @@
+//! Single values: an entry of a map, or a name.
+
+use std::borrow::Cow;
+
+use crate::document::Json;
+use crate::engine::editor::{Editor, Existing, Wish};
+use crate::engine::halt::{Halt, deny};
+use crate::engine::refusal::Refusal;
+use crate::kube::field::{PodField, ScalarField};
+use crate::kube::meta::MAX_ANNOTATION_BYTES;
+use crate::kube::patch::{Segment, child, path};
+use crate::kube::pod::DEFAULT_SCHEDULER;
+use crate::kube::selector::Tags;
+use crate::policy::action::OnConflict;
+use crate::policy::glob::Globs;
+
+/// An entry of `nodeSelector`, `labels` or `annotations`.
+pub fn set<'a>(
+    editor: &mut Editor<'_, 'a>,
+    field: PodField,
+    key: Cow<'a, str>,
+    value: Json<'a>,
+    on_conflict: OnConflict,
+) -> Result<(), Halt> {
+    let own = editor.pod().field(field).entry_text(&key);
+    let existing = Existing::compare(own, value.as_str().unwrap_or_default());
+    let path = child(path(field.path()), Segment::Key(key));
+    editor.set(
+        Wish {
+            path,
+            value,
+            existing,
+        },
+        on_conflict,
+    )?;
+    if field == PodField::Tags(Tags::Annotations) {
+        let pairs = editor.pod().field(field).pairs();
+        let bytes: usize = pairs.map(|(key, value)| key.len() + value.len()).sum();
+        if bytes > MAX_ANNOTATION_BYTES {
+            return deny(Refusal::AnnotationsTooLarge);
+        }
+    }
+    Ok(())
+}
+
+/// The scheduler, or a class. The names in `unset` count as none.
+pub fn set_name<'a>(
+    editor: &mut Editor<'_, 'a>,
+    field: ScalarField,
+    name: Cow<'a, str>,
+    on_conflict: OnConflict,
+    unset: &Globs,
+) -> Result<(), Halt> {
+    let (own, path) = (
+        editor.pod().scalar(field),
+        path(PodField::Scalar(field).path()),
+    );
+    // The API server fills in the default scheduler before any webhook sees the pod.
+    let is_default = field == ScalarField::Scheduler && own == DEFAULT_SCHEDULER;
+    let is_unset = own.is_empty() || is_default || unset.matches(own);
+    let existing = if is_unset && !editor.is_locked(&path) {
+        Existing::Unset
+    } else {
+        Existing::compare(Some(own), &name)
+    };
+    editor.set(
+        Wish {
+            path,
+            value: Json::String(name),
+            existing,
+        },
+        on_conflict,
+    )
+}

@@ -1,0 +1,60 @@
+//! Variables, in every container and init container.
+
+use crate::document::Json;
+use crate::engine::editor::{Editor, Existing, Wish};
+use crate::engine::halt::Halt;
+use crate::kube::patch::{Segment, path};
+use crate::kube::pod::CONTAINER_LISTS;
+use crate::policy::action::OnConflict;
+
+/// `wanted` is a list as in a pod, or a map.
+pub fn set(editor: &mut Editor, wanted: &Json, on_conflict: OnConflict) -> Result<(), Halt> {
+    let listed = wanted
+        .items()
+        .iter()
+        .map(|variable| (variable.text("name"), variable.text("value")));
+    for (name, value) in listed.chain(wanted.pairs()) {
+        let mut variable = Json::object([("name", name.to_owned().into())]);
+        if !value.is_empty() {
+            variable.set("value", value.to_owned().into());
+        }
+        for list in CONTAINER_LISTS {
+            for index in 0..editor.pod().spec().get(list).items().len() {
+                let container = editor.pod().spec().get(list).items().get(index);
+                let own = container.map_or(&[][..], |container| container.get("env").items());
+                let (position, existing) = find(own, name, value);
+                let mut path = path(&["spec", list]);
+                path.extend([
+                    Segment::Index(index),
+                    Segment::Key("env".into()),
+                    Segment::Index(position),
+                ]);
+                editor.set(
+                    Wish {
+                        path,
+                        value: variable.clone(),
+                        existing,
+                    },
+                    on_conflict,
+                )?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Where the variable is or would go. Of two entries with one name, the last counts.
+fn find(env: &[Json], name: &str, value: &str) -> (usize, Existing) {
+    let Some((position, own)) = env
+        .iter()
+        .enumerate()
+        .rfind(|(_, own)| own.text("name") == name)
+    else {
+        return (env.len(), Existing::Unset);
+    };
+    if own.text("value") == value && own.get("valueFrom").is_null() {
+        return (position, Existing::Same);
+    }
+    // It may be a secret, and a denial is logged.
+    (position, Existing::Other("another value".to_owned()))
+}

@@ -1,0 +1,231 @@
+//! `inTree`: PodNodeSelector, PodTolerationRestriction and ExtendedResourceToleration, in the API
+//! server's order.
+
+use std::collections::BTreeMap;
+
+use super::{entries, tolerations};
+use crate::document::{Invalid, Json, View, WrongType, quoted, require};
+use crate::engine::editor::Editor;
+use crate::engine::halt::{Halt, deny};
+use crate::engine::phase::Phase;
+use crate::engine::refusal::Refusal;
+use crate::kube::field::PodField;
+use crate::kube::patch::Segment;
+use crate::kube::selector::Tags;
+use crate::kube::toleration::{DAEMON, DEFAULTS, HOST_NETWORK_DAEMON, MEMORY_PRESSURE, Toleration};
+use crate::kube::{resources, syntax};
+use crate::policy::action::{InTree, OnConflict};
+
+const NODE_SELECTOR: &str = "scheduler.alpha.kubernetes.io/node-selector";
+const DEFAULT_TOLERATIONS: &str = "scheduler.alpha.kubernetes.io/defaultTolerations";
+const ALLOW_LIST: &str = "scheduler.alpha.kubernetes.io/tolerationsWhitelist";
+
+/// In one annotation, and of one pod's extended resources. A tenant chooses these, and each is work
+/// for us.
+const MAX_ENTRIES: usize = 256;
+
+pub fn run(editor: &mut Editor, plugins: &InTree, phase: &Phase) -> Result<(), Halt> {
+    let review = editor.evidence().review;
+    if !review.is_for_pods() {
+        return Ok(());
+    }
+    if plugins.node_selector && review.creates_pod() {
+        select_nodes(editor, phase)?;
+    }
+    if plugins.toleration_restriction && phase.places() {
+        add_default_tolerations(editor)?;
+    }
+    if plugins.extended_resources && phase.places() {
+        tolerate_extended_resources(editor)?;
+    }
+    if plugins.toleration_restriction {
+        check_allow_list(editor, plugins, phase)?;
+    }
+    Ok(())
+}
+
+fn select_nodes(editor: &mut Editor, phase: &Phase) -> Result<(), Halt> {
+    let text = annotation(editor, NODE_SELECTOR)?;
+    let selector = parse_selector(&text).map_err(|why| unusable(NODE_SELECTOR, why))?;
+    for (key, value) in selector {
+        let (key, wanted) = (key.to_owned(), value.to_owned());
+        if let Some(own) = editor
+            .pod()
+            .field(PodField::NodeSelector)
+            .get(&key)
+            .as_str()
+            && own != wanted
+        {
+            return deny(Refusal::SelectorAgainstNamespace {
+                key,
+                own: own.to_owned(),
+                wanted,
+            });
+        }
+        if phase.places() {
+            entries::set(
+                editor,
+                PodField::NodeSelector,
+                key.into(),
+                wanted.into(),
+                OnConflict::Deny,
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn add_default_tolerations(editor: &mut Editor) -> Result<(), Halt> {
+    let defaults = listed_tolerations(editor, DEFAULT_TOLERATIONS)?;
+    let mut wanted: Vec<Toleration> = defaults.items().iter().map(Toleration::of).collect();
+    if !resources::is_best_effort(editor.pod()) {
+        wanted.push(MEMORY_PRESSURE);
+    }
+    for &toleration in &wanted {
+        let pod = editor.pod();
+        let others = wanted.iter().copied().filter(|other| *other != toleration);
+        if pod
+            .tolerations()
+            .chain(others)
+            .any(|other| other.covers(toleration))
+        {
+            continue;
+        }
+        toleration
+            .validate()
+            .map_err(|why| unusable(DEFAULT_TOLERATIONS, why))?;
+        // The plugin drops what the new one covers. That matters only for a time limit, which would
+        // come first.
+        let covered = pod
+            .tolerations()
+            .position(|own| own.seconds.is_some() && toleration.covers(own));
+        tolerations::put(
+            editor,
+            covered.map_or(Segment::End, Segment::Index),
+            toleration.to_json(),
+        );
+    }
+    Ok(())
+}
+
+fn tolerate_extended_resources(editor: &mut Editor) -> Result<(), Halt> {
+    let names = resources::extended(editor.pod());
+    if let Err(why) = within_limit(names.len()) {
+        return deny(Refusal::Unusable(
+            why.of("the pod's list of extended resources"),
+        ));
+    }
+    let wanted = names
+        .into_iter()
+        .map(|name| Toleration::exists(name, "NoSchedule").to_json())
+        .collect();
+    tolerations::add(editor, wanted);
+    Ok(())
+}
+
+fn check_allow_list(editor: &Editor, plugins: &InTree, phase: &Phase) -> Result<(), Halt> {
+    let is_daemon = editor.pod().is_daemon();
+    let is_built_in = |toleration: Toleration| {
+        DEFAULTS
+            .iter()
+            .chain([&MEMORY_PRESSURE])
+            .any(|built_in| built_in.covers(toleration))
+            || (is_daemon && (DAEMON.contains(&toleration) || toleration == HOST_NETWORK_DAEMON))
+    };
+    // A namespace that does not exist denies, even if there is nothing to judge.
+    editor.evidence().namespace()?;
+    let mut judged = phase.new_tolerations(editor.evidence().review, editor.pod());
+    if plugins.allow_built_in {
+        judged.retain(|toleration| !is_built_in(*toleration));
+    }
+    if judged.is_empty() {
+        return Ok(());
+    }
+    let list = listed_tolerations(editor, ALLOW_LIST)?;
+    let allowed: Vec<Toleration> = list.items().iter().map(Toleration::of).collect();
+    for toleration in judged {
+        if !allowed.is_empty() && !allowed.iter().any(|allowed| allowed.covers(toleration)) {
+            return deny(Refusal::TolerationNotAllowed(
+                toleration.to_string(),
+                ALLOW_LIST,
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Of the namespace. Empty if it is not set.
+fn annotation(editor: &Editor, key: &str) -> Result<String, Halt> {
+    let namespace = editor.evidence().namespace()?;
+    Ok(namespace
+        .tag(Tags::Annotations, key)
+        .unwrap_or_default()
+        .to_owned())
+}
+
+fn unusable(annotation: &str, why: Invalid) -> Halt {
+    Halt::Deny(Refusal::Unusable(
+        why.of(format_args!("the namespace's {annotation}")),
+    ))
+}
+
+fn listed_tolerations(editor: &Editor, key: &str) -> Result<Json<'static>, Halt> {
+    parse_tolerations(&annotation(editor, key)?).map_err(|why| {
+        let what = format!("{key} is not a JSON list of tolerations");
+        unusable(&what, why)
+    })
+}
+
+/// Only `key=value` pairs: the plugin takes no other operator.
+fn parse_selector(text: &str) -> Result<BTreeMap<&str, &str>, Invalid> {
+    let mut selector = BTreeMap::new();
+    if text.is_empty() {
+        return Ok(selector);
+    }
+    within_limit(text.split(',').count())?;
+    for pair in text.split(',') {
+        let Some((key, value)) = pair.split_once('=') else {
+            return Err(Invalid(format!("{} is not key=value", quoted(pair))));
+        };
+        let (key, value) = (key.trim(), value.trim());
+        syntax::label_key(key)?;
+        syntax::label_value(value)?;
+        selector.insert(key, value);
+    }
+    Ok(selector)
+}
+
+/// A JSON list, read as Go does: field names in any case.
+fn parse_tolerations(text: &str) -> Result<Json<'static>, Invalid> {
+    const FIELDS: [&str; 5] = ["key", "operator", "value", "effect", "tolerationSeconds"];
+    if text.is_empty() {
+        return Ok(Json::Null);
+    }
+    let mut list = View::Whole
+        .read(text)
+        .map_err(|error| Invalid(error.to_string()))?;
+    for item in list.items_mut() {
+        let Json::Object(fields) = item else { continue };
+        for (name, _) in fields {
+            if let Some(field) = FIELDS
+                .into_iter()
+                .find(|field| field.eq_ignore_ascii_case(name))
+            {
+                *name = field.into();
+            }
+        }
+    }
+    if let Err(WrongType { path, expected }) = View::list(Toleration::view()).check(&list) {
+        return Err(Invalid(
+            format!("{path} must be {expected}").trim().to_owned(),
+        ));
+    }
+    within_limit(list.items().len())?;
+    Ok(list.owned())
+}
+
+fn within_limit(entries: usize) -> Result<(), Invalid> {
+    require(entries <= MAX_ENTRIES, || {
+        format!("it has {entries} entries, and the limit is {MAX_ENTRIES}")
+    })
+}

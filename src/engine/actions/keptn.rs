@@ -1,0 +1,53 @@
+//! Carries out the `keptn` action's plan on the pod.
+
+use super::{entries, lists};
+use crate::document::Json;
+use crate::engine::editor::Editor;
+use crate::engine::fact::WorkloadName;
+use crate::engine::halt::{Halt, deny};
+use crate::engine::refusal::Refusal;
+use crate::keptn::{self, Hold, KeptnSettings, PlanError};
+use crate::kube::field::{PodField, ScalarField};
+use crate::kube::selector::Tags;
+use crate::policy::action::OnConflict::Override;
+use crate::policy::glob::Globs;
+
+pub fn run(editor: &mut Editor, settings: &KeptnSettings) -> Result<(), Halt> {
+    let evidence = editor.evidence();
+    if !keptn::is_enabled(evidence.namespace()?) {
+        editor.note(|| "the namespace has not enabled Keptn".to_owned());
+        return Ok(());
+    }
+    // A cached parent would give the version from before a rollout.
+    let read = |kind, name: &str| {
+        evidence.facts.current(WorkloadName {
+            kind,
+            name: name.to_owned(),
+        })
+    };
+    let plan = match keptn::plan(settings, evidence.review.namespace(), evidence.pod(), read) {
+        Ok(Some(plan)) => plan,
+        Ok(None) => {
+            editor.note(|| "Keptn does not manage this pod".to_owned());
+            return Ok(());
+        }
+        Err(PlanError::Invalid(why)) => return deny(Refusal::Keptn(why)),
+        Err(PlanError::Unread(halt)) => return Err(halt),
+    };
+    let annotations = PodField::Tags(Tags::Annotations);
+    for (key, value) in plan.annotations {
+        entries::set(editor, annotations, key.into(), value.into(), Override)?;
+    }
+    match plan.hold {
+        Hold::Gate(name) => lists::add_gate(editor, Json::object([("name", name.into())])),
+        Hold::Scheduler(name) => entries::set_name(
+            editor,
+            ScalarField::Scheduler,
+            name.into(),
+            Override,
+            &Globs::default(),
+        )?,
+    }
+    editor.add_effects(plan.effects);
+    Ok(())
+}

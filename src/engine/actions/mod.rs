@@ -1,0 +1,109 @@
+//! The actions. Each gets an [`Editor`], and knows nothing of the walk.
+
+mod affinity;
+mod dedicate;
+mod entries;
+mod env;
+mod in_tree;
+mod keptn;
+mod lists;
+mod pinned;
+mod tolerations;
+
+use super::editor::Editor;
+use super::halt::{Halt, deny};
+use super::isolation::Claims;
+use super::phase::Phase;
+use super::refusal::Refusal;
+use super::values;
+use crate::document::Json;
+use crate::kube::field::PodField;
+use crate::policy::action::{Action, Then};
+use crate::policy::fragment::Fragment;
+
+/// Carries out one action of `then`. That it runs at all is the phase's decision.
+pub fn run<'a>(
+    editor: &mut Editor<'_, 'a>,
+    action: &'a Action,
+    then: &'a Then,
+    phase: &Phase,
+    claims: &mut Claims<'a>,
+) -> Result<(), Halt> {
+    match action {
+        Action::Tolerations(list) => merge(editor, PodField::Tolerations, list, |editor, list| {
+            tolerations::add(editor, list.into_items());
+            Ok(())
+        }),
+        Action::TolerationRange(range) => tolerations::add_range(editor, range),
+        Action::NodeSelector(_) if pinned::spares(editor, then, "nodeSelector") => Ok(()),
+        Action::NodeSelector(map) => set_entries(editor, PodField::NodeSelector, map, then),
+        Action::Tags(tags, map) => set_entries(editor, PodField::Tags(*tags), map, then),
+        Action::Env(env) => merge(editor, PodField::Env, env, |editor, env| {
+            env::set(editor, &env, then.on_conflict)
+        }),
+        Action::Affinity(_) if pinned::spares(editor, then, "affinity") => Ok(()),
+        Action::Affinity(wanted) => merge(editor, PodField::Affinity, wanted, affinity::merge),
+        Action::Spread(list) => merge(editor, PodField::Spread, list, |editor, list| {
+            lists::add_spread(editor, then, list.into_items());
+            Ok(())
+        }),
+        Action::Gates(list) => merge(editor, PodField::Gates, list, |editor, list| {
+            for gate in list.into_items() {
+                lists::add_gate(editor, gate);
+            }
+            Ok(())
+        }),
+        Action::Scalar(field, name) => match values::text(editor.evidence(), name)? {
+            Some(name) => {
+                entries::set_name(editor, *field, name, then.on_conflict, &then.treat_as_unset)
+            }
+            None => left_out(editor, PodField::Scalar(*field)),
+        },
+        Action::Dedicate(settings) => dedicate::run(editor, settings, phase, claims),
+        Action::Deny(text) => {
+            let message = values::message(editor.evidence(), text)?;
+            deny(Refusal::AsTold(message.unwrap_or("denied".to_owned())))
+        }
+        Action::Warn(text) => {
+            if let Some(message) = values::message(editor.evidence(), text)? {
+                editor.warn(message);
+            }
+            Ok(())
+        }
+        Action::InTree(plugins) => in_tree::run(editor, plugins, phase),
+        Action::Keptn(settings) => keptn::run(editor, settings),
+    }
+}
+
+/// Fills in the fragment's values, and has `apply` merge it into the pod's field.
+fn merge<'e, 'a>(
+    editor: &mut Editor<'e, 'a>,
+    field: PodField,
+    fragment: &'a Fragment,
+    apply: impl FnOnce(&mut Editor<'e, 'a>, Json<'a>) -> Result<(), Halt>,
+) -> Result<(), Halt> {
+    let Some(wanted) = values::json(editor.evidence(), fragment)? else {
+        return left_out(editor, field);
+    };
+    apply(editor, wanted)?;
+    editor.check_size()
+}
+
+fn set_entries<'a>(
+    editor: &mut Editor<'_, 'a>,
+    field: PodField,
+    map: &'a Fragment,
+    then: &Then,
+) -> Result<(), Halt> {
+    merge(editor, field, map, |editor, map| {
+        for (key, value) in map.into_entries() {
+            entries::set(editor, field, key, value, then.on_conflict)?;
+        }
+        Ok(())
+    })
+}
+
+fn left_out(editor: &mut Editor, field: PodField) -> Result<(), Halt> {
+    editor.note(|| format!("{} left out: an optional value is not set", field.name()));
+    Ok(())
+}

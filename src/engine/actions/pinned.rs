@@ -1,0 +1,16 @@
+//! Pods whose node is already chosen. A constraint that the node does not meet would only keep one
+//! from running.
+
+use crate::engine::editor::Editor;
+use crate::policy::action::Then;
+
+/// Whether `what`, which narrows a pod's nodes, is to be left out.
+pub fn spares(editor: &mut Editor, then: &Then, what: &str) -> bool {
+    let spares = !then.narrow_pinned && editor.pod().is_pinned();
+    if spares {
+        editor.note(|| {
+            format!("{what} left out: the pod's node is already chosen (see narrowPinned)")
+        });
+    }
+    spares
+}

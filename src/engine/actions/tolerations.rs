@@ -1,0 +1,105 @@
+//! Adds tolerations, none twice, and each where it takes effect.
+
+use std::collections::BTreeMap;
+
+use crate::document::{Invalid, Json, quoted};
+use crate::engine::editor::Editor;
+use crate::engine::halt::{Halt, deny};
+use crate::engine::refusal::Refusal;
+use crate::engine::values;
+use crate::kube::field::PodField;
+use crate::kube::patch::{Segment, child, path};
+use crate::kube::pod::Pod;
+use crate::kube::toleration::{DEFAULTS, Taint, Toleration};
+use crate::policy::action::TolerationRange;
+
+pub fn add<'a>(editor: &mut Editor<'_, 'a>, wanted: Vec<Json<'a>>) {
+    let missing = missing(editor.pod(), &wanted);
+    for (index, json) in wanted.into_iter().enumerate() {
+        if missing.binary_search(&index).is_err() {
+            continue;
+        }
+        let mut fields = json.into_entries();
+        fields.retain(|(_, value)| value.as_str() != Some(""));
+        let json = Json::Object(fields);
+        if let Some(position) = position_for(editor.pod(), Toleration::of(&json)) {
+            put(editor, position, json);
+        }
+    }
+}
+
+pub fn put<'a>(editor: &mut Editor<'_, 'a>, position: Segment<'a>, toleration: Json<'a>) {
+    editor.write(
+        child(path(PodField::Tolerations.path()), position),
+        toleration,
+    );
+}
+
+/// The indexes of those that the pod lacks, in order. Its own are read once, since a pod can make
+/// both lists long.
+fn missing(pod: Pod, wanted: &[Json]) -> Vec<usize> {
+    let mut missing = BTreeMap::new();
+    for (index, json) in wanted.iter().enumerate() {
+        missing.entry(Toleration::of(json)).or_insert(index);
+    }
+    for own in pod.tolerations() {
+        missing.remove(&own);
+    }
+    let mut indexes: Vec<usize> = missing.into_values().collect();
+    indexes.sort_unstable();
+    indexes
+}
+
+/// Eviction heeds only the first toleration that matches, so one after the API server's default
+/// would do nothing. It takes the default's place.
+fn position_for(pod: Pod, wanted: Toleration) -> Option<Segment<'static>> {
+    let is_alike = |other: Toleration| other.key == wanted.key && other.effect == wanted.effect;
+    let hides = |default: &Toleration| {
+        is_alike(*default)
+            && wanted.tolerates(Taint {
+                key: default.key,
+                value: "",
+                effect: default.effect,
+            })
+    };
+    let Some(default) = DEFAULTS.into_iter().find(hides) else {
+        return Some(Segment::End);
+    };
+    // If an earlier rule replaced the default, it must not come back on a second pass.
+    if wanted == default && pod.tolerations().any(is_alike) {
+        return None;
+    }
+    Some(
+        pod.tolerations()
+            .position(|own| own == default)
+            .map_or(Segment::End, Segment::Index),
+    )
+}
+
+pub fn add_range(editor: &mut Editor, range: &TolerationRange) -> Result<(), Halt> {
+    let key = values::text(editor.evidence(), &range.key)?;
+    let down_to = values::text(editor.evidence(), &range.down_to)?;
+    let (Some(key), Some(down_to)) = (key, down_to) else {
+        return Ok(());
+    };
+    let Some(lowest) = down_to
+        .parse::<i64>()
+        .ok()
+        .filter(|lowest| *lowest >= range.min)
+    else {
+        let why = Invalid(format!("{} is below {}", quoted(&down_to), range.min));
+        return deny(Refusal::Unusable(why.of(&range.down_to)));
+    };
+    if lowest > range.from {
+        editor.warn(format_args!(
+            "no {key} taint is tolerated, as {lowest} is above {}",
+            range.from
+        ));
+    }
+    let mut tolerations = Vec::new();
+    for number in (lowest..=range.from).rev() {
+        tolerations.push(Toleration::equal(&key, &number.to_string(), &range.effect).to_json());
+    }
+    add(editor, tolerations);
+    Ok(())
+}

@@ -1,0 +1,139 @@
+//! What the engine is asked, and what it answers.
+
+use crate::document::Json;
+use crate::keptn::Effect;
+use crate::kube::patch::PatchOp;
+use crate::kube::reply::{self, Denial, Verdict};
+use crate::kube::review::Review;
+use crate::policy::{PolicySet, Rule};
+
+/// Which of the two webhooks is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Endpoint {
+    Mutate,
+    Validate,
+}
+
+/// One review, at one endpoint, under one set of policies.
+#[derive(Clone, Copy)]
+pub struct Question<'a> {
+    pub policies: &'a PolicySet,
+    pub review: &'a Review<'a>,
+    pub endpoint: Endpoint,
+    /// Whether the trace also lists the rules that did not apply, and says why for each.
+    pub explain: bool,
+}
+
+/// The answer to a [`Question`].
+#[must_use]
+pub struct Decision<'a> {
+    pub verdict: Verdict<'a>,
+    pub warnings: Vec<String>,
+    /// To be made true before the pod is allowed.
+    pub effects: Vec<Effect>,
+    pub trace: Vec<Step<'a>>,
+}
+
+/// What became of one rule.
+pub struct Step<'a> {
+    pub rule: &'a Rule,
+    pub outcome: Outcome,
+    /// Empty unless the question asked for an explanation.
+    pub reason: String,
+}
+
+/// What a rule did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Changed,
+    /// It matched, and had nothing to change.
+    Matched,
+    Denied,
+    /// In audit mode, it would have changed or denied.
+    Audited,
+    /// Its conditions hold, but it is a group, or has nothing to do for this request.
+    Entered,
+    NotMatched,
+    /// Out of scope, of no use at this endpoint, or after the match in a `firstOf`.
+    Skipped,
+}
+
+impl Endpoint {
+    pub const ALL: [Self; 2] = [Self::Mutate, Self::Validate];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mutate => "mutate",
+            Self::Validate => "validate",
+        }
+    }
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Changed => "changed",
+            Self::Matched => "matched",
+            Self::Denied => "denied",
+            Self::Audited => "audited",
+            Self::Entered => "entered",
+            Self::NotMatched => "not-matched",
+            Self::Skipped => "skipped",
+        }
+    }
+
+    /// Whether the rule's actions ran.
+    pub fn has_run(self) -> bool {
+        match self {
+            Self::Changed | Self::Matched | Self::Denied | Self::Audited => true,
+            Self::Entered | Self::NotMatched | Self::Skipped => false,
+        }
+    }
+
+    pub fn is_match(self) -> bool {
+        self.has_run() || self == Self::Entered
+    }
+}
+
+impl<'a> Decision<'a> {
+    pub fn denial(&self) -> Option<&Denial> {
+        match &self.verdict {
+            Verdict::Deny(denial) => Some(denial),
+            Verdict::Allow(_) => None,
+        }
+    }
+
+    pub fn patch(&self) -> &[PatchOp<'a>] {
+        match &self.verdict {
+            Verdict::Allow(operations) => operations,
+            Verdict::Deny(_) => &[],
+        }
+    }
+
+    /// The names of the rules with one of these outcomes, joined by commas.
+    pub fn rules(&self, outcomes: &[Outcome]) -> String {
+        let mut names = String::new();
+        for step in &self.trace {
+            if outcomes.contains(&step.outcome) {
+                if !names.is_empty() {
+                    names.push(',');
+                }
+                names.push_str(&step.rule.id);
+            }
+        }
+        names
+    }
+
+    /// The AdmissionReview that goes back.
+    pub fn reply(&self, review: &Review) -> String {
+        let applied = self.rules(&[Outcome::Changed, Outcome::Matched, Outcome::Denied]);
+        let audited = self.rules(&[Outcome::Audited]);
+        let mut annotations = Json::Null;
+        for (key, names) in [("rules", applied), ("audit", audited)] {
+            if !names.is_empty() {
+                annotations.set(key, names.into());
+            }
+        }
+        reply::encode(review, &self.verdict, &self.warnings, annotations)
+    }
+}

@@ -1,0 +1,151 @@
+//! What phase a request is in, and so which actions run. This is decided here and nowhere else.
+//!
+//! | Role            | Placing | Passing | Judging                                           |
+//! |-----------------|---------|---------|---------------------------------------------------|
+//! | `Edit`          | reached | never   | never                                             |
+//! | `Warn`          | reached | reached | reached                                           |
+//! | `Deny`          | never   | never   | reached                                           |
+//! | `EditAndVerify` | reached | never   | reached; even if old, when a toleration is added  |
+//! | `Isolate`       | reached | never   | even if old, when reserved nodes are at stake     |
+
+use super::decision::{Endpoint, Question};
+use super::reach::Reach;
+use super::update::Update;
+use crate::kube::pod::Pod;
+use crate::kube::review::Review;
+use crate::kube::toleration::Toleration;
+use crate::policy::Uses;
+use crate::policy::access::Role;
+
+/// What is settled about a request before any rule is looked at.
+pub struct Phase {
+    pub stage: Stage,
+    pub update: Option<Update>,
+}
+
+/// What the request is here for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// `/mutate`, for a new pod.
+    Placing,
+    /// `/mutate`, for anything else, mirror pods included.
+    Passing,
+    /// `/validate`. `isolates` says that it has to know whose pod this is.
+    Judging { isolates: bool },
+}
+
+/// For which matching requests an action runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Runs {
+    Never,
+    /// Those within its rule's [`Reach`].
+    Reached,
+    /// Also an update that did not make the rule match. The action looks at what is new itself.
+    EvenIfOld,
+}
+
+impl Phase {
+    pub fn of(question: Question) -> Self {
+        let review = question.review;
+        let mut phase = Self {
+            stage: Stage::Passing,
+            update: Update::of(review),
+        };
+        match question.endpoint {
+            Endpoint::Mutate => {
+                if review.creates_pod() && !Pod(&review.object).claims_to_be_mirror() {
+                    phase.stage = Stage::Placing;
+                }
+            }
+            Endpoint::Validate => {
+                phase.stage = Stage::Judging {
+                    isolates: phase.is_isolation_at_stake(question),
+                }
+            }
+        }
+        phase
+    }
+
+    /// The table above.
+    fn runs(&self, role: Role) -> Runs {
+        match self.stage {
+            Stage::Placing => match role {
+                Role::Edit | Role::Warn | Role::EditAndVerify | Role::Isolate => Runs::Reached,
+                Role::Deny => Runs::Never,
+            },
+            Stage::Passing => match role {
+                Role::Warn => Runs::Reached,
+                Role::Edit | Role::Deny | Role::EditAndVerify | Role::Isolate => Runs::Never,
+            },
+            Stage::Judging { isolates } => match role {
+                Role::EditAndVerify if self.added_tolerations().next().is_some() => Runs::EvenIfOld,
+                Role::Isolate if isolates => Runs::EvenIfOld,
+                Role::Warn | Role::Deny | Role::EditAndVerify => Runs::Reached,
+                Role::Edit | Role::Isolate => Runs::Never,
+            },
+        }
+    }
+
+    /// Whether an action runs, in a rule that has matched with this reach.
+    pub fn lets_run(&self, role: Role, reach: Reach) -> bool {
+        match self.runs(role) {
+            Runs::Never => false,
+            Runs::Reached => reach.is_full(),
+            Runs::EvenIfOld => reach.resource,
+        }
+    }
+
+    /// Whether any of these actions could run.
+    pub fn has_use_for(&self, uses: &Uses) -> bool {
+        uses.roles
+            .iter()
+            .any(|role| self.runs(*role) != Runs::Never)
+    }
+
+    /// Whether any of them needs to hear of a match that is not new.
+    pub fn wants_old_matches(&self, uses: &Uses) -> bool {
+        uses.roles
+            .iter()
+            .any(|role| self.runs(*role) == Runs::EvenIfOld)
+    }
+
+    pub fn places(&self) -> bool {
+        self.stage == Stage::Placing
+    }
+
+    /// All of a new pod's, or those that an update adds.
+    pub fn new_tolerations<'p>(&'p self, review: &Review, pod: Pod<'p>) -> Vec<Toleration<'p>> {
+        if review.creates_pod() {
+            pod.tolerations().collect()
+        } else {
+            self.added_tolerations().collect()
+        }
+    }
+
+    fn added_tolerations(&self) -> impl Iterator<Item = Toleration<'_>> {
+        self.update
+            .iter()
+            .flat_map(|update| update.additions().tolerations())
+    }
+
+    /// A new pod can get onto reserved nodes in several ways, and an update only by a toleration.
+    fn is_isolation_at_stake(
+        &self,
+        Question {
+            review, policies, ..
+        }: Question,
+    ) -> bool {
+        if !review.is_for_pods() {
+            return false;
+        }
+        let is_from_a_node = || review.groups().any(|group| group == "system:nodes");
+        if Pod(&review.object).claims_to_be_mirror() && is_from_a_node() {
+            return false;
+        }
+        policies.reservations.iter().any(|reservation| {
+            let reaches = |toleration: Toleration| toleration.reaches_key(&reservation.key);
+            !reservation.exempt.matches(review.namespace())
+                && (review.creates_pod() || self.added_tolerations().any(reaches))
+        })
+    }
+}

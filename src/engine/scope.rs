@@ -1,0 +1,43 @@
+//! Whether a policy is for the request's namespace.
+
+use super::facts::Facts;
+use super::halt::{Halt, Pending};
+use crate::document::quoted;
+use crate::kube::meta;
+use crate::kube::review::Review;
+use crate::kube::selector::Tags;
+use crate::policy::Scope;
+
+/// `None` if the request is in scope. A scope that cannot read its namespace lets the policy run: a
+/// failure must not be a way around it.
+pub fn why_outside(
+    scope: &Scope,
+    review: &Review,
+    facts: &Facts,
+) -> Result<Option<String>, Pending> {
+    let (name, selector) = (review.namespace(), &scope.selector);
+    if !name.is_empty() && scope.excluded.matches(name) {
+        return Ok(Some(format!(
+            "out of scope: namespace {} is excluded",
+            quoted(name)
+        )));
+    }
+    let is_selected = if review.writes_namespace() {
+        selector.matches(|key| meta::tag(&review.object, Tags::Labels, key))
+    } else if name.is_empty() || selector.0.is_empty() {
+        true
+    } else {
+        match facts.namespace() {
+            Ok(Some(namespace)) => selector.matches(|key| namespace.tag(Tags::Labels, key)),
+            Err(Halt::Pending(need @ Pending::Need(_))) => return Err(need),
+            Ok(None) | Err(Halt::Pending(Pending::Unavailable(_)) | Halt::Deny(_)) => true,
+        }
+    };
+    if is_selected {
+        return Ok(None);
+    }
+    Ok(Some(format!(
+        "out of scope: namespace {} does not match {selector}",
+        quoted(name)
+    )))
+}

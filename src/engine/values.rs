@@ -1,0 +1,83 @@
+//! Looks up what each `$(...)` stands for, and puts it in.
+
+use std::borrow::Cow;
+
+use super::evidence::Evidence;
+use super::halt::{Halt, Pending, deny};
+use super::refusal::Refusal;
+use crate::document::Json;
+use crate::kube::meta::MAX_ANNOTATION_BYTES;
+use crate::policy::fragment::Fragment;
+use crate::policy::template::{RenderError, Template};
+use crate::policy::value::{Reference, Variable};
+
+/// `None` if an optional value is missing. Any other missing value denies, and so does a bad one.
+pub fn text<'t>(evidence: Evidence, template: &'t Template) -> Result<Option<Cow<'t, str>>, Halt> {
+    template
+        .render(&|variable: &Variable| require(evidence, variable))
+        .map_err(halt)
+}
+
+/// As [`text`], for a piece of a pod.
+pub fn json<'t>(evidence: Evidence, fragment: &'t Fragment) -> Result<Option<Json<'t>>, Halt> {
+    fragment
+        .render(&|variable: &Variable| require(evidence, variable))
+        .map_err(halt)
+}
+
+/// A message is worth giving even with a gap in it.
+pub fn message(evidence: Evidence, template: &Template) -> Result<Option<String>, Halt> {
+    let resolve = |variable: &Variable| match find(evidence, variable) {
+        Ok(Some(text)) => Ok(Some(text)),
+        Ok(None) if variable.optional => Ok(None),
+        Ok(None) | Err(Halt::Deny(_) | Halt::Pending(Pending::Unavailable(_))) => {
+            Ok(Some("(unset)".to_owned()))
+        }
+        Err(need @ Halt::Pending(Pending::Need(_))) => Err(need),
+    };
+    Ok(template
+        .render(&resolve)
+        .map_err(halt)?
+        .map(Cow::into_owned))
+}
+
+fn halt(error: RenderError<Halt>) -> Halt {
+    match error {
+        RenderError::Unresolved(halt) => halt,
+        RenderError::Invalid(why) => Halt::Deny(Refusal::Unusable(why)),
+    }
+}
+
+fn require(evidence: Evidence, variable: &Variable) -> Result<Option<String>, Halt> {
+    let found = find(evidence, variable)?;
+    if found.is_none() && !variable.optional {
+        return deny(Refusal::ValueNotSet(variable.to_string()));
+    }
+    Ok(found)
+}
+
+fn find(evidence: Evidence, variable: &Variable) -> Result<Option<String>, Halt> {
+    for source in &variable.sources {
+        let Some(found) = look_up(evidence, source)? else {
+            continue;
+        };
+        // The API server checks a pod's annotations only after the webhooks, and a value is copied
+        // for each use.
+        if found.len() > MAX_ANNOTATION_BYTES {
+            return deny(Refusal::ValueTooLong(source.to_string()));
+        }
+        return Ok(Some(variable.mapped(&found).to_owned()));
+    }
+    Ok(variable.default.clone())
+}
+
+fn look_up<'s>(evidence: Evidence<'s>, source: &Reference) -> Result<Option<Cow<'s, str>>, Halt> {
+    Ok(match source {
+        Reference::NamespaceName => Some(evidence.review.namespace().into()),
+        Reference::Tag(holder, tags, key) => {
+            evidence.tagged(*holder)?.get(*tags, key).map(Cow::from)
+        }
+        Reference::OwnerKind => evidence.top_owner()?.map(|top| top.reference.kind.into()),
+        Reference::OwnerName => evidence.top_owner()?.map(|top| top.reference.name.into()),
+    })
+}

@@ -1,0 +1,35 @@
+//! The classes that the API server applies to a pod before any webhook sees it.
+
+use crate::document::Json;
+
+/// As far as defaulting needs it.
+pub struct PriorityClass {
+    pub value: Option<i64>,
+    pub is_default: bool,
+}
+
+/// What it adds to a pod, each as in the pod's spec, or null.
+pub struct RuntimeClass {
+    pub node_selector: Json<'static>,
+    pub tolerations: Json<'static>,
+    pub overhead: Json<'static>,
+}
+
+impl PriorityClass {
+    pub fn of(object: &Json) -> Self {
+        Self {
+            value: object.get("value").as_i64(),
+            is_default: object.get("globalDefault").is_true(),
+        }
+    }
+}
+
+impl RuntimeClass {
+    pub fn of(object: &Json) -> Self {
+        Self {
+            node_selector: object.at(&["scheduling", "nodeSelector"]).owned(),
+            tolerations: object.at(&["scheduling", "tolerations"]).owned(),
+            overhead: object.at(&["overhead", "podFixed"]).owned(),
+        }
+    }
+}

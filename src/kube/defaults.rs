@@ -1,0 +1,124 @@
+//! What Kubernetes adds to a pod before any webhook sees it, and after.
+//!
+//! Requests that are copied from limits, the default scheduler and the default service account need
+//! no step here: rules read them that way already.
+
+use std::collections::BTreeMap;
+
+use super::affinity::{PREFERRED, REQUIRED};
+use super::class::{PriorityClass, RuntimeClass};
+use super::field::{PodField, ScalarField};
+use super::pod::Pod;
+use super::toleration::{DEFAULTS, Toleration};
+use crate::document::Json;
+
+/// What the built-in admission plugins do that needs no class.
+pub fn apply(pod: &mut Json<'static>) {
+    for default in DEFAULTS {
+        let reaches =
+            |own: Toleration| own.reaches_key(default.key) && own.reaches_effect(default.effect);
+        if !Pod(pod).tolerations().any(reaches) {
+            add_toleration(pod, default);
+        }
+    }
+    if !matches!(
+        pod.at(&["spec", "automountServiceAccountToken"]),
+        Json::Bool(false)
+    ) {
+        add_volume(pod, "projected");
+    }
+}
+
+/// Gives a pod with no class the cluster's default. Of several, the lowest counts.
+pub fn apply_priority_class(pod: &mut Json, classes: &BTreeMap<String, PriorityClass>) {
+    let defaults = classes.iter().filter(|(_, class)| class.is_default);
+    if Pod(pod).scalar(ScalarField::PriorityClass).is_empty()
+        && let Some((name, _)) = defaults.min_by_key(|(_, class)| class.value)
+    {
+        pod.set_at(
+            PodField::Scalar(ScalarField::PriorityClass).path(),
+            name.clone().into(),
+        );
+    }
+}
+
+/// The API server does this again after a webhook has set the class.
+pub fn apply_runtime_class(pod: &mut Json, classes: &BTreeMap<String, RuntimeClass>) {
+    let Some(class) = classes.get(Pod(pod).scalar(ScalarField::RuntimeClass)) else {
+        return;
+    };
+    let mut selector = pod.at(PodField::NodeSelector.path()).clone();
+    for (key, value) in class.node_selector.entries() {
+        selector.set(key.clone(), value.clone());
+    }
+    for (field, value) in [
+        ("nodeSelector", selector),
+        ("overhead", class.overhead.clone()),
+    ] {
+        if !value.is_null() {
+            pod.set_at(&["spec", field], value);
+        }
+    }
+    for toleration in class.tolerations.items() {
+        add_toleration(pod, Toleration::of(toleration));
+    }
+}
+
+/// When it stores a pod, the API server adds an expression for each of a term's label keys. Without
+/// them the term is as the webhooks left it.
+pub fn unfold_label_keys(pod: &mut Json) {
+    for kind in ["podAffinity", "podAntiAffinity"] {
+        for (list, inner) in [(REQUIRED, &[][..]), (PREFERRED, &["podAffinityTerm"])] {
+            let Some(items) = pod.at_mut(&["spec", "affinity", kind, list]) else {
+                continue;
+            };
+            for term in items
+                .items_mut()
+                .iter_mut()
+                .filter_map(|item| item.at_mut(inner))
+            {
+                unfold_term(term);
+            }
+        }
+    }
+}
+
+fn unfold_term(term: &mut Json) {
+    let lists = ["matchLabelKeys", "mismatchLabelKeys"].map(|field| term.get(field).clone());
+    let keys: Vec<&str> = lists.iter().flat_map(Json::strings).collect();
+    let Some(selector) = term.get_mut("labelSelector") else {
+        return;
+    };
+    let mut expressions = selector.take("matchExpressions").into_items();
+    expressions.retain(|expression| !keys.contains(&expression.text("key")));
+    if !expressions.is_empty() {
+        selector.set("matchExpressions", Json::Array(expressions));
+    }
+}
+
+/// Only its type matters to a rule.
+pub(super) fn add_volume(pod: &mut Json, kind: &'static str) {
+    if !Pod(pod).volume_types().any(|own| own == kind) {
+        append(
+            pod,
+            PodField::Volumes,
+            Json::object([(kind, Json::Object(Vec::new()))]),
+        );
+    }
+}
+
+pub(super) fn add_toleration(pod: &mut Json, toleration: Toleration) {
+    if !Pod(pod).tolerations().any(|own| own == toleration) {
+        append(pod, PodField::Tolerations, toleration.to_json());
+    }
+}
+
+fn append<'a>(pod: &mut Json<'a>, list: PodField, item: Json<'a>) {
+    let mut items = pod
+        .at_mut(list.path())
+        .map(std::mem::take)
+        .unwrap_or_default()
+        .into_items();
+    items.push(item);
+    pod.set_at(list.path(), Json::Array(items));
+}

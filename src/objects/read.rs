@@ -1,0 +1,169 @@
+//! Reads objects from a file or a live list. A large file is cut into its items, so that memory does
+//! not grow with it.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use super::manifest::Manifest;
+use super::part::{Piece, PieceRole, check_size, unreadable};
+use super::{split_json, split_yaml};
+use crate::document::{self, Node, Position, Problem};
+use crate::kube::kind::Kind;
+use crate::system::files::{self, FileError};
+
+/// Up to this size a file is parsed whole, which takes any spelling.
+const WHOLE_BYTES: usize = 2 << 20;
+const BUFFER_BYTES: usize = 256 << 10;
+
+/// Whatever is given the objects.
+pub trait Sink {
+    type Error: From<FileError>;
+
+    fn take(&mut self, manifest: Manifest) -> Result<(), SinkError<Self::Error>>;
+
+    /// A chance to take an object as its text, which is quicker. Returns whether it did.
+    fn take_text(&mut self, _text: &str) -> Result<bool, SinkError<Self::Error>> {
+        Ok(false)
+    }
+}
+
+/// Why reading stops.
+pub enum SinkError<E> {
+    /// With the file's name still to be added.
+    At(Problem),
+    Other(E),
+}
+
+/// Returns how many objects there were.
+pub fn read_file<S: Sink>(path: &Path, sink: &mut S) -> Result<usize, S::Error> {
+    let mut reader = ObjectReader {
+        sink,
+        count: 0,
+        held: Vec::new(),
+        held_bytes: 0,
+    };
+    let read = reader.read(files::open(path)?);
+    read.map_err(|error| error.in_file(&files::name(path)))?;
+    Ok(reader.count)
+}
+
+/// One item of the API server's list of this kind.
+pub fn read_listed<S: Sink>(text: &str, kind: Kind, sink: &mut S) -> Result<(), S::Error> {
+    let mut read = || {
+        if sink.take_text(text)? {
+            return Ok(());
+        }
+        sink.take(Manifest::of(&document::parse_one(text)?).or_kind(kind))
+    };
+    read().map_err(|error: SinkError<_>| error.in_file(&format!("a listed {}", kind.name())))
+}
+
+/// For one file.
+struct ObjectReader<'s, S> {
+    sink: &'s mut S,
+    count: usize,
+    /// Items that name no kind, until the end of their list does.
+    held: Vec<(String, Position)>,
+    held_bytes: usize,
+}
+
+impl<S: Sink> ObjectReader<'_, S> {
+    fn read(&mut self, mut input: impl Read) -> Result<(), SinkError<S::Error>> {
+        let failed = unreadable(Position::START);
+        let mut start = Vec::new();
+        (&mut input)
+            .take(WHOLE_BYTES as u64)
+            .read_to_end(&mut start)
+            .map_err(&failed)?;
+        if start.len() < WHOLE_BYTES {
+            return self.take_all(&parse(&document::decode(&start)?, Position::START)?, None);
+        }
+        // Only UTF-16 has zero bytes. It is decoded whole, and only UTF-8 is read as it comes.
+        if start.contains(&0) {
+            input.read_to_end(&mut start).map_err(&failed)?;
+            start = document::decode(&start)?.into_bytes();
+        }
+        let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start);
+        let mut text = BufReader::with_capacity(BUFFER_BYTES, start.chain(input));
+        let each = &mut |piece: Piece| self.take_piece(piece);
+        match text.fill_buf().map_err(&failed)?.trim_ascii_start().first() {
+            Some(b'{' | b'[') => split_json::split(text, each),
+            _ => split_yaml::split(text, each),
+        }
+    }
+
+    fn take_piece(&mut self, Piece { text, at, role }: Piece) -> Result<(), SinkError<S::Error>> {
+        if role != PieceRole::Frame && self.sink.take_text(text)? {
+            self.count += 1;
+            return Ok(());
+        }
+        let documents = parse(text, at)?;
+        match role {
+            PieceRole::Document => {}
+            PieceRole::Item => {
+                let mut items = documents.iter().flat_map(Manifest::all_in);
+                if items.any(|item| item.kind_name.is_empty() && !item.is_unnamed_pod()) {
+                    self.held_bytes += text.len();
+                    self.held.push((text.to_owned(), at));
+                    return Ok(check_size(self.held_bytes, at)?);
+                }
+            }
+            PieceRole::Frame => {
+                self.held_bytes = 0;
+                for (text, at) in std::mem::take(&mut self.held) {
+                    self.take_all(&parse(&text, at)?, documents.first().map(Manifest::of))?;
+                }
+                // A frame that names no kind is no object.
+                if documents
+                    .iter()
+                    .all(|frame| Manifest::of(frame).kind_name.is_empty())
+                {
+                    return Ok(());
+                }
+            }
+        }
+        self.take_all(&documents, None)
+    }
+
+    fn take_all(
+        &mut self,
+        documents: &[Node],
+        list: Option<Manifest>,
+    ) -> Result<(), SinkError<S::Error>> {
+        for mut manifest in documents.iter().flat_map(Manifest::all_in) {
+            if let Some(list) = list {
+                manifest = manifest.in_list(list);
+            }
+            self.sink.take(manifest)?;
+            self.count += 1;
+        }
+        Ok(())
+    }
+}
+
+/// `text` is a part of the file that starts at `start`.
+fn parse(text: &str, start: Position) -> Result<Vec<Node>, Problem> {
+    let mut documents = document::parse(text).map_err(|problem| Problem {
+        at: problem.at.within(start),
+        ..problem
+    })?;
+    for document in &mut documents {
+        document.walk_mut(&mut |node| node.at = node.at.within(start));
+    }
+    Ok(documents)
+}
+
+impl<E: From<FileError>> SinkError<E> {
+    fn in_file(self, name: &str) -> E {
+        match self {
+            Self::At(problem) => FileError::Malformed(problem.in_file(name)).into(),
+            Self::Other(error) => error,
+        }
+    }
+}
+
+impl<E> From<Problem> for SinkError<E> {
+    fn from(problem: Problem) -> Self {
+        Self::At(problem)
+    }
+}

@@ -1,0 +1,355 @@
+//! The one declaration, for each test and action, of what it reads and writes.
+//!
+//! The order check, the RBAC and registrations that `check` lists, what an update brings, when an
+//! action runs and what is parsed of a pod all come from here.
+
+use super::action::{Action, OnConflict, Then};
+use super::condition::{Names, Test};
+use super::fragment::Fragment;
+use super::glob::Globs;
+use super::template::Template;
+use super::value::{Holder, Reference, Variable};
+use crate::document::Json;
+use crate::keptn::{self, Hold, KeptnSettings};
+use crate::kube::field::{PodField, ScalarField};
+use crate::kube::kind::{Kind, Workload};
+use crate::kube::selector::{Selector, Tags};
+
+/// Something that a result depends on.
+#[derive(Clone, Copy)]
+pub enum Read<'p> {
+    /// The caller, the operation, the resource or the namespace's name.
+    Request,
+    /// The namespace's labels or annotations.
+    Namespace,
+    Owners(OwnerReads<'p>),
+    Pod(PodField, Probe<'p>),
+    /// Which of these keys the request changes, on a pod or any other object.
+    TagChanges(Tags, &'p Globs),
+}
+
+/// Which of a pod's owners have to be read.
+#[derive(Clone, Copy)]
+pub enum OwnerReads<'p> {
+    WholeChain,
+    /// Those that an object of a listed kind could own.
+    Below(&'p Globs),
+    OfKinds(&'static [Workload]),
+}
+
+/// How a result depends on a field of the pod, and so which writes can change it.
+#[derive(Clone, Copy)]
+pub enum Probe<'p> {
+    /// The map matches.
+    Selector(&'p Selector),
+    /// The name is listed.
+    Name(&'p Globs),
+    /// Some item has a listed key.
+    AnyKey(&'p Globs),
+    /// Some item tolerates one of these taints.
+    AnyTaint(&'p Json<'static>),
+    /// It is there, or with `false` it is not.
+    Presence(bool),
+    /// The value of this key is substituted for the variable.
+    Value(&'p str, &'p Variable),
+    /// The values of the keys that these globs match are used.
+    Values(&'static [&'static str]),
+    /// Any write may change the result either way.
+    Anything,
+}
+
+/// When an action runs. `engine::phase` has the table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Edit,
+    Warn,
+    Deny,
+    /// It edits, and `/validate` holds the pod to that.
+    EditAndVerify,
+    /// It edits, and says whose nodes are whose.
+    Isolate,
+}
+
+/// What an action reads and writes.
+pub struct ActionAccess<'p> {
+    /// Besides what `onConflict` looks at, which is what it writes.
+    pub reads: Vec<Read<'p>>,
+    pub writes: Vec<Write<'p>>,
+    /// For what it writes outside the pod.
+    pub rights: Vec<Right>,
+}
+
+/// Something that an action may write into a pod.
+pub struct Write<'p> {
+    pub field: PodField,
+    /// A glob for the keys that it may write.
+    pub key: String,
+    /// For a name or an entry, if the policy spells it out.
+    pub value: Option<&'p Template>,
+    /// Whether it can replace a value, and not only add one.
+    pub replaces: bool,
+}
+
+/// One RBAC rule.
+pub struct Right {
+    pub group: &'static str,
+    pub resource: &'static str,
+    pub verbs: &'static [&'static str],
+}
+
+impl Test {
+    pub fn read(&self) -> Read<'_> {
+        match self {
+            Self::Names(names, globs) => names.read(globs),
+            Self::Tags(Holder::Pod, tags, selector) => {
+                Read::Pod(PodField::Tags(*tags), Probe::Selector(selector))
+            }
+            Self::Tags(Holder::Namespace, ..) => Read::Namespace,
+            Self::Tags(Holder::Owner, ..) => Read::Owners(OwnerReads::WholeChain),
+            Self::HasNodeName(wanted) => Read::Pod(PodField::NodeName, Probe::Presence(*wanted)),
+            Self::HasAffinity(wanted) => Read::Pod(PodField::Affinity, Probe::Presence(*wanted)),
+            Self::Tolerates(taints) => Read::Pod(PodField::Tolerations, Probe::AnyTaint(taints)),
+            Self::Resource(_) => Read::Pod(PodField::Resources, Probe::Anything),
+            Self::OwnerKinds(kinds) => Read::Owners(OwnerReads::Below(kinds)),
+            Self::Changes(tags, keys) => Read::TagChanges(*tags, keys),
+        }
+    }
+}
+
+impl Names {
+    fn read(self, globs: &Globs) -> Read<'_> {
+        match self {
+            Self::Namespace | Self::User | Self::Groups | Self::Operation | Self::Resource => {
+                Read::Request
+            }
+            Self::Pod => Read::Pod(PodField::Name, Probe::Name(globs)),
+            Self::Images => Read::Pod(PodField::Images, Probe::AnyKey(globs)),
+            Self::ServiceAccount => Read::Pod(PodField::ServiceAccount, Probe::Name(globs)),
+            Self::Scalar(field) => Read::Pod(PodField::Scalar(field), Probe::Name(globs)),
+            Self::VolumeTypes => Read::Pod(PodField::Volumes, Probe::Anything),
+            Self::TolerationKeys => Read::Pod(PodField::Tolerations, Probe::AnyKey(globs)),
+        }
+    }
+}
+
+impl Action {
+    pub fn role(&self) -> Role {
+        match self {
+            Self::Tolerations(_)
+            | Self::TolerationRange(_)
+            | Self::NodeSelector(_)
+            | Self::Tags(..)
+            | Self::Env(_)
+            | Self::Affinity(_)
+            | Self::Spread(_)
+            | Self::Gates(_)
+            | Self::Scalar(..)
+            | Self::Keptn(_) => Role::Edit,
+            Self::Dedicate(_) => Role::Isolate,
+            Self::InTree(_) => Role::EditAndVerify,
+            Self::Deny(_) => Role::Deny,
+            Self::Warn(_) => Role::Warn,
+        }
+    }
+
+    /// `then` holds the action, and the settings beside it.
+    pub fn access<'p>(&'p self, then: &Then) -> ActionAccess<'p> {
+        let overrides = then.on_conflict == OnConflict::Override;
+        let edit = |fragment: &'p Fragment, writes| declare(fragment.templates(), writes);
+        match self {
+            Self::Tolerations(list) => edit(list, items(PodField::Tolerations, list, "key", false)),
+            Self::TolerationRange(range) => {
+                let write = adds(PodField::Tolerations, &range.key.filled_with("*"));
+                declare([&range.key, &range.down_to], vec![write])
+            }
+            Self::NodeSelector(map) => edit(map, entries(PodField::NodeSelector, map, overrides)),
+            Self::Tags(tags, map) => edit(map, entries(PodField::Tags(*tags), map, overrides)),
+            Self::Env(list_or_map) => {
+                let mut writes = items(PodField::Env, list_or_map, "name", overrides);
+                writes.extend(entries(PodField::Env, list_or_map, overrides));
+                edit(list_or_map, writes)
+            }
+            Self::Affinity(affinity) => edit(affinity, vec![adds(PodField::Affinity, "*")]),
+            Self::Spread(list) => edit(list, vec![adds(PodField::Spread, "*")]),
+            Self::Gates(list) => edit(list, vec![adds(PodField::Gates, "*")]),
+            Self::Scalar(field, name) => {
+                let write = Write {
+                    value: Some(name),
+                    replaces: overrides || !then.treat_as_unset.is_empty(),
+                    ..adds(PodField::Scalar(*field), "*")
+                };
+                declare([name], vec![write])
+            }
+            Self::Dedicate(dedicate) => {
+                let writes = vec![
+                    adds(PodField::NodeSelector, &dedicate.key),
+                    adds(PodField::Tolerations, &dedicate.key),
+                ];
+                declare([&dedicate.value], writes)
+            }
+            Self::Deny(message) | Self::Warn(message) => declare([message], Vec::new()),
+            Self::InTree(_) => ActionAccess {
+                reads: vec![
+                    Read::Namespace,
+                    Read::Pod(PodField::Resources, Probe::Anything),
+                ],
+                writes: vec![
+                    adds(PodField::NodeSelector, "*"),
+                    adds(PodField::Tolerations, "*"),
+                ],
+                rights: Vec::new(),
+            },
+            Self::Keptn(settings) => of_keptn(settings),
+        }
+    }
+}
+
+/// For an action that reads only what its templates substitute, and writes only to the pod.
+fn declare<'p>(
+    templates: impl IntoIterator<Item = &'p Template>,
+    writes: Vec<Write<'p>>,
+) -> ActionAccess<'p> {
+    let mut reads = Vec::new();
+    for variable in templates.into_iter().flat_map(Template::variables) {
+        for source in &variable.sources {
+            reads.push(match source {
+                Reference::NamespaceName => Read::Request,
+                Reference::Tag(Holder::Namespace, ..) => Read::Namespace,
+                Reference::OwnerKind | Reference::OwnerName | Reference::Tag(Holder::Owner, ..) => {
+                    Read::Owners(OwnerReads::WholeChain)
+                }
+                Reference::Tag(Holder::Pod, tags, key) => {
+                    Read::Pod(PodField::Tags(*tags), Probe::Value(key, variable))
+                }
+            });
+        }
+    }
+    ActionAccess {
+        reads,
+        writes,
+        rights: Vec::new(),
+    }
+}
+
+fn adds(field: PodField, key: &str) -> Write<'static> {
+    Write {
+        field,
+        key: key.to_owned(),
+        value: None,
+        replaces: false,
+    }
+}
+
+/// A write for each item of a list, whose key stands under `key_field`.
+fn items<'p>(
+    field: PodField,
+    list: &'p Fragment,
+    key_field: &str,
+    replaces: bool,
+) -> Vec<Write<'p>> {
+    let mut writes = Vec::new();
+    for item in list.items() {
+        let key = item.text(key_field).map(|key| key.filled_with("*"));
+        // A toleration with no key reaches every key.
+        let key = key.as_deref().filter(|key| !key.is_empty()).unwrap_or("*");
+        writes.push(Write {
+            replaces,
+            ..adds(field, key)
+        });
+    }
+    writes
+}
+
+fn entries(field: PodField, map: &Fragment, replaces: bool) -> Vec<Write<'_>> {
+    let mut writes = Vec::new();
+    for (key, value) in map.entries() {
+        writes.push(Write {
+            field,
+            key: key.filled_with("*"),
+            value: value.as_text(),
+            replaces,
+        });
+    }
+    writes
+}
+
+fn of_keptn(settings: &KeptnSettings) -> ActionAccess<'static> {
+    let traits = settings.generation.traits();
+    let overrides = |field, key| Write {
+        replaces: true,
+        ..adds(field, key)
+    };
+    let hold = match traits.hold {
+        Hold::Gate(_) => adds(PodField::Gates, "*"),
+        Hold::Scheduler(_) => overrides(PodField::Scalar(ScalarField::Scheduler), "*"),
+    };
+    let right = |kind: Kind, updates| Right {
+        group: kind.group(),
+        resource: kind.api().plural,
+        verbs: if updates {
+            &["get", "create", "update"]
+        } else {
+            &["get", "create"]
+        },
+    };
+    let markers = |tags| Read::Pod(PodField::Tags(tags), Probe::Values(&keptn::READ_KEYS));
+    ActionAccess {
+        reads: vec![
+            Read::Namespace,
+            Read::Owners(OwnerReads::OfKinds(traits.owner_kinds)),
+            markers(Tags::Labels),
+            markers(Tags::Annotations),
+        ],
+        writes: vec![
+            overrides(PodField::Tags(Tags::Annotations), "keptn.sh/*"),
+            hold,
+        ],
+        rights: vec![
+            right(Kind::KeptnWorkload, true),
+            right(Kind::KeptnAppCreationRequest, traits.updates_request),
+            Right {
+                group: "",
+                resource: "events",
+                verbs: &["create"],
+            },
+        ],
+    }
+}
+
+impl<'p> Read<'p> {
+    /// What it reads of the object itself, when that is a pod.
+    pub fn of_pod(self) -> Option<(PodField, Probe<'p>)> {
+        match self {
+            Self::Pod(field, probe) => Some((field, probe)),
+            Self::TagChanges(tags, keys) => Some((PodField::Tags(tags), Probe::AnyKey(keys))),
+            Self::Request | Self::Namespace | Self::Owners(_) => None,
+        }
+    }
+
+    /// Whether only a pod has it. A test of it holds for no other object.
+    pub fn needs_a_pod(self) -> bool {
+        match self {
+            Self::Pod(..) | Self::Owners(_) => true,
+            Self::Request | Self::Namespace | Self::TagChanges(..) => false,
+        }
+    }
+}
+
+impl OwnerReads<'_> {
+    pub fn includes(self, workload: Workload) -> bool {
+        match self {
+            Self::WholeChain => true,
+            Self::Below(kinds) => workload.could_be_under(kinds.patterns()),
+            Self::OfKinds(kinds) => kinds.contains(&workload),
+        }
+    }
+}
+
+impl Role {
+    pub fn edits(self) -> bool {
+        match self {
+            Self::Edit | Self::EditAndVerify | Self::Isolate => true,
+            Self::Warn | Self::Deny => false,
+        }
+    }
+}

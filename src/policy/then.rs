@@ -1,0 +1,212 @@
+//! The words of `then`, and the action that each compiles to.
+
+use super::action::{Action, Dedicate, InTree, OnConflict, Then, TolerationRange};
+use super::glob::Globs;
+use super::keyword::{self, Keyword, NAMES, Operand, fields, keyword};
+use super::pod_grammar as pod;
+use super::value::Values;
+use crate::document::shape::Shape::{self, Either, Flag, Integer, List, Template, Text, Word};
+use crate::document::shape::{optional, record, required};
+use crate::document::{Invalid, Node, Problems, quoted, require};
+use crate::keptn::{Generation, KeptnSettings};
+use crate::kube::field::ScalarField::{self, PriorityClass, RuntimeClass, Scheduler};
+use crate::kube::selector::Tags::{Annotations, Labels};
+use crate::kube::syntax;
+
+/// Tolerations from one range. Each is stored with the pod and tried on every tainted node.
+const MAX_RANGE: i64 = 1000;
+
+const IN_TREE_PLUGINS: [&str; 3] = [
+    "PodNodeSelector",
+    "PodTolerationRestriction",
+    "ExtendedResourceToleration",
+];
+
+pub static THEN: Shape = record!("then" => fields(&KEYWORDS));
+
+static KEYWORDS: [Keyword<Action>; 20] = [
+    keyword("tolerations", &pod::TOLERATIONS, |list| {
+        Some(Action::Tolerations(list.fragment()))
+    }),
+    keyword("tolerationRange", &RANGE, toleration_range),
+    keyword("nodeSelector", &pod::LABELS, |map| {
+        Some(Action::NodeSelector(map.fragment()))
+    }),
+    keyword("labels", &pod::LABELS, |map| {
+        Some(Action::Tags(Labels, map.fragment()))
+    }),
+    keyword("annotations", &pod::ANNOTATIONS, |map| {
+        Some(Action::Tags(Annotations, map.fragment()))
+    }),
+    keyword("env", &pod::ENV, |env| Some(Action::Env(env.fragment()))),
+    keyword("affinity", &pod::AFFINITY, |map| {
+        Some(Action::Affinity(map.fragment()))
+    }),
+    keyword("topologySpreadConstraints", &pod::SPREAD, |list| {
+        Some(Action::Spread(list.fragment()))
+    }),
+    keyword("schedulingGates", &pod::GATES, |list| {
+        Some(Action::Gates(list.fragment()))
+    }),
+    keyword("schedulerName", &pod::SCHEDULER_NAME, |name| {
+        scalar(Scheduler, name)
+    }),
+    keyword("priorityClassName", &pod::CLASS_NAME, |name| {
+        scalar(PriorityClass, name)
+    }),
+    keyword("runtimeClassName", &pod::CLASS_NAME, |name| {
+        scalar(RuntimeClass, name)
+    }),
+    setting("onConflict", &Word(&["keep", "override", "deny"])),
+    setting("treatAsUnset", &NAMES),
+    setting("narrowPinned", &Flag),
+    keyword("dedicate", &DEDICATE, dedicate),
+    keyword("deny", &pod::ANY_TEXT, |text| {
+        Some(Action::Deny(text.template()))
+    }),
+    keyword("warn", &pod::ANY_TEXT, |text| {
+        Some(Action::Warn(text.template()))
+    }),
+    keyword("inTree", &Either(&[&Flag, &IN_TREE]), in_tree),
+    keyword("keptn", &KEPTN, keptn),
+];
+
+static RANGE: Shape = record!("a toleration range":
+    required("key", &pod::KEY),
+    optional("effect", &pod::EFFECT),
+    required("from", &Integer { min: 0, max: i64::MAX }),
+    required("downTo", &Template(integer)),
+    optional("min", &Integer { min: 0, max: i64::MAX - MAX_RANGE }),
+);
+
+static DEDICATE: Shape = record!("dedicate":
+    required("key", &Text(syntax::label_key)),
+    required("value", &pod::VALUE),
+    optional("effect", &pod::EFFECT),
+    optional("exemptNamespaces", &NAMES),
+);
+
+static IN_TREE: Shape = record!("inTree":
+    optional("plugins", &List(&Word(&IN_TREE_PLUGINS))),
+    optional("allowBuiltInTolerations", &Flag),
+);
+
+static KEPTN: Shape = record!("keptn":
+    optional("generation", &Word(&["v1", "v1alpha2"])),
+    optional("apiVersion", &Text(keptn_version)),
+);
+
+/// A word that is no action, and applies to those beside it.
+const fn setting(name: &'static str, shape: &'static Shape) -> Keyword<Action> {
+    keyword(name, shape, |_| None)
+}
+
+pub fn compile(node: &Node, values: &Values, problems: &mut Problems) -> Then {
+    Then {
+        actions: keyword::compile_all(&KEYWORDS, node, values, problems),
+        on_conflict: match node.get("onConflict").text() {
+            "override" => OnConflict::Override,
+            "deny" => OnConflict::Deny,
+            _ => OnConflict::Keep,
+        },
+        treat_as_unset: values.globs(node.get("treatAsUnset"), problems),
+        narrow_pinned: node.get("narrowPinned").flag().unwrap_or(false),
+    }
+}
+
+fn scalar(field: ScalarField, name: &mut Operand) -> Option<Action> {
+    Some(Action::Scalar(field, name.template()))
+}
+
+fn toleration_range(operand: &mut Operand) -> Option<Action> {
+    let node = operand.node;
+    let range = TolerationRange {
+        key: operand.part("key").template(),
+        down_to: operand.part("downTo").template(),
+        effect: node.get("effect").text().to_owned(),
+        from: node.get("from").integer()?,
+        min: node.get("min").integer().unwrap_or(0),
+    };
+    let literal = range
+        .down_to
+        .as_literal()
+        .and_then(|text| text.parse().ok());
+    let lowest: i64 = literal.unwrap_or(range.min);
+    if lowest < range.min {
+        let why = format!("downTo is below min, which is {}", range.min);
+        operand.problems.push(node.problem(why));
+    } else if range.from.saturating_sub(lowest) >= MAX_RANGE {
+        let why = format!(
+            "a range gives at most {MAX_RANGE} tolerations; lower \"from\" or raise \"min\""
+        );
+        operand.problems.push(node.problem(why));
+    }
+    Some(Action::TolerationRange(range))
+}
+
+fn dedicate(operand: &mut Operand) -> Option<Action> {
+    let node = operand.node;
+    Some(Action::Dedicate(Dedicate {
+        key: node.get("key").text().to_owned(),
+        value: operand.part("value").template(),
+        effect: node.get("effect").text().to_owned(),
+        exempt: match node.find("exemptNamespaces") {
+            Some(_) => operand.part("exemptNamespaces").globs(),
+            None => Globs::new(["kube-system"]),
+        },
+    }))
+}
+
+fn in_tree(operand: &mut Operand) -> Option<Action> {
+    let node = operand.node;
+    if node.flag() == Some(false) {
+        return None;
+    }
+    let is_on = |plugin| match node.find("plugins") {
+        Some(list) => list.items().iter().any(|item| item.text() == plugin),
+        None => true,
+    };
+    let [node_selector, toleration_restriction, extended_resources] = IN_TREE_PLUGINS.map(is_on);
+    Some(Action::InTree(InTree {
+        node_selector,
+        toleration_restriction,
+        extended_resources,
+        allow_built_in: node.get("allowBuiltInTolerations").flag().unwrap_or(false),
+    }))
+}
+
+fn keptn(operand: &mut Operand) -> Option<Action> {
+    let (generation, own_version) = match operand.node.get("generation").text() {
+        "v1alpha2" => (Generation::V1Alpha2, "v1alpha2"),
+        _ => (Generation::V1, "v1"),
+    };
+    let given = operand.node.find("apiVersion").map(Node::text);
+    let version = without_keptn_group(given.unwrap_or(own_version));
+    Some(Action::Keptn(KeptnSettings {
+        generation,
+        api_version: format!("lifecycle.keptn.sh/{version}"),
+    }))
+}
+
+fn without_keptn_group(text: &str) -> &str {
+    text.strip_prefix("lifecycle.keptn.sh/").unwrap_or(text)
+}
+
+fn keptn_version(text: &str) -> Result<(), Invalid> {
+    let version = without_keptn_group(text);
+    require(
+        version.starts_with('v') && syntax::is_namespace_name(version),
+        || {
+            format!(
+                "{} is not a version of lifecycle.keptn.sh, such as v1 or v1beta1",
+                quoted(text)
+            )
+        },
+    )
+}
+
+fn integer(text: &str) -> Result<(), Invalid> {
+    require(text.parse::<i64>().is_ok(), || {
+        format!("{} is not an integer", quoted(text))
+    })
+}

@@ -1,0 +1,129 @@
+//! The wall clock, calendar dates, and durations as Go writes them.
+
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use crate::document::{Invalid, quoted};
+
+const DAY: u64 = 86_400;
+/// From 1 March of year 0 to 1970. A year that starts in March has its leap day last.
+const EPOCH_DAYS: u64 = 719_468;
+
+pub fn since_epoch() -> Duration {
+    SystemTime::now()
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+}
+
+/// Zero once the deadline has passed.
+pub fn left(deadline: Instant) -> Duration {
+    deadline.saturating_duration_since(Instant::now())
+}
+
+/// Year, month, day, hour, minute and second in UTC.
+pub fn calendar(unix_seconds: u64) -> [u64; 6] {
+    let (days, time) = (unix_seconds / DAY + EPOCH_DAYS, unix_seconds % DAY);
+    let estimate = days * 400 / 146_097 + 1;
+    let year = (0..=estimate)
+        .rev()
+        .find(|year| days_before(*year) <= days)
+        .unwrap_or(0);
+    let day_of_year = days - days_before(year);
+    let month = (5 * day_of_year + 2) / 153;
+    let day = day_of_year - days_before_month(month) + 1;
+    [
+        year + month / 10,
+        (month + 2) % 12 + 1,
+        day,
+        time / 3600,
+        time / 60 % 60,
+        time % 60,
+    ]
+}
+
+/// The reverse of [`calendar`]. Dates before 1970 give zero.
+pub fn unix_seconds([year, month, day, hour, minute, second]: [u64; 6]) -> u64 {
+    let days = days_before(year.saturating_sub(u64::from(month < 3)))
+        + days_before_month((month + 9) % 12)
+        + day;
+    (days * DAY + hour * 3600 + minute * 60 + second).saturating_sub((EPOCH_DAYS + 1) * DAY)
+}
+
+fn days_before(year: u64) -> u64 {
+    year * 365 + year / 4 - year / 100 + year / 400
+}
+
+fn days_before_month(months_after_march: u64) -> u64 {
+    (153 * months_after_march + 2) / 5
+}
+
+/// RFC 3339, to the millisecond.
+pub fn timestamp(since_epoch: Duration) -> String {
+    let [year, month, day, hour, minute, second] = calendar(since_epoch.as_secs());
+    format!(
+        "{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{:03}Z",
+        since_epoch.subsec_millis()
+    )
+}
+
+/// `5s`, `1m30s`, `250ms`, and also `90d`.
+pub fn parse_duration(text: &str) -> Result<Duration, Invalid> {
+    const UNITS: [(&str, f64); 5] = [
+        ("ms", 0.001),
+        ("s", 1.0),
+        ("m", 60.0),
+        ("h", 3600.0),
+        ("d", 86_400.0),
+    ];
+    const CENTURY: f64 = 100.0 * 366.0 * 86_400.0;
+    let invalid = || {
+        Invalid(format!(
+            "{} is not a duration, such as 500ms, 5s, 1h30m or 90d",
+            quoted(text)
+        ))
+    };
+    let (mut rest, mut seconds) = (text, 0.0);
+    while !rest.is_empty() && text != "0" {
+        let (number, after) = rest.split_at(
+            rest.find(|c: char| !c.is_ascii_digit() && c != '.')
+                .ok_or_else(invalid)?,
+        );
+        let (unit, scale) = UNITS
+            .into_iter()
+            .find(|(unit, _)| after.starts_with(unit))
+            .ok_or_else(invalid)?;
+        seconds += number.parse::<f64>().map_err(|_| invalid())? * scale;
+        rest = after.strip_prefix(unit).unwrap_or_default();
+    }
+    if text.is_empty() || seconds > CENTURY {
+        Err(invalid())
+    } else {
+        Ok(Duration::from_secs_f64(seconds))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dates_are_right_in_both_directions() {
+        assert_eq!(timestamp(Duration::ZERO), "1970-01-01T00:00:00.000Z");
+        assert_eq!(
+            timestamp(Duration::from_millis(951_827_696_789)),
+            "2000-02-29T12:34:56.789Z"
+        );
+        assert_eq!(calendar(4_107_542_400), [2100, 3, 1, 0, 0, 0]);
+        for seconds in (0..5_000_000_000).step_by(86_399 * 3) {
+            assert_eq!(unix_seconds(calendar(seconds)), seconds);
+        }
+    }
+
+    #[test]
+    fn durations_need_a_unit() {
+        assert_eq!(parse_duration("1m30.5s"), Ok(Duration::from_millis(90_500)));
+        assert_eq!(parse_duration("250ms"), Ok(Duration::from_millis(250)));
+        for bad in ["", "5", "s", "-1s", "1e9s", "99999999999999999999d", "5 s"] {
+            assert!(parse_duration(bad).is_err(), "{bad}");
+        }
+    }
+}

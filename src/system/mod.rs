@@ -1,0 +1,8 @@
+//! What podberth asks of the operating system: time, files, threads and randomness.
+
+pub mod clock;
+pub mod files;
+pub mod os;
+pub mod random;
+pub mod sync;
+pub mod threads;

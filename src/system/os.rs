@@ -1,0 +1,81 @@
+//! The few system calls that the standard library lacks. All of podberth's `unsafe` is here.
+#![allow(unsafe_code)]
+
+use std::net::TcpListener;
+use std::os::fd::AsRawFd;
+use std::sync::atomic::{AtomicU8, Ordering};
+
+/// How a signal has asked the process to end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    /// SIGTERM: traffic may keep coming for a while.
+    Gracefully,
+    /// Ctrl-C, or a second signal.
+    Now,
+}
+
+static STOP: AtomicU8 = AtomicU8::new(0);
+
+/// PID 1 ignores any signal that it has no handler for.
+pub fn catch_stop_signals() {
+    extern "C" fn note(signal: libc::c_int) {
+        let is_first_term = signal == libc::SIGTERM && STOP.load(Ordering::SeqCst) == 0;
+        STOP.store(if is_first_term { 1 } else { 2 }, Ordering::SeqCst);
+    }
+    for signal in [libc::SIGTERM, libc::SIGINT] {
+        // SAFETY: the handler touches one atomic and nothing else, which is async-signal-safe.
+        unsafe {
+            libc::signal(
+                signal,
+                note as extern "C" fn(libc::c_int) as libc::sighandler_t,
+            )
+        };
+    }
+}
+
+pub fn stop_requested() -> Option<Stop> {
+    match STOP.load(Ordering::SeqCst) {
+        0 => None,
+        1 => Some(Stop::Gracefully),
+        _ => Some(Stop::Now),
+    }
+}
+
+pub fn descriptor_limit() -> usize {
+    let mut limit = libc::rlimit {
+        rlim_cur: 1024,
+        rlim_max: 1024,
+    };
+    // SAFETY: the pointer is to a live rlimit, which the call only writes to. On failure it is left as it is.
+    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit) };
+    usize::try_from(limit.rlim_cur).unwrap_or(usize::MAX)
+}
+
+/// With the default of 128, a larger burst of connections waits a second for TCP to try again.
+pub fn lengthen_backlog(listener: &TcpListener) {
+    // SAFETY: the descriptor is open for as long as `listener` is borrowed, and no memory is passed.
+    unsafe { libc::listen(listener.as_raw_fd(), 4096) };
+}
+
+/// Left alone, glibc keeps the memory of every large review, in up to eight pools per core of the node. Its
+/// fast bins are turned off, as they keep small freed blocks from joining into pages that can be given back.
+pub fn tune_allocator() {
+    #[cfg(target_env = "gnu")]
+    for (setting, value) in [
+        (libc::M_MMAP_THRESHOLD, 256 << 10),
+        (libc::M_ARENA_MAX, 8),
+        (libc::M_MXFAST, 0),
+    ] {
+        // SAFETY: it takes two integers, and is called before any other thread starts.
+        unsafe { libc::mallopt(setting, value) };
+    }
+}
+
+/// By itself glibc shrinks a pool only from its end, so one small block in use there holds all that is below.
+pub fn return_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes an integer, and locks each pool that it touches.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

@@ -1,0 +1,170 @@
+//! Prometheus metrics. Label values come from podberth and the policy, never from a request.
+
+use std::collections::BTreeMap;
+use std::fmt::Write as _;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use crate::system::sync::lock;
+
+/// Per metric. Only rule names, over many reloads, could reach it. Later series are counted as `other`.
+const MAX_SERIES: usize = 10_000;
+const BUCKETS: [f64; 12] = [
+    0.0001,
+    0.00025,
+    0.0005,
+    0.001,
+    0.0025,
+    0.005,
+    0.01,
+    0.05,
+    0.25,
+    1.0,
+    5.0,
+    f64::INFINITY,
+];
+
+macro_rules! metrics {
+    ($($constant:ident: $kind:ident $name:literal [$($label:literal),*] $help:literal;)+) => {
+        $(pub static $constant: Metric = Metric {
+            name: concat!("podberth_", $name),
+            kind: MetricKind::$kind,
+            help: $help,
+            labels: &[$($label),*],
+            series: Mutex::new(BTreeMap::new()),
+        };)+
+        static ALL: &[&Metric] = &[$(&$constant),+];
+    };
+}
+
+metrics! {
+    BUILD: Gauge "build_info" ["version"] "Always 1.";
+    READY: Gauge "ready" [] "1 while /readyz passes.";
+    REVIEWS: Counter "reviews_total" ["endpoint", "outcome"] "Reviews answered.";
+    DECISIONS: Counter "rule_decisions_total" ["endpoint", "rule", "outcome"] "Rules that applied.";
+    LATENCY: Histogram "review_duration_seconds" ["endpoint"] "From a review's last byte to its reply, waits included.";
+    SHED: Counter "shed_total" ["reason"] "Requests and connections turned away under load.";
+    REFUSED: Counter "bad_requests_total" ["code"] "Requests refused for their HTTP framing, route or caller.";
+    CONNECTIONS: Gauge "connections" [] "Open client connections.";
+    API_CALLS: Counter "api_requests_total" ["method", "code"] "Calls to the API server; code is error without a reply.";
+    NAMESPACES: Gauge "namespace_cache_size" [] "Namespaces in the last complete list.";
+    CACHE_AGE: Gauge "namespace_cache_age_seconds" [] "Since the last complete list began, or since start-up.";
+    RELOAD_OK: Gauge "reload_ok" ["source"] "0 while the last good policy or certificate stands in for a bad one.";
+    RELOADS: Counter "reloads_total" ["source", "result"] "Changes of policy or certificate.";
+    EXPIRY: Gauge "certificate_expiry_timestamp_seconds" ["certificate"] "When the certificate in service expires.";
+    DROPPED: Counter "dropped_total" ["queue"] "Log lines, events and spans that were not delivered.";
+}
+
+/// One name, with a series for each set of label values.
+pub struct Metric {
+    name: &'static str,
+    kind: MetricKind,
+    help: &'static str,
+    labels: &'static [&'static str],
+    /// By label values, each followed by a newline.
+    series: Mutex<BTreeMap<String, Series>>,
+}
+
+/// The numbers for one set of label values.
+#[derive(Clone, Default)]
+struct Series {
+    /// A histogram's sum.
+    value: f64,
+    buckets: [u64; BUCKETS.len()],
+}
+
+/// Prometheus' `TYPE`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum MetricKind {
+    Counter,
+    Gauge,
+    Histogram,
+}
+
+impl Metric {
+    pub fn add(&self, labels: &[&str], amount: f64) {
+        self.change(labels, |series| series.value += amount);
+    }
+
+    pub fn set(&self, labels: &[&str], value: f64) {
+        self.change(labels, |series| series.value = value);
+    }
+
+    pub fn observe(&self, labels: &[&str], duration: Duration) {
+        let seconds = duration.as_secs_f64();
+        self.change(labels, |series| {
+            series.value += seconds;
+            for (count, bound) in series.buckets.iter_mut().zip(BUCKETS) {
+                if seconds <= bound {
+                    *count += 1;
+                }
+            }
+        });
+    }
+
+    fn change(&self, labels: &[&str], change: impl FnOnce(&mut Series)) {
+        let mut key = String::with_capacity(96);
+        key.extend(labels.iter().flat_map(|label| [label, "\n"]));
+        let mut series = lock(&self.series);
+        if series.len() >= MAX_SERIES && !series.contains_key(&key) {
+            key = "other\n".repeat(labels.len());
+        }
+        change(series.entry(key).or_default());
+    }
+
+    fn write(&self, out: &mut String) -> std::fmt::Result {
+        let name = self.name;
+        let kind = match self.kind {
+            MetricKind::Counter => "counter",
+            MetricKind::Gauge => "gauge",
+            MetricKind::Histogram => "histogram",
+        };
+        writeln!(out, "# HELP {name} {}\n# TYPE {name} {kind}", self.help)?;
+        let all = lock(&self.series).clone();
+        for (key, Series { value, buckets }) in all {
+            let pairs = self.labels.iter().zip(key.split('\n'));
+            let pairs = pairs.map(|(label, text)| {
+                format!(
+                    "{label}=\"{}\"",
+                    text.replace('\\', "\\\\").replace('"', "\\\"")
+                )
+            });
+            let labels = pairs.collect::<Vec<_>>().join(",");
+            if self.kind != MetricKind::Histogram {
+                writeln!(
+                    out,
+                    "{name}{} {value}",
+                    if labels.is_empty() {
+                        labels
+                    } else {
+                        format!("{{{labels}}}")
+                    }
+                )?;
+                continue;
+            }
+            for (count, bound) in buckets.iter().zip(BUCKETS) {
+                writeln!(
+                    out,
+                    "{name}_bucket{{{labels},le=\"{}\"}} {count}",
+                    bound.to_string().replace("inf", "+Inf")
+                )?;
+            }
+            writeln!(
+                out,
+                "{name}_sum{{{labels}}} {value}\n{name}_count{{{labels}}} {}",
+                buckets.last().unwrap_or(&0)
+            )?;
+        }
+        Ok(())
+    }
+}
+
+/// In the text exposition format.
+pub fn render() -> String {
+    let mut out = String::new();
+    for metric in ALL {
+        // Writing to a String cannot fail.
+        _ = metric.write(&mut out);
+    }
+    out
+}

@@ -1,0 +1,217 @@
+//! W3C trace context, and spans sent to an OpenTelemetry collector as OTLP/HTTP JSON.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+use std::{fmt, io};
+
+use serde_json::{Value, json};
+
+use super::metrics;
+use super::queue::Queue;
+use crate::system::clock;
+use crate::system::files::{self, FileError};
+use crate::system::random::random;
+use crate::tls::{self, ClientSettings, TlsError};
+
+const QUEUED_SPANS: usize = 2048;
+const BATCH_DELAY: Duration = Duration::from_millis(500);
+const EXPORT_TIMEOUT: Duration = Duration::from_secs(5);
+
+static SPANS: OnceLock<Queue<Value>> = OnceLock::new();
+
+/// A span's identity within its trace. It displays as a `traceparent`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Context {
+    trace: u128,
+    span: u64,
+    sampled: bool,
+}
+
+impl Context {
+    /// A header that is not valid is ignored, as the standard asks.
+    pub fn parse(header: &str) -> Option<Self> {
+        let mut parts = header.split('-');
+        let mut hex = |digits: usize| {
+            let is_hex = |part: &&str| {
+                part.len() == digits && part.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'))
+            };
+            u128::from_str_radix(parts.next().filter(is_hex)?, 16).ok()
+        };
+        let (version, trace, span, flags) =
+            (hex(2)?, hex(32)?, u64::try_from(hex(16)?).ok()?, hex(2)?);
+        let is_valid =
+            trace != 0 && span != 0 && version != 0xff && (version != 0 || parts.next().is_none());
+        is_valid.then_some(Self {
+            trace,
+            span,
+            sampled: flags & 1 == 1,
+        })
+    }
+
+    pub fn trace_id(self) -> String {
+        format!("{:032x}", self.trace)
+    }
+}
+
+impl fmt::Display for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "00-{:032x}-{:016x}-{:02x}",
+            self.trace,
+            self.span,
+            u8::from(self.sampled)
+        )
+    }
+}
+
+/// With OpenTelemetry's numbers.
+#[derive(Clone, Copy)]
+pub enum SpanKind {
+    Server = 2,
+    Client = 3,
+}
+
+/// A piece of work that has begun.
+pub struct Span {
+    pub context: Context,
+    parent: Option<u64>,
+    started: Duration,
+}
+
+impl Span {
+    pub fn start(parent: Option<Context>) -> Self {
+        let trace = match parent {
+            Some(parent) => parent.trace,
+            None => u128::from(random()) << 64 | u128::from(random().max(1)),
+        };
+        let context = Context {
+            trace,
+            span: random().max(1),
+            sampled: parent.is_none_or(|parent| parent.sampled),
+        };
+        Self {
+            context,
+            parent: parent.map(|parent| parent.span),
+            started: clock::since_epoch(),
+        }
+    }
+
+    pub fn end<'t>(
+        self,
+        name: &str,
+        kind: SpanKind,
+        attributes: impl Iterator<Item = (&'t str, &'t str)>,
+        error: Option<&str>,
+    ) {
+        let Some(spans) = SPANS.get().filter(|_| self.context.sampled) else {
+            return;
+        };
+        spans.push(json!({
+            "traceId": self.context.trace_id(),
+            "spanId": format!("{:016x}", self.context.span),
+            "parentSpanId": self.parent.map(|parent| format!("{parent:016x}")).unwrap_or_default(),
+            "name": name,
+            "kind": kind as u8,
+            "startTimeUnixNano": self.started.as_nanos().to_string(),
+            "endTimeUnixNano": clock::since_epoch().as_nanos().to_string(),
+            "attributes": attributes.map(attribute).collect::<Vec<_>>(),
+            "status": error.map_or(json!({}), |message| json!({"code": 2, "message": shortened(message)})),
+        }));
+    }
+}
+
+fn attribute((key, text): (&str, &str)) -> Value {
+    json!({"key": key, "value": {"stringValue": shortened(text)}})
+}
+
+/// The queue is bounded in spans, so each must be bounded too.
+fn shortened(text: &str) -> &str {
+    text.get(..text.floor_char_boundary(512))
+        .unwrap_or_default()
+}
+
+/// Does nothing unless OpenTelemetry's variables name an endpoint.
+pub fn start_exporter() -> Result<(), ExporterError> {
+    let variable = |name: &str| {
+        std::env::var(format!("OTEL_{name}"))
+            .ok()
+            .filter(|value| !value.is_empty())
+    };
+    let base = || {
+        variable("EXPORTER_OTLP_ENDPOINT")
+            .map(|base| format!("{}/v1/traces", base.trim_end_matches('/')))
+    };
+    let Some(url) = variable("EXPORTER_OTLP_TRACES_ENDPOINT").or_else(base) else {
+        return Ok(());
+    };
+    if !url.starts_with("http://") && !url.starts_with("https://") {
+        return Err(ExporterError::NotHttp);
+    }
+    let ca = match variable("EXPORTER_OTLP_CERTIFICATE") {
+        Some(path) => {
+            Some(files::read(path.as_ref(), tls::MAX_PEM_BYTES).map_err(ExporterError::File)?)
+        }
+        None if url.starts_with("https") => tls::system_roots(),
+        None => None,
+    };
+    let settings = ClientSettings {
+        ca,
+        ..ClientSettings::default()
+    };
+    let agent = settings.agent().map_err(ExporterError::Tls)?;
+    let service = variable("SERVICE_NAME").unwrap_or("podberth".to_owned());
+    let mut was_failing = false;
+    let export = move |spans: Vec<Value>| {
+        let count = spans.len();
+        let resource = json!({"attributes": [attribute(("service.name", &service))]});
+        let body = json!({"resourceSpans": [{"resource": resource, "scopeSpans": [{"scope": {"name": "podberth"}, "spans": spans}]}]});
+        let request = agent
+            .post(&url)
+            .content_type("application/json")
+            .config()
+            .timeout_global(Some(EXPORT_TIMEOUT));
+        let sent = request
+            .http_status_as_error(true)
+            .build()
+            .send(body.to_string());
+        if let Err(error) = &sent {
+            metrics::DROPPED.add(&["spans"], count as f64);
+            if !was_failing {
+                log::warn!("spans cannot be exported, and are dropped: {error}");
+            }
+        }
+        was_failing = sent.is_err();
+    };
+    let queue =
+        Queue::start("spans", QUEUED_SPANS, BATCH_DELAY, export).map_err(ExporterError::Thread)?;
+    SPANS.get_or_init(|| queue);
+    Ok(())
+}
+
+pub fn flush() {
+    if let Some(spans) = SPANS.get() {
+        spans.flush(2 * BATCH_DELAY);
+    }
+}
+
+/// Why spans cannot be exported as the environment asks.
+pub enum ExporterError {
+    NotHttp,
+    File(FileError),
+    Tls(TlsError),
+    Thread(io::Error),
+}
+
+impl fmt::Display for ExporterError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotHttp => {
+                f.write_str("OTEL_EXPORTER_OTLP_ENDPOINT must start with http:// or https://")
+            }
+            Self::File(error) => error.fmt(f),
+            Self::Tls(error) => error.fmt(f),
+            Self::Thread(error) => error.fmt(f),
+        }
+    }
+}
