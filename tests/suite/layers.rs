@@ -235,6 +235,9 @@ fn serve_reaches_nothing_in_preview_and_the_reading_order_covers_all_that_it_doe
             } else {
                 vec![path]
             } {
+                if Path::new(&file).is_dir() {
+                    continue;
+                }
                 let module = file["src/".len()..]
                     .trim_end_matches(".rs")
                     .trim_end_matches("/mod")
