@@ -47,6 +47,7 @@ spec:
             - --cert-secret=podberth-certs
             - --registration=podberth
             - --policy=/etc/podberth/policy
+            - --receipts
           ports:
             - {name: https, containerPort: 8443}
           readinessProbe:

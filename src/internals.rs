@@ -8,10 +8,14 @@ use crate::cluster::Cluster;
 use crate::cluster::keptn::KeptnWrites;
 use crate::document::{self, Json, View};
 use crate::engine::Endpoint;
+use crate::kube::field::PodField;
 use crate::kube::kind::Kind;
+use crate::kube::meta::RECEIPT;
+use crate::kube::pod::Pod;
 use crate::kube::quantity::Quantity;
 use crate::kube::review::{MAX_REVIEW_BYTES, Review};
 use crate::kube::selector::{Operator, Selector, Tags};
+use crate::kube::setting;
 use crate::policy::PolicySet;
 use crate::policy::load::{self, PolicyFile, Source};
 use crate::policy::preset::Preset;
@@ -25,6 +29,7 @@ const SAMPLE_REVIEW: &[u8] = include_bytes!("../benches/data/review.json");
 pub struct Decider {
     policies: PolicySet,
     cluster: Cluster,
+    pub receipts: bool,
 }
 
 impl Decider {
@@ -32,7 +37,10 @@ impl Decider {
         let sources = names
             .iter()
             .map(|name| Some(Source::Preset(Preset::named(name).ok()?, None)));
-        Self::of(&sources.collect::<Option<Vec<_>>>()?)
+        Some(Self {
+            receipts: false,
+            ..Self::of(&sources.collect::<Option<Vec<_>>>()?)?
+        })
     }
 
     fn of(sources: &[Source]) -> Option<Self> {
@@ -44,6 +52,7 @@ impl Decider {
         Some(Self {
             policies: load::load(sources).ok()?.set,
             cluster,
+            receipts: true,
         })
     }
 
@@ -64,6 +73,7 @@ impl Decider {
             deadline: Instant::now(),
             patience: Patience::Wait,
             writes: KeptnWrites::Record,
+            receipts: self.receipts,
             trace: None,
         }
     }
@@ -143,6 +153,50 @@ pub fn policy(bytes: &[u8]) {
             Needs::of([&decider.policies]),
         ));
     }
+}
+
+/// Whatever a receipt says, the pod is allowed, and keeps the constraints that the policy has no
+/// value for.
+pub fn receipt(bytes: &[u8]) {
+    const POLICY: &str = r#"{"apiVersion":"podberth/v1","kind":"Policy","rules":[{"name":"r","then":
+        {"nodeSelector":{"pool":"b"},"tolerations":[{"key":"pool","value":"b"}],"env":{"A":"2"}}}]}"#;
+    const SPEC: &str = r#"{"nodeSelector":{"pool":"a","disk":"ssd"},"schedulingGates":[{"name":"g"}],
+        "tolerations":[{"key":"pool","value":"a"},{"key":"disk","value":"ssd"}],"priorityClassName":"low",
+        "containers":[{"name":"c","env":[{"name":"A","value":"1"}]}],"affinity":{"nodeAffinity":
+        {"requiredDuringSchedulingIgnoredDuringExecution":{"nodeSelectorTerms":[{"matchExpressions":
+        [{"key":"zone","operator":"In","values":["z"]}]}]}}}}"#;
+    static DECIDER: LazyLock<Option<Decider>> =
+        LazyLock::new(|| Decider::of(&[Source::Policy(file(POLICY.as_bytes()))]));
+
+    let mut pod = View::Whole.read(SPEC).unwrap_or_default().under(&["spec"]);
+    pod.set_at(
+        &["metadata", "annotations", RECEIPT],
+        String::from_utf8_lossy(bytes).into_owned().into(),
+    );
+    let review = Review::of_new_pod(pod.clone(), Json::Null);
+    let decision = DECIDER
+        .as_ref()
+        .and_then(|it| it.admission(Endpoint::Mutate).decide(&review, false).ok());
+    assert!(
+        decision.as_ref().is_some_and(|it| it.denial().is_none()),
+        "the pod is not allowed"
+    );
+    for operation in decision.iter().flat_map(|it| it.patch()) {
+        operation.apply(&mut pod);
+    }
+    let kept = setting::identities(&setting::all(&pod));
+    for setting in setting::all(&review.object) {
+        let may_yield = setting.to_string().contains("pool=a") || setting.field == PodField::Env;
+        assert!(
+            may_yield || kept.contains(&setting.identity()),
+            "{setting} is gone"
+        );
+    }
+    let is_in_a = pod.at(&["spec", "nodeSelector"]).text("pool") == "a";
+    assert!(
+        !is_in_a || Pod(&pod).tolerations().any(|it| it.value == "a"),
+        "a selector has lost its toleration"
+    );
 }
 
 /// What is read can be written, and reads back the same.

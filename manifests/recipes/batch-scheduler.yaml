@@ -5,4 +5,6 @@ name: batch-scheduler
 rules:
   - name: jobs
     when: {owner: {kinds: [Job]}}
+    # A gang's pods must all agree with their group.
+    unless: {pod: {fields: {schedulingGroup: "*"}}}
     then: {schedulerName: volcano}

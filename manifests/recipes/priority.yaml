@@ -5,6 +5,8 @@ name: priority
 rules:
   - name: default
     when: {namespace: {labels: example.com/tier=production}}
+    # A gang's pods must all agree with their group.
+    unless: {pod: {fields: {schedulingGroup: "*"}}}
     then:
       priorityClassName: production
       # The API server has already put in the cluster's default class, if there is one.

@@ -12,6 +12,8 @@ rules:
         value: $(namespace.labels['example.com/tenant'])
         # Add the namespaces of DaemonSets that tolerate everything, such as your network plugin's.
         exemptNamespaces: [kube-system]
+        # Otherwise one tenant's anti-affinity could keep another's pods out of a whole zone.
+        guardAntiAffinity: true
   # Whoever can set the label can move into any tenant's nodes. This policy must have no scope.
   - name: guard-label
     when:

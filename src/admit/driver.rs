@@ -4,13 +4,17 @@ use std::time::Instant;
 
 use super::failure::Failure;
 use super::report::report;
+use super::workload;
+use super::workload::Rehearsal;
+use crate::cluster;
 use crate::cluster::Cluster;
 use crate::cluster::keptn::{self, KeptnWrites, WriteError};
 use crate::document::Json;
 use crate::engine::fact::{Fact, Outage, Want};
 use crate::engine::{self, Decision, Endpoint, Facts, Pending, Question};
-use crate::kube::reply::{Denial, Verdict};
+use crate::kube::reply::Denial;
 use crate::kube::review::Review;
+use crate::objects::Objects;
 use crate::policy::PolicySet;
 use crate::telemetry::metrics;
 use crate::telemetry::trace::{Context, Span};
@@ -25,6 +29,7 @@ pub struct Admission<'a> {
     pub deadline: Instant,
     pub patience: Patience,
     pub writes: KeptnWrites,
+    pub receipts: bool,
     /// The caller's trace, to be continued.
     pub trace: Option<Context>,
 }
@@ -57,6 +62,13 @@ impl<'a> Admission<'a> {
         let span = Span::start(self.trace);
         let mut written = Vec::new();
         let decided = self.decide(&review, false).and_then(|mut decision| {
+            if self.endpoint == Endpoint::Validate && decision.denial().is_none() {
+                let decide =
+                    |pod: &Review, endpoint, owners: &Objects| self.rehearse(pod, endpoint, owners);
+                decision
+                    .warnings
+                    .extend(workload::warnings(&review, self.policies, decide)?);
+            }
             self.perform(&review, &mut decision, span.context, &mut written)?;
             Ok(decision)
         });
@@ -77,11 +89,42 @@ impl<'a> Admission<'a> {
     where
         'a: 'r,
     {
+        self.decide_with(review, explain, None)
+    }
+
+    /// For a pod that does not exist yet, and neither may its owners.
+    fn rehearse(
+        self,
+        review: &Review,
+        endpoint: Endpoint,
+        owners: &Objects,
+    ) -> Result<Rehearsal, Failure> {
+        let admission = Admission {
+            endpoint,
+            receipts: false,
+            ..self
+        };
+        Ok(Rehearsal::of(
+            admission.decide_with(review, false, Some(owners))?,
+            review,
+        ))
+    }
+
+    fn decide_with<'r>(
+        self,
+        review: &'r Review<'r>,
+        explain: bool,
+        owners: Option<&Objects>,
+    ) -> Result<Decision<'r>, Failure>
+    where
+        'a: 'r,
+    {
         let question = Question {
             policies: self.policies,
             review,
             endpoint: self.endpoint,
             explain,
+            receipts: self.receipts,
         };
         let namespace = review.namespace();
         let mut facts = Facts::default();
@@ -98,7 +141,11 @@ impl<'a> Admission<'a> {
                 Ok(decision) => decision,
                 Err(Pending::Unavailable(outage)) => return Err(Failure::Unavailable(outage)),
                 Err(Pending::Need(want)) => {
-                    let fact = self.fact(namespace, &want)?;
+                    let fact =
+                        match owners.and_then(|owners| cluster::among(owners, namespace, &want)) {
+                            Some(fact) => fact,
+                            None => self.fact(namespace, &want)?,
+                        };
                     facts.learn(want, fact);
                     continue;
                 }
@@ -163,7 +210,7 @@ impl<'a> Admission<'a> {
                 Ok(object) => written.extend(object),
                 Err(WriteError::Unavailable(outage)) => return Err(Failure::Unavailable(outage)),
                 Err(WriteError::Refused(message)) => {
-                    decision.verdict = Verdict::Deny(Denial { code: 400, message });
+                    decision.deny(Denial { code: 400, message });
                     break;
                 }
             }

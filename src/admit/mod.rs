@@ -3,6 +3,7 @@
 mod driver;
 mod failure;
 mod report;
+mod workload;
 
 pub use driver::{Admission, Patience};
 pub use failure::Failure;

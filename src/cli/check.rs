@@ -54,6 +54,16 @@ struct CheckReport {
     warnings: Vec<String>,
     rbac: Vec<RbacRule>,
     registrations: Vec<Registration>,
+    digest: String,
+    /// What `serve` has to be run with.
+    flags: Vec<NeededFlag>,
+}
+
+/// A flag of `serve`, and why the policy needs it.
+#[derive(Serialize)]
+struct NeededFlag {
+    flag: &'static str,
+    reason: String,
 }
 
 /// As a ClusterRole spells it.
@@ -165,7 +175,19 @@ impl CheckReport {
                 },
             });
         }
+        let mut flags = Vec::new();
+        if let Some(rule) = &needs.receipts {
+            let reason = format!(
+                "without it, a pod that changes after rule \"{rule}\" has placed it can get two placements"
+            );
+            flags.push(NeededFlag {
+                flag: "--receipts",
+                reason,
+            });
+        }
         Self {
+            digest: set.digest.clone(),
+            flags,
             rules: set.rules().len(),
             warnings: warnings.iter().map(FileProblem::to_string).collect(),
             rbac,
@@ -223,6 +245,13 @@ impl CheckReport {
         if rows.is_empty() {
             report.line(Style::Plain, "  none");
         }
+        if !self.flags.is_empty() {
+            report.heading("Flags of serve");
+            let cells =
+                |it: &NeededFlag| (Style::Plain, vec![it.flag.to_owned(), it.reason.clone()]);
+            report.table(&self.flags.iter().map(cells).collect::<Vec<_>>());
+        }
+        report.heading(&format!("Digest {}", self.digest));
         report.finish()
     }
 }

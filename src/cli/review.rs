@@ -20,7 +20,7 @@ pub const COMMAND: Command = Command {
     operands: "[FILE]",
     details: "Reads the review from FILE or standard input, and writes to no cluster.\n\
               Exits 0 whenever there is a reply, a denial included, and 2 when a fact is unavailable.",
-    flags: &[sources::FLAGS, &[VALIDATE, WRITES]],
+    flags: &[sources::FLAGS, &[VALIDATE, sources::RECEIPTS, WRITES]],
     run,
 };
 
@@ -35,6 +35,7 @@ struct ReviewOptions {
     sources: Sources,
     file: PathBuf,
     endpoint: Endpoint,
+    receipts: bool,
     writes_to: Option<PathBuf>,
 }
 
@@ -53,6 +54,7 @@ impl ReviewOptions {
                 Endpoint::Mutate
             },
             writes_to: args.path(WRITES),
+            receipts: args.has(sources::RECEIPTS),
         })
     }
 }
@@ -69,6 +71,7 @@ fn run(args: &Args) -> Result<Status, CommandError> {
         deadline: Instant::now() + Duration::from_secs(10),
         patience: Patience::Wait,
         writes: KeptnWrites::Record,
+        receipts: options.receipts,
         trace: None,
     };
     let answer = admission

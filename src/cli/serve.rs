@@ -18,7 +18,7 @@ use crate::server::{self, Settings, Webhook};
 use crate::system::os;
 use crate::system::sync::Swap;
 use crate::telemetry::logging::{self, LogFormat};
-use crate::telemetry::trace;
+use crate::telemetry::{metrics, trace};
 
 pub const COMMAND: Command = Command {
     name: "serve",
@@ -29,7 +29,7 @@ pub const COMMAND: Command = Command {
               With no certificate it mints a self-signed one. RUST_LOG sets the log level (default info).",
     flags: &[
         sources::FLAGS,
-        &[LISTEN, POLL_INTERVAL],
+        &[sources::RECEIPTS, LISTEN, POLL_INTERVAL],
         serve_tls::FLAGS,
         certs::MINT_FLAGS,
         &[WORKERS, MAX_CONNECTIONS, SHUTDOWN_DELAY, LOG_FORMAT],
@@ -57,6 +57,7 @@ const LOG_FORMAT: Flag = Flag("--log-format FORMAT", "text (default) or json.");
 struct ServeOptions {
     sources: Sources,
     address: String,
+    receipts: bool,
     poll_interval: Option<Duration>,
     tls: TlsOptions,
     settings: Settings,
@@ -68,6 +69,7 @@ impl ServeOptions {
         let shutdown_delay = args.duration(SHUTDOWN_DELAY, Duration::ZERO)?;
         Ok(Self {
             sources: Sources::parse(args)?,
+            receipts: args.has(sources::RECEIPTS),
             address: args.value(LISTEN).unwrap_or(":8443".to_owned()),
             poll_interval: args.duration(POLL_INTERVAL, Duration::from_millis(10))?,
             tls: TlsOptions::parse(args)?,
@@ -98,6 +100,7 @@ fn run(args: &Args) -> Result<Status, CommandError> {
 fn serve(options: ServeOptions) -> Result<(), CommandError> {
     let loaded = sources::read(&options.sources.policies)?;
     let policies = Swap::new(load(&loaded)?);
+    log::info!(digest = policies.get().digest.as_str(); "loaded the policy");
     let mut cluster = cluster(&options.sources)?;
     let listener = listen(&options.address)?;
     let address = listener.local_addr().map_err(CommandError::Start)?;
@@ -108,7 +111,11 @@ fn serve(options: ServeOptions) -> Result<(), CommandError> {
             .map_err(CommandError::Start)?;
     }
 
-    let webhook = Arc::new(Webhook { policies, cluster });
+    let webhook = Arc::new(Webhook {
+        policies,
+        cluster,
+        receipts: options.receipts,
+    });
     watch_policies(options.sources.policies, loaded, Arc::clone(&webhook))?;
     server::run(listener, Arc::clone(&webhook), tls, &options.settings)
         .map_err(CommandError::Start)?;
@@ -129,7 +136,12 @@ fn watch_policies(
         return Ok(());
     }
     let read = move || origins::read_sources(&origins);
-    let apply = move |sources: &Vec<Source>| load(sources).map(|set| webhook.policies.set(set));
+    let apply = move |sources: &Vec<Source>| {
+        let set = load(sources)?;
+        let digest = set.digest.clone();
+        webhook.policies.set(set);
+        Ok::<_, LoadError>(Some(digest))
+    };
     reload::watch("policy", loaded, read, apply).map_err(CommandError::Start)
 }
 
@@ -138,6 +150,7 @@ fn load(sources: &[Source]) -> Result<PolicySet, LoadError> {
     for warning in &loaded.warnings {
         log::warn!("{warning}");
     }
+    metrics::POLICY.set_only(&[&loaded.set.digest], 1.0);
     Ok(loaded.set)
 }
 

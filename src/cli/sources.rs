@@ -28,6 +28,12 @@ const CONTEXT: Flag = Flag("--context NAME", "The kubeconfig's context to use.")
 
 pub const FLAGS: &[Flag] = &[POLICY, PRESET, OBJECTS, KUBECONFIG, CONTEXT];
 
+/// For the commands that answer reviews.
+pub const RECEIPTS: Flag = Flag(
+    "--receipts",
+    "Record each pod's edits in its annotation podberth/receipt, and heed that on a later pass.",
+);
+
 /// What those flags say.
 pub struct Sources {
     pub policies: Vec<Origin>,

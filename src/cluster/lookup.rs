@@ -18,14 +18,8 @@ pub struct Cluster {
 impl Cluster {
     /// The fact, if it takes no call to the API server.
     pub fn known(&self, namespace: &str, want: &Want) -> Option<Fact> {
-        let from_file = match want {
-            Want::Namespace => self.objects.namespace(namespace),
-            Want::Owner(OwnerKey { workload, .. }) | Want::Current(workload) => self
-                .objects
-                .workload(workload.kind, namespace, &workload.name),
-        };
-        if let Some(meta) = from_file {
-            return Some(Fact::Found(Arc::clone(meta)));
+        if let Some(fact) = among(&self.objects, namespace, want) {
+            return Some(fact);
         }
         let Some(live) = &self.live else {
             return Some(Fact::Absent);
@@ -58,4 +52,15 @@ impl Cluster {
             Some(&live.namespaces)
         }
     }
+}
+
+/// The fact, if these objects have it.
+pub fn among(objects: &Objects, namespace: &str, want: &Want) -> Option<Fact> {
+    let meta = match want {
+        Want::Namespace => objects.namespace(namespace),
+        Want::Owner(OwnerKey { workload, .. }) | Want::Current(workload) => {
+            objects.workload(workload.kind, namespace, &workload.name)
+        }
+    };
+    meta.map(|meta| Fact::Found(Arc::clone(meta)))
 }

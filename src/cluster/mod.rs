@@ -16,4 +16,4 @@ pub use api_error::ApiError;
 pub use client::{Client, Detail, ListError, Method};
 pub use credentials::{CredentialError, Credentials};
 pub use live::Live;
-pub use lookup::Cluster;
+pub use lookup::{Cluster, among};

@@ -10,7 +10,8 @@ use crate::telemetry::metrics;
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 const SETTLE_TIME: Duration = Duration::from_millis(100);
 
-/// Calls `apply` whenever `read` gives something new. A failure leaves the last good state in service.
+/// Calls `apply` whenever `read` gives something new. That may return a digest for the log.
+/// A failure leaves the last good state in service.
 ///
 /// Content is compared, not times: the kubelet swaps a symlink. It must read the same twice, since one reading
 /// can straddle that swap or catch a file half written.
@@ -18,7 +19,7 @@ pub fn watch<T: PartialEq + Send + 'static, ReadError: Display, ApplyError: Disp
     what: &'static str,
     loaded: T,
     read: impl Fn() -> Result<T, ReadError> + Send + 'static,
-    apply: impl Fn(&T) -> Result<(), ApplyError> + Send + 'static,
+    apply: impl Fn(&T) -> Result<Option<String>, ApplyError> + Send + 'static,
 ) -> io::Result<()> {
     metrics::RELOAD_OK.set(&[what], 1.0);
     threads::spawn_vital(what, move || {
@@ -40,7 +41,9 @@ pub fn watch<T: PartialEq + Send + 'static, ReadError: Display, ApplyError: Disp
                 Err(why) => Err(why.clone()),
             };
             match &applied {
-                Ok(()) => log::info!("reloaded the {what}"),
+                Ok(digest) => {
+                    log::info!(digest = digest.as_deref().unwrap_or_default(); "reloaded the {what}")
+                }
                 Err(why) => {
                     log::error!("could not reload the {what}, and kept the last good one: {why}")
                 }

@@ -170,6 +170,14 @@ impl<'a> Json<'a> {
         self.set(*key, child);
     }
 
+    /// Appends to the list at `path`, making it and the objects on the way.
+    pub fn push_at(&mut self, path: &[&'a str], item: Self) {
+        match self.at_mut(path) {
+            Some(Self::Array(items)) => items.push(item),
+            _ => self.set_at(path, Self::Array(vec![item])),
+        }
+    }
+
     /// This value, inside as many objects as it takes to stand at `path`.
     pub fn under(self, path: &[&'a str]) -> Self {
         let mut root = Self::Null;

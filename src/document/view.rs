@@ -86,12 +86,28 @@ impl View {
                 for (name, view) in more {
                     match named.iter_mut().find(|(known, _)| *known == name) {
                         Some((_, known)) => known.widen(view),
-                        None => named.push((name, view)),
+                        None => {
+                            // The key was among the others until now.
+                            let mut known = others.as_deref().cloned().unwrap_or(Self::Presence);
+                            known.widen(view);
+                            named.push((name, known));
+                        }
                     }
                 }
-                if others.is_none() {
-                    *others = more_others;
+                match (others, more_others) {
+                    (Some(known), Some(more)) => known.widen(*more),
+                    (others @ None, more) => *others = more,
+                    (Some(_), None) => {}
                 }
+            }
+            (Self::List(item), Self::Whole) => item.widen(Self::Whole),
+            (Self::Object { named, others }, Self::Whole) => {
+                for (_, view) in named {
+                    view.widen(Self::Whole);
+                }
+                others
+                    .get_or_insert(Box::new(Self::Whole))
+                    .widen(Self::Whole);
             }
             (this @ Self::Presence, other) => *this = other,
             _ => {}

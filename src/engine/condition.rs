@@ -7,14 +7,20 @@ use std::collections::HashMap;
 use super::evidence::Evidence;
 use super::halt::Halt;
 use super::refusal::Refusal;
+use super::values;
 use crate::document::Json;
+use crate::kube::constraints::NodeConstraints;
 use crate::kube::field::{PodField, ScalarField};
+use crate::kube::kind::Kind;
+use crate::kube::meta::RECEIPT;
 use crate::kube::pod::Pod;
+use crate::kube::pod_path::PodPath;
 use crate::kube::quantity::Quantity;
 use crate::kube::resources;
 use crate::kube::selector::Tags;
 use crate::kube::toleration::Taint;
 use crate::policy::condition::{Clause, Names, ResourceTest, Test};
+use crate::policy::glob::Globs;
 use crate::policy::value::Holder;
 use crate::policy::{Rule, glob};
 
@@ -40,7 +46,10 @@ pub fn any_holds(evidence: Evidence, clauses: &[Clause]) -> Result<bool, Halt> {
 }
 
 pub fn holds(evidence: Evidence, clause: &Clause) -> Result<bool, Halt> {
-    all(clause.tests.iter().map(|test| passes(evidence, test)))
+    all(clause
+        .tests
+        .iter()
+        .map(|test| passes(evidence.for_test(clause, test)?, test)))
 }
 
 pub fn passes(evidence: Evidence, test: &Test) -> Result<bool, Halt> {
@@ -49,7 +58,23 @@ pub fn passes(evidence: Evidence, test: &Test) -> Result<bool, Halt> {
         return Ok(false);
     }
     Ok(match test {
-        Test::Names(names, globs) => any_name(evidence, *names, |name| globs.matches(name)),
+        Test::Names(kind, list) => {
+            let names = values::names(evidence, list)?;
+            // A resource has several names, and an exception of one is of all.
+            if *kind == Names::Resource && names.has_exceptions() {
+                return Ok(!any_name(evidence, *kind, |name| !names.matches(name)));
+            }
+            any_name(evidence, *kind, |name| names.matches(name))
+        }
+        Test::Field(path, list) => {
+            !matching_values(pod, path, &*values::names(evidence, list)?).is_empty()
+        }
+        Test::NodeSelector(selector) => {
+            selector.matches(|key| pod.field(PodField::NodeSelector).entry_text(key))
+        }
+        Test::Pinned(wanted) => {
+            (pod.is_pinned() || NodeConstraints::of(pod.0).name_one_node()) == *wanted
+        }
         Test::Tags(Holder::Namespace, ..) if review.namespace().is_empty() => false,
         Test::Tags(holder, tags, selector) => {
             let tagged = evidence.tagged(*holder)?;
@@ -62,13 +87,19 @@ pub fn passes(evidence: Evidence, test: &Test) -> Result<bool, Halt> {
             [] => test.accepts(Quantity::ZERO),
             amounts => amounts.iter().any(|(_, amount)| test.accepts(*amount)),
         },
-        Test::OwnerKinds(kinds) => evidence
-            .owner_kinds(kinds)?
-            .iter()
-            .any(|kind| kinds.matches(kind)),
-        Test::Changes(tags, keys) => changed_keys(evidence, *tags)
-            .iter()
-            .any(|key| keys.matches(key)),
+        Test::OwnerKinds(list) => {
+            let kinds = values::names(evidence, list)?;
+            evidence
+                .owner_kinds(&kinds)?
+                .iter()
+                .any(|kind| kinds.matches(kind))
+        }
+        Test::Changes(tags, list) => {
+            let keys = values::names(evidence, list)?;
+            changed_keys(evidence, *tags)
+                .iter()
+                .any(|key| keys.matches(key))
+        }
     })
 }
 
@@ -82,7 +113,14 @@ pub fn any_name(evidence: Evidence, names: Names, mut is_wanted: impl FnMut(&str
         Names::Operation => is_wanted(review.operation.name()),
         Names::Resource => {
             is_wanted(&review.resource.name)
-                || review.resource.short_name.as_deref().is_some_and(is_wanted)
+                || review
+                    .resource
+                    .short_name
+                    .as_deref()
+                    .is_some_and(&mut is_wanted)
+                || (review.is_for_pods()
+                    && review.resource.is_subresource
+                    && is_wanted(Kind::Pod.api().plural))
         }
         Names::Pod => is_wanted(pod.name()),
         Names::Images => pod.images().any(is_wanted),
@@ -91,11 +129,29 @@ pub fn any_name(evidence: Evidence, names: Names, mut is_wanted: impl FnMut(&str
         Names::Scalar(class @ (ScalarField::PriorityClass | ScalarField::RuntimeClass)) => {
             !pod.scalar(class).is_empty() && is_wanted(pod.scalar(class))
         }
+        Names::Constrains => NodeConstraints::of(pod.0)
+            .requirements()
+            .any(|need| is_wanted(&need.key)),
         Names::VolumeTypes => pod.volume_types().any(is_wanted),
         Names::TolerationKeys => pod
             .tolerations()
             .any(|toleration| is_wanted(toleration.key)),
     }
+}
+
+/// As text. Only `*` matches a value that is a map.
+pub fn matching_values(pod: Pod, path: &PodPath, names: &Globs) -> Vec<String> {
+    let mut matching = Vec::new();
+    for value in path.find(pod.0) {
+        let text = value
+            .as_scalar()
+            .map_or_else(|| value.to_string(), str::to_owned);
+        let is_map = !value.entries().is_empty();
+        if names.matches(if is_map { "*" } else { &text }) {
+            matching.push(text);
+        }
+    }
+    matching
 }
 
 /// A CREATE adds every key. A DELETE changes none.
@@ -112,6 +168,7 @@ pub fn changed_keys<'s>(evidence: Evidence<'s>, tags: Tags) -> Vec<&'s str> {
         }
     }
     keys.extend(old.into_keys());
+    keys.retain(|key| *key != RECEIPT);
     keys
 }
 

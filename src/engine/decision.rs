@@ -22,6 +22,8 @@ pub struct Question<'a> {
     pub endpoint: Endpoint,
     /// Whether the trace also lists the rules that did not apply, and says why for each.
     pub explain: bool,
+    /// Whether a pod's receipt is heeded, and a pod that is changed gets one.
+    pub receipts: bool,
 }
 
 /// The answer to a [`Question`].
@@ -49,7 +51,7 @@ pub enum Outcome {
     /// It matched, and had nothing to change.
     Matched,
     Denied,
-    /// In audit mode, it would have changed or denied.
+    /// In audit mode, it warned, or would have changed or denied.
     Audited,
     /// Its conditions hold, but it is a group, or has nothing to do for this request.
     Entered,
@@ -96,6 +98,21 @@ impl Outcome {
 }
 
 impl<'a> Decision<'a> {
+    /// Nothing that a rule did to a pod counts as a change once the pod is refused.
+    pub fn deny(&mut self, denial: Denial) {
+        self.verdict = Verdict::Deny(denial);
+        self.settle();
+    }
+
+    /// For a pod that is left as it is, whatever the rules did on the way.
+    pub(super) fn settle(&mut self) {
+        for step in &mut self.trace {
+            if step.outcome == Outcome::Changed {
+                step.outcome = Outcome::Matched;
+            }
+        }
+    }
+
     pub fn denial(&self) -> Option<&Denial> {
         match &self.verdict {
             Verdict::Deny(denial) => Some(denial),

@@ -2,8 +2,9 @@
 
 use std::fmt::Display;
 
-use super::edits::Edits;
-use super::evidence::Evidence;
+use super::decision::Question;
+use super::edits::{Edits, Ours};
+use super::evidence::{Evidence, WrittenStates};
 use super::facts::Facts;
 use super::halt::{Halt, deny};
 use super::refusal::Refusal;
@@ -11,17 +12,17 @@ use crate::document::{Json, quoted};
 use crate::keptn::Effect;
 use crate::kube::patch::{self, Path};
 use crate::kube::pod::Pod;
-use crate::kube::review::Review;
 use crate::policy::Rule;
 use crate::policy::action::OnConflict;
 
 /// One rule's hold on the pod.
 pub struct Editor<'e, 'a> {
     pub rule: &'a Rule,
-    review: &'a Review<'a>,
-    facts: &'e Facts,
-    edits: &'e mut Edits<'a>,
-    remarks: &'e mut Remarks,
+    pub question: Question<'a>,
+    pub facts: &'e Facts,
+    pub written: WrittenStates<'e>,
+    pub edits: &'e mut Edits<'a>,
+    pub remarks: &'e mut Remarks,
 }
 
 /// What the rules have to say.
@@ -57,26 +58,11 @@ impl Existing {
     }
 }
 
-impl<'e, 'a> Editor<'e, 'a> {
-    pub fn new(
-        rule: &'a Rule,
-        review: &'a Review<'a>,
-        facts: &'e Facts,
-        edits: &'e mut Edits<'a>,
-        remarks: &'e mut Remarks,
-    ) -> Self {
-        Self {
-            rule,
-            review,
-            facts,
-            edits,
-            remarks,
-        }
-    }
-
+impl<'a> Editor<'_, 'a> {
     pub fn evidence(&self) -> Evidence<'_> {
         Evidence {
-            review: self.review,
+            review: self.question.review,
+            written: self.written,
             facts: self.facts,
             object: self.current(),
         }
@@ -98,6 +84,18 @@ impl<'e, 'a> Editor<'e, 'a> {
 
     pub fn append(&mut self, list: &[&'a str], item: Json<'a>) {
         self.edits.draft.append(patch::path(list), item);
+    }
+
+    pub fn ours(&self) -> &Ours {
+        &self.edits.ours
+    }
+
+    /// A variable of ours yields to the first rule that wants it, and to no later one.
+    pub fn yields(&mut self, container: &str, name: &str) -> bool {
+        let ours = &mut self.edits.ours.variables;
+        !ours.is_empty()
+            && !self.rule.audit
+            && ours.remove(&(container.to_owned(), name.to_owned()))
     }
 
     /// Grants a wish, as far as `on_conflict` and the earlier rules allow.
@@ -133,7 +131,7 @@ impl<'e, 'a> Editor<'e, 'a> {
         self.check_size()
     }
 
-    pub fn is_locked(&self, path: &Path) -> bool {
+    pub fn is_locked(&self, path: &Path<'a>) -> bool {
         self.edits.lock_holder(path).is_some()
     }
 

@@ -10,6 +10,8 @@ use crate::kube::owner::OwnerReference;
 use crate::kube::pod::Pod;
 use crate::kube::review::Review;
 use crate::kube::selector::Tags;
+use crate::policy::access::Read;
+use crate::policy::condition::{Clause, Test};
 use crate::policy::glob::Globs;
 use crate::policy::value::Holder;
 
@@ -23,6 +25,14 @@ pub struct Evidence<'s> {
     pub facts: &'s Facts,
     /// With the edits so far, or as it was before an update.
     pub object: &'s Json<'s>,
+    pub written: WrittenStates<'s>,
+}
+
+/// The pod as its owner wrote it, now and before an update, where that has been worked out.
+#[derive(Clone, Copy, Default)]
+pub struct WrittenStates<'s> {
+    pub now: Option<&'s Result<Json<'static>, Halt>>,
+    pub before: Option<&'s Result<Json<'static>, Halt>>,
 }
 
 /// The highest owner that could be read, or else the pod's own reference.
@@ -48,7 +58,24 @@ impl<'s> Evidence<'s> {
     pub fn before(self) -> Self {
         Self {
             object: &self.review.old_object,
+            written: WrittenStates {
+                now: self.written.before,
+                before: None,
+            },
             ..self
+        }
+    }
+
+    /// What a clause's test looks at.
+    pub fn for_test(self, clause: &Clause, test: &Test) -> Result<Self, Halt> {
+        match self.written.now {
+            Some(written) if clause.as_written && matches!(test.read(), Read::Pod(..)) => {
+                Ok(Self {
+                    object: written.as_ref().map_err(Halt::clone)?,
+                    ..self
+                })
+            }
+            Some(_) | None => Ok(self),
         }
     }
 

@@ -5,9 +5,14 @@
 
 use super::phase::Phase;
 use super::refusal::Refusal;
+use crate::document::Json;
+use crate::kube::affinity::REQUIRED;
+use crate::kube::constraints::HOSTNAME;
 use crate::kube::field::PodField;
+use crate::kube::meta::NAME_LABEL;
 use crate::kube::pod::Pod;
 use crate::kube::review::Review;
+use crate::kube::selector::{Requirement, Selector};
 use crate::policy::action::Action;
 use crate::policy::{PolicySet, Reservation, Rule};
 
@@ -15,6 +20,8 @@ use crate::policy::{PolicySet, Reservation, Rule};
 pub struct Claim<'a> {
     pub key: &'a str,
     pub value: String,
+    /// Whether the pod has to select its owner's nodes.
+    pub confines: bool,
     pub rule: &'a Rule,
 }
 
@@ -68,22 +75,26 @@ impl<'a> Claims<'a> {
                 continue;
             }
             let claim = self.find(&reservation.key, reservation.audit);
-            let own = claim.map(|claim| &*claim.value);
-            let Some(refusal) = self.breach(&reservation.key, own, phase) else {
+            let Some(refusal) = self.breach(reservation, claim, phase) else {
                 continue;
             };
             let owner = claim
                 .map(|claim| claim.rule)
                 .filter(|rule| rule.audit == reservation.audit);
             if let Some(rule) = owner.or_else(|| self.first_rule(*policy, reservation)) {
-                breaches.push((rule, refusal));
+                breaches.push((rule, Refusal::ByDedicate(Box::new(refusal))));
             }
         }
         breaches
     }
 
-    /// `own` is the value of `key` that the pod may use.
-    fn breach(&self, key: &str, own: Option<&str>, phase: &Phase) -> Option<Refusal> {
+    fn breach(
+        &self,
+        reservation: &Reservation,
+        claim: Option<&Claim>,
+        phase: &Phase,
+    ) -> Option<Refusal> {
+        let (key, own) = (&*reservation.key, claim.map(|claim| &*claim.value));
         let pod = Pod(&self.review.object);
         for toleration in phase.new_tolerations(self.review, pod) {
             if toleration.reaches_key(key) && (own.is_none() || toleration.only_value() != own) {
@@ -103,7 +114,26 @@ impl<'a> Claims<'a> {
                 key: key.to_owned(),
             });
         }
+        if reservation.guards_anti_affinity {
+            for term in pod
+                .field(PodField::Affinity)
+                .at(&["podAntiAffinity", REQUIRED])
+                .items()
+            {
+                let topology = term.text("topologyKey");
+                if topology != HOSTNAME
+                    && topology != key
+                    && reaches_beyond(term, self.review.namespace())
+                {
+                    return Some(Refusal::ReachingAntiAffinity(
+                        topology.to_owned(),
+                        key.to_owned(),
+                    ));
+                }
+            }
+        }
         if let Some(value) = own
+            && claim.is_some_and(|claim| claim.confines)
             && pod.field(PodField::NodeSelector).get(key).as_str() != own
         {
             return Some(Refusal::LacksOwnSelector {
@@ -122,4 +152,15 @@ impl<'a> Claims<'a> {
             rule.audit == reservation.audit && dedicates.any(|it| it.key == reservation.key)
         })
     }
+}
+
+/// Whether a pod affinity term can apply to pods outside this namespace.
+fn reaches_beyond(term: &Json, namespace: &str) -> bool {
+    let selector = term.get("namespaceSelector");
+    let by_name = Requirement::equals(NAME_LABEL, namespace);
+    let selects_only_it = Selector::from_json(selector).is_ok_and(|it| it.0.contains(&by_name));
+    term.get("namespaces")
+        .strings()
+        .any(|name| name != namespace)
+        || !(selector.is_null() || selects_only_it)
 }

@@ -8,7 +8,10 @@
 )]
 
 mod actions;
+mod as_written;
 mod condition;
+mod credits;
+mod decide;
 mod decision;
 mod editor;
 mod edits;
@@ -22,15 +25,18 @@ mod reach;
 mod reason;
 mod refusal;
 mod scope;
+mod succession;
 mod update;
 mod values;
 mod walk;
+mod yielding;
 
 #[cfg(test)]
 #[cfg(feature = "yaml")]
 mod tests;
 
+pub use as_written::unplace;
+pub use decide::decide;
 pub use decision::{Decision, Endpoint, Outcome, Question};
 pub use facts::Facts;
 pub use halt::Pending;
-pub use walk::decide;

@@ -1,8 +1,8 @@
 //! Why a rule's conditions came out as they did, in words. Only `explain` pays for this.
 
-use super::condition;
 use super::evidence::Evidence;
 use super::halt::Halt;
+use super::{condition, values};
 use crate::document::quoted;
 use crate::kube::field::PodField;
 use crate::policy::Rule;
@@ -36,26 +36,41 @@ fn holding(evidence: Evidence, clauses: &[Clause]) -> Option<String> {
     let clause = clauses
         .iter()
         .find(|clause| matches!(condition::holds(evidence, clause), Ok(true)))?;
-    let tests = clause.tests.iter().map(|test| describe(evidence, test));
+    let tests = clause
+        .tests
+        .iter()
+        .map(|test| describe(evidence, clause, test));
     Some(tests.collect::<Vec<_>>().join(" and "))
 }
 
 /// The first test of each clause that fails.
 fn failing(evidence: Evidence, clauses: &[Clause]) -> String {
-    let fails = |test: &&Test| matches!(condition::passes(evidence, test), Ok(false));
     let mut tests = Vec::new();
     for clause in clauses {
-        if let Some(test) = clause.tests.iter().find(fails) {
-            tests.push(describe(evidence, test));
+        let passes = |test| condition::passes(evidence.for_test(clause, test)?, test);
+        if let Some(test) = clause
+            .tests
+            .iter()
+            .find(|test| matches!(passes(test), Ok(false)))
+        {
+            tests.push(describe(evidence, clause, test));
         }
     }
     tests.join("; ")
 }
 
-fn describe(evidence: Evidence, test: &Test) -> String {
-    match found(evidence, test) {
-        Ok(values) if values.is_empty() => format!("{test} (found none)"),
-        Ok(values) => format!("{test} (found {})", values.join(", ")),
+fn describe(evidence: Evidence, clause: &Clause, test: &Test) -> String {
+    let how = if clause.as_written && test.read().needs_a_pod() {
+        " as written"
+    } else {
+        ""
+    };
+    match evidence
+        .for_test(clause, test)
+        .and_then(|seen| found(seen, test))
+    {
+        Ok(values) if values.is_empty() => format!("{test} (found none{how})"),
+        Ok(values) => format!("{test} (found {}{how})", values.join(", ")),
         Err(_) => test.to_string(),
     }
 }
@@ -82,6 +97,24 @@ fn found(evidence: Evidence, test: &Test) -> Result<Vec<String>, Halt> {
                 }
             }
         }
+        // A variable's value may be a secret.
+        Test::Field(path, _) if path.field().0 == PodField::Env => {
+            values.push(path.find(pod.0).len().to_string())
+        }
+        Test::Field(path, _) => values.extend(
+            path.find(pod.0)
+                .iter()
+                .map(|value| value.as_str().map_or_else(|| value.to_string(), quoted)),
+        ),
+        Test::NodeSelector(_) => {
+            let entries = pod.field(PodField::NodeSelector).pairs();
+            values.extend(
+                entries.map(|(key, value)| format!("{}={}", key.escape_debug(), quoted(value))),
+            );
+        }
+        Test::Pinned(_) => {
+            values.push(condition::passes(evidence, &Test::Pinned(true))?.to_string())
+        }
         Test::HasNodeName(_) => values.extend(pod.node_name().map(quoted)),
         Test::HasAffinity(_) => values.push((!pod.field(PodField::Affinity).is_null()).to_string()),
         Test::Tolerates(_) => values.extend(pod.tolerations().map(|own| own.to_string())),
@@ -92,7 +125,7 @@ fn found(evidence: Evidence, test: &Test) -> Result<Vec<String>, Halt> {
         }
         Test::OwnerKinds(wanted) => values.extend(
             evidence
-                .owner_kinds(wanted)?
+                .owner_kinds(&*values::names(evidence, wanted)?)?
                 .iter()
                 .map(|kind| quoted(kind)),
         ),

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::document::{Invalid, quoted};
+use crate::kube::constraints::Contradiction;
 use crate::kube::meta::MAX_ANNOTATION_BYTES;
 
 /// Why a rule denies. The walk puts the rule's name in front.
@@ -48,6 +49,12 @@ pub enum Refusal {
         key: String,
         value: String,
     },
+    /// With the topology key of the term, and the reserved key.
+    ReachingAntiAffinity(String, String),
+    /// With what the rule sets.
+    NoPossibleNode(String, Contradiction),
+    /// Any of these, when `dedicate` is the cause.
+    ByDedicate(Box<Refusal>),
     Keptn(Invalid),
 }
 
@@ -110,6 +117,18 @@ impl fmt::Display for Refusal {
                 f,
                 "nodeName {} would bypass the scheduler, and nodes are reserved by {key}",
                 quoted(node)
+            ),
+            Self::ReachingAntiAffinity(topology, key) => write!(
+                f,
+                "required anti-affinity by {} reaches other namespaces, and could keep their pods off nodes reserved by {key}",
+                quoted(topology)
+            ),
+            Self::NoPossibleNode(what, why) => {
+                write!(f, "with {what}, no node could take the pod: {why}")
+            }
+            Self::ByDedicate(refusal) => write!(
+                f,
+                "{refusal}; a namespace that needs this belongs in the rule's exemptNamespaces"
             ),
             Self::LacksOwnSelector { key, value } => {
                 write!(f, "this pod must have the node selector {key}={value}")

@@ -1,12 +1,14 @@
 //! What an update newly brings.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use super::condition;
 use super::evidence::Evidence;
+use super::halt::Halt;
+use super::{condition, values};
 use crate::document::Json;
 use crate::kube::field::PodField;
 use crate::kube::pod::Pod;
+use crate::kube::quantity::Quantity;
 use crate::kube::request::Operation;
 use crate::kube::review::Review;
 use crate::kube::toleration::Toleration;
@@ -35,12 +37,9 @@ impl Update {
                 tolerations.push(toleration.to_json());
             }
         }
-        let known: HashSet<_> = old.images().collect();
         let mut containers = Vec::new();
-        for image in new.images() {
-            if !known.contains(image) {
-                containers.push(Json::object([("image", image.to_owned().into())]));
-            }
+        for image in gained(old.images(), new.images()) {
+            containers.push(Json::object([("image", image.to_owned().into())]));
         }
         let spec = Json::object([
             ("tolerations", Json::Array(tolerations)),
@@ -59,6 +58,7 @@ impl Update {
     pub fn brings(&self, evidence: Evidence, test: &Test) -> bool {
         if let Read::Pod(field, _) = test.read()
             && Self::ITEMISED.contains(&field)
+            && !matches!(test, Test::Field(..))
         {
             let additions = Evidence {
                 object: &self.additions,
@@ -66,8 +66,50 @@ impl Update {
             };
             return matches!(condition::passes(additions, test), Ok(true));
         }
-        turned(evidence, test) == Some(true)
+        turned(evidence, test) == Some(true) || matches!(goes_further(evidence, test), Ok(true))
     }
+}
+
+/// For a test that held already: whether the update adds a matching value, or moves an amount further
+/// past its bound.
+fn goes_further(evidence: Evidence, test: &Test) -> Result<bool, Halt> {
+    let (old, new) = (evidence.before().pod(), evidence.pod());
+    if let Test::Field(path, list) = test {
+        let names = values::names(evidence, list)?;
+        let [old, new] = [old, new].map(|pod| condition::matching_values(pod, path, &names));
+        return Ok(!gained(
+            old.iter().map(String::as_str),
+            new.iter().map(String::as_str),
+        )
+        .is_empty());
+    }
+    let Test::Resource(test) = test else {
+        return Ok(false);
+    };
+    let old: HashMap<&str, Quantity> = condition::amounts(old, test)?.into_iter().collect();
+    let mut new = condition::amounts(new, test)?.into_iter();
+    Ok(new.any(|(name, amount)| {
+        test.goes_further(old.get(name).copied().unwrap_or_default(), amount)
+    }))
+}
+
+/// What `new` has, or has more often.
+fn gained<'t>(
+    old: impl Iterator<Item = &'t str>,
+    new: impl Iterator<Item = &'t str>,
+) -> Vec<&'t str> {
+    let mut counts: HashMap<&str, usize> = HashMap::new();
+    for text in old {
+        *counts.entry(text).or_default() += 1;
+    }
+    let mut gained = Vec::new();
+    for text in new {
+        match counts.get_mut(text) {
+            Some(count @ 1..) => *count -= 1,
+            Some(_) | None => gained.push(text),
+        }
+    }
+    gained
 }
 
 /// The test's new result, if the update changed it.

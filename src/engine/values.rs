@@ -8,6 +8,8 @@ use super::refusal::Refusal;
 use crate::document::Json;
 use crate::kube::meta::MAX_ANNOTATION_BYTES;
 use crate::policy::fragment::Fragment;
+use crate::policy::glob::Globs;
+use crate::policy::name_list::NameList;
 use crate::policy::template::{RenderError, Template};
 use crate::policy::value::{Reference, Variable};
 
@@ -23,6 +25,16 @@ pub fn json<'t>(evidence: Evidence, fragment: &'t Fragment) -> Result<Option<Jso
     fragment
         .render(&|variable: &Variable| require(evidence, variable))
         .map_err(halt)
+}
+
+/// As [`text`], for a name list.
+pub fn names<'n>(evidence: Evidence, list: &'n NameList) -> Result<Cow<'n, Globs>, Halt> {
+    let mut items = Vec::new();
+    for variable in &list.variables {
+        let text = require(evidence, variable)?.unwrap_or_default();
+        items.extend(variable.items(&text).into_iter().map(str::to_owned));
+    }
+    Ok(list.filled(items))
 }
 
 /// A message is worth giving even with a gap in it.
@@ -57,6 +69,12 @@ fn require(evidence: Evidence, variable: &Variable) -> Result<Option<String>, Ha
 }
 
 fn find(evidence: Evidence, variable: &Variable) -> Result<Option<String>, Halt> {
+    let result = |found| {
+        variable
+            .result(found)
+            .map_err(|why| Halt::Deny(Refusal::Unusable(why.of(variable))))
+    };
+    let mut text = None;
     for source in &variable.sources {
         let Some(found) = look_up(evidence, source)? else {
             continue;
@@ -66,9 +84,10 @@ fn find(evidence: Evidence, variable: &Variable) -> Result<Option<String>, Halt>
         if found.len() > MAX_ANNOTATION_BYTES {
             return deny(Refusal::ValueTooLong(source.to_string()));
         }
-        return Ok(Some(variable.mapped(&found).to_owned()));
+        text = Some(found);
+        break;
     }
-    Ok(variable.default.clone())
+    result(text.as_deref())
 }
 
 fn look_up<'s>(evidence: Evidence<'s>, source: &Reference) -> Result<Option<Cow<'s, str>>, Halt> {

@@ -2,29 +2,50 @@
 
 use std::fmt::Display;
 
-use super::decision::{Decision, Outcome, Question, Step};
+use super::decision::{Outcome, Question, Step};
 use super::editor::{Editor, Remarks};
 use super::edits::Edits;
-use super::evidence::Evidence;
+use super::evidence::{Evidence, WrittenStates};
 use super::facts::Facts;
 use super::halt::{Halt, Pending};
 use super::isolation::Claims;
 use super::phase::{Phase, Stage};
 use super::reach::{self, Reach};
 use super::{actions, reason, scope};
-use crate::kube::patch;
-use crate::kube::reply::{Denial, Verdict};
+use crate::kube::reply::Denial;
+use crate::kube::{patch, setting};
 use crate::policy::action::Then;
 use crate::policy::{Body, Rule};
 
-/// Decides a review, or says which fact it has to be given first.
-pub fn decide<'a>(question: Question<'a>, facts: &Facts) -> Result<Decision<'a>, Pending> {
-    let phase = Phase::of(question);
+/// An entry that was left out is tried again, as long as the last pass changed something.
+const MAX_PASSES: usize = 4;
+
+/// What stays the same, however often the rules are walked for one question.
+#[derive(Clone, Copy)]
+pub struct Setup<'w> {
+    pub facts: &'w Facts,
+    pub phase: &'w Phase,
+    pub as_written: WrittenStates<'w>,
+}
+
+/// What the rules did and said.
+pub struct Walked<'a> {
+    pub edits: Edits<'a>,
+    pub denial: Option<Denial>,
+    pub warnings: Vec<String>,
+    pub trace: Vec<Step<'a>>,
+}
+
+/// Goes on from `edits`.
+pub fn walk<'a>(
+    question: Question<'a>,
+    setup: Setup,
+    edits: Edits<'a>,
+) -> Result<Walked<'a>, Pending> {
     let mut walk = Walk {
         question,
-        facts,
-        phase: &phase,
-        edits: Edits::new(question.review.judged_object()),
+        setup,
+        edits,
         claims: Claims::new(question.policies, question.review),
         remarks: Remarks {
             warnings: Vec::new(),
@@ -32,18 +53,15 @@ pub fn decide<'a>(question: Question<'a>, facts: &Facts) -> Result<Decision<'a>,
         },
         trace: Vec::new(),
     };
-    let (verdict, effects) = match walk.policies() {
-        Ok(()) => {
-            let (patch, effects) = walk.edits.finish();
-            (Verdict::Allow(patch), effects)
-        }
-        Err(End::Denied(denial)) => (Verdict::Deny(denial), Vec::new()),
+    let denial = match walk.until_settled() {
+        Ok(()) => None,
+        Err(End::Denied(denial)) => Some(denial),
         Err(End::Pending(pending)) => return Err(pending),
     };
-    Ok(Decision {
-        verdict,
+    Ok(Walked {
+        edits: walk.edits,
+        denial,
         warnings: walk.remarks.warnings,
-        effects,
         trace: walk.trace,
     })
 }
@@ -51,8 +69,7 @@ pub fn decide<'a>(question: Question<'a>, facts: &Facts) -> Result<Decision<'a>,
 /// One pass over all the rules.
 struct Walk<'w, 'a> {
     question: Question<'a>,
-    facts: &'w Facts,
-    phase: &'w Phase,
+    setup: Setup<'w>,
     edits: Edits<'a>,
     claims: Claims<'a>,
     remarks: Remarks,
@@ -76,18 +93,46 @@ struct Within {
 }
 
 impl<'a> Walk<'_, 'a> {
+    /// An entry that contradicted the pod may no longer, once a later rule has replaced or removed another.
+    fn until_settled(&mut self) -> Result<(), End> {
+        let start = self.edits.mark();
+        self.policies()?;
+        for _ in 1..MAX_PASSES {
+            if !std::mem::take(&mut self.edits.left_out_entry) {
+                break;
+            }
+            let (before, steps) = (self.edits.draft.current().clone(), self.trace.len());
+            self.edits.release(start);
+            self.claims = Claims::new(self.question.policies, self.question.review);
+            let again = self.edits.mark();
+            self.policies()?;
+            if setting::are_same(&before, self.edits.draft.current()) {
+                self.edits.take_back(again);
+                self.trace.truncate(steps);
+                break;
+            }
+            let later = self.trace.split_off(steps);
+            self.trace.extend(
+                later
+                    .into_iter()
+                    .filter(|step| step.outcome == Outcome::Changed),
+            );
+        }
+        Ok(())
+    }
+
     fn policies(&mut self) -> Result<(), End> {
-        let (review, update) = (self.question.review, self.phase.update.as_ref());
+        let (review, update) = (self.question.review, self.setup.phase.update.as_ref());
         let reach = Reach::by_default(review);
         for (index, policy) in self.question.policies.policies.iter().enumerate() {
-            if !self.phase.has_use_for(&policy.uses)
+            if !self.setup.phase.has_use_for(&policy.uses)
                 || !reach.can_be_completed(&policy.uses, update)
             {
                 self.skip(&policy.rules, self.why_no_use());
                 continue;
             }
             if let Some(why) =
-                scope::why_outside(&policy.scope, review, self.facts).map_err(End::Pending)?
+                scope::why_outside(&policy.scope, review, self.setup.facts).map_err(End::Pending)?
             {
                 self.skip(&policy.rules, why);
                 continue;
@@ -97,8 +142,8 @@ impl<'a> Walk<'_, 'a> {
             }
             self.each(&policy.rules, reach, false)?;
         }
-        if self.phase.stage == (Stage::Judging { isolates: true }) {
-            for (rule, refusal) in self.claims.breaches(self.phase) {
+        if self.setup.phase.stage == (Stage::Judging { isolates: true }) {
+            for (rule, refusal) in self.claims.breaches(self.setup.phase) {
                 self.trace.retain(|step| {
                     step.rule.number != rule.number || step.outcome == Outcome::Audited
                 });
@@ -110,7 +155,7 @@ impl<'a> Walk<'_, 'a> {
 
     fn each(&mut self, rules: &'a [Rule], reach: Reach, audit: bool) -> Result<(), End> {
         for rule in rules {
-            if self.phase.has_use_for(&rule.uses) {
+            if self.setup.phase.has_use_for(&rule.uses) {
                 self.rule(
                     rule,
                     Within {
@@ -128,7 +173,7 @@ impl<'a> Walk<'_, 'a> {
 
     /// A rule with nothing to do here is still judged if a match would keep a later one from running.
     fn first_of(&mut self, rules: &'a [Rule], reach: Reach, audit: bool) -> Result<(), End> {
-        let is_update = self.phase.update.is_some();
+        let is_update = self.setup.phase.update.is_some();
         let mut within = Within {
             reach,
             audit,
@@ -136,7 +181,7 @@ impl<'a> Walk<'_, 'a> {
         };
         let last_useful = rules
             .iter()
-            .rposition(|rule| self.phase.has_use_for(&rule.uses));
+            .rposition(|rule| self.setup.phase.has_use_for(&rule.uses));
         let (judged, useless) = rules.split_at(last_useful.map_or(0, |last| last + 1));
         for (index, rule) in judged.iter().enumerate() {
             let matched = self.rule(rule, within)?;
@@ -166,8 +211,8 @@ impl<'a> Walk<'_, 'a> {
         if rule.audit && !within.audit {
             return self.audit(rule, within);
         }
-        let (evidence, update) = (self.evidence(), self.phase.update.as_ref());
-        let even_if_old = within.even_if_old || self.phase.wants_old_matches(&rule.uses);
+        let (evidence, update) = (self.evidence(), self.setup.phase.update.as_ref());
+        let even_if_old = within.even_if_old || self.setup.phase.wants_old_matches(&rule.uses);
         let entered = match reach::enter(evidence, rule, within.reach, update, even_if_old) {
             Ok(entered) => entered,
             Err(halt) => {
@@ -224,7 +269,7 @@ impl<'a> Walk<'_, 'a> {
         reach: Reach,
         mut reason: String,
     ) -> Result<(), End> {
-        let mark = self.edits.mark();
+        let (mark, warnings) = (self.edits.mark(), self.remarks.warnings.len());
         let done = self.act(rule, then, reach);
         for note in self.remarks.notes.iter_mut().flat_map(std::mem::take) {
             if !reason.is_empty() {
@@ -236,7 +281,8 @@ impl<'a> Walk<'_, 'a> {
             return self.halt(rule, halt, reason);
         }
         let outcome = match self.edits.since(mark) {
-            [] if reach.is_full() && self.phase.has_use_for(&rule.uses) => Outcome::Matched,
+            [] if rule.audit && self.remarks.warnings.len() > warnings => Outcome::Audited,
+            [] if reach.is_full() && self.setup.phase.has_use_for(&rule.uses) => Outcome::Matched,
             [] => Outcome::Entered,
             edits if rule.audit => {
                 let mut paths: Vec<_> =
@@ -245,23 +291,33 @@ impl<'a> Walk<'_, 'a> {
                 self.warn_of_audit(rule, format_args!("would change {}", paths.join(", ")));
                 Outcome::Audited
             }
-            _ => Outcome::Changed,
+            _ => {
+                self.edits.credit(rule, mark);
+                Outcome::Changed
+            }
         };
         self.record(rule, outcome, reason);
         Ok(())
     }
 
     fn act(&mut self, rule: &'a Rule, then: &'a Then, reach: Reach) -> Result<(), Halt> {
-        let mut editor = Editor::new(
+        let mut editor = Editor {
             rule,
-            self.question.review,
-            self.facts,
-            &mut self.edits,
-            &mut self.remarks,
-        );
+            question: self.question,
+            facts: self.setup.facts,
+            written: self.setup.as_written,
+            edits: &mut self.edits,
+            remarks: &mut self.remarks,
+        };
         for action in &then.actions {
-            if self.phase.lets_run(action.role(), reach) {
-                actions::run(&mut editor, action, then, self.phase, &mut self.claims)?;
+            if self.setup.phase.lets_run(action.role(), reach) {
+                actions::run(
+                    &mut editor,
+                    action,
+                    then,
+                    self.setup.phase,
+                    &mut self.claims,
+                )?;
             }
         }
         Ok(())
@@ -289,8 +345,9 @@ impl<'a> Walk<'_, 'a> {
     fn evidence(&self) -> Evidence<'_> {
         Evidence {
             review: self.question.review,
-            facts: self.facts,
+            facts: self.setup.facts,
             object: self.edits.draft.current(),
+            written: self.setup.as_written,
         }
     }
 
@@ -317,7 +374,7 @@ impl<'a> Walk<'_, 'a> {
     }
 
     fn why_no_use(&self) -> &'static str {
-        match self.phase.stage {
+        match self.setup.phase.stage {
             Stage::Passing if self.evidence().pod().claims_to_be_mirror() => {
                 "mirror pods are not edited"
             }

@@ -1,5 +1,6 @@
 //! Required node affinity. Terms are ORed, so a further constraint has to go into each of them.
 
+use super::spelling::canonical;
 use crate::document::View::{self, Text};
 use crate::document::{Invalid, Json, require};
 
@@ -131,29 +132,7 @@ fn both<'a>(term: &Json<'a>, wanted: &Json<'a>) -> Json<'a> {
 
 /// Whether an item of the list says the same as `wanted`.
 pub fn has(list: &[Json], wanted: &Json) -> bool {
+    let spelt = canonical(wanted);
     list.iter()
-        .any(|item| includes(item, wanted) && includes(wanted, item))
-}
-
-/// The API server drops empty lists and maps, so they must compare as absent. `{}` is a selector, and stays.
-fn includes(json: &Json, part: &Json) -> bool {
-    let is_blank = |key: &str, value: &Json| match value {
-        Json::Null => true,
-        Json::Array(items) => items.is_empty(),
-        Json::Object(entries) => entries.is_empty() && key == "matchLabels",
-        _ => false,
-    };
-    match (json, part) {
-        (Json::Object(_), Json::Object(entries)) => entries
-            .iter()
-            .all(|(key, value)| is_blank(key, value) || includes(json.get(key), value)),
-        (Json::Array(items), Json::Array(parts)) => {
-            items.len() == parts.len()
-                && items
-                    .iter()
-                    .zip(parts)
-                    .all(|(item, part)| includes(item, part))
-        }
-        _ => json == part,
-    }
+        .any(|item| item.text("key") == wanted.text("key") && canonical(item) == spelt)
 }

@@ -5,7 +5,7 @@ use super::field::PodField;
 use super::kind::{Kind, Workload};
 use super::pod::Pod;
 use super::toleration::{DAEMON, HOST_NETWORK_DAEMON};
-use crate::document::Json;
+use crate::document::{Json, View};
 
 /// Stands for the hashes and suffixes that a controller would make up.
 const MADE_UP: &str = "0000000000";
@@ -24,6 +24,30 @@ pub struct Made {
 pub struct User {
     pub name: String,
     pub groups: Vec<String>,
+}
+
+/// What a controller reads of a workload, besides its template.
+pub fn view() -> View {
+    let job = View::only(
+        [
+            "parallelism",
+            "completions",
+            "completionMode",
+            "manualSelector",
+        ]
+        .map(|name| (name, View::Whole)),
+    );
+    let mut spec = View::only([
+        ("replicas", View::Whole),
+        ("ordinals", View::Whole),
+        ("volumeClaimTemplates", View::list(View::Presence)),
+        (
+            "jobTemplate",
+            View::only([("metadata", View::Whole), ("spec", job.clone())]),
+        ),
+    ]);
+    spec.widen(job);
+    spec.under(&["spec"])
 }
 
 pub fn make_pod(kind: Workload, workload: &Json, template: &Json, namespace: &str) -> Made {

@@ -9,12 +9,12 @@ use super::affinity::{PREFERRED, REQUIRED};
 use super::class::{PriorityClass, RuntimeClass};
 use super::field::{PodField, ScalarField};
 use super::pod::Pod;
-use super::toleration::{DEFAULTS, Toleration};
+use super::toleration::{self, Toleration};
 use crate::document::Json;
 
 /// What the built-in admission plugins do that needs no class.
-pub fn apply(pod: &mut Json<'static>) {
-    for default in DEFAULTS {
+pub fn apply(pod: &mut Json<'static>, default_seconds: i64) {
+    for default in toleration::defaults(default_seconds) {
         let reaches =
             |own: Toleration| own.reaches_key(default.key) && own.reaches_effect(default.effect);
         if !Pod(pod).tolerations().any(reaches) {
@@ -99,9 +99,8 @@ fn unfold_term(term: &mut Json) {
 /// Only its type matters to a rule.
 pub(super) fn add_volume(pod: &mut Json, kind: &'static str) {
     if !Pod(pod).volume_types().any(|own| own == kind) {
-        append(
-            pod,
-            PodField::Volumes,
+        pod.push_at(
+            PodField::Volumes.path(),
             Json::object([(kind, Json::Object(Vec::new()))]),
         );
     }
@@ -109,16 +108,6 @@ pub(super) fn add_volume(pod: &mut Json, kind: &'static str) {
 
 pub(super) fn add_toleration(pod: &mut Json, toleration: Toleration) {
     if !Pod(pod).tolerations().any(|own| own == toleration) {
-        append(pod, PodField::Tolerations, toleration.to_json());
+        pod.push_at(PodField::Tolerations.path(), toleration.to_json());
     }
-}
-
-fn append<'a>(pod: &mut Json<'a>, list: PodField, item: Json<'a>) {
-    let mut items = pod
-        .at_mut(list.path())
-        .map(std::mem::take)
-        .unwrap_or_default()
-        .into_items();
-    items.push(item);
-    pod.set_at(list.path(), Json::Array(items));
 }

@@ -27,6 +27,8 @@ pub enum PodField {
     Volumes,
     ServiceAccount,
     NodeName,
+    /// One that only `pod.fields` names. Its path says what to parse.
+    Other,
 }
 
 /// A field of the spec that holds one name.
@@ -51,6 +53,8 @@ pub struct FieldRow {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Place {
     pub path: &'static [&'static str],
+    /// What receipts call it. It is part of their format.
+    pub name: &'static str,
     /// What reports call one of the things there.
     pub noun: &'static str,
     pub layout: Layout,
@@ -70,9 +74,10 @@ pub enum Layout {
 
 /// A place, as a constant.
 macro_rules! place {
-    ($layout:ident $noun:literal $path:expr) => {
+    ($layout:ident $name:literal $noun:literal $path:expr) => {
         Place {
             path: &$path,
+            name: $name,
             noun: $noun,
             layout: Layout::$layout,
         }
@@ -81,18 +86,22 @@ macro_rules! place {
 
 /// The row of a field that is one place.
 macro_rules! plain {
-    ($layout:ident $noun:literal $path:expr, $view:expr) => {
-        FieldRow { path: &$path, view: $view, places: &[place!($layout $noun $path)] }
+    ($layout:ident $noun:literal [$parent:literal, $name:literal], $view:expr) => {
+        FieldRow {
+            path: &[$parent, $name],
+            view: $view,
+            places: &[place!($layout $name $noun [$parent, $name])],
+        }
     };
 }
 
 const AFFINITY_PLACES: [Place; 6] = [
-    place!(Terms "required node affinity" REQUIRED_TERMS),
-    place!(List "preferred node affinity" ["spec", "affinity", "nodeAffinity", PREFERRED]),
-    place!(List "required pod affinity" ["spec", "affinity", "podAffinity", REQUIRED]),
-    place!(List "preferred pod affinity" ["spec", "affinity", "podAffinity", PREFERRED]),
-    place!(List "required pod anti-affinity" ["spec", "affinity", "podAntiAffinity", REQUIRED]),
-    place!(List "preferred pod anti-affinity" ["spec", "affinity", "podAntiAffinity", PREFERRED]),
+    place!(Terms "requiredNodeAffinity" "required node affinity" REQUIRED_TERMS),
+    place!(List "preferredNodeAffinity" "preferred node affinity" ["spec", "affinity", "nodeAffinity", PREFERRED]),
+    place!(List "requiredPodAffinity" "required pod affinity" ["spec", "affinity", "podAffinity", REQUIRED]),
+    place!(List "preferredPodAffinity" "preferred pod affinity" ["spec", "affinity", "podAffinity", PREFERRED]),
+    place!(List "requiredPodAntiAffinity" "required pod anti-affinity" ["spec", "affinity", "podAntiAffinity", REQUIRED]),
+    place!(List "preferredPodAntiAffinity" "preferred pod anti-affinity" ["spec", "affinity", "podAntiAffinity", PREFERRED]),
 ];
 
 impl PodField {
@@ -147,7 +156,12 @@ impl PodField {
             Self::Tags(Tags::Annotations) => {
                 plain!(Map "annotation" ["metadata", "annotations"], text_map)
             }
-            Self::Env => plain!(Variables "env" ["spec"], env),
+            Self::Env => FieldRow {
+                path: &["spec"],
+                view: env,
+                places: &[place!(Variables "env" "env" ["spec"])],
+            },
+            Self::Other => read_only(&["spec"], || View::only([])),
             Self::Name => read_only(&["metadata", "name"], || Text),
             Self::Images => read_only(&["spec"], images),
             Self::Resources => read_only(&["spec"], resources),
@@ -192,6 +206,15 @@ impl ScalarField {
 /// The fields that are always parsed.
 pub static POD: LazyLock<View> = LazyLock::new(|| pod_view([]));
 
+/// Every place that actions write to, in the order that reports give.
+pub static PLACES: LazyLock<Vec<(PodField, &Place)>> = LazyLock::new(|| {
+    let mut all = Vec::new();
+    for field in PodField::ALWAYS_PARSED {
+        all.extend(field.row().places.iter().map(|place| (field, place)));
+    }
+    all
+});
+
 /// What is parsed of a pod for a policy that declares these fields.
 pub fn pod_view(declared: impl IntoIterator<Item = PodField>) -> View {
     let mut view = OBJECT.clone();
@@ -216,14 +239,14 @@ fn tolerations() -> View {
 }
 
 fn spread() -> View {
-    View::list(View::only([
+    View::list(View::open([
         ("topologyKey", Text),
         ("whenUnsatisfiable", Text),
     ]))
 }
 
 fn gates() -> View {
-    View::list(View::only([("name", Text)]))
+    View::list(View::open([("name", Text)]))
 }
 
 fn env() -> View {

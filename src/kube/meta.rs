@@ -13,6 +13,12 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// The API server's limit on all of an object's annotations together.
 pub const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
+/// The annotation in which podberth records its edits. No rule sees it.
+pub const RECEIPT: &str = "podberth/receipt";
+
+/// The API server puts this label on every namespace.
+pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
 pub fn metadata_view() -> View {
     let reference = View::only([
         ("apiVersion", Text),
@@ -101,4 +107,13 @@ impl Meta {
 /// A label or annotation of any object.
 pub fn tag<'j>(object: &'j Json, tags: Tags, key: &str) -> Option<&'j str> {
     object.get("metadata").get(tags.field()).entry_text(key)
+}
+
+/// As the API server counts them, but for the receipt, which makes way.
+pub fn annotation_bytes(object: &Json) -> usize {
+    let pairs = object.at(&["metadata", "annotations"]).pairs();
+    pairs
+        .filter(|(key, _)| *key != RECEIPT)
+        .map(|(key, value)| key.len() + value.len())
+        .sum()
 }

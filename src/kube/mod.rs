@@ -2,6 +2,7 @@
 
 pub mod affinity;
 pub mod class;
+pub mod constraints;
 pub mod controller;
 pub mod defaults;
 pub mod field;
@@ -11,7 +12,9 @@ pub mod node;
 pub mod owner;
 pub mod patch;
 pub mod pod;
+pub mod pod_path;
 pub mod quantity;
+pub mod receipt;
 pub mod reply;
 pub mod request;
 pub mod resources;
@@ -19,5 +22,6 @@ pub mod review;
 pub mod selector;
 mod selector_text;
 pub mod setting;
+pub mod spelling;
 pub mod syntax;
 pub mod toleration;

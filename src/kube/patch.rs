@@ -1,6 +1,7 @@
 //! The one patch builder. An edit changes a working copy, which later rules read, and is recorded as JSON Patch.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use crate::document::{Invalid, Json, require, write_string};
 
@@ -10,7 +11,7 @@ const MAX_PATCH_BYTES: usize = 2 << 20;
 const BYTES_PER_OPERATION: usize = 64;
 
 /// One step of a path.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Segment<'a> {
     Key(Cow<'a, str>),
     Index(usize),
@@ -65,6 +66,8 @@ pub struct Draft<'a> {
     original: &'a Json<'a>,
     current: Cow<'a, Json<'a>>,
     operations: Vec<PatchOp<'a>>,
+    /// What each operation replaced or removed, or null.
+    displaced: Vec<Json<'a>>,
     patch_bytes: usize,
 }
 
@@ -74,6 +77,7 @@ impl<'a> Draft<'a> {
             original,
             current: Cow::Borrowed(original),
             operations: Vec::new(),
+            displaced: Vec::new(),
             patch_bytes: 0,
         }
     }
@@ -84,6 +88,14 @@ impl<'a> Draft<'a> {
 
     pub fn operations(&self) -> &[PatchOp<'a>] {
         &self.operations
+    }
+
+    /// These operations, each with what it replaced or removed.
+    pub fn history(&self, range: Range<usize>) -> impl Iterator<Item = (&PatchOp<'a>, &Json<'a>)> {
+        let operations = self.operations.get(range.clone()).unwrap_or_default();
+        operations
+            .iter()
+            .zip(self.displaced.get(range).unwrap_or_default())
     }
 
     /// Puts `value` at `path`. Parents that are missing or null are created in the same operation, and an
@@ -136,11 +148,11 @@ impl<'a> Draft<'a> {
 
     /// Takes back all edits but the first `kept`.
     pub fn rewind(&mut self, kept: usize) {
-        if kept < self.operations.len() {
-            let operations = std::mem::replace(self, Self::new(self.original)).operations;
-            for operation in operations.into_iter().take(kept) {
-                self.record(operation);
-            }
+        while self.operations.len() > kept
+            && let Some((operation, displaced)) = self.operations.pop().zip(self.displaced.pop())
+        {
+            self.patch_bytes -= operation.bytes();
+            operation.revert(self.current.to_mut(), displaced);
         }
     }
 
@@ -168,8 +180,8 @@ impl<'a> Draft<'a> {
     }
 
     fn record(&mut self, operation: PatchOp<'a>) {
-        self.patch_bytes += BYTES_PER_OPERATION + operation.value().map_or(0, Json::text_length);
-        operation.apply(self.current.to_mut());
+        self.patch_bytes += operation.bytes();
+        self.displaced.push(operation.apply(self.current.to_mut()));
         self.operations.push(operation);
     }
 }
@@ -192,32 +204,66 @@ fn deepest<'j, 'a>(root: &'j Json<'a>, path: &[Segment]) -> (usize, &'j Json<'a>
 }
 
 impl<'a> PatchOp<'a> {
-    /// Applies it to the object it was built for, or to the whole of which that was a view.
-    pub fn apply(&self, root: &mut Json<'a>) {
-        let Some((last, parents)) = self.path.split_last() else {
-            return;
-        };
-        let mut parent = root;
-        for segment in parents {
-            let child = match segment {
-                Segment::Key(key) => parent.get_mut(key),
-                Segment::Index(index) => parent.items_mut().get_mut(*index),
-                Segment::End => None,
-            };
-            let Some(child) = child else { return };
-            parent = child;
-        }
-        match (parent, last, self.value()) {
-            (parent, Segment::Key(key), Some(value)) => parent.set(key.clone(), value.clone()),
-            (parent, Segment::Key(key), None) => {
-                parent.take(key);
+    /// Applies it to the object it was built for, or to the whole of which that was a view. Returns
+    /// what it displaced.
+    pub fn apply(&self, root: &mut Json<'a>) -> Json<'a> {
+        match (self.parent(root), self.value().cloned()) {
+            (Some((parent, Segment::Key(key))), Some(value)) => {
+                let displaced = parent.get_mut(key).map(std::mem::take);
+                parent.set(key.clone(), value);
+                displaced.unwrap_or_default()
             }
-            (Json::Array(items), Segment::End, Some(value)) => items.push(value.clone()),
-            (Json::Array(items), Segment::Index(index), value) if *index < items.len() => {
-                items.splice(index..=index, value.cloned());
+            (Some((parent, Segment::Key(key))), None) => parent.take(key),
+            (Some((Json::Array(items), Segment::End)), value) => {
+                items.extend(value);
+                Json::Null
+            }
+            (Some((Json::Array(items), Segment::Index(index))), value) if *index < items.len() => {
+                items
+                    .splice(index..=index, value)
+                    .next()
+                    .unwrap_or_default()
+            }
+            _ => Json::Null,
+        }
+    }
+
+    /// The reverse of [`Self::apply`].
+    fn revert(&self, root: &mut Json<'a>, displaced: Json<'a>) {
+        match (self.parent(root), &self.change) {
+            (Some((parent, Segment::Key(key))), Change::Add(_)) => drop(parent.take(key)),
+            (Some((parent, Segment::Key(key))), _) => parent.set(key.clone(), displaced),
+            (Some((Json::Array(items), Segment::End)), _) => drop(items.pop()),
+            (Some((Json::Array(items), Segment::Index(index))), change) => {
+                let end = if let Change::Remove = change {
+                    *index
+                } else {
+                    index + 1
+                };
+                if end <= items.len() {
+                    items.splice(*index..end, [displaced]);
+                }
             }
             _ => {}
         }
+    }
+
+    /// What holds the place that it changes, and the last step to there.
+    fn parent<'j>(&self, root: &'j mut Json<'a>) -> Option<(&'j mut Json<'a>, &Segment<'a>)> {
+        let (last, parents) = self.path.split_last()?;
+        let mut parent = root;
+        for segment in parents {
+            parent = match segment {
+                Segment::Key(key) => parent.get_mut(key)?,
+                Segment::Index(index) => parent.items_mut().get_mut(*index)?,
+                Segment::End => return None,
+            };
+        }
+        Some((parent, last))
+    }
+
+    fn bytes(&self) -> usize {
+        BYTES_PER_OPERATION + self.value().map_or(0, Json::text_length)
     }
 
     pub fn owned(&self) -> PatchOp<'static> {

@@ -4,7 +4,7 @@ use super::field::{PodField, ScalarField};
 use super::kind::Workload;
 use super::meta;
 use super::selector::Tags;
-use super::toleration::Toleration;
+use super::toleration::{self, DAEMON, HOST_NETWORK_DAEMON, MEMORY_PRESSURE, Toleration};
 use crate::document::Json;
 
 pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
@@ -102,6 +102,14 @@ impl<'p> Pod<'p> {
     pub fn is_daemon(self) -> bool {
         self.owner_kinds()
             .any(|kind| kind == Workload::DaemonSet.name())
+    }
+
+    /// Whether the API server or the DaemonSet controller would give this pod that toleration.
+    pub fn gets_from_kubernetes(self, toleration: Toleration, default_seconds: i64) -> bool {
+        toleration::defaults(default_seconds).contains(&toleration)
+            || toleration == MEMORY_PRESSURE
+            || ((DAEMON.contains(&toleration) || toleration == HOST_NETWORK_DAEMON)
+                && self.is_daemon())
     }
 
     /// Anyone can write this annotation: it spares a pod from edits, never from a refusal.

@@ -2,6 +2,10 @@
 
 use super::kind::Kind;
 
+/// What `kubectl debug` updates.
+pub const EPHEMERAL_CONTAINERS: &str = "pods/ephemeralcontainers";
+pub const RESIZE: &str = "pods/resize";
+
 /// A request's verb, as admission sees it. They sort by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Operation {
@@ -68,5 +72,10 @@ impl Resource {
     /// Objects of this kind themselves, not one of their subresources.
     pub fn is(&self, kind: Kind) -> bool {
         self.kind == Some(kind) && !self.is_subresource
+    }
+
+    /// Whether it is a subresource through which a pod's containers are changed.
+    pub fn changes_containers(&self) -> bool {
+        self.kind == Some(Kind::Pod) && [EPHEMERAL_CONTAINERS, RESIZE].contains(&&*self.name)
     }
 }

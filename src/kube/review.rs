@@ -3,8 +3,9 @@
 use std::fmt;
 use std::str::Utf8Error;
 
+use super::controller;
 use super::field::POD;
-use super::kind::Kind;
+use super::kind::{Kind, Workload};
 use super::meta::OBJECT;
 use super::pod::Pod;
 use super::request::{Operation, Resource};
@@ -19,9 +20,18 @@ pub const MAX_REVIEW_BYTES: usize = 40 << 20;
 /// The reply repeats it. The API server's have 36 bytes.
 const MAX_UID_BYTES: usize = 1024;
 
-/// What is parsed of a review. Any object in it is read with `object`, as if it were a pod, and its
+/// What is parsed of a review. Any object in it is read as if it were a pod or a workload, and its
 /// types are checked once its kind is known.
-pub fn view(object: View) -> View {
+pub fn view(pod: View) -> View {
+    let mut object = pod.clone();
+    for workload in [Workload::Deployment, Workload::CronJob] {
+        object.widen(pod.clone().under(workload.template_path()));
+    }
+    object.widen(controller::view());
+    envelope_view(object)
+}
+
+fn envelope_view(object: View) -> View {
     let request = View::only([
         ("uid", Text),
         ("kind", View::only([("group", Text), ("kind", Text)])),
@@ -79,7 +89,7 @@ impl<'t> Review<'t> {
         let text = str::from_utf8(body).map_err(ReviewError::NotUtf8)?;
         let (mut envelope, is_well_typed) = parts.read_typed(text).map_err(ReviewError::NotJson)?;
         if !is_well_typed {
-            check_types("review", &view(Presence), &envelope)?;
+            check_types("review", &envelope_view(Presence), &envelope)?;
         }
         let version = one_of(&VERSIONS, |name| name, &envelope, "apiVersion")?;
         one_of(&["AdmissionReview"], |name| name, &envelope, "kind")?;
@@ -147,13 +157,23 @@ impl<'t> Review<'t> {
         }
     }
 
+    /// The review if this request's caller were creating its pod, in its namespace.
+    pub fn as_creation(&self, pod: Json<'t>) -> Self {
+        let mut review = Self::of_new_pod(pod, self.request.get("userInfo").clone());
+        review
+            .request
+            .set("namespace", self.namespace().to_owned().into());
+        review
+    }
+
     pub fn uid(&self) -> &str {
         self.request.text("uid")
     }
 
-    /// Pods themselves, not one of their subresources.
+    /// Pods themselves, or a subresource that changes their containers.
     pub fn is_for_pods(&self) -> bool {
-        self.resource.is(Kind::Pod) && self.holds_pod
+        let is_update = self.operation == Operation::Update && self.resource.changes_containers();
+        (self.resource.is(Kind::Pod) || is_update) && self.holds_pod
     }
 
     pub fn creates_pod(&self) -> bool {

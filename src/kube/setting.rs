@@ -1,11 +1,15 @@
 //! A pod's placement as a set of separate settings, which can be compared and taken off one by one.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use super::affinity::{self, TERM_PARTS};
-use super::field::{Layout, Place, PodField};
+use super::field::{Layout, PLACES, Place, PodField};
+use super::meta::RECEIPT;
+use super::patch::{Draft, Segment, child, path};
 use super::pod::{CONTAINER_LISTS, DEFAULT_SCHEDULER, Pod};
 use super::selector::{Requirement, Tags};
+use super::spelling::canonical;
 use super::toleration::Toleration;
 use crate::document::{Json, quoted};
 
@@ -19,68 +23,212 @@ pub struct Setting<'p> {
     pub value: &'p Json<'p>,
 }
 
+/// What tells a setting from every other, however it is spelt.
+pub type Identity = (&'static str, String);
+
 /// All of a pod's. Those that can repeat, in several terms or containers, come last.
 pub fn all<'p>(pod: &'p Json<'p>) -> Vec<Setting<'p>> {
-    let (mut single, mut repeated) = (Vec::new(), Vec::new());
-    for field in PodField::ALWAYS_PARSED {
-        for place in field.row().places {
-            let found = pod.at(place.path);
-            let item = |value| Setting {
-                field,
-                place,
-                key: "",
-                value,
-            };
-            match place.layout {
-                Layout::List => single.extend(found.items().iter().map(item)),
-                Layout::Map => {
-                    for (key, value) in found.entries() {
-                        single.push(Setting { key, ..item(value) });
-                    }
-                }
-                Layout::Name => {
-                    if !matches!(found.as_str(), None | Some("" | DEFAULT_SCHEDULER)) {
-                        single.push(item(found));
-                    }
-                }
-                Layout::Terms => {
-                    for term in found.items() {
-                        for part in TERM_PARTS {
-                            repeated.extend(term.get(part).items().iter().map(item));
-                        }
-                    }
-                }
-                Layout::Variables => {
-                    for container in Pod(pod).containers() {
-                        repeated.extend(container.get("env").items().iter().map(item));
-                    }
-                }
+    let mut settings = at(&[], pod);
+    for &(field, place) in &*PLACES {
+        if place.layout == Layout::Variables {
+            for container in Pod(pod).containers() {
+                settings.extend(in_place(field, place, container.get("env")));
             }
         }
     }
-    single.extend(repeated);
-    single
+    settings.sort_by_key(|it| matches!(it.place.layout, Layout::Terms | Layout::Variables));
+    settings
+}
+
+pub fn identities(settings: &[Setting]) -> HashSet<Identity> {
+    settings.iter().map(Setting::identity).collect()
+}
+
+/// Whether two pods have the same, each as often, and in the same terms.
+pub fn are_same(a: &Json, b: &Json) -> bool {
+    let sorted = |pod: &Json| {
+        let mut settings = all(pod);
+        settings.retain(|it| it.place.layout != Layout::Terms);
+        let mut identities: Vec<Identity> = settings.iter().map(Setting::identity).collect();
+        identities.sort();
+        (identities, canonical(pod.at(&affinity::REQUIRED_TERMS)))
+    };
+    sorted(a) == sorted(b)
+}
+
+/// Those in a value that stands at `path` of a pod, but for variables.
+pub fn at<'p>(path: &'p [Segment], value: &'p Json<'p>) -> Vec<Setting<'p>> {
+    let mut settings = Vec::new();
+    for &(field, place) in &*PLACES {
+        let mut steps = path.iter().zip(place.path);
+        let is_on_the_way =
+            steps.all(|(step, key)| matches!(step, Segment::Key(own) if own == key));
+        if !is_on_the_way || place.layout == Layout::Variables {
+            continue;
+        }
+        let whole = |key| Setting {
+            field,
+            place,
+            key,
+            value,
+        };
+        match (place.path.get(path.len()..), path.last()) {
+            (Some(rest), _) if place.layout == Layout::Terms => {
+                for term in value.at(rest).items() {
+                    for part in TERM_PARTS {
+                        settings.extend(in_place(field, place, term.get(part)));
+                    }
+                }
+            }
+            (Some(rest), _) => settings.extend(in_place(field, place, value.at(rest))),
+            (None, _) if value.is_null() => {}
+            (None, Some(Segment::Key(key))) => settings.push(whole(key)),
+            (None, _) => settings.push(whole("")),
+        }
+    }
+    settings
+}
+
+/// `found` is a map, a name, or a list of items, requirements or variables.
+pub fn in_place<'p>(
+    field: PodField,
+    place: &'static Place,
+    found: &'p Json<'p>,
+) -> Vec<Setting<'p>> {
+    let setting = |key, value| Setting {
+        field,
+        place,
+        key,
+        value,
+    };
+    match place.layout {
+        Layout::List | Layout::Terms | Layout::Variables => {
+            found.items().iter().map(|item| setting("", item)).collect()
+        }
+        Layout::Map => {
+            let entries = found.entries().iter().filter(|(key, _)| key != RECEIPT);
+            entries.map(|(key, value)| setting(key, value)).collect()
+        }
+        Layout::Name => match found.as_str() {
+            None | Some("" | DEFAULT_SCHEDULER) => Vec::new(),
+            Some(_) => vec![setting("", found)],
+        },
+    }
+}
+
+/// Edits the draft until it has the settings of `target`, but for variables.
+pub fn adopt(draft: &mut Draft, target: &Json) {
+    for field in PodField::ALWAYS_PARSED {
+        let row = field.row();
+        let (own, wanted) = (draft.current().at(row.path), target.at(row.path));
+        if row.places.is_empty() || field == PodField::Env || own == wanted {
+            continue;
+        }
+        if wanted.is_null() {
+            draft.remove(path(row.path));
+        } else if let PodField::Tags(_) = field {
+            // Annotations can be large, so only those that differ are written.
+            let own = own.owned();
+            let entry = |key: &str| child(path(row.path), Segment::Key(key.to_owned().into()));
+            for (key, _) in own.pairs() {
+                if wanted.entry_text(key).is_none() {
+                    draft.remove(entry(key));
+                }
+            }
+            for (key, value) in wanted.entries() {
+                draft.set(entry(key), value.owned());
+            }
+        } else {
+            draft.set(path(row.path), wanted.owned());
+        }
+    }
 }
 
 impl Setting<'_> {
-    /// What is left empty goes too.
-    pub fn remove_from(&self, pod: &mut Json) {
-        let Some(found) = pod.at_mut(self.place.path) else {
-            return;
+    pub fn identity(&self) -> Identity {
+        let value = if self.value.is_null() {
+            "\"\"".to_owned()
+        } else {
+            canonical(self.value)
         };
+        (self.place.name, format!("{}={value}", self.key))
+    }
+
+    /// Its requirement on a node, if it is an entry of the selector or part of the required affinity.
+    pub fn requirement(&self) -> Option<Requirement> {
+        if self.field == PodField::NodeSelector {
+            Some(Requirement::equals(
+                self.key,
+                self.value.as_str().unwrap_or_default(),
+            ))
+        } else if self.place.layout == Layout::Terms {
+            Requirement::from_json(self.value).ok()
+        } else {
+            None
+        }
+    }
+
+    /// Adds it, unless something else holds its key or name. Requirements and variables are never
+    /// replaced, and so never put back.
+    pub fn put_back(&self, pod: &mut Json<'static>) {
+        let (path, value) = (self.place.path, self.value.owned());
+        let found = pod.at(path);
         match self.place.layout {
-            Layout::List => self.remove_from_list(Some(found)),
-            Layout::Map => {
-                found.take(self.key);
+            Layout::List if !affinity::has(found.items(), &value) => pod.push_at(path, value),
+            Layout::Map if found.entry_text(self.key).is_none() => {
+                let mut map = found.clone();
+                map.set(self.key.to_owned(), value);
+                pod.set_at(path, map);
             }
+            Layout::Name if found.is_null() => pod.set_at(path, value),
+            Layout::List | Layout::Map | Layout::Name | Layout::Terms | Layout::Variables => {}
+        }
+    }
+}
+
+/// Those that the pod has. What is left empty goes too.
+pub fn remove_all(settings: &[&Setting], pod: &mut Json) {
+    let identities: HashSet<Identity> = settings.iter().map(|it| it.identity()).collect();
+    for &(field, place) in &*PLACES {
+        if settings.iter().all(|it| it.place.name != place.name) {
+            continue;
+        }
+        let stays = |key: &str, value: &Json| {
+            !identities.contains(
+                &Setting {
+                    field,
+                    place,
+                    key,
+                    value,
+                }
+                .identity(),
+            )
+        };
+        let thin = |list: Option<&mut Json>| {
+            if let Some(Json::Array(items)) = list {
+                items.retain(|item| stays("", item));
+            }
+        };
+        let Some(found) = pod.at_mut(place.path) else {
+            continue;
+        };
+        match place.layout {
+            Layout::List => thin(Some(found)),
+            Layout::Map => {
+                if let Json::Object(entries) = found {
+                    entries.retain(|(key, value)| stays(key, value));
+                }
+            }
+            Layout::Name if stays("", found) => continue,
             Layout::Name => *found = Json::Null,
             Layout::Terms => {
-                let mut kept = Vec::new();
+                let (mut kept, mut seen) = (Vec::new(), HashSet::new());
                 for mut term in std::mem::take(found).into_items() {
+                    let was_empty = affinity::is_empty(&term);
                     for part in TERM_PARTS {
-                        self.remove_from_list(term.get_mut(part));
+                        thin(term.get_mut(part));
                     }
-                    if !affinity::is_empty(&term) && !affinity::has(&kept, &term) {
+                    if was_empty || (!affinity::is_empty(&term) && seen.insert(canonical(&term))) {
                         kept.push(term);
                     }
                 }
@@ -89,18 +237,12 @@ impl Setting<'_> {
             Layout::Variables => {
                 for list in CONTAINER_LISTS {
                     for container in found.get_mut(list).map(Json::items_mut).unwrap_or_default() {
-                        self.remove_from_list(container.get_mut("env"));
+                        thin(container.get_mut("env"));
                     }
                 }
             }
         }
-        prune(pod, self.place.path);
-    }
-
-    fn remove_from_list(&self, list: Option<&mut Json>) {
-        if let Some(Json::Array(items)) = list {
-            items.retain(|item| item != self.value);
-        }
+        prune(pod, place.path);
     }
 }
 
@@ -117,12 +259,6 @@ fn prune(pod: &mut Json, mut path: &[&str]) {
             parent.take(last);
         }
         path = parent;
-    }
-}
-
-impl<'b> PartialEq<Setting<'b>> for Setting<'_> {
-    fn eq(&self, other: &Setting<'b>) -> bool {
-        self.place.noun == other.place.noun && self.key == other.key && self.value == other.value
     }
 }
 

@@ -36,18 +36,25 @@ pub fn dns_subdomain(name: &str) -> Result<(), Invalid> {
     })
 }
 
-/// Stricter than 1.34 asks, so that older API servers accept it too.
 pub fn env_name(name: &str) -> Result<(), Invalid> {
-    let is_valid = name.starts_with(|c: char| !c.is_ascii_digit())
-        && name.bytes().all(is_name_byte)
-        && name != "."
-        && !name.starts_with("..");
+    let is_valid = !name.is_empty()
+        && name
+            .bytes()
+            .all(|byte| matches!(byte, b' '..=b'~') && byte != b'=');
     require(is_valid, || {
         format!(
-            "{} is not a valid variable name: letters, digits and - _ . with no digit first",
+            "{} is not a valid variable name: printable ASCII, with no =",
             quoted(name)
         )
     })
+}
+
+/// Whether API servers before 1.32 accept it too.
+pub fn is_plain_env_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.bytes().all(is_name_byte)
+        && name != "."
+        && !name.starts_with("..")
 }
 
 pub fn is_namespace_name(name: &str) -> bool {

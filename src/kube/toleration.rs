@@ -6,11 +6,20 @@ use super::syntax;
 use crate::document::View::{self, Integer, Text};
 use crate::document::{Invalid, Json, quoted, require};
 
-/// The API server adds these two for 300 s to a pod that does not tolerate them.
-pub const DEFAULTS: [Toleration<'static>; 2] = [
-    Toleration::default_for("node.kubernetes.io/not-ready"),
-    Toleration::default_for("node.kubernetes.io/unreachable"),
-];
+/// The API server lets a pod stay this long on a node that is lost, unless it is set otherwise.
+pub const DEFAULT_SECONDS: i64 = 300;
+
+/// The two that the API server adds to a pod that does not tolerate those taints.
+pub fn defaults(seconds: i64) -> [Toleration<'static>; 2] {
+    [
+        "node.kubernetes.io/not-ready",
+        "node.kubernetes.io/unreachable",
+    ]
+    .map(|key| Toleration {
+        seconds: Some(seconds),
+        ..Toleration::exists(key, "NoExecute")
+    })
+}
 
 pub const MEMORY_PRESSURE: Toleration<'static> =
     Toleration::exists("node.kubernetes.io/memory-pressure", "NoSchedule");
@@ -74,7 +83,7 @@ impl<'t> Toleration<'t> {
     }
 
     pub fn view() -> View {
-        View::only([
+        View::open([
             ("key", Text),
             ("operator", Text),
             ("value", Text),
@@ -100,13 +109,6 @@ impl<'t> Toleration<'t> {
             value,
             effect,
             seconds: None,
-        }
-    }
-
-    const fn default_for(key: &'t str) -> Self {
-        Self {
-            seconds: Some(300),
-            ..Self::exists(key, "NoExecute")
         }
     }
 
@@ -159,10 +161,38 @@ impl<'t> Toleration<'t> {
         matches!(self.operator, "" | "Equal").then_some(self.value)
     }
 
+    /// No operator means `Equal`.
+    pub fn normalised(self) -> Self {
+        let operator = if self.operator.is_empty() {
+            "Equal"
+        } else {
+            self.operator
+        };
+        Self { operator, ..self }
+    }
+
+    /// Whether `later`, placed after it, would never decide when the pod is evicted, and would have
+    /// decided otherwise. Eviction heeds only the first toleration that matches.
+    pub fn hides(self, later: Toleration) -> bool {
+        let (this, later) = (self.normalised(), later.normalised());
+        let has_its_values = this.operator == "Exists"
+            || (this.operator, this.value) == (later.operator, later.value);
+        this.seconds != later.seconds
+            && has_its_values
+            && this.reaches_key(later.key)
+            && this.reaches_effect("NoExecute")
+            && later.reaches_effect("NoExecute")
+    }
+
+    /// Whether it says how long the pod stays on a node that is lost.
+    pub fn is_eviction_delay(self) -> bool {
+        self.effect == "NoExecute" && defaults(0).iter().any(|default| default.key == self.key)
+    }
+
     pub fn without_seconds(self) -> Self {
         Self {
             seconds: None,
-            ..self
+            ..self.normalised()
         }
     }
 
@@ -196,6 +226,19 @@ impl<'t> Toleration<'t> {
             "Exists" => require(self.value.is_empty(), || {
                 "operator: Exists takes no value".to_owned()
             })?,
+            "Gt" | "Lt" => {
+                let is_plain = self
+                    .value
+                    .parse::<i64>()
+                    .is_ok_and(|number| number.to_string() == self.value);
+                require(is_plain, || {
+                    format!(
+                        "operator: {} needs an integer, not {}",
+                        self.operator,
+                        quoted(self.value)
+                    )
+                })?;
+            }
             other => {
                 return Err(Invalid(format!(
                     "{} is not a toleration operator",

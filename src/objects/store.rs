@@ -9,11 +9,9 @@ use super::read::{Sink, SinkError, read_file};
 use crate::document::{Json, Problem};
 use crate::kube::class::{PriorityClass, RuntimeClass};
 use crate::kube::kind::{Kind, Workload};
-use crate::kube::meta::{Meta, OBJECT};
+use crate::kube::meta::{Meta, NAME_LABEL, OBJECT};
 use crate::kube::node::{ClusterNode, NODE};
 use crate::system::files::{self, FileError};
-
-const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 /// By name. A later object replaces an earlier one.
 #[derive(Default)]
@@ -72,7 +70,6 @@ impl Objects {
         match kind {
             Kind::Pod => {}
             Kind::Namespace => {
-                // The API server puts this label on every namespace.
                 object.set_at(&["metadata", "labels", NAME_LABEL], name.clone().into());
                 self.namespaces.insert(name, Arc::new(Meta::of(&object)));
             }

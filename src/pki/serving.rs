@@ -53,7 +53,10 @@ impl Tls {
         });
         if let (Some(path), Some(ca)) = (client_ca, ca) {
             let tls = Arc::clone(&tls);
-            let apply = move |ca: &Vec<u8>| tls.change(|pems| pems.client_ca = Some(ca.clone()));
+            let apply = move |ca: &Vec<u8>| {
+                tls.change(|pems| pems.client_ca = Some(ca.clone()))
+                    .map(|()| None)
+            };
             reload::watch("client CA", ca, move || read_ca(&path), apply)
                 .map_err(PkiError::Thread)?;
         }
@@ -70,8 +73,10 @@ impl Tls {
         let pair = read()?;
         let tls = Self::start(pair.clone(), client_ca, true)?;
         let serving = Arc::clone(&tls);
-        reload::watch("certificate", pair, read, move |pair| serving.serve(pair))
-            .map_err(PkiError::Thread)?;
+        reload::watch("certificate", pair, read, move |pair| {
+            serving.serve(pair).map(|()| None)
+        })
+        .map_err(PkiError::Thread)?;
         Ok(tls)
     }
 

@@ -3,14 +3,19 @@
 //! The order check, the RBAC and registrations that `check` lists, what an update brings, when an
 //! action runs and what is parsed of a pod all come from here.
 
+use std::sync::LazyLock;
+
 use super::action::{Action, OnConflict, Then};
 use super::condition::{Names, Test};
 use super::fragment::Fragment;
 use super::glob::Globs;
+use super::name_list::NameList;
 use super::template::Template;
 use super::value::{Holder, Reference, Variable};
 use crate::document::Json;
 use crate::keptn::{self, Hold, KeptnSettings};
+use crate::kube::affinity::{REQUIRED, TERM_PARTS};
+use crate::kube::constraints::HOSTNAME;
 use crate::kube::field::{PodField, ScalarField};
 use crate::kube::kind::{Kind, Workload};
 use crate::kube::selector::{Selector, Tags};
@@ -46,6 +51,8 @@ pub enum Probe<'p> {
     Name(&'p Globs),
     /// Some item has a listed key.
     AnyKey(&'p Globs),
+    /// None has.
+    NoKey(&'p Globs),
     /// Some item tolerates one of these taints.
     AnyTaint(&'p Json<'static>),
     /// It is there, or with `false` it is not.
@@ -54,6 +61,8 @@ pub enum Probe<'p> {
     Value(&'p str, &'p Variable),
     /// The values of the keys that these globs match are used.
     Values(&'static [&'static str]),
+    /// A write to a key that this glob matches may change the result either way.
+    Key(&'p str),
     /// Any write may change the result either way.
     Anything,
 }
@@ -84,10 +93,12 @@ pub struct Write<'p> {
     pub field: PodField,
     /// A glob for the keys that it may write.
     pub key: String,
-    /// For a name or an entry, if the policy spells it out.
+    /// For a name, an entry or a toleration, if the policy spells it out.
     pub value: Option<&'p Template>,
     /// Whether it can replace a value, and not only add one.
     pub replaces: bool,
+    /// Whether it takes entries off. It then adds none.
+    pub removes: bool,
 }
 
 /// One RBAC rule.
@@ -97,35 +108,78 @@ pub struct Right {
     pub verbs: &'static [&'static str],
 }
 
+/// The keys by which a pod names one node.
+static NODE_NAMES: LazyLock<Globs> = LazyLock::new(|| Globs::new([HOSTNAME, "metadata.name"]));
+
 impl Test {
+    /// What it is a test of.
     pub fn read(&self) -> Read<'_> {
         match self {
-            Self::Names(names, globs) => names.read(globs),
+            Self::Names(names, list) => names.read(list),
+            Self::Field(path, _) => {
+                let (field, key) = path.field();
+                Read::Pod(field, Probe::Key(key))
+            }
             Self::Tags(Holder::Pod, tags, selector) => {
                 Read::Pod(PodField::Tags(*tags), Probe::Selector(selector))
             }
             Self::Tags(Holder::Namespace, ..) => Read::Namespace,
             Self::Tags(Holder::Owner, ..) => Read::Owners(OwnerReads::WholeChain),
+            Self::NodeSelector(selector) => {
+                Read::Pod(PodField::NodeSelector, Probe::Selector(selector))
+            }
+            Self::Pinned(true) => Read::Pod(PodField::NodeSelector, Probe::AnyKey(&NODE_NAMES)),
+            Self::Pinned(false) => Read::Pod(PodField::NodeSelector, Probe::NoKey(&NODE_NAMES)),
             Self::HasNodeName(wanted) => Read::Pod(PodField::NodeName, Probe::Presence(*wanted)),
             Self::HasAffinity(wanted) => Read::Pod(PodField::Affinity, Probe::Presence(*wanted)),
             Self::Tolerates(taints) => Read::Pod(PodField::Tolerations, Probe::AnyTaint(taints)),
             Self::Resource(_) => Read::Pod(PodField::Resources, Probe::Anything),
-            Self::OwnerKinds(kinds) => Read::Owners(OwnerReads::Below(kinds)),
-            Self::Changes(tags, keys) => Read::TagChanges(*tags, keys),
+            Self::OwnerKinds(kinds) => Read::Owners(OwnerReads::Below(&kinds.bound)),
+            Self::Changes(tags, keys) => Read::TagChanges(*tags, &keys.bound),
         }
+    }
+
+    /// That, and all else that its result depends on.
+    pub fn reads(&self) -> Vec<Read<'_>> {
+        let mut reads = vec![self.read()];
+        match self {
+            Self::Names(_, list)
+            | Self::Field(_, list)
+            | Self::OwnerKinds(list)
+            | Self::Changes(_, list) => {
+                reads.extend(of_variables(list.variables.iter().map(|it| &**it)));
+            }
+            Self::Tags(..)
+            | Self::NodeSelector(_)
+            | Self::Pinned(_)
+            | Self::HasNodeName(_)
+            | Self::HasAffinity(_)
+            | Self::Tolerates(_)
+            | Self::Resource(_) => {}
+        }
+        // A test of which node labels are named looks at the required affinity too.
+        if let Read::Pod(PodField::NodeSelector, probe @ (Probe::AnyKey(_) | Probe::NoKey(_))) =
+            self.read()
+        {
+            reads.push(Read::Pod(PodField::Affinity, probe));
+        }
+        reads
     }
 }
 
 impl Names {
-    fn read(self, globs: &Globs) -> Read<'_> {
+    fn read(self, list: &NameList) -> Read<'_> {
+        let globs = &list.bound;
+        let name = list.fixed().map_or(Probe::Anything, Probe::Name);
         match self {
+            Self::Constrains => Read::Pod(PodField::NodeSelector, Probe::AnyKey(globs)),
             Self::Namespace | Self::User | Self::Groups | Self::Operation | Self::Resource => {
                 Read::Request
             }
-            Self::Pod => Read::Pod(PodField::Name, Probe::Name(globs)),
+            Self::Pod => Read::Pod(PodField::Name, name),
             Self::Images => Read::Pod(PodField::Images, Probe::AnyKey(globs)),
-            Self::ServiceAccount => Read::Pod(PodField::ServiceAccount, Probe::Name(globs)),
-            Self::Scalar(field) => Read::Pod(PodField::Scalar(field), Probe::Name(globs)),
+            Self::ServiceAccount => Read::Pod(PodField::ServiceAccount, name),
+            Self::Scalar(field) => Read::Pod(PodField::Scalar(field), name),
             Self::VolumeTypes => Read::Pod(PodField::Volumes, Probe::Anything),
             Self::TolerationKeys => Read::Pod(PodField::Tolerations, Probe::AnyKey(globs)),
         }
@@ -135,7 +189,8 @@ impl Names {
 impl Action {
     pub fn role(&self) -> Role {
         match self {
-            Self::Tolerations(_)
+            Self::Remove(_)
+            | Self::Tolerations(_)
             | Self::TolerationRange(_)
             | Self::NodeSelector(_)
             | Self::Tags(..)
@@ -157,6 +212,24 @@ impl Action {
         let overrides = then.on_conflict == OnConflict::Override;
         let edit = |fragment: &'p Fragment, writes| declare(fragment.templates(), writes);
         match self {
+            Self::Remove(remove) => {
+                let mut access = declare([], Vec::new());
+                for (field, keys) in [
+                    (PodField::NodeSelector, &remove.node_selector),
+                    (PodField::Tolerations, &remove.tolerations),
+                ] {
+                    access
+                        .reads
+                        .extend(of_variables(keys.variables.iter().map(|it| &**it)));
+                    for key in keys.bound.patterns() {
+                        access.writes.push(Write {
+                            removes: true,
+                            ..adds(field, key)
+                        });
+                    }
+                }
+                access
+            }
             Self::Tolerations(list) => edit(list, items(PodField::Tolerations, list, "key", false)),
             Self::TolerationRange(range) => {
                 let write = adds(PodField::Tolerations, &range.key.filled_with("*"));
@@ -169,7 +242,7 @@ impl Action {
                 writes.extend(entries(PodField::Env, list_or_map, overrides));
                 edit(list_or_map, writes)
             }
-            Self::Affinity(affinity) => edit(affinity, vec![adds(PodField::Affinity, "*")]),
+            Self::Affinity(affinity) => edit(affinity, required_keys(affinity)),
             Self::Spread(list) => edit(list, vec![adds(PodField::Spread, "*")]),
             Self::Gates(list) => edit(list, vec![adds(PodField::Gates, "*")]),
             Self::Scalar(field, name) => {
@@ -181,10 +254,10 @@ impl Action {
                 declare([name], vec![write])
             }
             Self::Dedicate(dedicate) => {
-                let writes = vec![
-                    adds(PodField::NodeSelector, &dedicate.key),
-                    adds(PodField::Tolerations, &dedicate.key),
-                ];
+                let mut writes = vec![adds(PodField::Tolerations, &dedicate.key)];
+                if dedicate.confines {
+                    writes.push(adds(PodField::NodeSelector, &dedicate.key));
+                }
                 declare([&dedicate.value], writes)
             }
             Self::Deny(message) | Self::Warn(message) => declare([message], Vec::new()),
@@ -209,8 +282,17 @@ fn declare<'p>(
     templates: impl IntoIterator<Item = &'p Template>,
     writes: Vec<Write<'p>>,
 ) -> ActionAccess<'p> {
+    let reads = of_variables(templates.into_iter().flat_map(Template::variables));
+    ActionAccess {
+        reads,
+        writes,
+        rights: Vec::new(),
+    }
+}
+
+fn of_variables<'p>(variables: impl Iterator<Item = &'p Variable>) -> Vec<Read<'p>> {
     let mut reads = Vec::new();
-    for variable in templates.into_iter().flat_map(Template::variables) {
+    for variable in variables {
         for source in &variable.sources {
             reads.push(match source {
                 Reference::NamespaceName => Read::Request,
@@ -224,11 +306,21 @@ fn declare<'p>(
             });
         }
     }
-    ActionAccess {
-        reads,
-        writes,
-        rights: Vec::new(),
+    reads
+}
+
+/// A write for each key of the required node affinity, and one with no key for all the rest.
+fn required_keys(affinity: &Fragment) -> Vec<Write<'_>> {
+    let mut writes = vec![adds(PodField::Affinity, "")];
+    let terms = ["nodeAffinity", REQUIRED, "nodeSelectorTerms"]
+        .into_iter()
+        .try_fold(affinity, Fragment::get);
+    for term in terms.map(Fragment::items).unwrap_or_default() {
+        for list in TERM_PARTS.iter().filter_map(|part| term.get(part)) {
+            writes.extend(items(PodField::Affinity, list, "key", false));
+        }
     }
+    writes
 }
 
 fn adds(field: PodField, key: &str) -> Write<'static> {
@@ -237,6 +329,7 @@ fn adds(field: PodField, key: &str) -> Write<'static> {
         key: key.to_owned(),
         value: None,
         replaces: false,
+        removes: false,
     }
 }
 
@@ -253,6 +346,7 @@ fn items<'p>(
         // A toleration with no key reaches every key.
         let key = key.as_deref().filter(|key| !key.is_empty()).unwrap_or("*");
         writes.push(Write {
+            value: item.text("value"),
             replaces,
             ..adds(field, key)
         });
@@ -268,6 +362,7 @@ fn entries(field: PodField, map: &Fragment, replaces: bool) -> Vec<Write<'_>> {
             key: key.filled_with("*"),
             value: value.as_text(),
             replaces,
+            removes: false,
         });
     }
     writes

@@ -2,6 +2,7 @@
 
 use super::fragment::Fragment;
 use super::glob::Globs;
+use super::name_list::NameList;
 use super::template::Template;
 use crate::keptn::KeptnSettings;
 use crate::kube::field::ScalarField;
@@ -25,6 +26,7 @@ pub enum OnConflict {
 
 /// One key of `then`. A fragment is spelt as that field of a pod.
 pub enum Action {
+    Remove(Remove),
     Tolerations(Fragment),
     TolerationRange(TolerationRange),
     NodeSelector(Fragment),
@@ -57,11 +59,22 @@ pub struct Dedicate {
     /// Of the toleration that owners get. Empty is every effect.
     pub effect: String,
     pub exempt: Globs,
+    /// Whether owners get the selector too, and so can use no other nodes.
+    pub confines: bool,
+    pub guards_anti_affinity: bool,
+}
+
+/// The keys of the entries to take off a pod.
+pub struct Remove {
+    pub node_selector: NameList,
+    pub tolerations: NameList,
 }
 
 /// Which of Kubernetes' three placement plugins to stand in for.
 pub struct InTree {
     pub node_selector: bool,
+    /// The namespace's annotation that has the selector.
+    pub selector_annotation: String,
     pub toleration_restriction: bool,
     pub extended_resources: bool,
     pub allow_built_in: bool,

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use super::condition::{Clause, Names};
+use super::condition::{Clause, Names, Test};
 use super::grammar::POLICY;
+use super::name_list::NameList;
 use super::rule::{Body, Location, Rule, Uses};
 use super::set::{Policy, Scope};
-use super::value::Values;
+use super::value::{Holder, Values};
 use super::{keyword, then, when};
 use crate::document::{Node, Position, Problem, Problems, quoted};
 use crate::kube::selector::{Operator, Requirement, Tags};
@@ -46,7 +47,17 @@ pub fn policy(document: &Node, file: &Arc<str>) -> Result<Policy, Problems> {
     if misshapen.is_empty() && problems.is_empty() {
         let mut uses = Uses::default();
         uses.add_rules(&rules);
-        return Ok(Policy { scope, rules, uses });
+        return Ok(Policy {
+            location: Location {
+                file: Arc::clone(file),
+                at: document.at,
+            },
+            lists_rules: document.find("rules").is_some(),
+            default_toleration_seconds: document.get("defaultTolerationSeconds").integer(),
+            scope,
+            rules,
+            uses,
+        });
     }
     Err(without_echoes(document, misshapen, problems))
 }
@@ -100,6 +111,7 @@ impl Compiler<'_> {
                 .values
                 .globs(node.get("excludeNamespaces"), self.problems),
             selector: keyword::selector(node.get("namespaceSelector"), Tags::Labels, self.problems),
+            as_clause: Clause::default(),
         };
         if let Some(highest) = node.get("skipRunLevel").integer() {
             let levels = RUN_LEVELS.iter().zip(0..=highest);
@@ -112,6 +124,10 @@ impl Compiler<'_> {
                 operator,
             });
         }
+        scope.as_clause.tests = vec![
+            Test::Names(Names::Namespace, NameList::of(scope.excluded.clone(), true)),
+            Test::Tags(Holder::Namespace, Tags::Labels, scope.selector.clone()),
+        ];
         scope
     }
 

@@ -3,9 +3,11 @@
 use std::fmt;
 
 use super::glob::Globs;
+use super::name_list::NameList;
 use super::value::Holder;
 use crate::document::Json;
 use crate::kube::field::ScalarField;
+use crate::kube::pod_path::PodPath;
 use crate::kube::quantity::Quantity;
 use crate::kube::resources::Measure;
 use crate::kube::selector::{Selector, Tags};
@@ -15,21 +17,27 @@ use crate::kube::toleration::Taint;
 #[derive(Default)]
 pub struct Clause {
     pub tests: Vec<Test>,
+    /// Whether its tests see the pod without what Kubernetes and the policy give it.
+    pub as_written: bool,
 }
 
 /// One question about a request.
 pub enum Test {
     /// Some name of this kind is in the list.
-    Names(Names, Globs),
+    Names(Names, NameList),
+    /// Some value at the path is in the list.
+    Field(PodPath, NameList),
     Tags(Holder, Tags, Selector),
+    NodeSelector(Selector),
+    Pinned(bool),
     HasNodeName(bool),
     HasAffinity(bool),
     /// A list of taints, any of which the pod tolerates.
     Tolerates(Json<'static>),
     Resource(ResourceTest),
-    OwnerKinds(Globs),
+    OwnerKinds(NameList),
     /// A key in the list is added, changed or removed.
-    Changes(Tags, Globs),
+    Changes(Tags, NameList),
 }
 
 /// Which names a name list is compared with.
@@ -42,6 +50,8 @@ pub enum Names {
     Scalar(ScalarField),
     VolumeTypes,
     TolerationKeys,
+    /// The node labels in the selector and the required affinity.
+    Constrains,
     User,
     Groups,
     Operation,
@@ -67,13 +77,13 @@ pub enum Comparison {
 }
 
 impl Clause {
-    /// The list that it holds names of this kind to, if it has one.
+    /// All that it may accept of the names of this kind, if it has a list of them.
     pub fn names(&self, kind: Names) -> Option<&Globs> {
         for test in &self.tests {
             if let Test::Names(names, globs) = test
                 && *names == kind
             {
-                return Some(globs);
+                return Some(&globs.bound);
             }
         }
         None
@@ -85,6 +95,26 @@ impl ResourceTest {
         self.bounds
             .iter()
             .all(|(comparison, bound)| comparison.holds(amount, *bound))
+    }
+
+    /// Enough amounts to show every way in which the two tests can come out.
+    pub fn telling_amounts(&self, other: &Self) -> Vec<Quantity> {
+        let mut amounts = vec![Quantity::ZERO];
+        for (_, bound) in self.bounds.iter().chain(&other.bounds) {
+            amounts.extend(bound.and_neighbours());
+        }
+        amounts.retain(|amount| *amount >= Quantity::ZERO);
+        amounts
+    }
+
+    /// Whether going from `old` to `new` is further into what it accepts.
+    pub fn goes_further(&self, old: Quantity, new: Quantity) -> bool {
+        self.accepts(new)
+            && self.bounds.iter().any(|(comparison, _)| match comparison {
+                Comparison::Above | Comparison::AtLeast => new > old,
+                Comparison::Below | Comparison::AtMost => new < old,
+                Comparison::Equals => false,
+            })
     }
 }
 
@@ -130,6 +160,7 @@ impl Names {
             Self::Scalar(ScalarField::RuntimeClass) => "pod.runtimeClassNames",
             Self::VolumeTypes => "pod.volumeTypes",
             Self::TolerationKeys => "pod.tolerationKeys",
+            Self::Constrains => "pod.constrains",
             Self::User => "request.users",
             Self::Groups => "request.groups",
             Self::Operation => "request.operations",
@@ -146,6 +177,9 @@ impl fmt::Display for Test {
             Self::Tags(holder, tags, selector) => {
                 write!(f, "{}.{} {selector}", holder.name(), tags.field())
             }
+            Self::Field(path, names) => write!(f, "pod.fields.{path} {names}"),
+            Self::NodeSelector(selector) => write!(f, "pod.nodeSelector {selector}"),
+            Self::Pinned(wanted) => write!(f, "pod.pinned {wanted}"),
             Self::HasNodeName(wanted) => write!(f, "pod.hasNodeName {wanted}"),
             Self::HasAffinity(wanted) => write!(f, "pod.hasAffinity {wanted}"),
             Self::Tolerates(taints) => {

@@ -107,11 +107,21 @@ impl Fragment {
             Self::Fixed(json) => Some(json.clone()),
             Self::Text(template) => template.render(resolve)?.map(Json::String),
             Self::List(items) => {
-                let mut kept = Vec::with_capacity(items.len());
+                let (mut kept, mut count) = (Vec::with_capacity(items.len()), 0);
                 for item in items {
-                    kept.extend(item.render_part(resolve, true)?);
+                    let length = kept.len();
+                    match item
+                        .as_text()
+                        .filter(|text| text.sole_variable().is_some_and(|it| it.is_list))
+                    {
+                        Some(list) => {
+                            kept.extend(list.render_items(resolve)?.into_iter().map(Json::from))
+                        }
+                        None => kept.extend(item.render_part(resolve, true)?),
+                    }
+                    count += usize::from(kept.len() > length);
                 }
-                survives(kept.len(), items.len()).then_some(Json::Array(kept))
+                survives(count, items.len()).then_some(Json::Array(kept))
             }
             Self::Object(entries) => {
                 let mut kept = Vec::with_capacity(entries.len());
@@ -181,12 +191,16 @@ impl Fragment {
         }
     }
 
+    /// What stands under this key of an object.
+    pub fn get(&self, field: &str) -> Option<&Self> {
+        let mut entries = self.entries().iter();
+        entries
+            .find(|(key, _)| key.as_literal() == Some(field))
+            .map(|(_, value)| value)
+    }
+
     /// The text under this key of an object.
     pub fn text(&self, field: &str) -> Option<&Template> {
-        self.entries()
-            .iter()
-            .find(|(key, _)| key.as_literal() == Some(field))?
-            .1
-            .as_text()
+        self.get(field)?.as_text()
     }
 }

@@ -3,11 +3,13 @@
 use std::fmt;
 
 /// Names and patterns, any of which may match.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Globs {
     /// Sorted, so that a list of a thousand namespaces costs ten comparisons.
     names: Vec<String>,
     wildcards: Vec<String>,
+    /// Whatever one of these does not match, matches.
+    exceptions: Vec<Globs>,
 }
 
 impl Globs {
@@ -15,6 +17,33 @@ impl Globs {
         let mut globs = Self::default();
         globs.extend(patterns);
         globs
+    }
+
+    /// All that `listed` does not match.
+    pub fn except(listed: Self) -> Self {
+        Self {
+            exceptions: vec![listed],
+            ..Self::default()
+        }
+    }
+
+    /// Adds texts in which `*` means nothing.
+    pub fn with_names(mut self, names: impl IntoIterator<Item = String>) -> Self {
+        self.names.extend(names);
+        self.extend([]);
+        self
+    }
+
+    /// All that any of them matches.
+    pub fn union<'g>(all: impl IntoIterator<Item = &'g Self>) -> Self {
+        let mut union = Self::default();
+        for globs in all {
+            union.names.extend_from_slice(&globs.names);
+            union.wildcards.extend_from_slice(&globs.wildcards);
+            union.exceptions.extend_from_slice(&globs.exceptions);
+        }
+        union.extend([]);
+        union
     }
 
     pub fn extend<'p>(&mut self, patterns: impl IntoIterator<Item = &'p str>) {
@@ -32,23 +61,59 @@ impl Globs {
     }
 
     pub fn matches(&self, text: &str) -> bool {
+        self.names_exactly(text)
+            || self.wildcards.iter().any(|pattern| matches(pattern, text))
+            || self.exceptions.iter().any(|listed| !listed.matches(text))
+    }
+
+    pub fn names_exactly(&self, text: &str) -> bool {
         self.names
             .binary_search_by(|name| name.as_str().cmp(text))
             .is_ok()
-            || self.wildcards.iter().any(|pattern| matches(pattern, text))
     }
 
+    /// Whether it is sure to match every text that `pattern` does.
+    pub fn covers(&self, pattern: &str) -> bool {
+        self.names_exactly(pattern)
+            || self.wildcards.iter().any(|own| matches(own, pattern))
+            || self.exceptions.iter().any(|listed| !listed.meets(pattern))
+    }
+
+    /// Whether it may match some text that `pattern` does.
+    pub fn meets(&self, pattern: &str) -> bool {
+        if !pattern.contains('*') {
+            return self.matches(pattern);
+        }
+        self.names
+            .iter()
+            .chain(&self.wildcards)
+            .any(|own| overlap(own, pattern))
+            || self.exceptions.iter().any(|listed| !listed.covers(pattern))
+    }
+
+    /// Whether some text may match both.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.patterns().any(|pattern| other.meets(pattern))
+            && other.patterns().any(|pattern| self.meets(pattern))
+    }
+
+    pub fn has_exceptions(&self) -> bool {
+        !self.exceptions.is_empty()
+    }
+
+    /// Together they match all that it does, and with an exception more.
     pub fn patterns(&self) -> impl Iterator<Item = &str> {
-        self.names.iter().chain(&self.wildcards).map(String::as_str)
+        let listed = self.names.iter().chain(&self.wildcards).map(String::as_str);
+        listed.chain(self.exceptions.first().map(|_| "*"))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.names.is_empty() && self.wildcards.is_empty()
+        self.patterns().next().is_none()
     }
 
     /// The names, if the list has no wildcard.
     pub fn exact_names(&self) -> Option<&[String]> {
-        self.wildcards.is_empty().then_some(&self.names)
+        (self.wildcards.is_empty() && !self.has_exceptions()).then_some(&self.names)
     }
 }
 
@@ -88,6 +153,9 @@ pub fn overlap(a: &str, b: &str) -> bool {
 
 impl fmt::Display for Globs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let [listed] = &*self.exceptions {
+            return write!(f, "except {listed}");
+        }
         write!(
             f,
             "[{}]",

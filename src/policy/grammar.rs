@@ -1,6 +1,6 @@
 //! The frame of a policy file: everything but its conditions and actions.
 
-use super::keyword::NAMES;
+use super::keyword::{NAMES, TEXTS};
 use super::then::THEN;
 use super::when::{CLAUSE, LABEL_SELECTOR};
 use crate::document::shape::Shape::{self, Either, Flag, Integer, List, Map, Text, Word};
@@ -19,14 +19,17 @@ pub static POLICY: Shape = record!("a policy":
         optional("skipRunLevel", &Integer { min: 0, max: 1 }),
     )),
     optional("values", &Map { key: &Text(value_name), value: &Either(&[&TEXT, &List(&TEXT), &VALUE]) }),
+    optional("defaultTolerationSeconds", &Integer { min: 0, max: i64::MAX }),
     optional("rules", &List(&RULE)),
 );
 
 static VALUE: Shape = record!("a value":
-    optional("from", &NAMES),
+    optional("from", &TEXTS),
     optional("map", &Map { key: &TEXT, value: &TEXT }),
     optional("default", &TEXT),
     optional("optional", &Flag),
+    optional("list", &Flag),
+    optional("oneOf", &NAMES),
 );
 
 static RULE: Shape = record!("a rule":

@@ -2,14 +2,21 @@
 
 use super::fragment::Fragment;
 use super::glob::Globs;
+use super::name_list::NameList;
 use super::template::Template;
 use super::value::Values;
-use crate::document::shape::{RecordField, Shape, TEXT, optional};
+use crate::document::shape::{RecordField, Shape, TEXT, optional, record, required};
 use crate::document::{Node, Problems};
 use crate::kube::selector::{Selector, Tags};
 
 /// One name, or a list of them.
-pub static NAMES: Shape = Shape::Either(&[&Shape::List(&TEXT), &TEXT]);
+pub static TEXTS: Shape = Shape::Either(&[&Shape::List(&TEXT), &TEXT]);
+/// The same, or all but those.
+pub static NAMES: Shape = Shape::Either(&[
+    &Shape::List(&TEXT),
+    &TEXT,
+    &record!("an exception": required("except", &TEXTS)),
+]);
 
 /// One line gives the loader's check, the schema and the compiled form, so they cannot drift apart.
 pub struct Keyword<T> {
@@ -61,20 +68,38 @@ pub fn compile_all<T>(
 ) -> Vec<T> {
     let mut compiled = Vec::new();
     for (name, node) in map.entries() {
-        if let Some(keyword) = keywords
-            .iter()
-            .find(|keyword| keyword.field.name == name.text())
-        {
-            let mut operand = Operand {
-                node,
-                shape: keyword.field.shape,
-                values,
-                problems,
-            };
-            compiled.extend((keyword.compile)(&mut operand));
+        if let Some(keyword) = keywords.iter().find(|it| it.field.name == name.text()) {
+            compiled.extend(keyword.run(node, values, problems));
         }
     }
     compiled
+}
+
+/// The same, in the order of `keywords`.
+pub fn compile_in_order<T>(
+    keywords: &[Keyword<T>],
+    map: &Node,
+    values: &Values,
+    problems: &mut Problems,
+) -> Vec<T> {
+    let mut compiled = Vec::new();
+    for keyword in keywords {
+        if let Some(node) = map.find(keyword.field.name) {
+            compiled.extend(keyword.run(node, values, problems));
+        }
+    }
+    compiled
+}
+
+impl<T> Keyword<T> {
+    fn run(&self, node: &Node, values: &Values, problems: &mut Problems) -> Option<T> {
+        (self.compile)(&mut Operand {
+            node,
+            shape: self.field.shape,
+            values,
+            problems,
+        })
+    }
 }
 
 impl Operand<'_> {
@@ -90,6 +115,10 @@ impl Operand<'_> {
 
     pub fn globs(&mut self) -> Globs {
         self.values.globs(self.node, self.problems)
+    }
+
+    pub fn names(&mut self) -> NameList {
+        NameList::compile(self.node, self.values, self.problems)
     }
 
     pub fn fragment(&mut self) -> Fragment {

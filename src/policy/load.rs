@@ -1,15 +1,20 @@
 //! Policy files and presets, in the order given, to one [`PolicySet`].
 
+use ring::digest::{Context, SHA256};
 use std::fmt;
 use std::sync::Arc;
 
+use super::grammar::POLICY;
 use super::preset::Preset;
-use super::set::PolicySet;
-use super::{compile, order};
+use super::set::{Policy, PolicySet};
+use super::{compile, order, pod_grammar, wrapping};
 use crate::document::{self, FileProblem, Node, Position, Problem, Problems};
 
 /// A ConfigMap holds at most 1 MiB, so this is ample for any policy that can be deployed.
 pub const MAX_POLICY_BYTES: usize = 8 << 20;
+
+/// Enough to tell one cluster's policies apart, and short enough to read.
+const DIGEST_BYTES: usize = 6;
 
 /// A file's content, and what messages call it.
 #[derive(Clone, PartialEq, Eq)]
@@ -36,7 +41,7 @@ pub struct Loaded {
 
 /// Every problem that was found, a line each.
 #[derive(Debug)]
-pub struct LoadError(Vec<FileProblem>);
+pub struct LoadError(pub Vec<FileProblem>);
 
 impl fmt::Display for LoadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -56,7 +61,8 @@ pub fn load(sources: &[Source]) -> Result<Loaded, LoadError> {
         match source.documents(&mut noted) {
             Err(found) => problems.extend(found),
             Ok(read) => {
-                for document in read {
+                for mut document in read {
+                    pod_grammar::drop_nulls(&mut document, false);
                     match compile::policy(&document, &file_of_rules) {
                         Ok(policy) => policies.push(policy),
                         Err(found) => problems.extend(found),
@@ -68,8 +74,9 @@ pub fn load(sources: &[Source]) -> Result<Loaded, LoadError> {
         errors.extend(problems.into_iter().map(|problem| problem.in_file(&file)));
         warnings.extend(noted.into_iter().map(|problem| problem.in_file(&file)));
     }
-    let set = PolicySet::new(policies);
+    let set = PolicySet::new(policies, digest(&documents));
     errors.extend(order::check(&set));
+    errors.extend(disagreements(&set));
     if !errors.is_empty() {
         return Err(LoadError(errors));
     }
@@ -99,7 +106,7 @@ impl Source {
     fn documents(&self, warnings: &mut Problems) -> Result<Vec<Node>, Problems> {
         match self {
             Self::Policy(file) => {
-                let documents = file.documents().map_err(|problem| vec![problem])?;
+                let documents = file.documents("podberth/v")?;
                 if documents.is_empty() {
                     // Most likely a write that was cut short. Loading it would silently lift every rule.
                     let advice =
@@ -109,10 +116,10 @@ impl Source {
                 Ok(documents)
             }
             Self::Preset(preset, file) => {
-                let mut documents = file
-                    .as_ref()
-                    .map_or(Ok(Vec::new()), PolicyFile::documents)
-                    .map_err(|problem| vec![problem])?;
+                let mut documents = match file {
+                    Some(file) => file.documents(preset.marker())?,
+                    None => Vec::new(),
+                };
                 if let Some(second) = documents.get(1) {
                     return Err(vec![second.problem("this file may hold only one document")]);
                 }
@@ -126,51 +133,41 @@ impl Source {
 }
 
 impl PolicyFile {
-    /// Its documents, with each ConfigMap replaced by the documents of the files in it.
-    fn documents(&self) -> Result<Vec<Node>, Problem> {
-        let text = document::decode(&self.bytes)?;
-        let mut documents = Vec::new();
-        for document in document::parse(&text)? {
-            if document.get("kind").text() != "ConfigMap" {
-                documents.push(document);
-                continue;
-            }
-            let mut files: Vec<_> = document.get("data").entries().iter().collect();
-            files.sort_by_key(|(name, _)| name.text());
-            for (name, content) in files {
-                documents.extend(embedded(name, content, &text)?);
-            }
-        }
-        Ok(documents)
+    fn documents(&self, marker: &str) -> Result<Vec<Node>, Problems> {
+        let text = document::decode(&self.bytes).map_err(|problem| vec![problem])?;
+        wrapping::unwrap(&text, marker).map_err(|problem| vec![problem])
     }
 }
 
-/// Positions in a block scalar are moved to where they stand in the outer file. Any other string has one.
-fn embedded(name: &Node, content: &Node, outer: &str) -> Result<Vec<Node>, Problem> {
-    let mut below = outer.lines().skip(name.at.line - 1);
-    let is_block = below.next().is_some_and(|line| {
-        line.split_once(':')
-            .is_some_and(|(_, rest)| rest.trim().starts_with('|'))
-    });
-    let indent = below
-        .find(|line| !line.trim().is_empty())
-        .map_or(0, |line| line.len() - line.trim_start().len());
-    let moved = |at: Position| {
-        if is_block {
-            Position {
-                line: name.at.line + at.line,
-                column: indent + at.column,
-            }
-        } else {
-            content.at
-        }
-    };
-    let mut documents = document::parse(content.text()).map_err(|problem| Problem {
-        at: moved(problem.at),
-        ..problem
-    })?;
-    for document in &mut documents {
-        document.walk_mut(&mut |node| node.at = moved(node.at));
+fn digest(documents: &[Node]) -> String {
+    let mut hash = Context::new(&SHA256);
+    for document in documents {
+        hash.update(POLICY.convert(document).to_string().as_bytes());
     }
-    Ok(documents)
+    let bytes = hash.finish();
+    bytes
+        .as_ref()
+        .iter()
+        .take(DIGEST_BYTES)
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
+}
+
+/// The cluster has one default, so policies that name it have to agree.
+fn disagreements(set: &PolicySet) -> Vec<FileProblem> {
+    let mut problems = Vec::new();
+    for Policy {
+        location,
+        default_toleration_seconds,
+        ..
+    } in &set.policies
+    {
+        let first = set.default_toleration_seconds;
+        if default_toleration_seconds.is_some_and(|seconds| seconds != first) {
+            problems.push(location.problem(format!(
+                "an earlier policy has defaultTolerationSeconds: {first}"
+            )));
+        }
+    }
+    problems
 }

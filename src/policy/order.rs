@@ -4,39 +4,63 @@
 //! it, or a later rule, writes sees another pod then. That is harmless when it only makes the rule
 //! stop matching.
 
-use super::access::{Probe, Write};
-use super::glob;
+use std::collections::BTreeMap;
+
+use super::access::{Probe, Role, Write};
+use super::condition::Clause;
 use super::rule::Rule;
 use super::set::PolicySet;
 use super::template::Template;
 use super::turn::Turn;
 use super::value::Variable;
+use super::writes::{RuleWrite, Writes};
+use super::{disjoint, glob};
 use crate::document::FileProblem;
 use crate::kube::field::PodField;
 
 pub fn check(set: &PolicySet) -> Vec<FileProblem> {
-    let mut readers = Vec::new();
-    for policy in &set.policies {
-        list_readers(&policy.rules, false, &mut readers);
-    }
-    let mut writes = Vec::new();
-    for Reader { rule, .. } in &readers {
-        for (action, access) in rule.accesses().into_iter().enumerate() {
-            let of_action = access.writes.into_iter();
-            writes.extend(of_action.map(|write| RuleWrite {
-                rule,
-                action,
-                write,
-            }));
-        }
-    }
+    let order = Order::of(set);
     let mut problems = Vec::new();
-    for reader in &readers {
-        if let Some(hazard) = reader.hazard(&writes) {
+    for reader in order.readers.values() {
+        if !reader.rule.uses.edits() && !reader.shields {
+            continue;
+        }
+        let hazard = order
+            .in_conditions(reader)
+            .or_else(|| order.in_values(reader));
+        if let Some(hazard) = hazard.or_else(|| order.in_treat_as_unset(reader)) {
             problems.push(hazard.problem(reader.rule));
+        }
+        if reader.rule.clauses().any(|clause| clause.as_written) {
+            let why = "asWritten is for deny and warn; it cannot decide which edits are made";
+            problems.push(reader.rule.problem(why.to_owned()));
         }
     }
     problems
+}
+
+/// Rules of a `firstOf` that edit a pod and then match it no longer, so that `/validate` goes on to a
+/// later one. Each comes with what it reads, and that later rule.
+pub fn two_branches(set: &PolicySet) -> Vec<(&Rule, String, &Rule)> {
+    let order = Order::of(set);
+    let mut found = Vec::new();
+    for reader in order.readers.values() {
+        if let Some(judge) = reader.later_judge
+            && reader.rule.uses.edits()
+            && let Some(hazard) = order.turned(reader, |turn, _| turn.to_false)
+        {
+            found.push((reader.rule, hazard.what, judge));
+        }
+    }
+    found
+}
+
+/// Every rule that is not in audit mode, and so can change a pod.
+#[derive(Default)]
+struct Order<'p> {
+    /// By the rule's number.
+    readers: BTreeMap<usize, Reader<'p>>,
+    writes: Writes<'p>,
 }
 
 /// A rule whose conditions and values are to be checked.
@@ -46,14 +70,10 @@ struct Reader<'p> {
     last: usize,
     /// Whether it keeps a later rule of its `firstOf` from editing.
     shields: bool,
-}
-
-/// A write, and whose it is.
-struct RuleWrite<'p> {
-    rule: &'p Rule,
-    /// Its action's index in the rule.
-    action: usize,
-    write: Write<'p>,
+    /// The next rule of its `firstOf` that denies or warns.
+    later_judge: Option<&'p Rule>,
+    /// The scope, and the `when` of each group around it and its own. Each of them has to hold.
+    guards: Vec<&'p [Clause]>,
 }
 
 /// Something that a rule reads before it is settled, and the rule that sets it.
@@ -62,57 +82,95 @@ struct Hazard<'p> {
     writer: &'p Rule,
 }
 
-/// Audit rules change nothing, and are left out.
-fn list_readers<'p>(rules: &'p [Rule], is_first_of: bool, readers: &mut Vec<Reader<'p>>) {
-    let last_editor = rules
-        .iter()
-        .rposition(|rule| rule.uses.edits() && !rule.audit);
-    for (position, rule) in rules.iter().enumerate() {
-        if rule.audit {
-            continue;
+impl<'p> Order<'p> {
+    fn of(set: &'p PolicySet) -> Self {
+        let mut order = Self::default();
+        for policy in &set.policies {
+            order.add(
+                &policy.rules,
+                false,
+                &[std::slice::from_ref(&policy.scope.as_clause)],
+            );
         }
-        let mut last = rule;
-        while let Some(member) = last.members().last() {
-            last = member;
-        }
-        readers.push(Reader {
-            rule,
-            last: last.number,
-            shields: is_first_of && last_editor.is_some_and(|editor| position < editor),
+        order
+    }
+
+    fn add(&mut self, rules: &'p [Rule], is_first_of: bool, outer: &[&'p [Clause]]) {
+        let mut rivals: Vec<&Rule> = rules.iter().filter(|it| is_first_of && !it.audit).collect();
+        let last_editor = rivals
+            .iter()
+            .rfind(|it| it.uses.edits())
+            .map(|it| it.number);
+        rivals.retain(|it| {
+            it.uses
+                .roles
+                .iter()
+                .any(|role| matches!(role, Role::Deny | Role::Warn))
         });
-        list_readers(rule.members(), rule.is_first_of(), readers);
-    }
-}
-
-impl<'p> Reader<'p> {
-    /// `writes` are all of the set's, in order.
-    fn hazard(&self, writes: &[RuleWrite<'p>]) -> Option<Hazard<'p>> {
-        if !self.rule.uses.edits() && !self.shields {
-            return None;
+        for rule in rules.iter().filter(|rule| !rule.audit) {
+            let mut last = rule;
+            while let Some(member) = last.members().last() {
+                last = member;
+            }
+            let guards = [outer, &[&rule.when]].concat();
+            self.writes.add(rule);
+            self.add(rule.members(), rule.is_first_of(), &guards);
+            let reader = Reader {
+                rule,
+                last: last.number,
+                shields: last_editor.is_some_and(|editor| rule.number < editor),
+                later_judge: rivals
+                    .get(rivals.partition_point(|it| it.number <= rule.number))
+                    .copied(),
+                guards,
+            };
+            self.readers.insert(rule.number, reader);
         }
-        let (earlier, later) =
-            writes.split_at(writes.partition_point(|it| it.rule.number < self.rule.number));
-        self.in_conditions(earlier, later)
-            .or_else(|| self.in_values(later))
-            .or_else(|| self.in_treat_as_unset(later))
     }
 
-    fn in_conditions(&self, earlier: &[RuleWrite], later: &[RuleWrite<'p>]) -> Option<Hazard<'p>> {
-        for (clauses, is_unless) in [(&self.rule.when, false), (&self.rule.unless, true)] {
+    /// Whether one pod could meet both rules.
+    fn can_meet(&self, reader: &Reader, writer: &Rule) -> bool {
+        let theirs = self
+            .readers
+            .get(&writer.number)
+            .map_or(&[][..], |it| &it.guards);
+        !reader.guards.iter().any(|ours| {
+            theirs
+                .iter()
+                .any(|theirs| disjoint::clauses(ours, theirs, disjoint::is_steady).is_some())
+        })
+    }
+
+    fn in_conditions(&self, reader: &Reader<'p>) -> Option<Hazard<'p>> {
+        // Its own writes happen only once it has matched.
+        let starts = self.turned(reader, |turn, writer| {
+            turn.to_true && writer.number > reader.last
+        });
+        starts.or_else(|| {
+            let stops = self.turned(reader, |turn, _| turn.to_false)?;
+            self.must_keep_matching(reader).then_some(stops)
+        })
+    }
+
+    /// A test that the rule's own writes, or later ones, can turn in a way that `matters`.
+    fn turned(
+        &self,
+        reader: &Reader<'p>,
+        matters: impl Fn(Turn, &Rule) -> bool,
+    ) -> Option<Hazard<'p>> {
+        let rule = reader.rule;
+        for (clauses, is_unless) in [(&rule.when, false), (&rule.unless, true)] {
             for test in clauses.iter().flat_map(|clause| &clause.tests) {
-                let Some((field, probe)) = test.read().of_pod() else {
-                    continue;
-                };
-                for it in later.iter().filter(|it| it.write.field == field) {
-                    let turn = Turn::of(probe, &it.write);
-                    let turn = if is_unless { turn.reversed() } else { turn };
-                    // Its own writes happen only once it has matched.
-                    let can_start = turn.to_true && it.rule.number > self.last;
-                    if can_start || (turn.to_false && self.must_keep_matching(earlier, later)) {
-                        return Some(Hazard {
-                            what: test.to_string(),
-                            writer: it.rule,
-                        });
+                for (field, probe) in test.reads().into_iter().filter_map(|read| read.of_pod()) {
+                    for it in self.writes.touching(field, probe, rule.number) {
+                        let turn = Turn::of(probe, &it.write);
+                        let turn = if is_unless { turn.reversed() } else { turn };
+                        if matters(turn, it.rule) && self.can_meet(reader, it.rule) {
+                            return Some(Hazard {
+                                what: test.to_string(),
+                                writer: it.rule,
+                            });
+                        }
                     }
                 }
             }
@@ -121,33 +179,40 @@ impl<'p> Reader<'p> {
     }
 
     /// Whether the pod would change if the rule stopped matching.
-    fn must_keep_matching(&self, earlier: &[RuleWrite], later: &[RuleWrite]) -> bool {
-        if self.shields || self.rule.uses.dedicates() {
+    fn must_keep_matching(&self, reader: &Reader) -> bool {
+        if reader.shields || reader.rule.uses.dedicates() {
             return true;
         }
-        // An earlier rule's override would then have the last word.
-        let mut own = later.iter().take_while(|it| it.rule.number <= self.last);
-        own.any(|own| {
-            earlier
-                .iter()
-                .any(|it| replace_each_other(&own.write, &it.write))
-        })
+        // An earlier rule's override or removal would then have the last word.
+        for RuleWrite { write: own, .. } in self.writes.of(reader.rule.number, reader.last) {
+            let is_contested = own.replaces || own.removes || self.writes.any_removes;
+            if !is_contested {
+                continue;
+            }
+            for it in self.writes.touching(own.field, Probe::Key(&own.key), 0) {
+                if it.rule.number < reader.rule.number
+                    && undo_each_other(own, &it.write)
+                    && self.can_meet(reader, it.rule)
+                {
+                    return true;
+                }
+            }
+        }
+        false
     }
 
-    fn in_values(&self, later: &[RuleWrite<'p>]) -> Option<Hazard<'p>> {
-        for (action, access) in self.rule.accesses().iter().enumerate() {
-            if !self
-                .rule
-                .actions()
-                .get(action)
-                .is_some_and(|action| action.role().edits())
-            {
+    fn in_values(&self, reader: &Reader<'p>) -> Option<Hazard<'p>> {
+        let rule = reader.rule;
+        for (index, (action, access)) in rule.actions().iter().zip(rule.accesses()).enumerate() {
+            if !action.role().edits() {
                 continue;
             }
             for (field, probe) in access.reads.iter().filter_map(|read| read.of_pod()) {
-                for it in later.iter().filter(|it| it.write.field == field) {
-                    let is_own = it.rule.number == self.rule.number && it.action == action;
-                    if let Some(what) = unsettled_value(probe, &it.write, is_own) {
+                for it in self.writes.touching(field, probe, rule.number) {
+                    let is_own = it.rule.number == rule.number && it.action == index;
+                    if let Some(what) = unsettled_value(probe, &it.write, is_own)
+                        && self.can_meet(reader, it.rule)
+                    {
                         return Some(Hazard {
                             what,
                             writer: it.rule,
@@ -160,20 +225,21 @@ impl<'p> Reader<'p> {
     }
 
     /// `treatAsUnset` reads its field too: a later rule must not fill in a value that it lists.
-    fn in_treat_as_unset(&self, later: &[RuleWrite<'p>]) -> Option<Hazard<'p>> {
-        let unset = &self.rule.then()?.treat_as_unset;
-        let (own, after) =
-            later.split_at(later.partition_point(|it| it.rule.number == self.rule.number));
-        for own in own {
+    fn in_treat_as_unset(&self, reader: &Reader<'p>) -> Option<Hazard<'p>> {
+        let (unset, number) = (&reader.rule.then()?.treat_as_unset, reader.rule.number);
+        for own in self.writes.of(number, number) {
             if unset.is_empty() || !matches!(own.write.field, PodField::Scalar(_)) {
                 continue;
             }
-            for it in after.iter().filter(|it| it.write.field == own.write.field) {
+            for it in self
+                .writes
+                .touching(own.write.field, Probe::Anything, number + 1)
+            {
                 let value = it
                     .write
                     .value
                     .map_or("*".to_owned(), |value| value.filled_with("*"));
-                if unset.patterns().any(|name| glob::overlap(name, &value)) {
+                if unset.meets(&value) && self.can_meet(reader, it.rule) {
                     return Some(Hazard {
                         what: format!("treatAsUnset {unset}"),
                         writer: it.rule,
@@ -185,8 +251,8 @@ impl<'p> Reader<'p> {
     }
 }
 
-fn replace_each_other(a: &Write, b: &Write) -> bool {
-    a.replaces && b.replaces && a.field == b.field && glob::overlap(&a.key, &b.key)
+fn undo_each_other(a: &Write, b: &Write) -> bool {
+    ((a.replaces && b.replaces) || a.removes != b.removes) && glob::overlap(&a.key, &b.key)
 }
 
 /// What an action reads that `write` would change. `is_own` says that the write is that action's.
@@ -204,6 +270,8 @@ fn unsettled_value(probe: Probe, write: &Write, is_own: bool) -> Option<String> 
         Probe::Selector(_)
         | Probe::Name(_)
         | Probe::AnyKey(_)
+        | Probe::NoKey(_)
+        | Probe::Key(_)
         | Probe::AnyTaint(_)
         | Probe::Presence(_)
         | Probe::Anything => (!is_own).then(|| format!("pod.{field}")),

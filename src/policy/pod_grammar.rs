@@ -6,7 +6,7 @@ use crate::document::shape::Shape::{
     self, Constrained, Either, Integer, List, Map, Template, Word,
 };
 use crate::document::shape::{any_text, optional, record, required};
-use crate::document::{Invalid, Json, quoted, require};
+use crate::document::{Content, Invalid, Json, Node, quoted, require};
 use crate::kube::affinity::{PREFERRED, REQUIRED};
 use crate::kube::pod::MIRROR_ANNOTATION;
 use crate::kube::selector::Requirement;
@@ -36,8 +36,8 @@ pub static TOLERATIONS: Shape = List(&TOLERATION);
 pub static TOLERATION: Shape = Constrained(
     &record!("a toleration":
         optional("key", &Template(key_or_none)),
-        optional("operator", &Word(&["Equal", "Exists", ""])),
-        optional("value", &VALUE),
+        optional("operator", &Word(&["Equal", "Exists", "Gt", "Lt", ""])),
+        optional("value", &Template(value_or_integer)),
         optional("effect", &EFFECT),
         optional("tolerationSeconds", &Integer { min: i64::MIN, max: i64::MAX }),
     ),
@@ -45,16 +45,13 @@ pub static TOLERATION: Shape = Constrained(
 );
 
 static ENV_NAME: Shape = Template(syntax::env_name);
-pub static ENV: Shape = Constrained(
-    &Either(&[
-        &List(&record!("a variable": required("name", &ENV_NAME), optional("value", &ANY_TEXT))),
-        &Map {
-            key: &ENV_NAME,
-            value: &ANY_TEXT,
-        },
-    ]),
-    |json| distinct(json, "variable", &["name"]),
-);
+pub static ENV: Shape = Either(&[
+    &List(&record!("a variable": required("name", &ENV_NAME), optional("value", &ANY_TEXT))),
+    &Map {
+        key: &ENV_NAME,
+        value: &ANY_TEXT,
+    },
+]);
 
 pub static GATES: Shape = Constrained(
     &List(&record!("a scheduling gate": required("name", &KEY))),
@@ -70,7 +67,7 @@ pub static SPREAD: Shape = Constrained(
     &List(&Constrained(
         &record!("a spread constraint":
             required("maxSkew", &POSITIVE),
-            required("topologyKey", &KEY),
+            required("topologyKey", &Template(|key| require(!key.is_empty(), || "a topology key is empty".into()))),
             required("whenUnsatisfiable", &Word(&["DoNotSchedule", "ScheduleAnyway"])),
             optional("labelSelector", &LABEL_SELECTOR),
             optional("matchLabelKeys", &List(&KEY)),
@@ -98,27 +95,48 @@ pub static AFFINITY: Shape = record!("affinity":
 static WEIGHT: Shape = Integer { min: 1, max: 100 };
 static NODE_AFFINITY: Shape = record!("node affinity":
     optional(REQUIRED, &record!("a node selector": required("nodeSelectorTerms", &Constrained(&List(&TERM), term_count)))),
-    optional(PREFERRED, &List(&record!("a preferred term": required("weight", &WEIGHT), required("preference", &TERM)))),
+    optional(PREFERRED, &List(&record!("a preferred term": required("weight", &WEIGHT), optional("preference", &PREFERENCE)))),
 );
+
+static NODE_OPERATOR: Shape = Word(&["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]);
 
 static TERM: Shape = record!("a node selector term":
     optional("matchExpressions", &List(&Constrained(
         &record!("a node requirement":
             required("key", &KEY),
-            required("operator", &Word(&["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"])),
+            required("operator", &NODE_OPERATOR),
             optional("values", &List(&VALUE)),
         ),
         requirement,
     ))),
-    optional("matchFields", &List(&Constrained(
-        &record!("a field requirement":
-            required("key", &Word(&["metadata.name"])),
-            required("operator", &Word(&["In", "NotIn"])),
-            required("values", &List(&Template(syntax::dns_subdomain))),
-        ),
-        |json| require(json.get("values").items().len() == 1, || "matchFields takes exactly one value".into()),
-    ))),
+    optional("matchFields", &FIELD_REQUIREMENTS),
 );
+
+/// The API server does not hold a preference's values to a label's syntax.
+static PREFERENCE: Shape = record!("a preference":
+    optional("matchExpressions", &List(&Constrained(
+        &record!("a preferred requirement":
+            required("key", &KEY),
+            required("operator", &NODE_OPERATOR),
+            optional("values", &List(&ANY_TEXT)),
+        ),
+        requirement,
+    ))),
+    optional("matchFields", &FIELD_REQUIREMENTS),
+);
+
+static FIELD_REQUIREMENTS: Shape = List(&Constrained(
+    &record!("a field requirement":
+        required("key", &Word(&["metadata.name"])),
+        required("operator", &Word(&["In", "NotIn"])),
+        required("values", &List(&Template(syntax::dns_subdomain))),
+    ),
+    |json| {
+        require(json.get("values").items().len() == 1, || {
+            "matchFields takes exactly one value".into()
+        })
+    },
+));
 
 static POD_AFFINITY: Shape = record!("pod affinity":
     optional(REQUIRED, &List(&POD_TERM)),
@@ -155,6 +173,14 @@ fn key_or_none(key: &str) -> Result<(), Invalid> {
         Ok(())
     } else {
         syntax::label_key(key)
+    }
+}
+
+fn value_or_integer(value: &str) -> Result<(), Invalid> {
+    if value.parse::<i64>().is_ok() {
+        Ok(())
+    } else {
+        syntax::label_value(value)
     }
 }
 
@@ -230,7 +256,7 @@ fn spread_constraint(json: &Json) -> Result<(), Invalid> {
     label_keys(json)
 }
 
-/// The API server folds these keys into the selector, and refuses one that is then there twice.
+/// The API server folds these keys into the selector, and refuses a key to match that is then there twice.
 fn label_keys(json: &Json) -> Result<(), Invalid> {
     let selector = json.get("labelSelector");
     let expressions = selector
@@ -244,11 +270,14 @@ fn label_keys(json: &Json) -> Result<(), Invalid> {
         .map(|(key, _)| key)
         .chain(expressions)
         .collect();
-    let keys = ["matchLabelKeys", "mismatchLabelKeys"].map(|field| json.get(field));
-    for key in keys.into_iter().flat_map(Json::strings) {
-        require(!selector.is_null(), || {
-            "matchLabelKeys needs a labelSelector; {} will do".to_owned()
-        })?;
+    let [matched, mismatched] =
+        ["matchLabelKeys", "mismatchLabelKeys"].map(|field| json.get(field));
+    let has_keys = !matched.items().is_empty() || !mismatched.items().is_empty();
+    require(!has_keys || !selector.is_null(), || {
+        "matchLabelKeys needs a labelSelector; {} will do".to_owned()
+    })?;
+    seen.extend(mismatched.strings());
+    for key in matched.strings() {
         require(seen.insert(key), || {
             format!(
                 "{} is both a label key to match and in the selector",
@@ -257,4 +286,32 @@ fn label_keys(json: &Json) -> Result<(), Invalid> {
         })?;
     }
     Ok(())
+}
+
+/// In a pod, a field that is null is one that is left out. So it is in the pieces that a rule sets.
+pub fn drop_nulls(node: &mut Node, is_in_pod: bool) {
+    const PIECES: [&str; 4] = [
+        "tolerations",
+        "affinity",
+        "topologySpreadConstraints",
+        "env",
+    ];
+    match &mut node.content {
+        Content::List(items) => {
+            for item in items {
+                drop_nulls(item, is_in_pod);
+            }
+        }
+        Content::Map(entries) => {
+            entries.retain(|(_, value)| !(is_in_pod && value.is_null()));
+            for (key, value) in entries {
+                // In a map of texts, null is more likely a slip than the empty text.
+                let is_map_of_texts = value.is_map() && matches!(key.text(), "env" | "matchLabels");
+                if !is_map_of_texts {
+                    drop_nulls(value, is_in_pod || PIECES.contains(&key.text()));
+                }
+            }
+        }
+        Content::Null | Content::Scalar(..) => {}
+    }
 }

@@ -46,6 +46,15 @@ impl Preset {
         matches!(self.name, "statcan" | "volcano")
     }
 
+    /// A key that its system's config file has, and others do not.
+    pub(super) fn marker(self) -> &'static str {
+        if self.has_rules() {
+            "bigCPUns"
+        } else {
+            "resourceGroups"
+        }
+    }
+
     pub(super) fn has_rules(self) -> bool {
         !self.text.is_empty()
     }

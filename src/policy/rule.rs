@@ -116,11 +116,12 @@ impl Rule {
     }
 
     /// Of `when` and of `unless`.
+    pub fn clauses(&self) -> impl Iterator<Item = &Clause> {
+        self.when.iter().chain(&self.unless)
+    }
+
     pub fn tests(&self) -> impl Iterator<Item = &Test> {
-        self.when
-            .iter()
-            .chain(&self.unless)
-            .flat_map(|clause| &clause.tests)
+        self.clauses().flat_map(|clause| &clause.tests)
     }
 
     pub fn is_group(&self) -> bool {
@@ -133,7 +134,13 @@ impl Rule {
 
     /// A message that points at the rule.
     pub fn problem(&self, message: String) -> FileProblem {
-        Problem::new(self.location.at, message).in_file(&self.location.file)
+        self.location.problem(message)
+    }
+}
+
+impl Location {
+    pub fn problem(&self, message: String) -> FileProblem {
+        Problem::new(self.at, message).in_file(&self.file)
     }
 }
 

@@ -1,18 +1,29 @@
 //! All the policies that are in force together.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::access::Read;
 use super::action::{Action, Dedicate};
+use super::condition::{Clause, Test};
 use super::glob::Globs;
-use super::rule::{Body, Rule, Uses};
+use super::rule::{Body, Location, Rule, Uses};
 use crate::document::View;
+use crate::kube::field::PodField;
 use crate::kube::selector::Selector;
+use crate::kube::toleration::DEFAULT_SECONDS;
 use crate::kube::{field, review};
 
 /// Policies in the order they are applied.
 pub struct PolicySet {
     pub policies: Vec<Policy>,
+    /// Of what they say, however it is laid out and whatever the files are called.
+    pub digest: String,
+    /// The cluster's default eviction delay.
+    pub default_toleration_seconds: i64,
+    /// Whether any condition has `asWritten`.
+    pub reads_as_written: bool,
+    /// Globs for the keys that rules may set, by field.
+    pub written_keys: HashMap<PodField, Globs>,
     pub reservations: Vec<Reservation>,
     /// What is parsed of a pod for these policies.
     pub pod_view: View,
@@ -22,6 +33,10 @@ pub struct PolicySet {
 
 /// One document of `kind: Policy`.
 pub struct Policy {
+    pub location: Location,
+    /// Whether it has the key `rules`, even with an empty list.
+    pub lists_rules: bool,
+    pub default_toleration_seconds: Option<i64>,
     pub scope: Scope,
     pub rules: Vec<Rule>,
     pub uses: Uses,
@@ -32,6 +47,8 @@ pub struct Policy {
 pub struct Scope {
     pub excluded: Globs,
     pub selector: Selector,
+    /// Both of them, for reasoning about conditions.
+    pub as_clause: Clause,
 }
 
 /// A taint and label key that `dedicate` keeps for its owners. Rules that share a key share one.
@@ -39,30 +56,34 @@ pub struct Reservation {
     pub key: String,
     pub audit: bool,
     pub exempt: Globs,
+    pub guards_anti_affinity: bool,
     /// The policies whose scopes it covers, by index.
     pub policies: Vec<usize>,
 }
 
 impl PolicySet {
-    pub(super) fn new(mut policies: Vec<Policy>) -> Self {
+    pub(super) fn new(mut policies: Vec<Policy>, digest: String) -> Self {
         let mut next = 0;
         for policy in &mut policies {
             number(&mut policy.rules, &mut next);
         }
-        let mut reservations = Vec::new();
-        for (index, policy) in policies.iter().enumerate() {
-            for rule in Rule::flatten(&policy.rules) {
-                for dedicate in rule.actions().iter().filter_map(Action::as_dedicate) {
-                    reserve(&mut reservations, dedicate, rule.audit, index);
-                }
-            }
-        }
-        let pod_view = pod_view(&policies);
+        let rules: Vec<&Rule> = policies
+            .iter()
+            .flat_map(|it| Rule::flatten(&it.rules))
+            .collect();
+        let pod_view = pod_view(&rules);
+        let seconds = policies.iter().find_map(|it| it.default_toleration_seconds);
         Self {
+            digest,
+            default_toleration_seconds: seconds.unwrap_or(DEFAULT_SECONDS),
+            reads_as_written: rules
+                .iter()
+                .any(|rule| rule.clauses().any(|it| it.as_written)),
+            written_keys: written_keys(&rules),
+            reservations: reservations(&policies),
             review_view: review::view(pod_view.clone()),
             pod_view,
             policies,
-            reservations,
         }
     }
 
@@ -92,38 +113,67 @@ fn number(rules: &mut [Rule], next: &mut usize) {
     }
 }
 
-fn reserve(reservations: &mut Vec<Reservation>, dedicate: &Dedicate, audit: bool, policy: usize) {
-    match reservations
-        .iter_mut()
-        .find(|known| known.key == dedicate.key && known.audit == audit)
-    {
-        Some(known) => {
-            known.exempt.extend(dedicate.exempt.patterns());
-            known.policies.push(policy);
-            known.policies.dedup();
+/// In the order in which their keys first appear.
+fn reservations(policies: &[Policy]) -> Vec<Reservation> {
+    let mut by_key: BTreeMap<(&str, bool), Vec<(usize, usize, &Dedicate)>> = BTreeMap::new();
+    for (index, policy) in policies.iter().enumerate() {
+        for rule in Rule::flatten(&policy.rules) {
+            for dedicate in rule.actions().iter().filter_map(Action::as_dedicate) {
+                let sharing = by_key.entry((&dedicate.key, rule.audit)).or_default();
+                sharing.push((rule.number, index, dedicate));
+            }
         }
-        None => reservations.push(Reservation {
-            key: dedicate.key.clone(),
-            audit,
-            exempt: dedicate.exempt.clone(),
-            policies: vec![policy],
-        }),
     }
+    let mut groups: Vec<_> = by_key.into_iter().collect();
+    groups.sort_by_key(|(_, sharing)| sharing.first().map(|(number, ..)| *number));
+    let mut reservations = Vec::new();
+    for ((key, audit), sharing) in groups {
+        let mut policies: Vec<usize> = sharing.iter().map(|(_, policy, _)| *policy).collect();
+        policies.dedup();
+        reservations.push(Reservation {
+            key: key.to_owned(),
+            audit,
+            exempt: Globs::union(sharing.iter().map(|(.., it)| &it.exempt)),
+            guards_anti_affinity: sharing.iter().any(|(.., it)| it.guards_anti_affinity),
+            policies,
+        });
+    }
+    reservations
+}
+
+fn written_keys(rules: &[&Rule]) -> HashMap<PodField, Globs> {
+    let mut keys: HashMap<PodField, Vec<String>> = HashMap::new();
+    for access in rules
+        .iter()
+        .filter(|rule| !rule.audit)
+        .flat_map(|rule| rule.accesses())
+    {
+        for write in access.writes.into_iter().filter(|write| !write.removes) {
+            keys.entry(write.field).or_default().push(write.key);
+        }
+    }
+    let as_globs = |(field, keys): (PodField, Vec<String>)| {
+        (field, Globs::new(keys.iter().map(String::as_str)))
+    };
+    keys.into_iter().map(as_globs).collect()
 }
 
 /// Every field that a test or an action declares.
-fn pod_view(policies: &[Policy]) -> View {
+fn pod_view(rules: &[&Rule]) -> View {
     let mut fields = HashSet::new();
-    for rule in policies
-        .iter()
-        .flat_map(|policy| Rule::flatten(&policy.rules))
-    {
-        let mut reads: Vec<Read> = rule.tests().map(|test| test.read()).collect();
+    for rule in rules {
+        let mut reads: Vec<Read> = rule.tests().flat_map(Test::reads).collect();
         for access in rule.accesses() {
             fields.extend(access.writes.iter().map(|write| write.field));
             reads.extend(access.reads);
         }
         fields.extend(reads.iter().filter_map(|read| Some(read.of_pod()?.0)));
     }
-    field::pod_view(fields)
+    let mut view = field::pod_view(fields);
+    for test in rules.iter().flat_map(|rule| rule.tests()) {
+        if let Test::Field(path, _) = test {
+            view.widen(path.view());
+        }
+    }
+    view
 }

@@ -73,7 +73,9 @@ impl Template {
             let variable = values.variable(name.trim())?;
             literal.push_str(before);
             match &variable.default {
-                Some(constant) if variable.sources.is_empty() => literal.push_str(constant),
+                Some(constant) if variable.sources.is_empty() && !variable.is_list => {
+                    literal.push_str(constant)
+                }
                 _ => parts.extend([
                     Part::Text(std::mem::take(&mut literal)),
                     Part::Variable(variable),
@@ -121,6 +123,24 @@ impl Template {
         }
         (self.syntax)(&out).map_err(|why| RenderError::Invalid(why.of(self)))?;
         Ok(Some(Cow::Owned(out)))
+    }
+
+    /// For a template that is one variable with `list`: each of its items.
+    pub fn render_items<E>(
+        &self,
+        resolve: &impl Resolve<E>,
+    ) -> Result<Vec<String>, RenderError<E>> {
+        let mut items = Vec::new();
+        for variable in self.variables() {
+            let text = resolve(variable)
+                .map_err(RenderError::Unresolved)?
+                .unwrap_or_default();
+            for item in variable.items(&text) {
+                (self.syntax)(item).map_err(|why| RenderError::Invalid(why.of(self)))?;
+                items.push(item.to_owned());
+            }
+        }
+        Ok(items)
     }
 
     pub fn as_literal(&self) -> Option<&str> {

@@ -1,6 +1,6 @@
 //! The words of `then`, and the action that each compiles to.
 
-use super::action::{Action, Dedicate, InTree, OnConflict, Then, TolerationRange};
+use super::action::{Action, Dedicate, InTree, OnConflict, Remove, Then, TolerationRange};
 use super::glob::Globs;
 use super::keyword::{self, Keyword, NAMES, Operand, fields, keyword};
 use super::pod_grammar as pod;
@@ -24,7 +24,12 @@ const IN_TREE_PLUGINS: [&str; 3] = [
 
 pub static THEN: Shape = record!("then" => fields(&KEYWORDS));
 
-static KEYWORDS: [Keyword<Action>; 20] = [
+/// A rule's actions run in this order, however they are written. What takes off comes first, and then
+/// what insists.
+static KEYWORDS: [Keyword<Action>; 21] = [
+    keyword("remove", &REMOVE, remove),
+    keyword("dedicate", &DEDICATE, dedicate),
+    keyword("inTree", &Either(&[&Flag, &IN_TREE]), in_tree),
     keyword("tolerations", &pod::TOLERATIONS, |list| {
         Some(Action::Tolerations(list.fragment()))
     }),
@@ -60,15 +65,13 @@ static KEYWORDS: [Keyword<Action>; 20] = [
     setting("onConflict", &Word(&["keep", "override", "deny"])),
     setting("treatAsUnset", &NAMES),
     setting("narrowPinned", &Flag),
-    keyword("dedicate", &DEDICATE, dedicate),
-    keyword("deny", &pod::ANY_TEXT, |text| {
-        Some(Action::Deny(text.template()))
-    }),
+    keyword("keptn", &KEPTN, keptn),
     keyword("warn", &pod::ANY_TEXT, |text| {
         Some(Action::Warn(text.template()))
     }),
-    keyword("inTree", &Either(&[&Flag, &IN_TREE]), in_tree),
-    keyword("keptn", &KEPTN, keptn),
+    keyword("deny", &pod::ANY_TEXT, |text| {
+        Some(Action::Deny(text.template()))
+    }),
 ];
 
 static RANGE: Shape = record!("a toleration range":
@@ -84,11 +87,17 @@ static DEDICATE: Shape = record!("dedicate":
     required("value", &pod::VALUE),
     optional("effect", &pod::EFFECT),
     optional("exemptNamespaces", &NAMES),
+    optional("confine", &Flag),
+    optional("guardAntiAffinity", &Flag),
 );
+
+static REMOVE: Shape =
+    record!("remove": optional("nodeSelector", &NAMES), optional("tolerations", &NAMES));
 
 static IN_TREE: Shape = record!("inTree":
     optional("plugins", &List(&Word(&IN_TREE_PLUGINS))),
     optional("allowBuiltInTolerations", &Flag),
+    optional("nodeSelectorAnnotation", &Text(syntax::annotation_key)),
 );
 
 static KEPTN: Shape = record!("keptn":
@@ -103,7 +112,7 @@ const fn setting(name: &'static str, shape: &'static Shape) -> Keyword<Action> {
 
 pub fn compile(node: &Node, values: &Values, problems: &mut Problems) -> Then {
     Then {
-        actions: keyword::compile_all(&KEYWORDS, node, values, problems),
+        actions: keyword::compile_in_order(&KEYWORDS, node, values, problems),
         on_conflict: match node.get("onConflict").text() {
             "override" => OnConflict::Override,
             "deny" => OnConflict::Deny,
@@ -144,6 +153,13 @@ fn toleration_range(operand: &mut Operand) -> Option<Action> {
     Some(Action::TolerationRange(range))
 }
 
+fn remove(operand: &mut Operand) -> Option<Action> {
+    Some(Action::Remove(Remove {
+        node_selector: operand.part("nodeSelector").names(),
+        tolerations: operand.part("tolerations").names(),
+    }))
+}
+
 fn dedicate(operand: &mut Operand) -> Option<Action> {
     let node = operand.node;
     Some(Action::Dedicate(Dedicate {
@@ -154,6 +170,8 @@ fn dedicate(operand: &mut Operand) -> Option<Action> {
             Some(_) => operand.part("exemptNamespaces").globs(),
             None => Globs::new(["kube-system"]),
         },
+        confines: node.get("confine").flag().unwrap_or(true),
+        guards_anti_affinity: node.get("guardAntiAffinity").flag().unwrap_or(false),
     }))
 }
 
@@ -167,8 +185,12 @@ fn in_tree(operand: &mut Operand) -> Option<Action> {
         None => true,
     };
     let [node_selector, toleration_restriction, extended_resources] = IN_TREE_PLUGINS.map(is_on);
+    let annotation = node.find("nodeSelectorAnnotation").map(Node::text);
     Some(Action::InTree(InTree {
         node_selector,
+        selector_annotation: annotation
+            .unwrap_or("scheduler.alpha.kubernetes.io/node-selector")
+            .to_owned(),
         toleration_restriction,
         extended_resources,
         allow_built_in: node.get("allowBuiltInTolerations").flag().unwrap_or(false),

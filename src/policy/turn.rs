@@ -18,15 +18,26 @@ impl Turn {
     /// `probe` and `write` are of the same field.
     pub fn of(probe: Probe, write: &Write) -> Self {
         let literal = write.value.and_then(Template::as_literal);
-        let only_to_true = |to_true| Self {
-            to_true,
-            to_false: false,
+        // For a test of whether something is there.
+        let on_presence = |is_touched: bool| Self {
+            to_true: is_touched && !write.removes,
+            to_false: is_touched && write.removes,
+        };
+        let either_way = |is_touched| Self {
+            to_true: is_touched,
+            to_false: is_touched,
         };
         match probe {
             Probe::Selector(selector) => {
                 let mut turn = Self::default();
                 for requirement in &selector.0 {
-                    if glob::matches(&write.key, &requirement.key) {
+                    if !glob::matches(&write.key, &requirement.key) {
+                        continue;
+                    }
+                    if write.removes {
+                        turn.to_true |= requirement.accepts(None);
+                        turn.to_false |= !requirement.accepts(None);
+                    } else {
                         turn.to_true |= can_become(true, requirement, literal, write.replaces);
                         turn.to_false |= can_become(false, requirement, literal, write.replaces);
                     }
@@ -44,21 +55,18 @@ impl Turn {
                     to_false: after != Some(true) && could_hold,
                 }
             }
-            Probe::AnyKey(keys) => {
-                only_to_true(keys.patterns().any(|key| glob::overlap(key, &write.key)))
-            }
+            Probe::AnyKey(keys) => on_presence(!write.key.is_empty() && keys.meets(&write.key)),
+            Probe::NoKey(keys) => on_presence(keys.meets(&write.key)).reversed(),
             Probe::AnyTaint(taints) => {
                 let mut keys = taints.items().iter().map(|taint| taint.text("key"));
-                only_to_true(keys.any(|key| glob::matches(&write.key, key)))
+                on_presence(keys.any(|key| glob::matches(&write.key, key)))
             }
             Probe::Presence(wanted) => Self {
                 to_true: wanted,
                 to_false: !wanted,
             },
-            Probe::Value(..) | Probe::Values(_) | Probe::Anything => Self {
-                to_true: true,
-                to_false: true,
-            },
+            Probe::Value(key, _) | Probe::Key(key) => either_way(glob::overlap(key, &write.key)),
+            Probe::Values(_) | Probe::Anything => either_way(true),
         }
     }
 

@@ -33,6 +33,10 @@ pub struct Variable {
     pub map: Vec<(String, String)>,
     pub default: Option<String>,
     pub optional: bool,
+    /// Whether the text is comma-separated.
+    pub is_list: bool,
+    /// The only results that are allowed.
+    pub choices: Option<Globs>,
 }
 
 /// A policy's `values`.
@@ -56,35 +60,62 @@ impl Values {
                         .map(|item| item.text().to_owned())
                         .collect(),
                 );
-            } else {
-                values
-                    .variables
-                    .insert(name, Arc::new(Variable::compile(value, problems)));
             }
+        }
+        for (name, value) in node.entries().iter().filter(|(_, value)| !value.is_list()) {
+            let variable = Variable::compile(value, &values, problems);
+            values
+                .variables
+                .insert(name.text().to_owned(), Arc::new(variable));
         }
         values
     }
 
-    /// A name list, with each `$(NAME)` item replaced by that list of `values`.
+    /// A name list that is the same for every request.
     pub fn globs(&self, node: &Node, problems: &mut Problems) -> Globs {
-        let mut patterns = Vec::new();
+        let except = node.find("except");
+        let (globs, variables) = self.names(except.unwrap_or(node), problems);
+        if !variables.is_empty() {
+            problems.push(node.problem("this list cannot take a value from the cluster"));
+        }
+        if except.is_some() {
+            Globs::except(globs)
+        } else {
+            globs
+        }
+    }
+
+    /// What is written in a name list, with each `$(NAME)` of a fixed list replaced; and its variables.
+    pub(super) fn names(
+        &self,
+        node: &Node,
+        problems: &mut Problems,
+    ) -> (Globs, Vec<Arc<Variable>>) {
+        let (mut patterns, mut variables) = (Vec::new(), Vec::new());
         for item in node.items() {
             let name = item
                 .text()
                 .strip_prefix("$(")
                 .and_then(|rest| rest.strip_suffix(')'));
-            match name.and_then(|name| self.lists.get(name)) {
-                Some(list) => patterns.extend(list.iter().map(String::as_str)),
-                None if item.text().contains("$(") => {
-                    let hint = did_you_mean(name.unwrap_or_default(), sorted(self.lists.keys()));
-                    problems.push(
-                        item.problem(format!("{} is not a list in values{hint}", item.describe())),
-                    );
-                }
-                None => patterns.push(item.text()),
+            let name = name.unwrap_or_default();
+            if !item.text().contains("$(") {
+                patterns.push(item.text());
+            } else if let Some(list) = self.lists.get(name) {
+                patterns.extend(list.iter().map(String::as_str));
+            } else if let Some(variable) = self.variables.get(name).filter(|it| it.is_list) {
+                variables.push(Arc::clone(variable));
+            } else {
+                let hint = if self.variables.contains_key(name) {
+                    "; give it \"list: true\"".to_owned()
+                } else {
+                    did_you_mean(name, sorted(self.lists.keys()))
+                };
+                problems.push(
+                    item.problem(format!("{} is not a list in values{hint}", item.describe())),
+                );
             }
         }
-        Globs::new(patterns)
+        (Globs::new(patterns), variables)
     }
 
     /// An entry of `values`, or a bare reference.
@@ -117,7 +148,7 @@ fn sorted<'n>(names: impl Iterator<Item = &'n String>) -> BTreeSet<&'n str> {
 }
 
 impl Variable {
-    fn compile(node: &Node, problems: &mut Problems) -> Self {
+    fn compile(node: &Node, values: &Values, problems: &mut Problems) -> Self {
         if node.is_scalar() {
             return Self {
                 default: Some(node.text().to_owned()),
@@ -143,7 +174,16 @@ impl Variable {
                 .find("default")
                 .map(|default| default.text().to_owned()),
             optional: node.get("optional").flag().unwrap_or(false),
+            is_list: node.get("list").flag().unwrap_or(false),
+            choices: node
+                .find("oneOf")
+                .map(|names| values.globs(names, problems)),
         };
+        for result in variable.known_results() {
+            if let Err(why) = variable.allow(result) {
+                problems.push(node.problem(why));
+            }
+        }
         if node.get("from").items().is_empty() && variable.default.is_none() {
             problems.push(node.problem("a value needs \"from\" or \"default\""));
         }
@@ -157,13 +197,59 @@ impl Variable {
             .map_or(found, |(_, to)| to)
     }
 
-    /// The results that are written in the policy itself.
+    /// The results that are written in the policy itself. Of a list, their items.
     pub fn known_results(&self) -> impl Iterator<Item = &str> {
-        self.map
-            .iter()
-            .map(|(_, to)| to)
-            .chain(&self.default)
-            .map(String::as_str)
+        let results = self.map.iter().map(|(_, to)| to).chain(&self.default);
+        results.flat_map(|result| self.items(result))
+    }
+
+    /// The parts of a list, or else the text itself.
+    pub fn items<'t>(&self, text: &'t str) -> Vec<&'t str> {
+        if !self.is_list {
+            return vec![text];
+        }
+        text.split(',')
+            .map(str::trim)
+            .filter(|item| !item.is_empty())
+            .collect()
+    }
+
+    /// What it stands for, given the text that was found. A list with no items is missing.
+    pub fn result(&self, found: Option<&str>) -> Result<Option<String>, Invalid> {
+        if !self.is_list {
+            let result = found
+                .map(|found| self.mapped(found))
+                .or(self.default.as_deref());
+            return result
+                .map(|result| self.allow(result).map(|()| result.to_owned()))
+                .transpose();
+        }
+        let results = match found {
+            Some(found) => self
+                .items(found)
+                .into_iter()
+                .map(|item| self.mapped(item))
+                .collect(),
+            None => Vec::from_iter(self.default.as_deref()),
+        };
+        let (mut items, mut seen) = (Vec::new(), BTreeSet::new());
+        for item in results.into_iter().flat_map(|result| self.items(result)) {
+            self.allow(item)?;
+            if seen.insert(item) {
+                items.push(item);
+            }
+        }
+        Ok((!items.is_empty()).then(|| items.join(",")))
+    }
+
+    fn allow(&self, result: &str) -> Result<(), Invalid> {
+        match &self.choices {
+            Some(choices) if !choices.matches(result) => Err(Invalid(format!(
+                "{} is not one of {choices}",
+                quoted(result)
+            ))),
+            Some(_) | None => Ok(()),
+        }
     }
 }
 

@@ -2,12 +2,14 @@
 
 use super::condition::{Clause, Comparison, Names, ResourceTest, Test};
 use super::keyword::{self, Keyword, NAMES, Operand, fields, keyword};
+use super::name_list::NameList;
 use super::pod_grammar::{EFFECT, SET_OPERATOR};
 use super::value::{Holder, Values};
 use crate::document::shape::Shape::{self, Either, Flag, List, Map, Text, Word};
 use crate::document::shape::{TEXT, optional, record, required};
 use crate::document::{Node, Problems};
 use crate::kube::field::ScalarField::{PriorityClass, RuntimeClass, Scheduler};
+use crate::kube::pod_path::PodPath;
 use crate::kube::quantity::Quantity;
 use crate::kube::resources::Measure;
 use crate::kube::selector::Tags::{self, Annotations, Labels};
@@ -31,7 +33,7 @@ static NAMESPACE: [Keyword<Test>; 3] = [
     }),
 ];
 
-static POD: [Keyword<Test>; 13] = [
+static POD: [Keyword<Test>; 18] = [
     keyword("names", &NAMES, |list| names(Names::Pod, list)),
     keyword("labels", &LABEL_SELECTOR, |selector| {
         tags(Holder::Pod, Labels, selector)
@@ -67,10 +69,25 @@ static POD: [Keyword<Test>; 13] = [
     keyword("tolerates", &TAINTS, |list| {
         Some(Test::Tolerates(TAINTS.convert(list.node)))
     }),
+    keyword("nodeSelector", &LABEL_SELECTOR, |selector| {
+        Some(Test::NodeSelector(selector.selector(Labels)))
+    }),
+    keyword("constrains", &NAMES, |list| names(Names::Constrains, list)),
+    keyword("pinned", &Flag, |flag| flag.node.flag().map(Test::Pinned)),
+    // `clause` takes these two, which are not one test each.
+    keyword(
+        "fields",
+        &Map {
+            key: &PATH,
+            value: &NAMES,
+        },
+        |_| None,
+    ),
+    keyword("asWritten", &Flag, |_| None),
 ];
 
 static OWNER: [Keyword<Test>; 3] = [
-    keyword("kinds", &NAMES, |list| Some(Test::OwnerKinds(list.globs()))),
+    keyword("kinds", &NAMES, |list| Some(Test::OwnerKinds(list.names()))),
     keyword("labels", &LABEL_SELECTOR, |selector| {
         tags(Holder::Owner, Labels, selector)
     }),
@@ -87,10 +104,10 @@ static REQUEST: [Keyword<Test>; 6] = [
     }),
     keyword("resources", &NAMES, |list| names(Names::Resource, list)),
     keyword("changesLabels", &NAMES, |list| {
-        Some(Test::Changes(Labels, list.globs()))
+        Some(Test::Changes(Labels, list.names()))
     }),
     keyword("changesAnnotations", &NAMES, |list| {
-        Some(Test::Changes(Annotations, list.globs()))
+        Some(Test::Changes(Annotations, list.names()))
     }),
 ];
 
@@ -103,7 +120,12 @@ static BOUNDS: Shape = record!("a resource condition":
     optional("of", &Word(&["pod", "largestContainer"])),
 );
 
-static OPERATIONS: Shape = Either(&[&List(&OPERATION), &OPERATION]);
+static OPERATIONS: Shape = Either(&[
+    &List(&OPERATION),
+    &OPERATION,
+    &record!("an exception of operations": required("except", &Either(&[&List(&OPERATION), &OPERATION]))),
+]);
+static PATH: Shape = Text(|text| PodPath::parse(text).map(drop));
 static QUANTITY: Shape = Text(|text| Quantity::parse(text).map(drop));
 
 pub fn clause(node: &Node, values: &Values, problems: &mut Problems) -> Clause {
@@ -124,11 +146,23 @@ pub fn clause(node: &Node, values: &Values, problems: &mut Problems) -> Clause {
         };
         tests.extend(keyword::compile_all(keywords, map, values, problems));
     }
-    Clause { tests }
+    let pod = node.get("pod");
+    for (path, names) in pod.get("fields").entries() {
+        if let Ok(path) = PodPath::parse(path.text()) {
+            tests.push(Test::Field(
+                path,
+                NameList::compile(names, values, problems),
+            ));
+        }
+    }
+    Clause {
+        tests,
+        as_written: pod.get("asWritten").flag().unwrap_or(false),
+    }
 }
 
 fn names(names: Names, list: &mut Operand) -> Option<Test> {
-    Some(Test::Names(names, list.globs()))
+    Some(Test::Names(names, list.names()))
 }
 
 fn tags(holder: Holder, tags: Tags, selector: &mut Operand) -> Option<Test> {

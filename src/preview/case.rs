@@ -178,7 +178,7 @@ impl Case {
             .map_err(|why| self.locate(node.problem(why)))?;
         let mut trial = Trial::default();
         trier
-            .review(&review, Endpoint::Validate, &mut trial)
+            .review(&review, Endpoint::Validate, false, &mut trial)
             .map_err(|failure| PreviewError::Undecided(self.location(), failure))?;
         Ok(CaseResult {
             trial,

@@ -4,7 +4,7 @@
 use std::fmt;
 
 use crate::document::Json;
-use crate::kube::affinity::{self, REQUIRED_TERMS};
+use crate::kube::constraints::NodeConstraints;
 use crate::kube::node::ClusterNode;
 use crate::kube::pod::Pod;
 use crate::kube::selector::Requirement;
@@ -20,15 +20,7 @@ const CORDON: Taint = Taint {
 pub struct Constraints<'p> {
     node_name: Option<&'p str>,
     tolerations: Vec<Toleration<'p>>,
-    selector: Vec<Requirement>,
-    /// `None` with no required affinity. A term that is empty or invalid is `None` too, and matches no node.
-    terms: Option<Vec<Option<Term>>>,
-}
-
-/// One term of a required node affinity.
-struct Term {
-    labels: Vec<Requirement>,
-    fields: Vec<Requirement>,
+    pub wanted: NodeConstraints,
 }
 
 /// The first thing that keeps a pod off a node.
@@ -43,31 +35,10 @@ pub enum Obstacle<'o> {
 
 impl<'p> Constraints<'p> {
     pub fn of(pod: &'p Json<'p>) -> Self {
-        let term = |json: &Json| {
-            let part = |name| {
-                json.get(name)
-                    .items()
-                    .iter()
-                    .map(Requirement::from_json)
-                    .collect::<Result<_, _>>()
-                    .ok()
-            };
-            Some(Term {
-                labels: part("matchExpressions")?,
-                fields: part("matchFields")?,
-            })
-            .filter(|_| !affinity::is_empty(json))
-        };
-        let terms = pod.at(&REQUIRED_TERMS);
         Self {
             node_name: Pod(pod).node_name(),
             tolerations: Pod(pod).tolerations().collect(),
-            selector: pod
-                .at(&["spec", "nodeSelector"])
-                .pairs()
-                .map(|(key, value)| Requirement::equals(key, value))
-                .collect(),
-            terms: (!terms.is_null()).then(|| terms.items().iter().map(term).collect()),
+            wanted: NodeConstraints::of(pod),
         }
     }
 
@@ -100,11 +71,11 @@ impl<'p> Constraints<'p> {
     /// Taints aside.
     pub fn label_obstacle(&self, node: &ClusterNode) -> Option<Obstacle<'_>> {
         let lacks = |requirement: &&Requirement| !requirement.accepts(node.label(&requirement.key));
-        if let Some(requirement) = self.selector.iter().find(lacks) {
+        if let Some(requirement) = self.wanted.selector.values().find(lacks) {
             return Some(Obstacle::Selector(requirement));
         }
         let mut unmet = Vec::new();
-        for term in self.terms.as_ref()? {
+        for term in self.wanted.terms.as_ref()? {
             let Some(term) = term else {
                 unmet.push(None);
                 continue;
@@ -118,18 +89,6 @@ impl<'p> Constraints<'p> {
             unmet.push(Some(term.labels.iter().find(lacks).or_else(by_name)?));
         }
         Some(Obstacle::Affinity(unmet))
-    }
-
-    /// Each way to meet the constraints, as the requirements on labels that must all hold.
-    pub fn alternatives(&self) -> Vec<Vec<&Requirement>> {
-        match &self.terms {
-            None => vec![self.selector.iter().collect()],
-            Some(terms) => terms
-                .iter()
-                .flatten()
-                .map(|term| self.selector.iter().chain(&term.labels).collect())
-                .collect(),
-        }
     }
 }
 

@@ -1,15 +1,20 @@
 //! Warnings about a policy that loads, but is unlikely to do what its author meant.
 
+use std::collections::HashMap;
+
 use super::fit::Constraints;
-use super::logic;
-use crate::document::{FileProblem, Json};
+use super::{logic, never};
+use crate::document::{FileProblem, Json, quoted};
+use crate::kube::constraints::{self};
 use crate::kube::field::PodField;
 use crate::kube::node::ClusterNode;
 use crate::kube::pod::Pod;
+use crate::kube::selector::Tags;
+use crate::kube::syntax;
 use crate::kube::toleration::Taint;
 use crate::policy::action::{Action, Dedicate, OnConflict};
-use crate::policy::condition::{Clause, Names};
-use crate::policy::{PolicySet, Rule, Scope};
+use crate::policy::condition::Test;
+use crate::policy::{PolicySet, Rule, Scope, order};
 
 /// `nodes` may be empty.
 pub fn warnings(set: &PolicySet, nodes: &[&ClusterNode]) -> Vec<FileProblem> {
@@ -18,8 +23,13 @@ pub fn warnings(set: &PolicySet, nodes: &[&ClusterNode]) -> Vec<FileProblem> {
         warnings: Vec::new(),
     };
     for policy in &set.policies {
-        let requirements: Vec<_> = policy.scope.selector.0.iter().collect();
-        if let Some(key) = logic::contradiction(&requirements)
+        if !policy.lists_rules {
+            let why = "warning: this policy has no \"rules\", as if it were cut short; write \"rules: []\" if that is meant";
+            linter
+                .warnings
+                .push(policy.location.problem(why.to_owned()));
+        }
+        if let Some(key) = constraints::contradiction(&policy.scope.selector.0, Tags::Labels)
             && let Some(rule) = policy.rules.first()
         {
             linter.warn(
@@ -27,9 +37,51 @@ pub fn warnings(set: &PolicySet, nodes: &[&ClusterNode]) -> Vec<FileProblem> {
                 format!("can never match: its scope's selector is contradictory on {key}"),
             );
         }
-        linter.list(&policy.rules, false, &policy.scope);
+        linter.list(&policy.rules, &[], &policy.scope);
+    }
+    for (rule, test, later) in order::two_branches(set) {
+        linter.warn(rule, format!("and rule \"{}\" can both meet one pod: once it is edited, {test} may come out otherwise at /validate", later.id));
     }
     linter.warnings
+}
+
+/// How many earlier rules of each kind one rule is compared with, so that a long list takes linear time.
+const MAX_COMPARED: usize = 50;
+
+/// The rules of a list so far, by what a rule that they cover would have to name.
+#[derive(Default)]
+struct Earlier<'p> {
+    by_anchor: HashMap<String, Vec<&'p Rule>>,
+    others: Vec<&'p Rule>,
+}
+
+impl<'p> Earlier<'p> {
+    fn add(&mut self, rule: &'p Rule) {
+        for anchors in rule.when.iter().map(logic::anchors) {
+            if anchors.is_empty() {
+                self.others.push(rule);
+            }
+            for anchor in anchors {
+                self.by_anchor.entry(anchor).or_default().push(rule);
+            }
+        }
+    }
+
+    /// Those that may match whenever `rule` does, in order.
+    fn candidates(&self, rule: &Rule) -> Vec<&'p Rule> {
+        let tests = rule.when.iter().take(1).flat_map(|clause| &clause.tests);
+        let named = tests
+            .flat_map(logic::named_values)
+            .filter_map(|values| self.by_anchor.get(values.first()?));
+        let mut found: Vec<&Rule> = named
+            .chain([&self.others])
+            .flat_map(|list| list.iter().take(MAX_COMPARED))
+            .copied()
+            .collect();
+        found.sort_by_key(|rule| rule.number);
+        found.dedup_by_key(|rule| rule.number);
+        found
+    }
 }
 
 /// Gathers the warnings.
@@ -39,15 +91,23 @@ struct Linter<'n> {
 }
 
 impl Linter<'_> {
-    fn list(&mut self, rules: &[Rule], is_first_of: bool, scope: &Scope) {
-        for (index, rule) in rules.iter().enumerate() {
-            let is_wider =
-                |earlier: &&Rule| earlier.audit == rule.audit && logic::is_covered(rule, earlier);
-            let mut wider = rules.iter().take(index).filter(is_wider);
-            if let Some(why) = why_never(rule, scope) {
+    /// `groups` are those around the rules.
+    fn list(&mut self, rules: &[Rule], groups: &[&Rule], scope: &Scope) {
+        let is_first_of = groups.last().is_some_and(|group| group.is_first_of());
+        let mut earlier = Earlier::default();
+        for rule in rules {
+            let mut wider = earlier
+                .candidates(rule)
+                .into_iter()
+                .filter(|it| it.audit == rule.audit && logic::is_covered(rule, it));
+            let pod = literal_pod(rule);
+            if let Some(why) = never::why_no_match(rule, groups, scope) {
                 self.warn(rule, format!("can never match: {why}"));
+            } else if let Some(why) = never::why_no_effect(rule, groups) {
+                self.warn(rule, format!("can never run: {why}"));
             } else if !is_first_of {
-                for earlier in wider {
+                for earlier in wider.filter(|_| !Pod(&pod).field(PodField::NodeSelector).is_null())
+                {
                     self.contested_selector(rule, earlier);
                 }
             } else if let Some(earlier) = wider.next() {
@@ -56,15 +116,57 @@ impl Linter<'_> {
                     format!("is shadowed: rule \"{}\" always matches first", earlier.id),
                 );
             }
-            let pod = literal_pod(rule);
+            earlier.add(rule);
             self.constraints(rule, &pod);
+            self.versions(rule);
             if !self.nodes.is_empty() {
                 self.tolerations(rule, Pod(&pod));
                 for dedicate in rule.actions().iter().filter_map(Action::as_dedicate) {
                     self.reserved_nodes(rule, dedicate);
                 }
             }
-            self.list(rule.members(), rule.is_first_of(), scope);
+            self.list(rule.members(), &[groups, &[rule]].concat(), scope);
+        }
+    }
+
+    /// What not every version of Kubernetes has.
+    fn versions(&mut self, rule: &Rule) {
+        for test in rule.tests() {
+            if let Test::Field(path, _) = test
+                && let Some(step) = &path.unknown
+            {
+                self.warn(
+                    rule,
+                    format!(
+                        "reads {path}, but no pod is known to have {} there",
+                        quoted(step)
+                    ),
+                );
+            }
+        }
+        for action in rule.actions() {
+            if let Action::Tolerations(list) = action {
+                let mut operators = list
+                    .items()
+                    .iter()
+                    .filter_map(|it| it.text("operator")?.as_literal());
+                if let Some(operator) = operators.find(|it| ["Gt", "Lt"].contains(it)) {
+                    self.warn(rule, format!("sets the operator {operator}, which the API server refuses unless its feature gate TaintTolerationComparisonOperators is on"));
+                }
+            }
+        }
+        for write in rule.accesses().iter().flat_map(|access| &access.writes) {
+            if write.field == PodField::Env
+                && !syntax::is_plain_env_name(&write.key.replace('*', "a"))
+            {
+                self.warn(
+                    rule,
+                    format!(
+                        "sets the variable {}, which Kubernetes before 1.32 refuses",
+                        quoted(&write.key)
+                    ),
+                );
+            }
         }
     }
 
@@ -93,16 +195,7 @@ impl Linter<'_> {
 
     fn constraints(&mut self, rule: &Rule, pod: &Json) {
         let constraints = Constraints::of(pod);
-        let keys: Option<Vec<&str>> = constraints
-            .alternatives()
-            .iter()
-            .map(|needs| logic::contradiction(needs))
-            .collect();
-        if let Some(keys) = keys {
-            let why = match keys.first() {
-                Some(key) => format!("it is contradictory on {key}"),
-                None => "its only terms are empty".to_owned(),
-            };
+        if let Some(why) = constraints.wanted.contradiction() {
             return self.warn(rule, format!("selects no node at all: {why}"));
         }
         if self
@@ -162,32 +255,6 @@ impl Linter<'_> {
         self.warnings
             .push(rule.problem(format!("warning: rule \"{}\" {what}", rule.id)));
     }
-}
-
-/// Why the rule matches nothing, if that is sure.
-fn why_never(rule: &Rule, scope: &Scope) -> Option<String> {
-    if rule.when.is_empty() {
-        return Some("\"when\" is an empty list".to_owned());
-    }
-    let reasons: Option<Vec<_>> = rule
-        .when
-        .iter()
-        .map(|clause| why_clause_never(clause, scope))
-        .collect();
-    if let Some(reasons) = reasons {
-        return Some(reasons.join(", and "));
-    }
-    logic::all_imply(&rule.when, &rule.unless)
-        .then(|| "\"unless\" holds whenever \"when\" does".to_owned())
-}
-
-fn why_clause_never(clause: &Clause, scope: &Scope) -> Option<String> {
-    if let Some(why) = clause.tests.iter().find_map(logic::impossibility) {
-        return Some(why);
-    }
-    let names = clause.names(Names::Namespace)?.exact_names()?;
-    let is_excluded = names.iter().all(|name| scope.excluded.matches(name));
-    is_excluded.then(|| "the scope excludes its namespaces".to_owned())
 }
 
 /// A pod with those of the rule's tolerations, selectors and affinity that have no `$(...)` in them.

@@ -1,29 +1,11 @@
 //! Reasoning about conditions without a pod. Where it cannot be sure, it says no.
 
-use crate::kube::quantity::Quantity;
-use crate::kube::selector::{Operator, Requirement, Selector};
+use crate::kube::constraints::contradiction;
+use crate::kube::selector::{Operator, Requirement, Selector, Tags};
 use crate::policy::Rule;
-use crate::policy::condition::{Clause, ResourceTest, Test};
+use crate::policy::condition::{Clause, Test};
 use crate::policy::glob::Globs;
-
-/// A key on which no value, nor its absence, meets all of the requirements.
-pub fn contradiction<'r>(requirements: &[&'r Requirement]) -> Option<&'r str> {
-    requirements
-        .iter()
-        .map(|requirement| &*requirement.key)
-        .find(|key| {
-            let on_key: Vec<&Requirement> = requirements
-                .iter()
-                .copied()
-                .filter(|other| other.key == *key)
-                .collect();
-            !telling_values(&on_key).iter().any(|value| {
-                on_key
-                    .iter()
-                    .all(|requirement| requirement.accepts(value.as_deref()))
-            })
-        })
-}
+use crate::policy::name_list::NameList;
 
 /// Enough values to show every way in which these requirements can come out.
 fn telling_values(requirements: &[&Requirement]) -> Vec<Option<String>> {
@@ -44,32 +26,23 @@ fn telling_values(requirements: &[&Requirement]) -> Vec<Option<String>> {
         .collect()
 }
 
-/// Enough amounts to show every way in which these tests can come out.
-fn telling_amounts<'t>(tests: impl IntoIterator<Item = &'t ResourceTest>) -> Vec<Quantity> {
-    let bounds = tests
-        .into_iter()
-        .flat_map(|test| &test.bounds)
-        .flat_map(|(_, bound)| bound.and_neighbours());
-    bounds
-        .chain([Quantity::ZERO])
-        .filter(|amount| *amount >= Quantity::ZERO)
-        .collect()
-}
-
 /// Why the test cannot hold for anything.
 pub fn impossibility(test: &Test) -> Option<String> {
+    let contradicted = |selector: &Selector, tags| {
+        contradiction(&selector.0, tags).map(|key| format!("{test} is contradictory on {key}"))
+    };
     let is_empty = match test {
-        Test::Names(_, globs) | Test::OwnerKinds(globs) | Test::Changes(_, globs) => {
-            globs.is_empty()
-        }
+        Test::Names(_, list)
+        | Test::Field(_, list)
+        | Test::OwnerKinds(list)
+        | Test::Changes(_, list) => !list.bound.meets("*"),
         Test::Tolerates(taints) => taints.items().is_empty(),
-        Test::HasNodeName(_) | Test::HasAffinity(_) => false,
-        Test::Tags(_, _, selector) => {
-            let key = contradiction(&selector.0.iter().collect::<Vec<_>>())?;
-            return Some(format!("{test} is contradictory on {key}"));
-        }
+        Test::HasNodeName(_) | Test::HasAffinity(_) | Test::Pinned(_) => false,
+        Test::Tags(_, tags, selector) => return contradicted(selector, *tags),
+        Test::NodeSelector(selector) => return contradicted(selector, Tags::Labels),
         Test::Resource(bounds) => {
-            let can_hold = telling_amounts([bounds])
+            let can_hold = bounds
+                .telling_amounts(bounds)
                 .into_iter()
                 .any(|amount| bounds.accepts(amount));
             return (!can_hold).then(|| format!("no amount meets {test}"));
@@ -88,10 +61,11 @@ pub fn is_covered(rule: &Rule, wider: &Rule) -> bool {
 /// Whether one of `others` holds whenever one of `clauses` does.
 pub fn all_imply(clauses: &[Clause], others: &[Clause]) -> bool {
     let implies = |clause: &Clause, other: &Clause| {
-        other
-            .tests
-            .iter()
-            .all(|needed| clause.tests.iter().any(|given| test_implies(given, needed)))
+        (clause.as_written == other.as_written || other.tests.is_empty())
+            && other
+                .tests
+                .iter()
+                .all(|needed| clause.tests.iter().any(|given| test_implies(given, needed)))
     };
     clauses
         .iter()
@@ -110,6 +84,13 @@ fn test_implies(given: &Test, needed: &Test) -> bool {
         Test::Changes(tags, given) => {
             matches!(needed, Test::Changes(other, needed) if tags == other && is_within(given, needed))
         }
+        Test::Field(path, given) => {
+            matches!(needed, Test::Field(other, needed) if path.to_string() == other.to_string() && is_within(given, needed))
+        }
+        Test::NodeSelector(given) => {
+            matches!(needed, Test::NodeSelector(needed) if selector_implies(given, needed))
+        }
+        Test::Pinned(given) => matches!(needed, Test::Pinned(needed) if given == needed),
         Test::HasNodeName(given) => matches!(needed, Test::HasNodeName(needed) if given == needed),
         Test::HasAffinity(given) => matches!(needed, Test::HasAffinity(needed) if given == needed),
         Test::Tolerates(given) => {
@@ -131,15 +112,16 @@ fn test_implies(given: &Test, needed: &Test) -> bool {
             let Test::Resource(needed) = needed else {
                 return false;
             };
-            let mut amounts = telling_amounts([given, needed]).into_iter();
+            let mut amounts = given.telling_amounts(needed).into_iter();
             (&given.pattern, given.measure) == (&needed.pattern, needed.measure)
                 && amounts.all(|amount| needed.accepts(amount) || !given.accepts(amount))
         }
     }
 }
 
-fn is_within(given: &Globs, needed: &Globs) -> bool {
-    given.patterns().all(|pattern| needed.matches(pattern))
+fn is_within(given: &NameList, needed: &NameList) -> bool {
+    let covers = |needed: &Globs| given.bound.patterns().all(|pattern| needed.covers(pattern));
+    needed.fixed().is_some_and(covers) || given.to_string() == needed.to_string()
 }
 
 fn selector_implies(given: &Selector, needed: &Selector) -> bool {
@@ -157,4 +139,41 @@ fn selector_implies(given: &Selector, needed: &Selector) -> bool {
         }
     }
     true
+}
+
+/// Texts of which the clause has to share one with any clause that implies it. Empty if there are none.
+pub fn anchors(clause: &Clause) -> Vec<String> {
+    for test in &clause.tests {
+        let mut choices = named_values(test).into_iter();
+        if let Some(anchors) = choices.next() {
+            return anchors;
+        }
+    }
+    Vec::new()
+}
+
+/// For each part of the test that takes only listed values: those, each with what it is a value of.
+pub fn named_values(test: &Test) -> Vec<Vec<String>> {
+    let mut parts = Vec::new();
+    if let Test::Names(kind, list) = test {
+        let names = list.bound.exact_names();
+        parts.extend(names.map(|names| {
+            names
+                .iter()
+                .map(|name| format!("{kind:?} {name}"))
+                .collect()
+        }));
+    } else if let Test::Tags(holder, tags, selector) = test {
+        for Requirement { key, operator } in &selector.0 {
+            if let Operator::In(values) = operator {
+                parts.push(
+                    values
+                        .iter()
+                        .map(|value| format!("{holder:?} {tags:?} {key} {value}"))
+                        .collect(),
+                );
+            }
+        }
+    }
+    parts
 }

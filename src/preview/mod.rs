@@ -12,6 +12,7 @@ pub mod fit;
 pub mod lint;
 mod logic;
 pub mod needs;
+mod never;
 pub mod placement;
 pub mod pools;
 pub mod schema;

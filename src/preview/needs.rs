@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::engine::Endpoint;
 use crate::kube::field::PodField;
 use crate::kube::kind::{Kind, Workload};
-use crate::kube::request::Operation;
+use crate::kube::request::{EPHEMERAL_CONTAINERS, Operation, RESIZE};
 use crate::policy::access::{Read, Role};
-use crate::policy::condition::Names;
+use crate::policy::condition::{Names, Test};
 use crate::policy::{PolicySet, Rule};
 
 /// The sum of what its tests and actions declare.
@@ -15,8 +15,9 @@ use crate::policy::{PolicySet, Rule};
 pub struct Needs {
     /// Whether a decision can depend on a namespace's labels or annotations.
     pub namespaces: bool,
-    /// Whether a rule sets labels, annotations or variables.
-    pub writes_tags: bool,
+    /// The first rule whose edits only a receipt can take back, when a later change to the pod
+    /// makes another match in its place.
+    pub receipts: Option<String>,
     pub owners: bool,
     /// Verbs, by API group and resource.
     pub rights: BTreeMap<(&'static str, &'static str), BTreeSet<&'static str>>,
@@ -31,6 +32,8 @@ pub struct Needs {
 struct Requests<'p> {
     resources: Vec<&'p str>,
     operations: Vec<Operation>,
+    /// Those through which what they test can be changed.
+    subresources: BTreeSet<&'static str>,
 }
 
 const DEFAULT_RESOURCE: &str = "pods";
@@ -42,6 +45,13 @@ impl Needs {
         needs.grant("", "namespaces", &["get", "list"]);
         for policy in sets.into_iter().flat_map(|set| &set.policies) {
             needs.namespaces |= !policy.scope.selector.0.is_empty();
+            if needs.receipts.is_none() && has_rivals(&policy.rules, false) {
+                needs.receipts = policy
+                    .rules
+                    .iter()
+                    .find(|rule| weighs(rule))
+                    .map(|rule| rule.id.clone());
+            }
             for rule in &policy.rules {
                 needs.add_rule(rule, &Requests::default());
             }
@@ -50,16 +60,17 @@ impl Needs {
     }
 
     fn add_rule(&mut self, rule: &Rule, outer: &Requests) {
-        for test in rule.tests() {
-            self.add_read(test.read());
+        for read in rule.tests().flat_map(Test::reads) {
+            self.add_read(read);
+        }
+        if self.receipts.is_none() && has_rivals(rule.members(), rule.is_first_of()) {
+            self.receipts = Some(rule.id.clone());
         }
         for access in rule.accesses() {
             for read in access.reads {
                 self.add_read(read);
             }
-            for write in access.writes {
-                self.writes_tags |= matches!(write.field, PodField::Tags(_) | PodField::Env);
-            }
+
             for right in access.rights {
                 self.grant(right.group, right.resource, right.verbs);
                 self.has_side_effects = true;
@@ -107,6 +118,11 @@ impl Needs {
         if at_validate {
             for resource in requests.resources() {
                 self.register(Endpoint::Validate, resource, requests.operations());
+            }
+            let judges_updates = requests.resources().contains(&DEFAULT_RESOURCE)
+                && requests.operations().contains(&Operation::Update);
+            for subresource in requests.subresources.iter().filter(|_| judges_updates) {
+                self.register(Endpoint::Validate, subresource, &[Operation::Update]);
             }
         }
         self.must_fail_closed |= role == Role::Isolate;
@@ -158,9 +174,12 @@ impl<'p> Requests<'p> {
                 self.operations()
             });
         }
+        let mut subresources = self.subresources.clone();
+        subresources.extend(rule.tests().flat_map(subresources_of));
         Self {
             resources,
             operations,
+            subresources,
         }
     }
 
@@ -179,4 +198,34 @@ impl<'p> Requests<'p> {
             &self.operations
         }
     }
+}
+
+fn subresources_of(test: &Test) -> &'static [&'static str] {
+    if let Test::Field(path, _) = test {
+        return match path.top() {
+            "ephemeralContainers" => &[EPHEMERAL_CONTAINERS],
+            "containers" | "initContainers" | "resources" => &[RESIZE],
+            _ => &[],
+        };
+    }
+    match test.read() {
+        Read::Pod(PodField::Images, _) => &[EPHEMERAL_CONTAINERS],
+        Read::Pod(PodField::Resources, _) => &[RESIZE],
+        _ => &[],
+    }
+}
+
+/// Whether a pod that a RuntimeClass or a later webhook changes can go from one of these rules to another.
+fn has_rivals(rules: &[Rule], is_first_of: bool) -> bool {
+    let mut editors = rules.iter().filter(|rule| rule.uses.edits() && !rule.audit);
+    if is_first_of {
+        let reads_pod = |rule: &Rule| rule.tests().any(|test| test.read().of_pod().is_some());
+        return editors.any(reads_pod) && editors.next().is_some();
+    }
+    editors.filter(|rule| weighs(rule)).count() > 1
+}
+
+/// Whether it edits by what the containers are, or ask for.
+fn weighs(rule: &Rule) -> bool {
+    rule.uses.edits() && rule.tests().any(|test| !subresources_of(test).is_empty())
 }

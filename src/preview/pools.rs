@@ -28,7 +28,7 @@ pub struct Pool<'n> {
 pub fn of<'n>(nodes: &[&'n ClusterNode], before: &Json, after: &Json) -> Vec<Pool<'n>> {
     let constraints = [Constraints::of(before), Constraints::of(after)];
     let mut keys = BTreeSet::new();
-    for needs in constraints.iter().flat_map(Constraints::alternatives) {
+    for needs in constraints.iter().flat_map(|it| it.wanted.alternatives()) {
         keys.extend(needs.into_iter().map(|need| &*need.key));
     }
     keys.remove("kubernetes.io/hostname");

@@ -106,7 +106,7 @@ impl<'p> Survey<'p> {
             return Ok(());
         }
         world.prepare(&subject, &self.needs);
-        let pod = world.defaulted(std::mem::take(&mut subject.pod));
+        let pod = std::mem::take(&mut subject.pod);
         let Judgement {
             fate,
             details,
@@ -151,8 +151,8 @@ impl<'p> Survey<'p> {
             if subject.is_stored_pod() {
                 is_unplaced =
                     node.is_some() && !changes(&try_with(against, pod.clone())?, true).is_empty();
-                let place = |pod| try_with(against, world.defaulted(pod)).map(|trial| trial.after);
-                pod = world.defaulted(placement::unplace(&pod, self.needs.writes_tags, place)?);
+                let place = |pod| try_with(against, pod).map(|trial| trial.after);
+                pod = crate::engine::unplace(&pod, against, place)?;
             }
             old = Some(try_with(against, pod.clone())?);
         }

@@ -1,5 +1,6 @@
-//! A pod's way through both endpoints.
+//! A pod's way through the API server's admission: `/mutate`, again if it has changed, and `/validate`.
 
+use std::collections::HashSet;
 use std::time::Instant;
 
 use super::error::PreviewError;
@@ -9,11 +10,12 @@ use crate::admit::{Admission, Failure, Patience};
 use crate::cluster::keptn::KeptnWrites;
 use crate::document::Json;
 use crate::engine::{Endpoint, Outcome};
-use crate::kube::defaults;
 use crate::kube::field::PodField;
 use crate::kube::patch::{self, Change, Draft, PatchOp, Segment, child};
-use crate::kube::pod::Pod;
+use crate::kube::pod::{CONTAINER_LISTS, Pod};
+use crate::kube::receipt;
 use crate::kube::review::Review;
+use crate::kube::setting::{self, Setting};
 use crate::policy::PolicySet;
 
 /// Tries pods under one set of policies.
@@ -28,13 +30,21 @@ pub struct Trier<'t> {
 /// What became of a pod.
 #[derive(Default)]
 pub struct Trial {
-    /// As `/mutate` saw it, and as it would be stored.
+    /// As `/mutate` first saw it, and as it would be stored, but with no receipt.
     pub before: Json<'static>,
     pub after: Json<'static>,
+    /// The policy's own edits to `before`.
     pub patch: Vec<PatchOp<'static>>,
-    pub denial: Option<(Endpoint, String)>,
+    pub denial: Option<(Refuser, String)>,
     pub warnings: Vec<String>,
     pub steps: Vec<TrialStep>,
+}
+
+/// Who refuses a pod.
+#[derive(Clone, Copy)]
+pub enum Refuser {
+    Webhook(Endpoint),
+    ApiServer,
 }
 
 /// What one endpoint made of one rule.
@@ -48,47 +58,115 @@ pub struct TrialStep {
 impl Trier<'_> {
     /// The subject's own pod.
     pub fn subject(self, subject: &Subject) -> Result<Trial, PreviewError> {
-        self.pod(subject, self.world.defaulted(subject.pod.clone()))
+        self.pod(subject, subject.pod.clone())
     }
 
-    /// Sends a defaulted pod of `subject` through `/mutate`, and the result through `/validate`.
-    pub fn pod(self, subject: &Subject, before: Json<'static>) -> Result<Trial, PreviewError> {
+    /// A pod of `subject` as its creator sends it.
+    pub fn pod(self, subject: &Subject, pod: Json<'static>) -> Result<Trial, PreviewError> {
         let user = match &self.world.user {
             Some(user) => user.to_json(),
-            None => subject.creator(Pod(&before)).to_json(),
+            None => subject.creator(Pod(&pod)).to_json(),
         };
         let mut trial = Trial {
-            after: before.clone(),
-            before,
+            after: pod,
             ..Trial::default()
         };
-        for endpoint in Endpoint::ALL {
-            let review = Review::of_new_pod(std::mem::take(&mut trial.after), user.clone());
-            self.review(&review, endpoint, &mut trial)
-                .map_err(|failure| {
-                    let Subject {
-                        kind,
-                        namespace,
-                        name,
-                        ..
-                    } = subject;
-                    PreviewError::Undecided(format!("{kind} {namespace}/{name}"), failure)
-                })?;
-            trial.after = review.object;
-            if trial.denial.is_some() {
-                break;
-            }
-            if endpoint == Endpoint::Mutate {
-                for operation in &trial.patch {
-                    operation.apply(&mut trial.after);
-                }
-                defaults::apply_runtime_class(
-                    &mut trial.after,
-                    &self.world.cluster.objects.runtime_classes,
-                );
+        self.admit(&user, &mut trial).map_err(|failure| {
+            PreviewError::Undecided(
+                format!("{} {}/{}", subject.kind, subject.namespace, subject.name),
+                failure,
+            )
+        })?;
+        Ok(trial)
+    }
+
+    fn admit(self, user: &Json<'static>, trial: &mut Trial) -> Result<(), Failure> {
+        self.apply_plugins(trial);
+        trial.before = trial.after.clone();
+        self.call(Endpoint::Mutate, false, user, trial)?;
+        if !trial.patch.is_empty() {
+            let placed = trial.after.clone();
+            self.apply_plugins(trial);
+            if trial.after != placed && trial.denial.is_none() {
+                self.reinvoke(user, trial, &placed)?;
             }
         }
-        Ok(trial)
+        self.call(Endpoint::Validate, false, user, trial)
+    }
+
+    /// Kubernetes' own mutating plugins, which run before each round of webhooks.
+    fn apply_plugins(self, trial: &mut Trial) {
+        if let Err(why) = self.world.apply_plugins(&mut trial.after, self.policies) {
+            trial
+                .denial
+                .get_or_insert((Refuser::ApiServer, why.to_string()));
+        }
+    }
+
+    /// The second pass goes by the receipt, so the first is made again with one. `placed` is the pod
+    /// after the first, and before the plugins.
+    fn reinvoke(
+        self,
+        user: &Json<'static>,
+        trial: &mut Trial,
+        placed: &Json,
+    ) -> Result<(), Failure> {
+        let mut again = Trial {
+            after: trial.before.clone(),
+            ..Trial::default()
+        };
+        self.call(Endpoint::Mutate, true, user, &mut again)?;
+        self.apply_plugins(&mut again);
+        let first_pass = again.patch.len();
+        again.steps.clear();
+        self.call(Endpoint::Mutate, true, user, &mut again)?;
+        if again.patch.len() == first_pass && again.denial.is_none() {
+            return Ok(());
+        }
+        let mut result = again.after;
+        receipt::remove(&mut result);
+
+        let ours = setting::identities(&setting::all(placed));
+        let defaulted = setting::all(&trial.after);
+        let from_plugins: Vec<&Setting> = defaulted
+            .iter()
+            .filter(|it| !ours.contains(&it.identity()))
+            .collect();
+        let mut target = result.clone();
+        setting::remove_all(&from_plugins, &mut target);
+        let mut draft = Draft::new(&trial.before);
+        setting::adopt(&mut draft, &target);
+        again.patch.retain(|it| matches!(it.path.get(1), Some(Segment::Key(list)) if CONTAINER_LISTS.contains(&&**list)));
+        trial.patch = draft
+            .finish()
+            .iter()
+            .map(PatchOp::owned)
+            .chain(again.patch)
+            .collect();
+        (trial.after, trial.denial) = (result, again.denial);
+        (trial.warnings, trial.steps) = (again.warnings, again.steps);
+        Ok(())
+    }
+
+    /// Sends `trial.after` to an endpoint, unless it has been refused.
+    fn call(
+        self,
+        endpoint: Endpoint,
+        receipts: bool,
+        user: &Json<'static>,
+        trial: &mut Trial,
+    ) -> Result<(), Failure> {
+        if trial.denial.is_some() {
+            return Ok(());
+        }
+        let review = Review::of_new_pod(std::mem::take(&mut trial.after), user.clone());
+        let earlier = trial.patch.len();
+        self.review(&review, endpoint, receipts, trial)?;
+        trial.after = review.object;
+        for operation in trial.patch.iter().skip(earlier) {
+            operation.apply(&mut trial.after);
+        }
+        Ok(())
     }
 
     /// Adds one endpoint's decision to `trial`.
@@ -96,6 +174,7 @@ impl Trier<'_> {
         self,
         review: &Review,
         endpoint: Endpoint,
+        receipts: bool,
         trial: &mut Trial,
     ) -> Result<(), Failure> {
         let admission = Admission {
@@ -105,19 +184,23 @@ impl Trier<'_> {
             deadline: Instant::now() + CALL_TIMEOUT,
             patience: Patience::Wait,
             writes: KeptnWrites::Skip,
+            receipts,
             trace: None,
         };
-        let mut decision = admission.decide(review, self.explain)?;
+        let decision = admission.decide(review, self.explain)?;
         trial
             .patch
             .extend(decision.patch().iter().map(PatchOp::owned));
         trial.denial = decision
             .denial()
-            .map(|denial| (endpoint, denial.message.clone()));
-        decision
-            .warnings
-            .retain(|warning| !trial.warnings.contains(warning));
-        trial.warnings.extend(decision.warnings);
+            .map(|denial| (Refuser::Webhook(endpoint), denial.message.clone()));
+        let mut known: HashSet<String> = trial.warnings.iter().cloned().collect();
+        trial.warnings.extend(
+            decision
+                .warnings
+                .into_iter()
+                .filter(|it| known.insert(it.clone())),
+        );
         for step in decision.trace {
             trial.steps.push(TrialStep {
                 rule: step.rule.number,
@@ -126,6 +209,15 @@ impl Trier<'_> {
             });
         }
         Ok(())
+    }
+}
+
+impl Refuser {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Webhook(endpoint) => endpoint.name(),
+            Self::ApiServer => "apiserver",
+        }
     }
 }
 
@@ -138,8 +230,7 @@ impl Trial {
             .map(|step| step.rule)
     }
 
-    /// Makes the policy's edits, and none of the API server's defaults, to the pod or template at
-    /// `root`.
+    /// Makes the policy's edits, and none of Kubernetes' own, to the pod or template at `root`.
     pub fn carry_edits(&self, subject: &Subject, draft: &mut Draft, root: &[Segment<'static>]) {
         let below = |path: &[Segment<'static>]| [root, path].concat();
         let list = patch::path(PodField::Tolerations.path());
@@ -160,15 +251,28 @@ impl Trial {
         // carry over.
         let [own, defaulted, placed] = [&subject.written, &self.before, &placed]
             .map(|pod| pod.at(PodField::Tolerations.path()).items());
-        for (index, toleration) in placed.iter().enumerate() {
-            if defaulted.get(index) != Some(toleration) {
-                let position = if index < own.len() {
-                    Segment::Index(index)
-                } else {
-                    Segment::End
-                };
-                draft.set(child(below(&list), position), toleration.clone());
+        let mut gained = placed
+            .iter()
+            .filter(|it| !defaulted.contains(it))
+            .peekable();
+        let mut lost = Vec::new();
+        for (index, toleration) in own.iter().enumerate() {
+            if placed.contains(toleration) || !defaulted.contains(toleration) {
+                continue;
             }
+            match gained.next_if(|new| placed.get(index) == Some(new)) {
+                Some(new) => draft.set(child(below(&list), Segment::Index(index)), new.clone()),
+                None => lost.push(index),
+            }
+        }
+        for index in lost.iter().rev() {
+            draft.remove(child(below(&list), Segment::Index(*index)));
+        }
+        if !own.is_empty() && lost.len() == own.len() {
+            draft.remove(below(&list));
+        }
+        for toleration in gained {
+            draft.append(below(&list), toleration.clone());
         }
     }
 

@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 use super::needs::Needs;
 use super::subject::Subject;
 use crate::cluster::{Cluster, Detail, ListError, address};
-use crate::document::{Json, Problem, quoted};
+use crate::document::{Invalid, Json, Problem, quoted};
 use crate::engine::fact::{Fact, Want};
 use crate::kube::controller::User;
 use crate::kube::defaults;
 use crate::kube::kind::Kind;
 use crate::kube::node::ClusterNode;
 use crate::objects::{self, Manifest};
+use crate::policy::PolicySet;
 use crate::system::files::FileError;
 
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(15);
@@ -126,11 +127,16 @@ impl World {
         std::mem::take(&mut self.notes)
     }
 
-    /// `pod` with the API server's defaults.
-    pub fn defaulted(&self, mut pod: Json<'static>) -> Json<'static> {
-        defaults::apply(&mut pod);
-        defaults::apply_priority_class(&mut pod, &self.cluster.objects.priority_classes);
-        defaults::apply_runtime_class(&mut pod, &self.cluster.objects.runtime_classes);
-        pod
+    /// What the API server's own admission does to a pod, or why it refuses it.
+    pub fn apply_plugins(
+        &self,
+        pod: &mut Json<'static>,
+        policies: &PolicySet,
+    ) -> Result<(), Invalid> {
+        let objects = &self.cluster.objects;
+        defaults::apply(pod, policies.default_toleration_seconds);
+        defaults::apply_priority_class(pod, &objects.priority_classes);
+        defaults::apply_runtime_class(pod, &objects.runtime_classes);
+        Ok(())
     }
 }

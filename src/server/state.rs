@@ -14,6 +14,7 @@ use crate::system::sync::Swap;
 pub struct Webhook {
     pub policies: Swap<PolicySet>,
     pub cluster: Cluster,
+    pub receipts: bool,
 }
 
 /// What a connection's thread works with.

@@ -27,6 +27,7 @@ pub fn decide(
         deadline,
         patience,
         writes: KeptnWrites::Perform,
+        receipts: webhook.receipts,
         trace,
     };
     match admission.answer(body) {

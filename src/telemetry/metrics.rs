@@ -39,6 +39,7 @@ macro_rules! metrics {
 
 metrics! {
     BUILD: Gauge "build_info" ["version"] "Always 1.";
+    POLICY: Gauge "policy_info" ["digest"] "Always 1. The digest is that of the policy in service.";
     READY: Gauge "ready" [] "1 while /readyz passes.";
     REVIEWS: Counter "reviews_total" ["endpoint", "outcome"] "Reviews answered.";
     DECISIONS: Counter "rule_decisions_total" ["endpoint", "rule", "outcome"] "Rules that applied.";
@@ -88,6 +89,12 @@ impl Metric {
 
     pub fn set(&self, labels: &[&str], value: f64) {
         self.change(labels, |series| series.value = value);
+    }
+
+    /// Drops every other series.
+    pub fn set_only(&self, labels: &[&str], value: f64) {
+        lock(&self.series).clear();
+        self.set(labels, value);
     }
 
     pub fn observe(&self, labels: &[&str], duration: Duration) {

@@ -20,3 +20,17 @@ pod:
     schedulerName: other
 expect:
   unchanged: true
+---
+name: a gang's pod
+policies: [../../manifests/recipes/batch-scheduler.yaml]
+objects: [objects.yaml]
+pod:
+  kind: Job
+  metadata: {name: j, namespace: plain}
+  spec:
+    template:
+      spec:
+        containers: [{name: a, image: a}]
+        schedulingGroup: {podGroupName: gang}
+expect:
+  unchanged: true

@@ -19,3 +19,17 @@ pod:
     priorityClassName: production
 expect:
   denied: is for production namespaces
+---
+name: a gang's pod
+policies: [../../manifests/recipes/priority.yaml]
+objects: [objects.yaml]
+pod:
+  kind: Job
+  metadata: {name: j, namespace: marked}
+  spec:
+    template:
+      spec:
+        containers: [{name: a, image: a}]
+        schedulingGroup: {podGroupName: gang}
+expect:
+  unchanged: true

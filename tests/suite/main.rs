@@ -7,6 +7,7 @@ mod cluster;
 mod commands;
 mod docs;
 mod layers;
+mod lints;
 mod objects;
 mod release;
 mod released;

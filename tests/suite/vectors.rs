@@ -118,11 +118,11 @@ macro_rules! vectors {
 
 vectors! {
     statcan: "statcan", 65;
-    lifespan: "lifespan", 51;
+    lifespan: "lifespan", 50;
     slack: "lifespan-full", 14;
     volcano: "volcano", 52;
     run_levels: "runlevel", 58;
     keptn_v1alpha2: "keptn", 59;
     keptn_v1: "keptn-v1", 80;
-    corrections: "corrections", 48;
+    corrections: "corrections", 49;
 }

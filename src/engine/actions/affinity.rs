@@ -2,13 +2,35 @@
 
 use crate::document::Json;
 use crate::engine::editor::Editor;
-use crate::engine::halt::Halt;
+use crate::engine::halt::{Halt, deny};
 use crate::engine::refusal::Refusal;
 use crate::kube::affinity::{self, REQUIRED};
+use crate::kube::constraints::NodeConstraints;
 use crate::kube::field::{Layout, PodField};
 use crate::kube::patch::path;
+use crate::policy::action::OnConflict;
 
-pub fn merge<'a>(editor: &mut Editor<'_, 'a>, wanted: Json<'a>) -> Result<(), Halt> {
+/// Users confine pods with it, so it is never left out. If that leaves no node, it warns or denies.
+pub fn merge<'a>(
+    editor: &mut Editor<'_, 'a>,
+    wanted: Json<'a>,
+    on_conflict: OnConflict,
+) -> Result<(), Halt> {
+    let before = editor.current().at(&affinity::REQUIRED_TERMS).clone();
+    add(editor, wanted)?;
+    if *editor.current().at(&affinity::REQUIRED_TERMS) != before
+        && let Some(why) = NodeConstraints::of(editor.current()).contradiction()
+    {
+        let refusal = Refusal::NoPossibleNode("this required affinity".to_owned(), why);
+        match on_conflict {
+            OnConflict::Keep | OnConflict::Override => editor.warn(refusal),
+            OnConflict::Deny => return deny(refusal),
+        }
+    }
+    Ok(())
+}
+
+fn add<'a>(editor: &mut Editor<'_, 'a>, wanted: Json<'a>) -> Result<(), Halt> {
     let row = PodField::Affinity.row();
     if editor.current().at(row.path).is_null() {
         editor.write(path(row.path), wanted);

@@ -1,12 +1,12 @@
 //! `dedicate`: says whose pod this is, and sends a new one to its owner's nodes.
 
-use super::{entries, tolerations};
+use super::{selector, tolerations};
 use crate::engine::editor::Editor;
 use crate::engine::halt::Halt;
 use crate::engine::isolation::{Claim, Claims};
 use crate::engine::phase::Phase;
+use crate::engine::refusal::Refusal;
 use crate::engine::values;
-use crate::kube::field::PodField;
 use crate::kube::toleration::Toleration;
 use crate::policy::action::{Dedicate, OnConflict};
 
@@ -33,21 +33,26 @@ pub fn run<'a>(
     let Some(value) = values::text(editor.evidence(), &dedicate.value)? else {
         return Ok(());
     };
-    if phase.places() {
-        let selected = value.to_string().into();
-        entries::set(
+    if phase.places() && dedicate.confines {
+        selector::set(
             editor,
-            PodField::NodeSelector,
             key.into(),
-            selected,
+            value.to_string().into(),
             OnConflict::Deny,
-        )?;
+        )
+        .map_err(|halt| match halt {
+            Halt::Deny(refusal) => Halt::Deny(Refusal::ByDedicate(Box::new(refusal))),
+            Halt::Pending(_) => halt,
+        })?;
+    }
+    if phase.places() {
         let toleration = Toleration::equal(key, &value, &dedicate.effect);
         tolerations::add(editor, vec![toleration.to_json()]);
     }
     claims.add(Claim {
         key,
         value: value.into_owned(),
+        confines: dedicate.confines,
         rule,
     });
     Ok(())

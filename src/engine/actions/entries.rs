@@ -7,6 +7,7 @@ use crate::engine::editor::{Editor, Existing, Wish};
 use crate::engine::halt::{Halt, deny};
 use crate::engine::refusal::Refusal;
 use crate::kube::field::{PodField, ScalarField};
+use crate::kube::meta;
 use crate::kube::meta::MAX_ANNOTATION_BYTES;
 use crate::kube::patch::{Segment, child, path};
 use crate::kube::pod::DEFAULT_SCHEDULER;
@@ -33,12 +34,10 @@ pub fn set<'a>(
         },
         on_conflict,
     )?;
-    if field == PodField::Tags(Tags::Annotations) {
-        let pairs = editor.pod().field(field).pairs();
-        let bytes: usize = pairs.map(|(key, value)| key.len() + value.len()).sum();
-        if bytes > MAX_ANNOTATION_BYTES {
-            return deny(Refusal::AnnotationsTooLarge);
-        }
+    if field == PodField::Tags(Tags::Annotations)
+        && meta::annotation_bytes(editor.current()) > MAX_ANNOTATION_BYTES
+    {
+        return deny(Refusal::AnnotationsTooLarge);
     }
     Ok(())
 }
@@ -55,6 +54,16 @@ pub fn set_name<'a>(
         editor.pod().scalar(field),
         path(PodField::Scalar(field).path()),
     );
+    if editor.ours().classes.contains(&field) {
+        if own != name {
+            let why = format!(
+                "{} stays {own}, as the API server has applied that class",
+                PodField::Scalar(field).name()
+            );
+            editor.warn(why);
+        }
+        return Ok(());
+    }
     // The API server fills in the default scheduler before any webhook sees the pod.
     let is_default = field == ScalarField::Scheduler && own == DEFAULT_SCHEDULER;
     let is_unset = own.is_empty() || is_default || unset.matches(own);

@@ -1,5 +1,7 @@
 //! Variables, in every container and init container.
 
+use std::collections::HashMap;
+
 use crate::document::Json;
 use crate::engine::editor::{Editor, Existing, Wish};
 use crate::engine::halt::Halt;
@@ -13,7 +15,13 @@ pub fn set(editor: &mut Editor, wanted: &Json, on_conflict: OnConflict) -> Resul
         .items()
         .iter()
         .map(|variable| (variable.text("name"), variable.text("value")));
-    for (name, value) in listed.chain(wanted.pairs()) {
+    let wanted: Vec<(&str, &str)> = listed.chain(wanted.pairs()).collect();
+    // Of two with one name, the last counts.
+    let last: HashMap<&str, &str> = wanted.iter().copied().collect();
+    for (name, value) in wanted
+        .into_iter()
+        .filter(|(name, value)| last.get(name) == Some(value))
+    {
         let mut variable = Json::object([("name", name.to_owned().into())]);
         if !value.is_empty() {
             variable.set("value", value.to_owned().into());
@@ -22,13 +30,19 @@ pub fn set(editor: &mut Editor, wanted: &Json, on_conflict: OnConflict) -> Resul
             for index in 0..editor.pod().spec().get(list).items().len() {
                 let container = editor.pod().spec().get(list).items().get(index);
                 let own = container.map_or(&[][..], |container| container.get("env").items());
-                let (position, existing) = find(own, name, value);
+                let (position, mut existing) = find(own, name, value);
                 let mut path = path(&["spec", list]);
                 path.extend([
                     Segment::Index(index),
                     Segment::Key("env".into()),
                     Segment::Index(position),
                 ]);
+                let container = container
+                    .map_or("", |container| container.text("name"))
+                    .to_owned();
+                if editor.yields(&container, name) {
+                    existing = Existing::Unset;
+                }
                 editor.set(
                     Wish {
                         path,

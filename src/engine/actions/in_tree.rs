@@ -12,11 +12,10 @@ use crate::engine::refusal::Refusal;
 use crate::kube::field::PodField;
 use crate::kube::patch::Segment;
 use crate::kube::selector::Tags;
-use crate::kube::toleration::{DAEMON, DEFAULTS, HOST_NETWORK_DAEMON, MEMORY_PRESSURE, Toleration};
+use crate::kube::toleration::{self, DAEMON, HOST_NETWORK_DAEMON, MEMORY_PRESSURE, Toleration};
 use crate::kube::{resources, syntax};
 use crate::policy::action::{InTree, OnConflict};
 
-const NODE_SELECTOR: &str = "scheduler.alpha.kubernetes.io/node-selector";
 const DEFAULT_TOLERATIONS: &str = "scheduler.alpha.kubernetes.io/defaultTolerations";
 const ALLOW_LIST: &str = "scheduler.alpha.kubernetes.io/tolerationsWhitelist";
 
@@ -30,7 +29,7 @@ pub fn run(editor: &mut Editor, plugins: &InTree, phase: &Phase) -> Result<(), H
         return Ok(());
     }
     if plugins.node_selector && review.creates_pod() {
-        select_nodes(editor, phase)?;
+        select_nodes(editor, &plugins.selector_annotation, phase)?;
     }
     if plugins.toleration_restriction && phase.places() {
         add_default_tolerations(editor)?;
@@ -44,9 +43,9 @@ pub fn run(editor: &mut Editor, plugins: &InTree, phase: &Phase) -> Result<(), H
     Ok(())
 }
 
-fn select_nodes(editor: &mut Editor, phase: &Phase) -> Result<(), Halt> {
-    let text = annotation(editor, NODE_SELECTOR)?;
-    let selector = parse_selector(&text).map_err(|why| unusable(NODE_SELECTOR, why))?;
+fn select_nodes(editor: &mut Editor, source: &str, phase: &Phase) -> Result<(), Halt> {
+    let text = annotation(editor, source)?;
+    let selector = parse_selector(&text).map_err(|why| unusable(source, why))?;
     for (key, value) in selector {
         let (key, wanted) = (key.to_owned(), value.to_owned());
         if let Some(own) = editor
@@ -126,7 +125,7 @@ fn tolerate_extended_resources(editor: &mut Editor) -> Result<(), Halt> {
 fn check_allow_list(editor: &Editor, plugins: &InTree, phase: &Phase) -> Result<(), Halt> {
     let is_daemon = editor.pod().is_daemon();
     let is_built_in = |toleration: Toleration| {
-        DEFAULTS
+        toleration::defaults(editor.question.policies.default_toleration_seconds)
             .iter()
             .chain([&MEMORY_PRESSURE])
             .any(|built_in| built_in.covers(toleration))

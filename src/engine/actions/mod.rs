@@ -8,6 +8,8 @@ mod in_tree;
 mod keptn;
 mod lists;
 mod pinned;
+mod remove;
+mod selector;
 mod tolerations;
 
 use super::editor::Editor;
@@ -30,19 +32,27 @@ pub fn run<'a>(
     claims: &mut Claims<'a>,
 ) -> Result<(), Halt> {
     match action {
+        Action::Remove(remove) => remove::run(editor, remove),
         Action::Tolerations(list) => merge(editor, PodField::Tolerations, list, |editor, list| {
             tolerations::add(editor, list.into_items());
             Ok(())
         }),
         Action::TolerationRange(range) => tolerations::add_range(editor, range),
         Action::NodeSelector(_) if pinned::spares(editor, then, "nodeSelector") => Ok(()),
-        Action::NodeSelector(map) => set_entries(editor, PodField::NodeSelector, map, then),
+        Action::NodeSelector(map) => merge(editor, PodField::NodeSelector, map, |editor, map| {
+            for (key, value) in map.into_entries() {
+                selector::set(editor, key, value, then.on_conflict)?;
+            }
+            Ok(())
+        }),
         Action::Tags(tags, map) => set_entries(editor, PodField::Tags(*tags), map, then),
         Action::Env(env) => merge(editor, PodField::Env, env, |editor, env| {
             env::set(editor, &env, then.on_conflict)
         }),
         Action::Affinity(_) if pinned::spares(editor, then, "affinity") => Ok(()),
-        Action::Affinity(wanted) => merge(editor, PodField::Affinity, wanted, affinity::merge),
+        Action::Affinity(wanted) => merge(editor, PodField::Affinity, wanted, |editor, wanted| {
+            affinity::merge(editor, wanted, then.on_conflict)
+        }),
         Action::Spread(list) => merge(editor, PodField::Spread, list, |editor, list| {
             lists::add_spread(editor, then, list.into_items());
             Ok(())

@@ -10,7 +10,7 @@ use crate::engine::values;
 use crate::kube::field::PodField;
 use crate::kube::patch::{Segment, child, path};
 use crate::kube::pod::Pod;
-use crate::kube::toleration::{DEFAULTS, Taint, Toleration};
+use crate::kube::toleration::{self, Taint, Toleration};
 use crate::policy::action::TolerationRange;
 
 pub fn add<'a>(editor: &mut Editor<'_, 'a>, wanted: Vec<Json<'a>>) {
@@ -22,9 +22,17 @@ pub fn add<'a>(editor: &mut Editor<'_, 'a>, wanted: Vec<Json<'a>>) {
         let mut fields = json.into_entries();
         fields.retain(|(_, value)| value.as_str() != Some(""));
         let json = Json::Object(fields);
-        if let Some(position) = position_for(editor.pod(), Toleration::of(&json)) {
-            put(editor, position, json);
+        let (wanted, seconds) = (
+            Toleration::of(&json),
+            editor.question.policies.default_toleration_seconds,
+        );
+        let Some(position) = position_for(editor.pod(), wanted, seconds) else {
+            continue;
+        };
+        if let Some(why) = why_useless(editor.pod(), wanted, &position) {
+            editor.warn(why);
         }
+        put(editor, position, json);
     }
 }
 
@@ -35,15 +43,40 @@ pub fn put<'a>(editor: &mut Editor<'_, 'a>, position: Segment<'a>, toleration: J
     );
 }
 
+fn why_useless(pod: Pod, wanted: Toleration, position: &Segment) -> Option<String> {
+    if !wanted.reaches_effect("NoExecute") {
+        return None;
+    }
+    let ahead = if let Segment::Index(index) = position {
+        *index
+    } else {
+        usize::MAX
+    };
+    let first = pod
+        .tolerations()
+        .take(ahead)
+        .find(|own| own.hides(wanted))?;
+    let hint = if first.is_eviction_delay() && first.seconds.is_some() {
+        "; if that is the cluster's default, set defaultTolerationSeconds"
+    } else {
+        ""
+    };
+    Some(format!(
+        "the toleration {wanted} does not decide eviction, as {first} comes first{hint}"
+    ))
+}
+
 /// The indexes of those that the pod lacks, in order. Its own are read once, since a pod can make
 /// both lists long.
 fn missing(pod: Pod, wanted: &[Json]) -> Vec<usize> {
     let mut missing = BTreeMap::new();
     for (index, json) in wanted.iter().enumerate() {
-        missing.entry(Toleration::of(json)).or_insert(index);
+        missing
+            .entry(Toleration::of(json).normalised())
+            .or_insert(index);
     }
     for own in pod.tolerations() {
-        missing.remove(&own);
+        missing.remove(&own.normalised());
     }
     let mut indexes: Vec<usize> = missing.into_values().collect();
     indexes.sort_unstable();
@@ -52,7 +85,7 @@ fn missing(pod: Pod, wanted: &[Json]) -> Vec<usize> {
 
 /// Eviction heeds only the first toleration that matches, so one after the API server's default
 /// would do nothing. It takes the default's place.
-fn position_for(pod: Pod, wanted: Toleration) -> Option<Segment<'static>> {
+fn position_for(pod: Pod, wanted: Toleration, default_seconds: i64) -> Option<Segment<'static>> {
     let is_alike = |other: Toleration| other.key == wanted.key && other.effect == wanted.effect;
     let hides = |default: &Toleration| {
         is_alike(*default)
@@ -62,7 +95,10 @@ fn position_for(pod: Pod, wanted: Toleration) -> Option<Segment<'static>> {
                 effect: default.effect,
             })
     };
-    let Some(default) = DEFAULTS.into_iter().find(hides) else {
+    let Some(default) = toleration::defaults(default_seconds)
+        .into_iter()
+        .find(hides)
+    else {
         return Some(Segment::End);
     };
     // If an earlier rule replaced the default, it must not come back on a second pass.

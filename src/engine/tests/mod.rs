@@ -1,10 +1,15 @@
 //! The engine alone, with policies and objects written inline as YAML.
 
 mod conditions;
+mod contradictions;
+#[path = "../../../tests/suite/support/dice.rs"]
+mod dice;
 mod isolation;
+mod language;
 mod loading;
 mod merging;
 mod properties;
+mod receipts;
 
 use base64::Engine as _;
 use serde_json::{Value, json};
@@ -38,6 +43,7 @@ struct Case {
     request: Value,
     objects: Vec<Value>,
     is_api_down: bool,
+    receipts: bool,
 }
 
 #[derive(Debug)]
@@ -65,6 +71,7 @@ impl Case {
             request,
             objects: vec![yaml("{kind: Namespace, metadata: {name: ns}}")],
             is_api_down: false,
+            receipts: false,
         }
     }
 
@@ -88,6 +95,13 @@ impl Case {
     fn api_down(self) -> Self {
         Self {
             is_api_down: true,
+            ..self
+        }
+    }
+
+    fn with_receipts(self) -> Self {
+        Self {
+            receipts: true,
             ..self
         }
     }
@@ -125,6 +139,7 @@ impl Case {
             review: &review,
             endpoint,
             explain,
+            receipts: self.receipts,
         };
         let reply = loop {
             match decide(question(false), &facts) {
@@ -192,6 +207,10 @@ impl Answer {
     fn denial(&self) -> Option<&str> {
         assert_eq!(self.response["allowed"], self.response["status"].is_null());
         self.response["status"]["message"].as_str()
+    }
+
+    fn warnings(&self) -> String {
+        self.response["warnings"].to_string()
     }
 
     #[track_caller]

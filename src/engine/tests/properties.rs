@@ -1,134 +1,32 @@
 //! Seeded, so that a failure repeats. Patches are applied by the json-patch crate, not by our own code.
 
+use super::dice::{self, Dice};
 use super::*;
 
-struct Dice(u64);
+const RECEIPT: &str = "/metadata/annotations/podberth~1receipt";
 
-impl Dice {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self
-            .0
-            .wrapping_mul(6_364_136_223_846_793_005)
-            .wrapping_add(1_442_695_040_888_963_407);
-        (self.0 >> 33) as usize % bound
-    }
-
-    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
-        choices[self.below(choices.len())].clone()
-    }
-
-    fn list(&mut self, counts: std::ops::Range<usize>, item: impl Fn(&mut Self) -> Value) -> Value {
-        (0..counts.start + self.below(counts.len()))
-            .map(|_| item(self))
-            .collect()
-    }
-
-    /// Each of the object's fields, one time in `odds`.
-    fn some_of(&mut self, odds: usize, mut object: Value) -> Value {
-        object
-            .as_object_mut()
-            .unwrap()
-            .retain(|_, _| self.below(odds) == 0);
-        object
-    }
-
-    fn key(&mut self) -> &'static str {
-        self.pick(&["a", "x.io/b"])
-    }
-
-    fn word(&mut self) -> &'static str {
-        self.pick(&["1", "2", "3"])
-    }
-
-    fn tags(&mut self) -> Value {
-        let all = json!({"a": self.word(), "x.io/b": self.word()});
-        self.some_of(2, all)
-    }
-
-    fn toleration(&mut self) -> Value {
-        match self.below(4) {
-            0 => {
-                json!({"key": "node.kubernetes.io/not-ready", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": self.pick(&[300, 60])})
-            }
-            1 => json!({"operator": "Exists"}),
-            _ => json!({"key": self.key(), "operator": "Equal", "value": self.word()}),
-        }
-    }
-
-    fn required(&mut self) -> Value {
-        let expression = |dice: &mut Self| match dice.pick(&[
-            "In",
-            "NotIn",
-            "Exists",
-            "DoesNotExist",
-            "Gt",
-            "Lt",
-        ]) {
-            operator @ ("Exists" | "DoesNotExist") => {
-                json!({"key": dice.key(), "operator": operator})
-            }
-            operator => json!({"key": dice.key(), "operator": operator, "values": [dice.word()]}),
+/// Each seed whose policy loads, with that policy's text.
+fn cases(seeds: std::ops::Range<u64>) -> impl Iterator<Item = (Dice, Case, String)> {
+    seeds.filter_map(|seed| {
+        let mut dice = Dice(seed);
+        let policy = dice.policy();
+        let is_for_order =
+            |error: &str| error.contains("second pass") || error.contains("asWritten is for");
+        let mut case = match try_load(&policy) {
+            Ok(policies) => Case::of(policies, Value::Null),
+            Err(errors) if errors.lines().all(is_for_order) => return None,
+            Err(errors) => panic!("{errors}"),
         };
-        let field = |dice: &mut Self| json!({"key": "metadata.name", "operator": dice.pick(&["In", "NotIn"]), "values": [dice.word()]});
-        let term = |dice: &mut Self| json!({"matchExpressions": dice.list(0..3, expression), "matchFields": dice.list(0..2, field)});
-        json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": self.list(1..4, term)}}})
-    }
-
-    fn pod(&mut self) -> Value {
-        let container = |dice: &mut Self| json!({"name": "c", "novel": [1], "env": dice.pick(&[json!(null), json!([]), json!([{"name": "A", "value": "1"}])])});
-        let null_or = |dice: &mut Self, value: Value| {
-            if dice.below(5) == 0 {
-                Value::Null
-            } else {
-                value
-            }
-        };
-        let (tolerations, labels) = (self.list(0..3, Self::toleration), self.tags());
-        let spec = json!({
-            "tolerations": null_or(self, tolerations), "nodeSelector": self.tags(), "affinity": self.required(), "schedulerName": self.word(),
-            "priorityClassName": self.word(), "priority": 5, "schedulingGates": [{"name": self.key()}], "containers": self.list(0..3, container),
-        });
-        let mut pod = json!({"metadata": {"labels": null_or(self, labels), "novel": "~/"}, "spec": self.some_of(2, spec), "status": {"novel": 1.5}});
-        pod["spec"]["novel"] = json!({"tolerations": []});
-        pod
-    }
-
-    fn clause(&mut self) -> Value {
-        let selector = format!(
-            "{}{}",
-            self.key(),
-            self.pick(&["", "=1", "!=1", " in (1,2)"])
-        );
-        let all = json!({
-            "labels": self.pick(&[selector, "!a".into()]), "tolerationKeys": [self.key()], "tolerates": [{"key": self.key()}],
-            "schedulerNames": [self.pick(&["1", "default-scheduler"])], "priorityClassNames": [self.word()], "hasAffinity": self.below(2) == 0,
-        });
-        json!({"pod": self.some_of(5, all)})
-    }
-
-    fn rule(&mut self, depth: usize) -> Value {
-        let conditions = json!({"when": self.clause(), "unless": self.clause()});
-        let mut rule = self.some_of(2, conditions);
-        if depth < 2 && self.below(4) == 0 {
-            let members = self.list(1..4, |dice| dice.rule(depth + 1));
-            rule[self.pick(&["rules", "firstOf"])] = members;
-            return rule;
-        }
-        let value = self.pick(&["1", "2", "$(v)"]);
-        let all = json!({
-            "tolerations": [self.toleration()], "nodeSelector": {self.key(): value}, "labels": {self.key(): value}, "annotations": self.tags(),
-            "env": {"A": value}, "affinity": self.required(), "schedulingGates": [{"name": self.key()}], "schedulerName": self.word(),
-            "priorityClassName": self.word(), "treatAsUnset": [self.word()], "tolerationRange": {"key": "r", "from": 3, "downTo": value},
-        });
-        rule["then"] = self.some_of(4, all);
-        rule["then"]["onConflict"] = self.pick(&["keep", "override", "override", "deny"]).into();
-        rule
-    }
+        case.objects = dice::objects();
+        Some((dice, case, format!("seed {seed}\n{policy}")))
+    })
 }
 
 #[test]
 fn every_patch_applies_touches_only_its_own_paths_and_settles_in_one_pass() {
-    const OWN: [&str; 9] = [
+    const OWN: [&str; 11] = [
+        "runtimeClassName",
+        "topologySpreadConstraints",
         "labels",
         "annotations",
         "tolerations",
@@ -154,36 +52,43 @@ fn every_patch_applies_touches_only_its_own_paths_and_settles_in_one_pass() {
             .for_each(|container| container["env"] = Value::Null);
         pod
     };
-    let mut patched = 0;
-    for seed in 0..4000 {
-        let mut dice = Dice(seed);
-        let policy = format!(
-            "values: {{v: {{from: \"pod.labels['a']\", default: '2'}}}}\nrules: {}",
-            dice.list(1..4, |dice| dice.rule(0))
-        );
-        let policies = match try_load(&policy) {
-            Ok(policies) => policies,
-            Err(errors) if errors.lines().all(|error| error.contains("second pass")) => continue,
-            Err(errors) => panic!("{errors}"),
-        };
-        let mut case = Case::of(policies, Value::Null);
-        for pod in (0..6).map(|_| dice.pod()) {
-            case.request["object"] = pod.clone();
+    let (mut patched, mut denied) = (0, 0);
+    for (mut dice, mut case, about) in cases(0..3000) {
+        for (number, pod) in (0..6).map(|number| (number, dice.pod())) {
+            (case.request["object"], case.receipts) = (pod.clone(), number % 2 == 0);
             let first = case.mutate();
-            assert_eq!(the_rest(&first.pod), the_rest(&pod), "seed {seed}");
-            if first.patch != json!([]) {
-                patched += 1;
-                case.request["object"] = first.pod;
-                let second = case.mutate();
-                assert_eq!(
-                    (second.denial(), &second.patch),
-                    (None, &json!([])),
-                    "seed {seed}\n{policy}\n{pod}"
-                );
+            assert_eq!(the_rest(&first.pod), the_rest(&pod), "{about}");
+            if first.patch == json!([]) {
+                continue;
+            }
+            patched += 1;
+            assert_eq!(first.pod.pointer(RECEIPT).is_some(), case.receipts);
+            case.request["object"] = first.pod.clone();
+            let second = case.mutate();
+            assert_eq!(
+                (second.denial(), &second.patch),
+                (None, &json!([])),
+                "{about}{pod}\n{}",
+                first.pod
+            );
+
+            // The receipt makes no difference to the pod, nor to `/validate`.
+            let verdict = case.validate();
+            denied += usize::from(verdict.denial().is_some());
+            assert_eq!(verdict.patch, json!([]));
+            if case.receipts {
+                (case.request["object"], case.receipts) = (pod, false);
+                let plain = case.mutate().pod;
+                assert_eq!(plain["spec"], first.pod["spec"], "{about}");
+                case.request["object"] = plain;
+                assert_eq!(case.validate().response, verdict.response, "{about}");
             }
         }
     }
-    assert!(patched > 5000, "only {patched} cases had a patch");
+    assert!(
+        patched > 5000 && denied > 200,
+        "{patched} had a patch, and {denied} were denied"
+    );
 }
 
 /// The scheduler's rule, written out again so that the test shares no code with what it tests.
@@ -241,4 +146,163 @@ fn a_node_fits_the_result_exactly_when_it_fits_the_pod_and_every_rule() {
         }
     }
     assert!(counts.iter().all(|count| *count > 5000), "{counts:?}");
+}
+
+/// The nodes that can take the pod, of enough to show every way that its requirements can come out.
+fn possible_nodes(pod: &Value) -> Vec<(&'static str, Value)> {
+    let values = [None, Some("0"), Some("1"), Some("2"), Some("3"), Some("4")];
+    let mut nodes = Vec::new();
+    for (a, b) in values.into_iter().flat_map(|a| values.map(|b| (a, b))) {
+        let labels = json!({"a": a, "x.io/b": b, "z": "1", "t": pod["spec"]["nodeSelector"]["t"]});
+        let mut selector = pod["spec"]["nodeSelector"]
+            .as_object()
+            .into_iter()
+            .flatten();
+        if selector.all(|(key, value)| labels[key] == *value) {
+            let names = ["1", "2", "3", "4"]
+                .into_iter()
+                .filter(|name| fits(&pod["spec"]["affinity"], name, &labels));
+            nodes.extend(names.map(|name| (name, labels.clone())));
+        }
+    }
+    nodes
+}
+
+#[test]
+fn under_keep_a_selector_never_strands_a_pod_and_is_left_out_only_if_it_would() {
+    let mut left_out = 0;
+    for seed in 0..3000 {
+        let mut dice = Dice(seed);
+        let (pod, key, value) = (dice.pod(), dice.key(), dice.word());
+        let rules = json!([{"then": {"nodeSelector": {key: value}}}, {"then": {"nodeSelector": dice.tags()}}]);
+        let placed = Case::of(try_load(&format!("rules: {rules}")).unwrap(), pod.clone()).placed();
+        let nodes = possible_nodes(&pod);
+        assert_eq!(
+            possible_nodes(&placed).is_empty(),
+            nodes.is_empty(),
+            "seed {seed}"
+        );
+        let can_have_it = nodes.iter().any(|(_, labels)| labels[key] == value);
+        if !nodes.is_empty() {
+            assert_eq!(
+                placed["spec"]["nodeSelector"][key] == value,
+                can_have_it,
+                "seed {seed}"
+            );
+            left_out += usize::from(!can_have_it && pod["spec"]["nodeSelector"][key].is_null());
+        }
+    }
+    assert!(left_out > 50, "{left_out}");
+}
+
+/// Claims some of what the pod has, and that it replaced other things.
+fn forged_receipt(dice: &mut Dice, pod: &Value) -> Value {
+    let mut claims = |pod: &Value| {
+        let mut all = pod["spec"].clone();
+        let terms = all["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"].take();
+        let parts = terms
+            .as_array()
+            .into_iter()
+            .flatten()
+            .flat_map(|term| [&term["matchExpressions"], &term["matchFields"]]);
+        all["requiredNodeAffinity"] = parts
+            .filter_map(Value::as_array)
+            .flatten()
+            .filter(|_| !dice.one_in(4))
+            .cloned()
+            .collect();
+        all["labels"] = pod["metadata"]["labels"].clone();
+        all.as_object_mut().unwrap().retain(|_, _| !dice.one_in(4));
+        all
+    };
+    let (added, replaced) = (
+        claims(pod),
+        claims(&Dice(pod.to_string().len() as u64).pod()),
+    );
+    json!({"v": 1, "policy": "", "rules": [{"name": "r", "added": added, "replaced": replaced}]})
+}
+
+#[test]
+fn no_receipt_takes_a_constraint_off_a_pod_or_gets_it_refused() {
+    let mut yielded = 0;
+    for (mut dice, mut case, about) in cases(10_000..12_500) {
+        case.receipts = true;
+        for _ in 0..3 {
+            let mut pod = dice.pod();
+            case.request["object"] = pod.clone();
+            let honest = case.mutate();
+            pod["metadata"]["annotations"]["podberth/receipt"] =
+                forged_receipt(&mut dice, &pod).to_string().into();
+            case.request["object"] = pod.clone();
+            let forged = case.mutate();
+            assert!(
+                honest.denial().is_some() || forged.denial().is_none(),
+                "{about}{pod}"
+            );
+            if forged.denial().is_some() || about.contains("remove") {
+                continue;
+            }
+            let (before, after) = (&pod["spec"], &forged.pod["spec"]);
+            let writes = |field: &str| {
+                about.contains(&format!("\"{field}\":{{\""))
+                    || about.contains(&format!("\"{field}\":[{{"))
+            };
+            for list in [
+                "schedulingGates",
+                "topologySpreadConstraints",
+                "tolerations",
+            ] {
+                let [old, new] =
+                    [before, after].map(|spec| spec[list].as_array().cloned().unwrap_or_default());
+                let may_yield =
+                    list != "schedulingGates" && (writes(list) || about.contains("dedicate"));
+                assert!(
+                    may_yield || old.iter().all(|item| new.contains(item)),
+                    "{about}{pod}"
+                );
+                assert!(
+                    writes(list) || list == "tolerations" || old == new,
+                    "{about}{pod}"
+                );
+            }
+            // A node that the pod could not use becomes usable only by a label that the policy selects on.
+            let (own, given) = (possible_nodes(&pod), receipt_keys(&forged.pod));
+            for (name, labels) in possible_nodes(&forged.pod) {
+                let is_alike = |(own_name, own): &(&str, Value)| {
+                    (*own_name == name || given.contains("metadata.name"))
+                        && ["a", "x.io/b"].iter().all(|key| {
+                            own[key] == labels[key] || given.contains(&format!("\"{key}\""))
+                        })
+                };
+                assert!(
+                    own.iter().any(is_alike) || (own.is_empty() && !given.is_empty()),
+                    "{about}{pod}\n{}",
+                    forged.pod
+                );
+            }
+            yielded += usize::from(honest.pod["spec"]["nodeSelector"] != after["nodeSelector"]);
+        }
+    }
+    assert!(yielded > 50, "{yielded}");
+}
+
+/// The constraints on nodes that the policy's own rules set, by the pod's new receipt.
+fn receipt_keys(pod: &Value) -> String {
+    let receipt: Value =
+        serde_json::from_str(pod.pointer(RECEIPT).unwrap().as_str().unwrap()).unwrap();
+    let own = receipt["rules"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|rule| rule["name"] != "r");
+    let parts = own.flat_map(|rule| {
+        [
+            &rule["added"]["nodeSelector"],
+            &rule["added"]["requiredNodeAffinity"],
+        ]
+    });
+    parts
+        .filter(|part| !part.is_null())
+        .map(Value::to_string)
+        .collect()
 }

@@ -4,5 +4,7 @@ pub mod certificates;
 mod in_tree;
 mod isolation;
 mod keptn;
+mod language;
+mod passes;
 mod placement;
 mod preview;

@@ -218,6 +218,32 @@ impl ControlPlane {
         self.kubectl("apply -f -", manifests).success();
     }
 
+    /// The shipped manifests with these components.
+    pub fn render(&self, components: &[&str]) -> Vec<Value> {
+        self.render_overlay(components, json!({}))
+    }
+
+    /// The same, with more fields for the overlay.
+    pub fn render_overlay(&self, components: &[&str], mut overlay: Value) -> Vec<Value> {
+        run(
+            Command::new("cp").args(["-r", "manifests", &self.scratch.path("")]),
+            "",
+        )
+        .success();
+        overlay["resources"] = json!(["../manifests"]);
+        overlay["components"] = components
+            .iter()
+            .map(|name| format!("../manifests/components/{name}"))
+            .collect();
+        self.scratch
+            .write("overlay/kustomization.yaml", overlay.to_string());
+        super::yaml_documents(
+            &self
+                .kubectl(&format!("kustomize {}", self.scratch.path("overlay")), "")
+                .success(),
+        )
+    }
+
     /// As the administrator. A PATCH is a merge patch.
     pub fn call(&self, method: &str, path: &str, body: &Value) -> Message {
         call(&mut self.client.connect().unwrap(), method, path, body).unwrap()
@@ -326,7 +352,13 @@ impl ControlPlane {
             &registration(
                 "Validating",
                 "/validate",
-                &["pods", "namespaces", "namespaces/status"],
+                &[
+                    "pods",
+                    "pods/ephemeralcontainers",
+                    "pods/resize",
+                    "namespaces",
+                    "namespaces/status",
+                ],
             )
             .to_string(),
         );

@@ -2,6 +2,7 @@
 
 pub mod balancer;
 pub mod control_plane;
+pub mod dice;
 pub mod mock_api;
 pub mod webhook;
 pub mod wire;

@@ -1,0 +1,77 @@
+//! `remove`: takes entries of the selector and tolerations off a new pod.
+
+use std::collections::HashSet;
+
+use crate::document::Json;
+use crate::engine::editor::Editor;
+use crate::engine::halt::Halt;
+use crate::engine::values;
+use crate::kube::field::PodField;
+use crate::kube::patch::{Segment, child, path};
+use crate::kube::toleration::Toleration;
+use crate::policy::action::Remove;
+
+/// A pod chooses how many it has. Past this many, the field is written anew in one operation.
+const MAX_OPERATIONS: usize = 64;
+
+pub fn run(editor: &mut Editor, remove: &Remove) -> Result<(), Halt> {
+    let keys = values::names(editor.evidence(), &remove.node_selector)?;
+    let mut going = Vec::new();
+    for (key, _) in editor.pod().field(PodField::NodeSelector).pairs() {
+        let step = Segment::Key(key.to_owned().into());
+        if keys.matches(key)
+            && !editor.is_locked(&child(path(PodField::NodeSelector.path()), step.clone()))
+        {
+            going.push(step);
+        }
+    }
+    take_off(editor, PodField::NodeSelector, going);
+
+    let keys = values::names(editor.evidence(), &remove.tolerations)?;
+    let (pod, policies) = (editor.pod(), editor.question.policies);
+    // Without these a pod is evicted at a node's first hiccup, or cannot get onto its own nodes.
+    let is_vital = |toleration: Toleration| {
+        let selected = pod.field(PodField::NodeSelector).entry_text(toleration.key);
+        let place = child(
+            path(PodField::NodeSelector.path()),
+            Segment::Key(toleration.key.to_owned().into()),
+        );
+        pod.gets_from_kubernetes(toleration, policies.default_toleration_seconds)
+            || (editor.is_locked(&place) && selected == toleration.only_value())
+    };
+    let mut going = Vec::new();
+    for (index, toleration) in pod.tolerations().enumerate() {
+        if keys.names_exactly(toleration.key)
+            || (keys.matches(toleration.key) && !is_vital(toleration))
+        {
+            going.push(Segment::Index(index));
+        }
+    }
+    take_off(editor, PodField::Tolerations, going);
+    editor.check_size()
+}
+
+/// `going` is in order.
+fn take_off(editor: &mut Editor, field: PodField, going: Vec<Segment<'static>>) {
+    let (place, own) = (path(field.path()), editor.pod().field(field));
+    if going.is_empty() {
+        return;
+    }
+    if going.len() == own.items().len() + own.entries().len() {
+        editor.edits.draft.remove(place);
+    } else if going.len() <= MAX_OPERATIONS {
+        for step in going.into_iter().rev() {
+            editor.edits.draft.remove(child(place.clone(), step));
+        }
+    } else {
+        let going: HashSet<Segment> = going.into_iter().collect();
+        let mut rest = own.owned();
+        if let Json::Object(entries) = &mut rest {
+            entries.retain(|(key, _)| !going.contains(&Segment::Key(key.clone())));
+        } else if let Json::Array(items) = &mut rest {
+            let mut steps = (0..).map(Segment::Index);
+            items.retain(|_| steps.next().is_some_and(|step| !going.contains(&step)));
+        }
+        editor.write(place, rest);
+    }
+}

@@ -1,0 +1,46 @@
+//! The node selector. An entry that contradicts the pod's required affinity is a conflict too.
+
+use std::borrow::Cow;
+
+use super::entries;
+use crate::document::Json;
+use crate::engine::editor::Editor;
+use crate::engine::halt::{Halt, deny};
+use crate::engine::refusal::Refusal;
+use crate::kube::affinity::REQUIRED_TERMS;
+use crate::kube::constraints::NodeConstraints;
+use crate::kube::field::PodField;
+use crate::policy::action::OnConflict;
+
+pub fn set<'a>(
+    editor: &mut Editor<'_, 'a>,
+    key: Cow<'a, str>,
+    value: Json<'a>,
+    on_conflict: OnConflict,
+) -> Result<(), Halt> {
+    let wanted = value.as_str().unwrap_or_default();
+    let would_write = match editor.pod().field(PodField::NodeSelector).entry_text(&key) {
+        Some(own) => own != wanted && on_conflict == OnConflict::Override,
+        None => true,
+    };
+    if would_write && !editor.current().at(&REQUIRED_TERMS).is_null() {
+        let mut constraints = NodeConstraints::of(editor.current());
+        constraints.select(&key, wanted);
+        if let Some(why) = constraints.contradiction() {
+            let refusal = Refusal::NoPossibleNode(
+                format!("nodeSelector {key}={wanted} beside its required affinity"),
+                why,
+            );
+            match on_conflict {
+                OnConflict::Keep => {
+                    editor.note(|| format!("left out: {refusal}"));
+                    editor.edits.left_out_entry = true;
+                    return Ok(());
+                }
+                OnConflict::Override => editor.warn(refusal),
+                OnConflict::Deny => return deny(refusal),
+            }
+        }
+    }
+    entries::set(editor, PodField::NodeSelector, key, value, on_conflict)
+}
