@@ -22,7 +22,7 @@ pub struct Edits<'a> {
     locks: HashMap<Path<'a>, &'a Rule>,
     lock_order: Vec<Path<'a>>,
     pub effects: Vec<Effect>,
-    /// Whether a selector's entry was left out for a contradiction, which a later edit could end.
+    /// Whether an entry was left out because of another, which a later rule could replace or remove.
     pub left_out_entry: bool,
 }
 

@@ -13,7 +13,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use crate::document::Json;
-use crate::kube::affinity::{self, MAX_TERMS, REQUIRED_TERMS, TERM_PARTS};
+use crate::kube::affinity::{self, MAX_TERMS};
 use crate::kube::constraints::{NodeConstraints, contradiction};
 use crate::kube::field::{Layout, PodField};
 use crate::kube::receipt::{Credit, Receipt};
@@ -156,17 +156,19 @@ impl<'s> Succession<'s> {
             .iter()
             .partition(|it| self.is_lost(it) && self.has_successor(it));
         let gone: HashSet<String> = gone.iter().map(|it| canonical(it.value)).collect();
-        let (old, mut new) = (spelt_terms(self.pod), spelt_terms(self.result));
-        if self.result.at(&REQUIRED_TERMS).is_null() {
-            new.push(HashSet::new());
-        }
+        let [old, new] = [self.pod, self.result].map(affinity::spelt_terms);
         let is_as_narrow = |term: &HashSet<String>| {
             old.iter().any(|old| {
                 old.iter()
                     .all(|need| term.contains(need) || gone.contains(need))
             })
         };
-        if old.len() <= MAX_TERMS && new.iter().all(is_as_narrow) {
+        let is_rewritten = self
+            .given
+            .iter()
+            .any(|(place, _)| claimed.iter().any(|it| it.place.name == *place));
+        let is_explained = is_rewritten || !kept.iter().any(|it| self.is_lost(it));
+        if is_explained && old.len() <= MAX_TERMS && new.iter().all(is_as_narrow) {
             return Vec::new();
         }
         // Taking a requirement out of only some terms would mix up the alternatives.
@@ -268,24 +270,4 @@ fn preferred_keys<'s>(setting: &Setting<'s>) -> BTreeSet<&'s str> {
         .iter()
         .map(|expression| expression.text("key"))
         .collect()
-}
-
-/// The requirements of each term that can match a node.
-fn spelt_terms(pod: &Json) -> Vec<HashSet<String>> {
-    let mut terms = Vec::new();
-    for term in pod
-        .at(&REQUIRED_TERMS)
-        .items()
-        .iter()
-        .filter(|term| !affinity::is_empty(term))
-    {
-        terms.push(
-            TERM_PARTS
-                .iter()
-                .flat_map(|part| term.get(part).items())
-                .map(canonical)
-                .collect(),
-        );
-    }
-    terms
 }

@@ -1,5 +1,7 @@
 //! Required node affinity. Terms are ORed, so a further constraint has to go into each of them.
 
+use std::collections::HashSet;
+
 use super::spelling::canonical;
 use crate::document::View::{self, Text};
 use crate::document::{Invalid, Json, require};
@@ -99,6 +101,43 @@ pub fn is_empty(term: &Json) -> bool {
     TERM_PARTS
         .iter()
         .all(|part| term.get(part).items().is_empty())
+}
+
+/// The requirements of each term that can match a node, in their one spelling.
+pub fn spelt_terms(pod: &Json) -> Vec<HashSet<String>> {
+    let mut terms = Vec::new();
+    for term in pod
+        .at(&REQUIRED_TERMS)
+        .items()
+        .iter()
+        .filter(|term| !is_empty(term))
+    {
+        terms.push(
+            TERM_PARTS
+                .iter()
+                .flat_map(|part| term.get(part).items())
+                .map(canonical)
+                .collect(),
+        );
+    }
+    if pod.at(&REQUIRED_TERMS).is_null() {
+        terms.push(HashSet::new());
+    }
+    terms
+}
+
+/// Whether two pods' terms differ only in those that ask for more than another, and so add no node.
+pub fn are_equivalent(a: &Json, b: &Json) -> bool {
+    if a.at(&REQUIRED_TERMS) == b.at(&REQUIRED_TERMS) {
+        return true;
+    }
+    let (a, b) = (spelt_terms(a), spelt_terms(b));
+    let implies = |these: &[HashSet<String>], those: &[HashSet<String>]| {
+        these
+            .iter()
+            .all(|term| those.iter().any(|other| other.is_subset(term)))
+    };
+    a.len().max(b.len()) <= MAX_TERMS && implies(&a, &b) && implies(&b, &a)
 }
 
 /// Whether `term` has every requirement of `wanted`.

@@ -13,6 +13,7 @@ pub struct RuntimeClass {
     pub node_selector: Json<'static>,
     pub tolerations: Json<'static>,
     pub overhead: Json<'static>,
+    pub has_scheduling: bool,
 }
 
 impl PriorityClass {
@@ -29,6 +30,7 @@ impl RuntimeClass {
         Self {
             node_selector: object.at(&["scheduling", "nodeSelector"]).owned(),
             tolerations: object.at(&["scheduling", "tolerations"]).owned(),
+            has_scheduling: !object.get("scheduling").is_null(),
             overhead: object.at(&["overhead", "podFixed"]).owned(),
         }
     }

@@ -10,7 +10,10 @@ use super::class::{PriorityClass, RuntimeClass};
 use super::field::{PodField, ScalarField};
 use super::pod::Pod;
 use super::toleration::{self, Toleration};
-use crate::document::Json;
+use crate::document::{Invalid, Json, quoted, require};
+
+/// Every cluster has them.
+pub const SYSTEM_CLASSES: [&str; 2] = ["system-cluster-critical", "system-node-critical"];
 
 /// What the built-in admission plugins do that needs no class.
 pub fn apply(pod: &mut Json<'static>, default_seconds: i64) {
@@ -29,27 +32,52 @@ pub fn apply(pod: &mut Json<'static>, default_seconds: i64) {
     }
 }
 
-/// Gives a pod with no class the cluster's default. Of several, the lowest counts.
-pub fn apply_priority_class(pod: &mut Json, classes: &BTreeMap<String, PriorityClass>) {
+/// Gives a pod with no class the cluster's default. Of several, the lowest counts. `are_all_known`
+/// says that a class which is not among them does not exist.
+pub fn apply_priority_class(
+    pod: &mut Json,
+    classes: &BTreeMap<String, PriorityClass>,
+    are_all_known: bool,
+) -> Result<(), Invalid> {
+    let own = Pod(pod).scalar(ScalarField::PriorityClass);
+    if !own.is_empty() {
+        let exists = classes.contains_key(own) || SYSTEM_CLASSES.contains(&own);
+        return require(exists || !are_all_known, || {
+            format!("there is no PriorityClass {}", quoted(own))
+        });
+    }
     let defaults = classes.iter().filter(|(_, class)| class.is_default);
-    if Pod(pod).scalar(ScalarField::PriorityClass).is_empty()
-        && let Some((name, _)) = defaults.min_by_key(|(_, class)| class.value)
-    {
+    if let Some((name, _)) = defaults.min_by_key(|(_, class)| class.value) {
         pod.set_at(
             PodField::Scalar(ScalarField::PriorityClass).path(),
             name.clone().into(),
         );
     }
+    Ok(())
 }
 
 /// The API server does this again after a webhook has set the class.
-pub fn apply_runtime_class(pod: &mut Json, classes: &BTreeMap<String, RuntimeClass>) {
-    let Some(class) = classes.get(Pod(pod).scalar(ScalarField::RuntimeClass)) else {
-        return;
+pub fn apply_runtime_class(
+    pod: &mut Json,
+    classes: &BTreeMap<String, RuntimeClass>,
+    are_all_known: bool,
+) -> Result<(), Invalid> {
+    let name = Pod(pod).scalar(ScalarField::RuntimeClass).to_owned();
+    let Some(class) = classes.get(&name) else {
+        return require(name.is_empty() || !are_all_known, || {
+            format!("there is no RuntimeClass {}", quoted(&name))
+        });
     };
     let mut selector = pod.at(PodField::NodeSelector.path()).clone();
-    for (key, value) in class.node_selector.entries() {
-        selector.set(key.clone(), value.clone());
+    for (key, value) in class.node_selector.pairs() {
+        let own = selector.entry_text(key).unwrap_or(value);
+        require(own == value, || {
+            format!(
+                "RuntimeClass {} selects {key}={value}, and the pod {key}={own}",
+                quoted(&name)
+            )
+        })?;
+        selector.set(key.to_owned(), value.to_owned().into());
     }
     for (field, value) in [
         ("nodeSelector", selector),
@@ -59,9 +87,34 @@ pub fn apply_runtime_class(pod: &mut Json, classes: &BTreeMap<String, RuntimeCla
             pod.set_at(&["spec", field], value);
         }
     }
-    for toleration in class.tolerations.items() {
-        add_toleration(pod, Toleration::of(toleration));
+    if class.has_scheduling {
+        merge_tolerations(pod, class.tolerations.items());
     }
+    Ok(())
+}
+
+/// As the API server does: one that another covers is dropped.
+fn merge_tolerations(pod: &mut Json, more: &[Json]) {
+    let all: Vec<Toleration> = Pod(pod)
+        .tolerations()
+        .chain(more.iter().map(Toleration::of))
+        .collect();
+    let mut merged: Vec<Toleration> = Vec::new();
+    for (index, &toleration) in all.iter().enumerate() {
+        let later = all
+            .iter()
+            .skip(index + 1)
+            .filter(|later| **later != toleration);
+        if !merged
+            .iter()
+            .chain(later)
+            .any(|other| other.covers(toleration))
+        {
+            merged.push(toleration);
+        }
+    }
+    let merged = Json::array(merged.into_iter().map(Toleration::to_json));
+    pod.set_at(PodField::Tolerations.path(), merged);
 }
 
 /// When it stores a pod, the API server adds an expression for each of a term's label keys. Without

@@ -1,11 +1,13 @@
 //! The annotation in which podberth records what it did to a pod. It is a stored format, and anyone
 //! can write it.
 
+use std::collections::HashMap;
+
 use super::field::{Layout, PLACES, PodField};
 use super::meta::{self, MAX_ANNOTATION_BYTES, RECEIPT};
 use super::pod::Pod;
 use super::selector::Tags;
-use super::setting::{self, Setting};
+use super::setting::{self, Identity, Setting};
 use crate::document::{Json, View, write_string};
 
 const VERSION: i64 = 1;
@@ -86,11 +88,18 @@ impl<'r> Receipt<'r> {
     /// The pod as it was before, as far as `is_wanted` lets settings go or come back.
     pub fn undo(&self, pod: &Json, is_wanted: impl Fn(&Setting) -> bool) -> Json<'static> {
         let mut undone = pod.owned();
+        let own: HashMap<Identity, Setting> = setting::all(pod)
+            .into_iter()
+            .map(|it| (it.identity(), it))
+            .collect();
         for credit in self.rules.iter().rev() {
             let added: Vec<&Setting> = credit.added.iter().filter(|it| is_wanted(it)).collect();
             setting::remove_all(&added, &mut undone);
             for setting in credit.replaced.iter().filter(|it| is_wanted(it)) {
-                setting.put_back(&mut undone);
+                // In the pod's own spelling, if it has one: the receipt's may be anything.
+                own.get(&setting.identity())
+                    .unwrap_or(setting)
+                    .put_back(&mut undone);
             }
         }
         let [before, after] =

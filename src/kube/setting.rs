@@ -44,16 +44,16 @@ pub fn identities(settings: &[Setting]) -> HashSet<Identity> {
     settings.iter().map(Setting::identity).collect()
 }
 
-/// Whether two pods have the same, each as often, and in the same terms.
+/// Whether two pods have the same, each as often, and admit the same nodes.
 pub fn are_same(a: &Json, b: &Json) -> bool {
     let sorted = |pod: &Json| {
         let mut settings = all(pod);
         settings.retain(|it| it.place.layout != Layout::Terms);
         let mut identities: Vec<Identity> = settings.iter().map(Setting::identity).collect();
         identities.sort();
-        (identities, canonical(pod.at(&affinity::REQUIRED_TERMS)))
+        identities
     };
-    sorted(a) == sorted(b)
+    sorted(a) == sorted(b) && affinity::are_equivalent(a, b)
 }
 
 /// Those in a value that stands at `path` of a pod, but for variables.
@@ -222,17 +222,19 @@ pub fn remove_all(settings: &[&Setting], pod: &mut Json) {
             Layout::Name if stays("", found) => continue,
             Layout::Name => *found = Json::Null,
             Layout::Terms => {
-                let (mut kept, mut seen) = (Vec::new(), HashSet::new());
-                for mut term in std::mem::take(found).into_items() {
-                    let was_empty = affinity::is_empty(&term);
+                let (mut terms, mut any_emptied) = (std::mem::take(found).into_items(), false);
+                for term in terms.iter_mut().filter(|term| !affinity::is_empty(term)) {
                     for part in TERM_PARTS {
                         thin(term.get_mut(part));
                     }
-                    if was_empty || (!affinity::is_empty(&term) && seen.insert(canonical(&term))) {
-                        kept.push(term);
-                    }
+                    any_emptied |= affinity::is_empty(term);
                 }
-                *found = Json::Array(kept);
+                // An empty term matches no node. It is the pod's own only if the pod had terms.
+                let mut seen = HashSet::new();
+                terms.retain(|term| {
+                    !(any_emptied && affinity::is_empty(term)) && seen.insert(canonical(term))
+                });
+                *found = Json::Array(terms);
             }
             Layout::Variables => {
                 for list in CONTAINER_LISTS {

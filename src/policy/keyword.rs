@@ -75,22 +75,6 @@ pub fn compile_all<T>(
     compiled
 }
 
-/// The same, in the order of `keywords`.
-pub fn compile_in_order<T>(
-    keywords: &[Keyword<T>],
-    map: &Node,
-    values: &Values,
-    problems: &mut Problems,
-) -> Vec<T> {
-    let mut compiled = Vec::new();
-    for keyword in keywords {
-        if let Some(node) = map.find(keyword.field.name) {
-            compiled.extend(keyword.run(node, values, problems));
-        }
-    }
-    compiled
-}
-
 impl<T> Keyword<T> {
     fn run(&self, node: &Node, values: &Values, problems: &mut Problems) -> Option<T> {
         (self.compile)(&mut Operand {

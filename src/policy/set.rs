@@ -115,11 +115,12 @@ fn number(rules: &mut [Rule], next: &mut usize) {
 
 /// In the order in which their keys first appear.
 fn reservations(policies: &[Policy]) -> Vec<Reservation> {
-    let mut by_key: BTreeMap<(&str, bool), Vec<(usize, usize, &Dedicate)>> = BTreeMap::new();
+    // For each key and mode: the rules' numbers, their policies and their actions.
+    let mut by_key: BTreeMap<_, Vec<(usize, usize, &Dedicate)>> = BTreeMap::new();
     for (index, policy) in policies.iter().enumerate() {
         for rule in Rule::flatten(&policy.rules) {
             for dedicate in rule.actions().iter().filter_map(Action::as_dedicate) {
-                let sharing = by_key.entry((&dedicate.key, rule.audit)).or_default();
+                let sharing = by_key.entry((&*dedicate.key, rule.audit)).or_default();
                 sharing.push((rule.number, index, dedicate));
             }
         }

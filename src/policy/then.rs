@@ -24,8 +24,6 @@ const IN_TREE_PLUGINS: [&str; 3] = [
 
 pub static THEN: Shape = record!("then" => fields(&KEYWORDS));
 
-/// A rule's actions run in this order, however they are written. What takes off comes first, and then
-/// what insists.
 static KEYWORDS: [Keyword<Action>; 21] = [
     keyword("remove", &REMOVE, remove),
     keyword("dedicate", &DEDICATE, dedicate),
@@ -112,7 +110,7 @@ const fn setting(name: &'static str, shape: &'static Shape) -> Keyword<Action> {
 
 pub fn compile(node: &Node, values: &Values, problems: &mut Problems) -> Then {
     Then {
-        actions: keyword::compile_in_order(&KEYWORDS, node, values, problems),
+        actions: in_order(keyword::compile_all(&KEYWORDS, node, values, problems)),
         on_conflict: match node.get("onConflict").text() {
             "override" => OnConflict::Override,
             "deny" => OnConflict::Deny,
@@ -120,6 +118,47 @@ pub fn compile(node: &Node, values: &Values, problems: &mut Problems) -> Then {
         },
         treat_as_unset: values.globs(node.get("treatAsUnset"), problems),
         narrow_pinned: node.get("narrowPinned").flag().unwrap_or(false),
+    }
+}
+
+/// As written, except that an action waits for those that could change its result. So the order of
+/// the keys decides only the order of a list's items.
+fn in_order(mut waiting: Vec<Action>) -> Vec<Action> {
+    let mut ordered = Vec::new();
+    while let Some(index) = waiting
+        .iter()
+        .position(|it| !waiting.iter().any(|other| waits_for(it, other)))
+    {
+        ordered.push(waiting.remove(index));
+    }
+    ordered
+}
+
+fn waits_for(action: &Action, other: &Action) -> bool {
+    let constrains = |action: &Action| match action {
+        Action::Dedicate(_) => Some(0),
+        Action::InTree(_) => Some(1),
+        Action::NodeSelector(_) => Some(2),
+        Action::Affinity(_) => Some(3),
+        Action::Remove(_)
+        | Action::Tolerations(_)
+        | Action::TolerationRange(_)
+        | Action::Tags(..)
+        | Action::Env(_)
+        | Action::Spread(_)
+        | Action::Gates(_)
+        | Action::Scalar(..)
+        | Action::Keptn(_)
+        | Action::Warn(_)
+        | Action::Deny(_) => None,
+    };
+    match (action, other) {
+        (Action::Remove(_), _) => false,
+        (_, Action::Remove(_))
+        | (Action::Deny(_), Action::Warn(_))
+        | (Action::Keptn(_), Action::Tags(..) | Action::Scalar(..)) => true,
+        (Action::Warn(_) | Action::Deny(_), _) => other.role().edits(),
+        _ => constrains(other).is_some() && constrains(other) < constrains(action),
     }
 }
 

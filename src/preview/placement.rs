@@ -8,7 +8,6 @@ use crate::kube::field::Layout;
 use crate::kube::setting::{self, Identity, Setting};
 
 /// A setting that one of two pods has and the other lacks. It displays with `+` or `-` in front.
-
 pub struct Difference<'p> {
     pub is_added: bool,
     pub setting: Setting<'p>,

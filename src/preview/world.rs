@@ -135,8 +135,7 @@ impl World {
     ) -> Result<(), Invalid> {
         let objects = &self.cluster.objects;
         defaults::apply(pod, policies.default_toleration_seconds);
-        defaults::apply_priority_class(pod, &objects.priority_classes);
-        defaults::apply_runtime_class(pod, &objects.runtime_classes);
-        Ok(())
+        defaults::apply_priority_class(pod, &objects.priority_classes, false)?;
+        defaults::apply_runtime_class(pod, &objects.runtime_classes, false)
     }
 }

@@ -30,7 +30,10 @@ fn modules() -> BTreeMap<String, String> {
             .trim_end_matches(".rs")
             .trim_end_matches("/mod")
             .replace('/', "::");
-        if name.ends_with("tests") || ["lib", "main", "internals"].contains(&&*name) {
+        if name.ends_with("tests")
+            || name.ends_with(".txt")
+            || ["lib", "main", "internals"].contains(&&*name)
+        {
             continue;
         }
         if Path::new(&path).is_dir() {

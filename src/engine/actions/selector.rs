@@ -8,7 +8,7 @@ use crate::engine::editor::Editor;
 use crate::engine::halt::{Halt, deny};
 use crate::engine::refusal::Refusal;
 use crate::kube::affinity::REQUIRED_TERMS;
-use crate::kube::constraints::NodeConstraints;
+use crate::kube::constraints::{Contradiction, NodeConstraints};
 use crate::kube::field::PodField;
 use crate::policy::action::OnConflict;
 
@@ -25,8 +25,13 @@ pub fn set<'a>(
     };
     if would_write && !editor.current().at(&REQUIRED_TERMS).is_null() {
         let mut constraints = NodeConstraints::of(editor.current());
+        let was_possible = constraints.contradiction().is_none();
         constraints.select(&key, wanted);
-        if let Some(why) = constraints.contradiction() {
+        // A pod that had no node to begin with is not this entry's doing.
+        let is_its_doing = |why: &Contradiction| {
+            was_possible || matches!(why, Contradiction::OnKey(on) if *on == key)
+        };
+        if let Some(why) = constraints.contradiction().filter(is_its_doing) {
             let refusal = Refusal::NoPossibleNode(
                 format!("nodeSelector {key}={wanted} beside its required affinity"),
                 why,

@@ -27,6 +27,7 @@ pub fn add<'a>(editor: &mut Editor<'_, 'a>, wanted: Vec<Json<'a>>) {
             editor.question.policies.default_toleration_seconds,
         );
         let Some(position) = position_for(editor.pod(), wanted, seconds) else {
+            editor.edits.left_out_entry = true;
             continue;
         };
         if let Some(why) = why_useless(editor.pod(), wanted, &position) {

@@ -13,7 +13,7 @@ fn denying(when: &str, spec: &str) -> Case {
 
 #[test]
 fn new_conditions() {
-    let by_name = "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [n]}]}, {matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [n]}]}]}}}";
+    let by_name = "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [x]}]}, {matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [x]}]}]}}}";
     for (test, holding, failing) in [
         (
             "fields: {hostNetwork: 'true'}",
@@ -66,12 +66,12 @@ fn new_conditions() {
         (
             "pinned: true",
             by_name,
-            &by_name.replace("[n]}]}]", "[n, m]}]}]"),
+            &by_name.replace("[x]}]}]", "[x, z]}]}]"),
         ),
         (
             "pinned: false",
             "",
-            "nodeSelector: {kubernetes.io/hostname: n}",
+            "nodeSelector: {kubernetes.io/hostname: x}",
         ),
         (
             "tolerationKeys: {except: [ok]}",

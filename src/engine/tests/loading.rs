@@ -61,7 +61,7 @@ fn what_the_api_server_would_refuse_does_not_load() {
             "needs effect: NoExecute",
         ),
         ("schedulingGates: [{name: a}, {name: a}]", "duplicate gate"),
-        ("env: {1A: b}", "not a valid variable name"),
+        ("env: {A=: b}", "not a valid variable name"),
         ("priorityClassName: High", "not a valid name"),
         (
             "annotations: {kubernetes.io/config.mirror: a}",

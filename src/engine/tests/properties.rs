@@ -68,8 +68,7 @@ fn every_patch_applies_touches_only_its_own_paths_and_settles_in_one_pass() {
             assert_eq!(
                 (second.denial(), &second.patch),
                 (None, &json!([])),
-                "{about}{pod}\n{}",
-                first.pod
+                "{about}{pod}"
             );
 
             // The receipt makes no difference to the pod, nor to `/validate`.
@@ -254,8 +253,11 @@ fn no_receipt_takes_a_constraint_off_a_pod_or_gets_it_refused() {
             ] {
                 let [old, new] =
                     [before, after].map(|spec| spec[list].as_array().cloned().unwrap_or_default());
-                let may_yield =
-                    list != "schedulingGates" && (writes(list) || about.contains("dedicate"));
+                let may_yield = list != "schedulingGates"
+                    && (writes(list)
+                        || ["dedicate", "inTree", "tolerationRange", "nodeSelector"]
+                            .iter()
+                            .any(|action| about.contains(action)));
                 assert!(
                     may_yield || old.iter().all(|item| new.contains(item)),
                     "{about}{pod}"
@@ -265,17 +267,19 @@ fn no_receipt_takes_a_constraint_off_a_pod_or_gets_it_refused() {
                     "{about}{pod}"
                 );
             }
-            // A node that the pod could not use becomes usable only by a label that the policy selects on.
-            let (own, given) = (possible_nodes(&pod), receipt_keys(&forged.pod));
-            for (name, labels) in possible_nodes(&forged.pod) {
-                let is_alike = |(own_name, own): &(&str, Value)| {
-                    (*own_name == name || given.contains("metadata.name"))
-                        && ["a", "x.io/b"].iter().all(|key| {
-                            own[key] == labels[key] || given.contains(&format!("\"{key}\""))
-                        })
-                };
+            // Every node that it can now use meets all that it asked, but on labels that the policy selects by.
+            let (mut asked, given) = (pod.clone(), receipt_keys(&forged.pod));
+            for key in ["a", "x.io/b"]
+                .into_iter()
+                .filter(|key| given.contains(&format!("\"{key}\"")))
+            {
+                waive(&mut asked["spec"], key);
+            }
+            let allowed = possible_nodes(&asked);
+            for (name, mut labels) in possible_nodes(&forged.pod) {
+                labels["t"] = Value::Null;
                 assert!(
-                    own.iter().any(is_alike) || (own.is_empty() && !given.is_empty()),
+                    allowed.contains(&(name, labels)),
                     "{about}{pod}\n{}",
                     forged.pod
                 );
@@ -284,6 +288,18 @@ fn no_receipt_takes_a_constraint_off_a_pod_or_gets_it_refused() {
         }
     }
     assert!(yielded > 50, "{yielded}");
+}
+
+/// Takes the entry with this key out of a selector, and makes each requirement on it one that always holds.
+fn waive(value: &mut Value, key: &str) {
+    if value["key"] == key {
+        *value = json!({"key": "absent", "operator": "DoesNotExist"});
+    } else if let Some(fields) = value.as_object_mut() {
+        fields.remove(key);
+        fields.values_mut().for_each(|field| waive(field, key));
+    } else if let Some(items) = value.as_array_mut() {
+        items.iter_mut().for_each(|item| waive(item, key));
+    }
 }
 
 /// The constraints on nodes that the policy's own rules set, by the pod's new receipt.

@@ -117,7 +117,7 @@ fn a_pod_that_grows_during_admission_ends_in_one_pool() {
         .get("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/podberth");
     let cluster = yaml(&read(&grower.kubeconfig))["clusters"][0]["cluster"].take();
     later["metadata"] = json!({"name": "z"});
-    later["webhooks"][0]["clientConfig"] = json!({"url": cluster["server"], "caBundle": STANDARD.encode(read(text(&cluster["certificate-authority"])))});
+    later["webhooks"][0]["clientConfig"] = json!({"url": cluster["server"], "caBundle": STANDARD.encode(read(&grower.scratch.path("ca.crt")))});
     bench.plane.apply(&later.to_string());
     let _webhook = bench.serve(&pools("", "deny"));
     assert_large(&eventually("the later webhook is called", || {
