@@ -1,5 +1,6 @@
 //! Entry points for the fuzzers and the benchmark. Each parser's function panics if an invariant breaks.
 
+use crate::engine::{Endpoint, Splitting};
 use std::sync::LazyLock;
 use std::time::Instant;
 
@@ -7,7 +8,6 @@ use crate::admit::{Admission, Patience};
 use crate::cluster::Cluster;
 use crate::cluster::keptn::KeptnWrites;
 use crate::document::{self, Json, View};
-use crate::engine::Endpoint;
 use crate::kube::field::PodField;
 use crate::kube::kind::Kind;
 use crate::kube::meta::RECEIPT;
@@ -43,6 +43,11 @@ impl Decider {
         })
     }
 
+    /// `None` if the policy does not load.
+    pub fn of_policy(text: &str) -> Option<Self> {
+        Self::of(&[Source::Policy(file(text.as_bytes()))])
+    }
+
     fn of(sources: &[Source]) -> Option<Self> {
         let mut cluster = Cluster::default();
         let namespace = r#"{"metadata":{"name":"team-a","annotations":{"keptn.sh/lifecycle-toolkit":"enabled"}}}"#;
@@ -74,6 +79,7 @@ impl Decider {
             patience: Patience::Wait,
             writes: KeptnWrites::Record,
             receipts: self.receipts,
+            splitting: Splitting::Gate,
             trace: None,
         }
     }
@@ -149,7 +155,7 @@ pub fn policy(bytes: &[u8]) {
     {
         decider.exercise(SAMPLE_REVIEW);
         drop((
-            lint::warnings(&decider.policies, &[]),
+            lint::warnings(&decider.policies, &decider.cluster.objects),
             Needs::of([&decider.policies]),
         ));
     }

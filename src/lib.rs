@@ -25,6 +25,8 @@ mod preview;
 
 mod server;
 
+mod releaser;
+
 mod admit;
 
 mod pki;
@@ -44,6 +46,8 @@ mod system;
 mod engine;
 
 mod policy;
+
+mod split;
 
 mod keptn;
 

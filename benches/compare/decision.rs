@@ -108,3 +108,26 @@ pub fn ten_times_the_input() {
         );
     }
 }
+
+/// 10,000 rules, of the kinds whose cost could grow faster than their number.
+pub fn loading() {
+    for (what, mode, then) in [
+        ("selectors", "enforce", "{nodeSelector: {pool: p#}}"),
+        ("audit rules", "audit", "{labels: {k#: a}}"),
+        (
+            "env with deny",
+            "enforce",
+            "{env: {V#: a}, onConflict: deny}",
+        ),
+    ] {
+        let policies = [1000, 10_000].map(|count| {
+            let rule = format!("\n  - {{name: r#, mode: {mode}, when: {{namespace: {{names: [n#]}}}}, then: {then}}}");
+crate::support::policy(&(0..count).map(|n| rule.replace('#', &n.to_string())).collect::<String>())
+        });
+        let [few, many] = interleaved(3, |which| {
+            microseconds(|| Decider::of_policy(&policies[which]).unwrap()) / 1e3
+        });
+        let many = many.show(&format!("10,000 {what}: ms to load"));
+        ratio("10,000 / 1,000", many / few.quantile(0.5));
+    }
+}

@@ -1,5 +1,8 @@
 //! Takes a review from its bytes to its reply.
 
+use super::release::{self, Foresight};
+use crate::engine::{self, Decision, Endpoint, Facts, Pending, Question, Splitting};
+use crate::kube::controller::User;
 use std::time::Instant;
 
 use super::failure::Failure;
@@ -11,7 +14,6 @@ use crate::cluster::Cluster;
 use crate::cluster::keptn::{self, KeptnWrites, WriteError};
 use crate::document::Json;
 use crate::engine::fact::{Fact, Outage, Want};
-use crate::engine::{self, Decision, Endpoint, Facts, Pending, Question};
 use crate::kube::reply::Denial;
 use crate::kube::review::Review;
 use crate::objects::Objects;
@@ -30,6 +32,7 @@ pub struct Admission<'a> {
     pub patience: Patience,
     pub writes: KeptnWrites,
     pub receipts: bool,
+    pub splitting: Splitting<'a>,
     /// The caller's trace, to be continued.
     pub trace: Option<Context>,
 }
@@ -50,6 +53,8 @@ pub struct Answer {
     pub reply: String,
     /// The objects that were, or would be, written.
     pub written: Vec<Json<'static>>,
+    /// The namespace in which a pod may be about to wait at the split's gate.
+    pub gated_in: Option<String>,
 }
 
 impl<'a> Admission<'a> {
@@ -78,9 +83,14 @@ impl<'a> Admission<'a> {
             // The worker that takes over reports it.
             Err(Failure::MustWait | Failure::Malformed(_)) => {}
         }
+        let decision = decided?;
+        let is_gated = (decision.offer.is_some() && self.splitting == Splitting::Gate)
+            || release::will_be_released(&review);
+        let will_wait = is_gated && decision.denial().is_none() && !review.is_dry_run();
         Ok(Answer {
-            reply: decided?.reply(&review),
+            reply: decision.reply(&review),
             written,
+            gated_in: will_wait.then(|| review.namespace().to_owned()),
         })
     }
 
@@ -89,7 +99,28 @@ impl<'a> Admission<'a> {
     where
         'a: 'r,
     {
-        self.decide_with(review, explain, None)
+        let mut decision = self.decide_with(review, explain, None)?;
+        if self.endpoint == Endpoint::Validate
+            && decision.denial().is_none()
+            && release::will_be_released(review)
+        {
+            let releaser = User::service_account(self.cluster.own_namespace(), "podberth");
+            release::judge_ahead(review, &mut decision, &releaser, |review, endpoint| {
+                let admission = Admission {
+                    endpoint,
+                    receipts: false,
+                    splitting: Splitting::Gate,
+                    ..self
+                };
+                let decision = admission.decide_with(review, false, None)?;
+                Ok(Foresight {
+                    denial: decision.denial().cloned(),
+                    offer: decision.offer,
+                    warnings: decision.warnings,
+                })
+            })?;
+        }
+        Ok(decision)
     }
 
     /// For a pod that does not exist yet, and neither may its owners.
@@ -125,6 +156,7 @@ impl<'a> Admission<'a> {
             endpoint: self.endpoint,
             explain,
             receipts: self.receipts,
+            splitting: self.splitting,
         };
         let namespace = review.namespace();
         let mut facts = Facts::default();

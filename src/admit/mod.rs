@@ -2,6 +2,7 @@
 
 mod driver;
 mod failure;
+mod release;
 mod report;
 mod workload;
 

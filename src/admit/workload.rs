@@ -4,7 +4,7 @@
 use super::failure::Failure;
 use crate::document::Json;
 use crate::engine::{Decision, Endpoint};
-use crate::kube::controller::{self, Made, User};
+use crate::kube::controller::{self, Made, Member, User};
 use crate::kube::field::{POD, PodField};
 use crate::kube::kind::{Kind, Workload};
 use crate::kube::review::Review;
@@ -48,8 +48,13 @@ pub fn warnings(
     if !is_new || review.resource.is_subresource || POD.check(template).is_err() {
         return Ok(Vec::new());
     }
-    let Made { mut pod, between } =
-        controller::make_pod(kind, &review.object, template, review.namespace());
+    let Made { mut pod, between } = controller::make_pod(
+        kind,
+        &review.object,
+        template,
+        review.namespace(),
+        Member::first(kind, &review.object),
+    );
     defaults::apply(&mut pod, policies.default_toleration_seconds);
     let mut owners = Objects::default();
     for (kind, object) in between.into_iter().chain([(kind, review.object.owned())]) {

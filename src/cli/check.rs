@@ -1,5 +1,12 @@
 //! `podberth check`
 
+use super::installed::Install;
+use crate::document::{FileProblem, Invalid, Json, Node, to_yaml};
+use crate::engine::Endpoint;
+use crate::kube::kind::Workload;
+use crate::preview::fleet::Fleet;
+use crate::preview::subject::Subject;
+use crate::preview::world::World;
 use serde::Serialize;
 
 use super::args::{Args, Command, Flag};
@@ -9,9 +16,6 @@ use super::output::{counted, diagnose, print, print_json};
 use super::sources;
 use super::terminal::{Report, Style};
 use crate::config::origins::Origin;
-use crate::document::{FileProblem, Invalid, Node, to_yaml};
-use crate::engine::Endpoint;
-use crate::kube::kind::Kind;
 use crate::policy::PolicySet;
 use crate::policy::grammar::POLICY;
 use crate::policy::load::{self, Loaded};
@@ -22,7 +26,8 @@ pub const COMMAND: Command = Command {
     name: "check",
     summary: "Load a policy, warn of likely mistakes, and list what it needs from the cluster",
     operands: "[PATH...]",
-    details: "A PATH is the same as --policy PATH. Errors go to stderr as file:line:column, with exit status 2.\n\
+    details: "A PATH is the same as --policy PATH. With none, it checks what is piped in, or else the installed policy.\n\
+              Errors go to stderr as file:line:column, with exit status 2.\n\
               Given Nodes, it also warns of tolerations and selectors that fit none of them.",
     flags: &[
         sources::FLAGS,
@@ -49,6 +54,7 @@ struct CheckOptions {
 
 /// What `check` finds.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct CheckReport {
     rules: usize,
     warnings: Vec<String>,
@@ -57,6 +63,8 @@ struct CheckReport {
     digest: String,
     /// What `serve` has to be run with.
     flags: Vec<NeededFlag>,
+    /// Whether `/validate` would have nothing to do.
+    mutate_only: bool,
 }
 
 /// A flag of `serve`, and why the policy needs it.
@@ -91,6 +99,13 @@ impl CheckOptions {
             .sources
             .policies
             .extend(args.operands.iter().map(|path| Origin::Policy(path.into())));
+        if world.sources.policies.is_empty()
+            && !args.has(SCHEMA)
+            && !world.sources.names_a_cluster()
+            && inputs::has_piped_input()
+        {
+            world.sources.policies.push(Origin::Policy("-".into()));
+        }
         Ok(Self {
             world,
             format: ReportFormat::parse(args)?,
@@ -107,28 +122,49 @@ fn run(args: &Args) -> Result<Status, CommandError> {
         print(&schema::policy().pretty())?;
         return Ok(Status::Success);
     }
+    let Install {
+        sources,
+        deployment,
+    } = options.world.install()?;
     let Loaded {
         set,
         documents,
         mut warnings,
-    } = load::load(&sources::read(&options.world.sources.policies)?)?;
+    } = load::load(&sources)?;
     let mut world = options.world.open(Connect::IfInEnvironment)?;
-    world.list(Kind::Node);
+    world.list_nodes();
     inputs::print_notes(&mut world);
-    warnings.extend(lint::warnings(&set, &world.nodes()));
+    warnings.extend(lint::warnings(&set, &world.cluster.objects));
+    let mut warnings: Vec<String> = warnings.iter().map(FileProblem::to_string).collect();
+    warnings.extend(deployment.and_then(|deployment| why_homeless(deployment, &world, &set)));
     if options.prints_policies {
         for warning in &warnings {
             diagnose(warning);
         }
         print_policies(&documents, options.format)?;
     } else {
-        let report = CheckReport::of(&set, &warnings);
+        let report = CheckReport::of(&set, warnings.clone());
         match options.format {
             ReportFormat::Text => report.print()?,
             ReportFormat::Json => print_json(&report)?,
         }
     }
     Ok(Status::finding_if(options.strict && !warnings.is_empty()))
+}
+
+/// If podberth's own pods fit no node.
+fn why_homeless(deployment: Json<'static>, world: &World, set: &PolicySet) -> Option<String> {
+    let template = deployment.at(Workload::Deployment.template_path()).clone();
+    let own = Subject::of_workload(Workload::Deployment, deployment, template, &world.namespace);
+    let fleet = Fleet::new(&world.cluster.objects, set);
+    let outlook = fleet.outlook(&world.constraints(&own, &own.pod));
+    (fleet.is_known() && outlook.is_nowhere()).then(|| {
+        format!(
+            "{}: warning: podberth itself fits none of the nodes: {}",
+            own.title(),
+            outlook.why_not
+        )
+    })
 }
 
 /// In a form that this build can read back.
@@ -147,7 +183,7 @@ fn print_policies(documents: &[Node], format: ReportFormat) -> Result<(), Comman
 }
 
 impl CheckReport {
-    fn of(set: &PolicySet, warnings: &[FileProblem]) -> Self {
+    fn of(set: &PolicySet, warnings: Vec<String>) -> Self {
         let needs = Needs::of([set]);
         let mut rbac = Vec::new();
         for ((group, resource), verbs) in &needs.rights {
@@ -185,11 +221,22 @@ impl CheckReport {
                 reason,
             });
         }
+        if needs.splits {
+            flags.push(NeededFlag {
+                flag: "--split",
+                reason: "without it, a split's pods go to its first pool; components/split sets it"
+                    .to_owned(),
+            });
+        }
         Self {
             digest: set.digest.clone(),
             flags,
             rules: set.rules().len(),
-            warnings: warnings.iter().map(FileProblem::to_string).collect(),
+            warnings,
+            mutate_only: needs
+                .registrations
+                .keys()
+                .all(|(endpoint, _)| *endpoint == Endpoint::Mutate),
             rbac,
             registrations,
         }
@@ -244,6 +291,11 @@ impl CheckReport {
         report.table(&rows);
         if rows.is_empty() {
             report.line(Style::Plain, "  none");
+        } else if self.mutate_only {
+            report.line(
+                Style::Dim,
+                "  Nothing needs /validate, so components/mutate-only will do.",
+            );
         }
         if !self.flags.is_empty() {
             report.heading("Flags of serve");

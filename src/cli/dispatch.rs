@@ -1,5 +1,6 @@
 //! Finds the command, and turns how it ends into an exit status.
 
+use super::ungate;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
@@ -9,7 +10,7 @@ use super::output::{diagnose, print};
 use super::{certs, check, explain, mutate, plan, review, serve, test};
 use crate::document::{did_you_mean, quoted};
 
-const COMMANDS: [&Command; 8] = [
+const COMMANDS: [&Command; 9] = [
     &serve::COMMAND,
     &check::COMMAND,
     &explain::COMMAND,
@@ -18,6 +19,7 @@ const COMMANDS: [&Command; 8] = [
     &test::COMMAND,
     &review::COMMAND,
     &certs::COMMAND,
+    &ungate::COMMAND,
 ];
 
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {

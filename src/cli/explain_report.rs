@@ -1,23 +1,27 @@
 //! What `explain` prints.
 
+use super::explain_nodes::{NodeVerdict, Scene};
+use crate::engine::{Endpoint, Outcome};
+use crate::kube::patch::{Draft, PatchOp};
+use crate::kube::setting;
+use crate::preview::trial::{Refuser, Trial, TrialStep};
+use crate::preview::unjudged::Unjudged;
 use serde::Serialize;
+use std::collections::HashMap;
 
 use super::error::CommandError;
 use super::output::counted;
 use super::terminal::{Report, Style};
 use crate::document::Json;
-use crate::engine::Outcome;
-use crate::kube::node::ClusterNode;
-use crate::kube::patch::PatchOp;
 use crate::policy::{PolicySet, Rule};
-use crate::preview::subject::Subject;
-use crate::preview::trial::{Trial, TrialStep};
-use crate::preview::{diff, pools};
+use crate::preview::diff;
 
 /// One explanation for each pod or workload of the input.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ExplainReport {
     pub pods: Vec<Explanation>,
+    pub not_judged: Vec<Unjudged>,
 }
 
 /// What became of one pod, and why.
@@ -29,7 +33,19 @@ pub struct Explanation {
     warnings: Vec<String>,
     rules: Vec<RuleRow>,
     patch: Vec<PatchRow>,
-    pools: Vec<PoolRow>,
+    #[serde(flatten)]
+    pub nodes: NodeVerdict,
+    /// How many of the workload's come out this way.
+    pub pods: usize,
+    /// Which of them is shown, where they differ.
+    pub example: Option<String>,
+    pub split: Option<String>,
+    pool: Option<String>,
+    /// With neither a template nor a receipt, what the owner wrote is a guess.
+    pub guessed: bool,
+    /// The registration does not show it to podberth.
+    #[serde(rename = "leftOut")]
+    is_left_out: bool,
     #[serde(skip)]
     bound_to: Option<String>,
     #[serde(skip)]
@@ -39,7 +55,8 @@ pub struct Explanation {
 /// Who refused the pod, in which words.
 #[derive(Serialize)]
 struct DenialRow {
-    endpoint: &'static str,
+    #[serde(rename = "endpoint", serialize_with = "refuser_name")]
+    refuser: Refuser,
     message: String,
 }
 
@@ -66,16 +83,8 @@ struct PatchRow {
     value: Option<Json<'static>>,
 }
 
-/// Whether some nodes can take the pod, before and after the policy.
-#[derive(Serialize)]
-struct PoolRow {
-    name: String,
-    nodes: Vec<String>,
-    before: bool,
-    after: bool,
-    reason: Option<String>,
-    #[serde(skip)]
-    reason_before: Option<String>,
+fn refuser_name<S: serde::Serializer>(refuser: &Refuser, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(refuser.name())
 }
 
 fn outcome_name<S: serde::Serializer>(outcome: &Outcome, serializer: S) -> Result<S::Ok, S::Error> {
@@ -85,57 +94,82 @@ fn outcome_name<S: serde::Serializer>(outcome: &Outcome, serializer: S) -> Resul
 impl ExplainReport {
     pub fn print(&self) -> Result<(), CommandError> {
         let mut report = Report::new();
-        for (index, explanation) in self.pods.iter().enumerate() {
-            let gap = if index > 0 { "\n" } else { "" };
-            report.line(Style::Bold, &format!("{gap}{}", explanation.object));
+        for explanation in &self.pods {
+            report.heading(&explanation.object);
+            if self
+                .pods
+                .iter()
+                .filter(|other| other.object == explanation.object)
+                .count()
+                > 1
+            {
+                let which = explanation
+                    .example
+                    .as_ref()
+                    .map(|example| format!(", such as {example}"))
+                    .or(explanation
+                        .pool
+                        .as_ref()
+                        .map(|pool| format!(", in pool {pool}")));
+                report.line(
+                    Style::Plain,
+                    &format!(
+                        "For {}{}:",
+                        counted(explanation.pods, "pod"),
+                        which.unwrap_or_default()
+                    ),
+                );
+            }
             explanation.write(&mut report);
+        }
+        for Unjudged { object, reason } in &self.not_judged {
+            report.heading(&format!("Not judged: {object}: {reason}"));
         }
         report.finish()
     }
 }
 
 impl Explanation {
-    pub fn of(
-        subject: &Subject,
-        trial: Trial,
-        policies: &PolicySet,
-        nodes: &[&ClusterNode],
-    ) -> Self {
-        let mut pools = Vec::new();
-        if trial.denial.is_none() {
-            for pool in pools::of(nodes, &trial.before, &trial.after) {
-                pools.push(PoolRow {
-                    name: pool.name,
-                    nodes: pool.nodes.into_iter().map(str::to_owned).collect(),
-                    before: pool.before.is_none(),
-                    after: pool.after.is_none(),
-                    reason: pool.after,
-                    reason_before: pool.before,
-                });
-            }
-        }
+    /// `pool` is the one of its split to show it in.
+    pub fn of(scene: Scene, trial: &Trial, pool: Option<&str>) -> Self {
+        let (subject, released) = (scene.stored.unwrap_or(scene.subject), trial.released(pool));
         let patch_row = |operation: &PatchOp| PatchRow {
             op: operation.verb(),
             path: operation.pointer(),
             value: operation.value().map(Json::owned),
         };
+        let diff = if subject.is_stored_pod() || trial.pending_split().is_some() {
+            let mut draft = Draft::new(&trial.before);
+            setting::adopt(&mut draft, &released);
+            diff::unified(&trial.before, draft.current())
+        } else {
+            diff::unified(&subject.written, &trial.placed(subject))
+        };
         Self {
             object: subject.title(),
             allowed: trial.denial.is_none(),
-            rules: policies
-                .rules()
-                .into_iter()
-                .map(|rule| RuleRow::of(rule, &trial))
-                .collect(),
+            rules: RuleRow::all(scene.policies, trial),
             patch: trial.patch.iter().map(patch_row).collect(),
-            pools,
+            nodes: if trial.denial.is_none() {
+                NodeVerdict::of(scene, &trial.before, &released)
+            } else {
+                NodeVerdict::default()
+            },
+            pods: 1,
+            example: None,
+            split: None,
+            pool: pool.map(str::to_owned),
+            guessed: false,
+            is_left_out: Endpoint::ALL
+                .iter()
+                .all(|endpoint| !scene.world.calls(*endpoint, &trial.before)),
             bound_to: subject.bound_to.clone(),
-            diff: diff::unified(&subject.written, &trial.placed(subject)),
-            denial: trial.denial.map(|(endpoint, message)| DenialRow {
-                endpoint: endpoint.name(),
-                message,
-            }),
-            warnings: trial.warnings,
+            diff,
+            denial: trial
+                .denial
+                .clone()
+                .map(|(refuser, message)| DenialRow { refuser, message }),
+            warnings: trial.warnings.clone(),
         }
     }
 
@@ -145,6 +179,21 @@ impl Explanation {
                 Style::Dim,
                 &format!("It is on {node}, and is judged as if it were created again."),
             );
+        }
+        if self.guessed {
+            report.line(
+                Style::Dim,
+                "With no template or receipt to go by, what its owner wrote is a guess.",
+            );
+        }
+        if self.is_left_out {
+            report.line(
+                Style::Yellow,
+                "The registration does not show it to podberth, so no rule applies.",
+            );
+        }
+        if let Some(split) = &self.split {
+            report.line(Style::Plain, &format!("Split: {split}"));
         }
         report.heading("Rules");
         report.table(&self.rules.iter().map(RuleRow::cells).collect::<Vec<_>>());
@@ -162,52 +211,48 @@ impl Explanation {
             report.line(Style::Yellow, &format!("  warning: {warning}"));
         }
         match &self.denial {
-            Some(DenialRow { endpoint, message }) => {
-                report.line(Style::Red, &format!("  denied by /{endpoint}: {message}"))
-            }
+            Some(DenialRow {
+                refuser: Refuser::Webhook(endpoint),
+                message,
+            }) => report.line(
+                Style::Red,
+                &format!("  denied by /{}: {message}", endpoint.name()),
+            ),
+            Some(DenialRow {
+                refuser: Refuser::ApiServer,
+                message,
+            }) => report.line(
+                Style::Red,
+                &format!("  denied by the API server: {message}"),
+            ),
             None => report.line(Style::Green, "  allowed by /mutate and /validate"),
         }
-        if !self.pools.is_empty() {
-            self.write_pools(report);
-        }
-    }
-
-    fn write_pools(&self, report: &mut Report) {
-        let header = ["POOL", "NODES", "BEFORE", "AFTER", "WHY NOT"];
-        let mut rows = vec![(Style::Dim, header.map(str::to_owned).to_vec())];
-        let (mut all, mut before, mut after) = (0, 0, 0);
-        for pool in &self.pools {
-            all += pool.nodes.len();
-            if pool.before {
-                before += pool.nodes.len();
-            }
-            if pool.after {
-                after += pool.nodes.len();
-            }
-            rows.push(pool.cells());
-        }
-        report.heading(&format!(
-            "Nodes: {after} of {all} can take it, {before} before the policy"
-        ));
-        report.table(&rows);
-        let how = "by taints, selectors and node affinity, not by free capacity or other pods";
-        report.line(
-            Style::Dim,
-            &format!("  Judged on {} {how}.", counted(all, "node")),
-        );
+        self.nodes.write(report);
     }
 }
 
 impl RuleRow {
-    fn of(rule: &Rule, trial: &Trial) -> Self {
+    fn all(policies: &PolicySet, trial: &Trial) -> Vec<Self> {
+        let mut steps: HashMap<usize, Vec<&TrialStep>> = HashMap::new();
+        for step in &trial.steps {
+            steps.entry(step.rule).or_default().push(step);
+        }
+        policies
+            .rules()
+            .into_iter()
+            .map(|rule| Self::of(rule, steps.remove(&rule.number).unwrap_or_default(), trial))
+            .collect()
+    }
+
+    fn of(rule: &Rule, steps: Vec<&TrialStep>, trial: &Trial) -> Self {
         let rank = |step: &&TrialStep| match step.outcome {
             Outcome::Denied | Outcome::Audited => 0,
             Outcome::Entered if !rule.is_group() => 2,
             Outcome::Changed | Outcome::Matched | Outcome::Entered | Outcome::NotMatched => 1,
             Outcome::Skipped => 3,
         };
-        let steps = trial.steps.iter().filter(|step| step.rule == rule.number);
-        let (outcome, reason) = match steps.min_by_key(rank) {
+
+        let (outcome, reason) = match steps.into_iter().min_by_key(rank) {
             Some(step) => (step.outcome, &*step.reason),
             None if trial.denial.is_some() || rule.depth == 0 => (Outcome::Skipped, "not reached"),
             None => (Outcome::Skipped, "its group did not apply"),
@@ -241,27 +286,5 @@ impl RuleRow {
             style,
             vec![word.to_owned(), name, location, self.reason.clone()],
         )
-    }
-}
-
-impl PoolRow {
-    fn cells(&self) -> (Style, Vec<String>) {
-        let nodes = match &*self.nodes {
-            [first, _, _, ..] => format!("{first} and {} more", self.nodes.len() - 1),
-            few => few.join(", "),
-        };
-        let why = match (&self.reason, &self.reason_before) {
-            (Some(why), _) => why.clone(),
-            (None, Some(why)) => format!("(before: {why})"),
-            (None, None) => String::new(),
-        };
-        let [before, after] =
-            [self.before, self.after].map(|fits| if fits { "yes" } else { "no" }.to_owned());
-        let style = if self.after {
-            Style::Green
-        } else {
-            Style::Plain
-        };
-        (style, vec![self.name.clone(), nodes, before, after, why])
     }
 }

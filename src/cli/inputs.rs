@@ -1,6 +1,11 @@
 //! The flags and inputs that `mutate`, `explain`, `plan`, `check` and `test` share.
 
-use std::io::IsTerminal;
+use super::installed::Install;
+use super::sources;
+use crate::cluster::{address, kubeconfig};
+use crate::objects;
+use crate::policy::PolicySet;
+use std::io::{BufRead, IsTerminal};
 use std::path::Path;
 use std::time::Instant;
 
@@ -8,11 +13,10 @@ use super::args::{Args, Flag};
 use super::error::{CommandError, usage};
 use super::output::diagnose;
 use super::sources::Sources;
-use crate::cluster::address;
 use crate::document::{Invalid, Node, Position, quoted};
 use crate::kube::controller::User;
 use crate::kube::kind::{Kind, Workload};
-use crate::objects::{MAX_FILE_BYTES, Manifest};
+use crate::objects::Manifest;
 use crate::preview::PreviewError;
 use crate::preview::world::{CALL_TIMEOUT, World};
 use crate::system::files;
@@ -97,6 +101,27 @@ impl WorldOptions {
         })
     }
 
+    /// The policies that the flags name, or else those that the cluster runs.
+    pub fn install(&self) -> Result<Install, CommandError> {
+        if self.uses_installed_policy()
+            && let Some(install) = Install::in_cluster(&self.sources.connect()?.client)?
+        {
+            diagnose("note: no policy is named, so the installed one is used");
+            return Ok(install);
+        }
+        Install::among(sources::read(&self.sources.policies)?)
+    }
+
+    pub fn policies(&self) -> Result<PolicySet, CommandError> {
+        sources::load_aloud(&self.install()?.sources)
+    }
+
+    fn uses_installed_policy(&self) -> bool {
+        self.sources.policies.is_empty()
+            && !self.offline
+            && (self.sources.names_a_cluster() || !kubeconfig::default_paths().is_empty())
+    }
+
     pub fn open(&self, connect: Connect) -> Result<World, CommandError> {
         let is_implied = match connect {
             Connect::Never => false,
@@ -107,11 +132,19 @@ impl WorldOptions {
             Connect::Always => true,
         };
         let mut world = World::default();
+        let is_implied = is_implied
+            || (!matches!(connect, Connect::Never)
+                && self.sources.objects.is_empty()
+                && self.uses_installed_policy());
         if !self.offline && (is_implied || self.sources.names_a_cluster()) {
             world.cluster.live = Some(self.sources.connect()?);
         }
         for path in &self.sources.objects {
             world.read_objects(path)?;
+        }
+        // A test case's objects are only those that it needs.
+        if !matches!(connect, Connect::Never) {
+            world.take_as_whole();
         }
         let of_context = world
             .cluster
@@ -146,26 +179,32 @@ impl WorldOptions {
         } else {
             Connect::IfInEnvironment
         })?;
+        if operands
+            .iter()
+            .all(|operand| live_object(operand).is_some())
+            && is_live
+        {
+            world.scope = world.namespace.clone();
+        }
         let mut inputs = Vec::new();
         for operand in or_stdin(operands) {
             if let Some((kind, name)) = live_object(operand) {
                 inputs.push(Input {
                     name: operand.to_owned(),
-                    documents: vec![fetch(&world, kind, name)?],
+                    documents: vec![fetch(&world, kind, &world.namespace, name)?],
                 });
                 continue;
             }
             for path in files::expand(operand.as_ref())? {
+                let (documents, notes) = objects::read_whole(&path)?;
+                world.notes.extend(notes);
                 inputs.push(Input {
                     name: files::name(&path),
-                    documents: files::read_documents(&path, MAX_FILE_BYTES)?,
+                    documents,
                 });
             }
         }
         for Input { name, documents } in &inputs {
-            if documents.is_empty() {
-                world.note_empty(name);
-            }
             for manifest in documents.iter().flat_map(Manifest::all_in) {
                 world
                     .learn_if_useful(manifest)
@@ -185,9 +224,15 @@ pub fn or_stdin(operands: &[String]) -> Vec<&str> {
     }
 }
 
+/// It waits for a pipe's first byte, or its end.
+pub fn has_piped_input() -> bool {
+    let stdin = std::io::stdin();
+    !stdin.is_terminal() && stdin.lock().fill_buf().is_ok_and(|start| !start.is_empty())
+}
+
 pub fn print_notes(world: &mut World) {
     for note in world.take_notes() {
-        diagnose(format_args!("note: {note}"));
+        diagnose(note);
     }
 }
 
@@ -210,17 +255,17 @@ fn live_object(operand: &str) -> Option<(Kind, &str)> {
     Some((kind, name))
 }
 
-fn fetch(world: &World, kind: Kind, name: &str) -> Result<Node, CommandError> {
+pub fn fetch(world: &World, kind: Kind, namespace: &str, name: &str) -> Result<Node, CommandError> {
     let what = format!("{}/{name}", kind.api().plural);
     let Some(live) = &world.cluster.live else {
         return Err(usage(format!("{what} needs a cluster")));
     };
-    let path = address::of(kind, &world.namespace, name);
+    let path = address::of(kind, namespace, name);
     match live.client.get(&path, Instant::now() + CALL_TIMEOUT) {
         Ok(Some(object)) => Ok(Node::from_json(Position::START, &object)),
         Ok(None) => Err(usage(format!(
             "{what} is not in namespace {}; -n names another",
-            quoted(&world.namespace)
+            quoted(namespace)
         ))),
         Err(error) => Err(CommandError::Api(what, error)),
     }

@@ -7,23 +7,25 @@ use super::output::{diagnose, print};
 use super::sources;
 use super::terminal::{Report, Style};
 use crate::document::{Invalid, Json, Node, to_yaml};
+use crate::kube::controller::Member;
 use crate::kube::field::{PodField, ScalarField};
 use crate::kube::meta::OBJECT;
 use crate::kube::patch::{self, Change, Draft, PatchOp, Path};
 use crate::objects::Manifest;
 use crate::policy::PolicySet;
-use crate::preview::diff;
 use crate::preview::needs::Needs;
 use crate::preview::subject::Subject;
 use crate::preview::trial::{Trial, Trier};
+use crate::preview::unjudged::Unjudged;
 use crate::preview::world::World;
+use crate::preview::{diff, placement};
 
 pub const COMMAND: Command = Command {
     name: "mutate",
     summary: "Place the pods and pod templates in manifests",
     operands: "[FILE...]",
     details: "Reads FILEs or standard input. Other documents pass through, and key order is kept; comments are not.\n\
-              A pod that would be denied passes through unchanged, with the reason on stderr and exit status 1.",
+              A pod that would be denied, or a template that cannot say what the policy does, passes through unchanged, with the reason on stderr and exit status 1.",
     flags: &[sources::FLAGS, inputs::FLAGS, &[OUTPUT, WITH_DEFAULTS]],
     run,
 };
@@ -74,7 +76,7 @@ struct Placer<'p> {
     needs: Needs,
     world: World,
     with_defaults: bool,
-    any_denied: bool,
+    any_left: bool,
 }
 
 impl MutateOptions {
@@ -95,14 +97,14 @@ impl MutateOptions {
 
 fn run(args: &Args) -> Result<Status, CommandError> {
     let options = MutateOptions::parse(args)?;
-    let policies = &sources::policies(&options.world.sources.policies)?;
+    let policies = &options.world.policies()?;
     let (world, inputs) = options.world.open_with_inputs(&args.operands)?;
     let mut placer = Placer {
         policies,
         needs: Needs::of([policies]),
         world,
         with_defaults: options.with_defaults,
-        any_denied: false,
+        any_left: false,
     };
     let mut placed = Vec::new();
     for input in &inputs {
@@ -112,7 +114,7 @@ fn run(args: &Args) -> Result<Status, CommandError> {
     }
     inputs::print_notes(&mut placer.world);
     print_all(placed, options.format)?;
-    Ok(Status::finding_if(placer.any_denied))
+    Ok(Status::finding_if(placer.any_left))
 }
 
 impl Placer<'_> {
@@ -126,7 +128,16 @@ impl Placer<'_> {
             if let Ok(object) = OBJECT.convert(manifest.node) {
                 put(&mut before, path.clone(), object);
             }
-            let Some(subject) = subject else { continue };
+            let Some(subject) = subject else {
+                if let Some(Unjudged { object, reason }) =
+                    Unjudged::of_manifest(manifest, &self.world.namespace)
+                {
+                    self.world.notes.push(format!(
+                        "note: {object} is left as it is: podberth cannot judge {reason}"
+                    ));
+                }
+                continue;
+            };
             let root = [path, patch::path(subject.template_path())].concat();
             put(&mut before, root.clone(), subject.written.clone());
             if let Some(trial) = self.try_subject(&subject)? {
@@ -155,25 +166,83 @@ impl Placer<'_> {
         })
     }
 
-    /// `None` if it would be denied.
+    /// `None` if it has to be left as it is.
     fn try_subject(&mut self, subject: &Subject) -> Result<Option<Trial>, CommandError> {
         self.world.prepare(subject, &self.needs);
-        let trial = Trier {
+        let trier = Trier {
             world: &self.world,
             policies: self.policies,
             explain: false,
-        }
-        .subject(subject)?;
+        };
+        let trial = trier.subject(subject)?;
         for warning in &trial.warnings {
             diagnose(format_args!("warning: {}: {warning}", subject.title()));
         }
-        let Some((_, why)) = &trial.denial else {
+        if let Some((_, why)) = &trial.denial {
+            diagnose(format_args!("denied: {}: {why}", subject.title()));
+        } else if let Some(why) = why_not_a_template(trier, subject, &trial)? {
+            diagnose(format_args!("left as it is: {}: {why}", subject.title()));
+        } else {
             return Ok(Some(trial));
-        };
-        diagnose(format_args!("denied: {}: {why}", subject.title()));
-        self.any_denied = true;
+        }
+        self.any_left = true;
         Ok(None)
     }
+}
+
+/// A template is the same for all of its pods, now and after it is scaled.
+fn why_not_a_template(
+    trier: Trier,
+    subject: &Subject,
+    first: &Trial,
+) -> Result<Option<String>, CommandError> {
+    if let Some(offer) = &first.offer {
+        return Ok(Some(format!(
+            "rule {} splits its pods, which a template cannot do",
+            offer.rule
+        )));
+    }
+    let mut members: Vec<Member> = subject
+        .members(std::iter::empty())
+        .into_iter()
+        .map(|(member, _)| member)
+        .collect();
+    let Some(&last) = members.last() else {
+        return Ok(None);
+    };
+    if let Some(setting) = trier.invented(
+        subject,
+        Member {
+            ordinal: members.first().and_then(|it| it.ordinal),
+            ..last
+        },
+        first,
+    )? {
+        return Ok(Some(format!(
+            "its {setting} takes a value that only its controller will know"
+        )));
+    }
+    members.extend(last.ordinal.map(|ordinal| Member {
+        ordinal: Some(ordinal + 1),
+        ..last
+    }));
+    let placed = first.placed(subject);
+    for member in members.into_iter().skip(1) {
+        let (ordinal, other) = (
+            member.ordinal.unwrap_or(0),
+            trier.pod(subject, subject.pod_for(member))?,
+        );
+        if let Some((_, why)) = other.denial {
+            return Ok(Some(format!("its pod {ordinal} would be denied: {why}")));
+        }
+        if let Some(difference) = placement::differences(&placed, &other.placed(subject)).first() {
+            return Ok(Some(format!(
+                "its pod {ordinal} differs from the first in {}",
+                difference.setting
+            )));
+        }
+    }
+    Ok(None)
 }
 
 fn put(document: &mut Json<'static>, path: Path<'static>, value: Json<'static>) {

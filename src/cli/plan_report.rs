@@ -1,25 +1,36 @@
-//! What `plan` prints.
+//! What `plan` finds, and the forms of it that programs read.
 
-use std::collections::BTreeMap;
+use super::output::{print, print_json_as, printable};
+use crate::kube::kind::Workload;
+use crate::kube::syntax;
+use crate::policy::Rule;
+use crate::preview::pool_load::PoolLoad;
+use crate::preview::tally::{Count, Fate, Finding, Story};
+use crate::preview::unjudged::Unjudged;
+use crate::preview::world::World;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
 
 use super::error::CommandError;
-use super::inputs::ReportFormat;
-use super::output::{counted, print_json_as};
-use super::terminal::{Report, Style};
-use crate::preview::survey::{Count, Fate, Finding, Survey};
+use crate::preview::survey::Survey;
 
 /// The whole of `-o json`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct PlanReport<'s> {
+pub struct PlanReport<'s> {
     #[serde(serialize_with = "rows")]
-    workloads: &'s BTreeMap<Finding, Count>,
-    unmatched_rules: Vec<&'s str>,
-    totals: Totals,
+    pub workloads: &'s BTreeMap<Finding, Count>,
+    #[serde(serialize_with = "rule_names")]
+    pub unmatched_rules: Vec<&'s Rule>,
+    pub totals: Totals,
+    pub not_judged: &'s BTreeSet<Unjudged>,
+    pub pools: &'s [PoolLoad],
+    pub pool_warnings: Vec<String>,
+    #[serde(skip)]
+    pub knows_nodes: bool,
 }
 
 /// Some of one workload's pods.
@@ -28,41 +39,92 @@ struct WorkloadRow<'s> {
     namespace: &'s str,
     kind: &'s str,
     name: &'s str,
-    outcome: Fate,
-    pods: usize,
-    unplaced: usize,
-    details: Vec<&'s str>,
+    #[serde(flatten)]
+    count: Count,
+    #[serde(flatten)]
+    story: &'s Story,
 }
 
 /// Pods, by what becomes of them.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Totals {
-    pods: usize,
-    changed: usize,
-    denied: usize,
-    no_node: usize,
-    unchanged: usize,
-    finished: usize,
-    unplaced: usize,
+pub struct Totals {
+    pub pods: usize,
+    pub changed: usize,
+    pub denied: usize,
+    pub no_node: usize,
+    pub unchanged: usize,
+    pub finished: usize,
+    pub unplaced: usize,
+    pub must_move: usize,
 }
 
-pub fn print(survey: &Survey, format: ReportFormat) -> Result<(), CommandError> {
-    match format {
-        ReportFormat::Text => print_text(survey),
-        ReportFormat::Json => {
-            let report = PlanReport {
-                workloads: &survey.findings,
-                unmatched_rules: survey
-                    .unmatched_rules()
-                    .iter()
-                    .map(|rule| &*rule.id)
-                    .collect(),
-                totals: Totals::of(survey),
-            };
-            print_json_as(&report, RowToALine::default())
+impl<'s> PlanReport<'s> {
+    pub fn of(survey: &'s Survey, world: &'s World) -> Self {
+        Self {
+            workloads: &survey.tally.findings,
+            unmatched_rules: survey.unmatched_rules(),
+            totals: Totals::of(survey),
+            not_judged: &world.unjudged,
+            pools: &survey.judge.loads.pools,
+            pool_warnings: survey.judge.loads.warnings(),
+            knows_nodes: survey.judge.fleet.is_known(),
         }
     }
+
+    pub fn print_json(&self) -> Result<(), CommandError> {
+        print_json_as(self, RowToALine::default())
+    }
+
+    /// A restart would take down a workload whose new pods cannot run, so that one gets a comment.
+    pub fn print_restarts(&self) -> Result<(), CommandError> {
+        let mut worst: BTreeMap<_, Fate> = BTreeMap::new();
+        for (
+            Finding {
+                namespace,
+                kind,
+                name,
+                story,
+            },
+            count,
+        ) in self.workloads
+        {
+            if story.fate != Fate::Unchanged || count.unplaced + count.must_move > 0 {
+                let fate = worst
+                    .entry((&**namespace, &**kind, &**name))
+                    .or_insert(story.fate);
+                *fate = story.fate.min(*fate);
+            }
+        }
+        let mut lines = String::new();
+        for ((namespace, kind, name), fate) in worst {
+            // The lines are for a shell, and a name in a file can be anything.
+            let is_plain =
+                syntax::is_namespace_name(namespace) && syntax::dns_subdomain(name).is_ok();
+            let can_restart = matches!(
+                Workload::named(kind),
+                Some(Workload::Deployment | Workload::StatefulSet | Workload::DaemonSet)
+            );
+            let title = format!("{kind} {namespace}/{name}")
+                .escape_debug()
+                .to_string();
+            lines += &if fate <= Fate::NoNode {
+                format!("# {title}: not restarted, as its new pods would not run\n")
+            } else if is_plain && can_restart {
+                format!(
+                    "kubectl -n {namespace} rollout restart {}/{name}\n",
+                    kind.to_lowercase()
+                )
+            } else {
+                format!("# {title}: has no rollout; its next pods are placed anew\n")
+            };
+        }
+        print(&printable(&lines))
+    }
+}
+
+fn rule_names<S: Serializer>(rules: &[&Rule], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(rules.iter().map(|rule| &rule.id))
 }
 
 /// Each is made as it is written, since there may be one for every pod.
@@ -74,20 +136,15 @@ fn rows<S: Serializer>(
         namespace: &finding.namespace,
         kind: &finding.kind,
         name: &finding.name,
-        outcome: finding.fate,
-        pods: count.pods,
-        unplaced: count.unplaced,
-        details: finding.details.lines().collect(),
+        count: *count,
+        story: &finding.story,
     }))
 }
 
 impl Totals {
     fn of(survey: &Survey) -> Self {
-        let mut all = Count::default();
-        for count in survey.totals.values() {
-            all.add(*count);
-        }
-        let pods = |fate| survey.totals.get(&fate).map_or(0, |count| count.pods);
+        let all = survey.tally.total();
+        let pods = |fate| survey.tally.totals.get(&fate).map_or(0, |count| count.pods);
         Self {
             pods: all.pods,
             changed: pods(Fate::Changed),
@@ -96,86 +153,8 @@ impl Totals {
             unchanged: pods(Fate::Unchanged),
             finished: pods(Fate::Finished),
             unplaced: all.unplaced,
+            must_move: all.must_move,
         }
-    }
-}
-
-fn print_text(survey: &Survey) -> Result<(), CommandError> {
-    let mut report = Report::new();
-    for (finding, count) in &survey.findings {
-        let Finding {
-            namespace,
-            kind,
-            name,
-            fate,
-            details,
-        } = finding;
-        let mut line = format!(
-            "{kind} {namespace}/{name}: {} {}",
-            counted(count.pods, "pod"),
-            phrase(*fate)
-        );
-        if count.unplaced > 0 {
-            line += &format!(" ({} running without placement)", count.unplaced);
-        }
-        let style = match fate {
-            Fate::Denied | Fate::NoNode => Style::Red,
-            Fate::Changed | Fate::Unchanged | Fate::Finished => Style::Bold,
-        };
-        report.line(style, &line);
-        for line in details.lines() {
-            report.change(2, line);
-        }
-        report.flush_if_long()?;
-    }
-    let mut unmatched = Vec::new();
-    for rule in survey.unmatched_rules() {
-        unmatched.push((
-            Style::Yellow,
-            vec![rule.id.clone(), rule.location.to_string()],
-        ));
-    }
-    if !unmatched.is_empty() {
-        report.heading("Rules that match no pod");
-        report.table(&unmatched);
-    }
-    let gap = if survey.findings.is_empty() && unmatched.is_empty() {
-        ""
-    } else {
-        "\n"
-    };
-    report.line(Style::Bold, &format!("{gap}{}", summary(survey)));
-    report.finish()
-}
-
-fn summary(survey: &Survey) -> String {
-    let totals = Totals::of(survey);
-    let mut parts = Vec::new();
-    for (fate, pods, is_always_shown) in [
-        (Fate::Changed, totals.changed, true),
-        (Fate::Denied, totals.denied, true),
-        (Fate::NoNode, totals.no_node, survey.has_nodes()),
-        (Fate::Unchanged, totals.unchanged, true),
-        (Fate::Finished, totals.finished, false),
-    ] {
-        if pods > 0 || is_always_shown {
-            parts.push(format!("{pods} {}", phrase(fate)));
-        }
-    }
-    let mut line = format!("{}: {}", counted(totals.pods, "pod"), parts.join(", "));
-    if totals.unplaced > 0 {
-        line += &format!("; {} running without placement", totals.unplaced);
-    }
-    line
-}
-
-fn phrase(fate: Fate) -> &'static str {
-    match fate {
-        Fate::Changed => "would change",
-        Fate::Denied => "would be denied",
-        Fate::NoNode => "would have no node",
-        Fate::Unchanged => "unchanged",
-        Fate::Finished => "finished",
     }
 }
 

@@ -1,5 +1,6 @@
 //! `podberth review`
 
+use crate::engine::{Endpoint, Splitting};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,6 @@ use super::sources::{self, Sources};
 use crate::admit::{Admission, Failure, Patience};
 use crate::cluster::keptn::KeptnWrites;
 use crate::document::Json;
-use crate::engine::Endpoint;
 use crate::kube::review::MAX_REVIEW_BYTES;
 use crate::system::files;
 
@@ -20,7 +20,10 @@ pub const COMMAND: Command = Command {
     operands: "[FILE]",
     details: "Reads the review from FILE or standard input, and writes to no cluster.\n\
               Exits 0 whenever there is a reply, a denial included, and 2 when a fact is unavailable.",
-    flags: &[sources::FLAGS, &[VALIDATE, sources::RECEIPTS, WRITES]],
+    flags: &[
+        sources::FLAGS,
+        &[VALIDATE, sources::RECEIPTS, sources::SPLIT, WRITES],
+    ],
     run,
 };
 
@@ -36,6 +39,7 @@ struct ReviewOptions {
     file: PathBuf,
     endpoint: Endpoint,
     receipts: bool,
+    splitting: Splitting<'static>,
     writes_to: Option<PathBuf>,
 }
 
@@ -55,6 +59,11 @@ impl ReviewOptions {
             },
             writes_to: args.path(WRITES),
             receipts: args.has(sources::RECEIPTS),
+            splitting: if args.has(sources::SPLIT) {
+                Splitting::Gate
+            } else {
+                Splitting::FirstPool
+            },
         })
     }
 }
@@ -72,6 +81,7 @@ fn run(args: &Args) -> Result<Status, CommandError> {
         patience: Patience::Wait,
         writes: KeptnWrites::Record,
         receipts: options.receipts,
+        splitting: options.splitting,
         trace: None,
     };
     let answer = admission

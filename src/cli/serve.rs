@@ -1,12 +1,13 @@
 //! `podberth serve`
 
+use super::error::{CommandError, Status, usage};
+use crate::releaser;
 use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::args::{Args, Command, Flag};
 use super::certs;
-use super::error::{CommandError, Status};
 use super::serve_tls::{self, TlsOptions};
 use super::sources::{self, Sources};
 use crate::cluster::{Client, Cluster, Credentials, Live};
@@ -29,7 +30,7 @@ pub const COMMAND: Command = Command {
               With no certificate it mints a self-signed one. RUST_LOG sets the log level (default info).",
     flags: &[
         sources::FLAGS,
-        &[sources::RECEIPTS, LISTEN, POLL_INTERVAL],
+        &[sources::RECEIPTS, sources::SPLIT, LISTEN, POLL_INTERVAL],
         serve_tls::FLAGS,
         certs::MINT_FLAGS,
         &[WORKERS, MAX_CONNECTIONS, SHUTDOWN_DELAY, LOG_FORMAT],
@@ -58,6 +59,7 @@ struct ServeOptions {
     sources: Sources,
     address: String,
     receipts: bool,
+    splits: bool,
     poll_interval: Option<Duration>,
     tls: TlsOptions,
     settings: Settings,
@@ -70,6 +72,7 @@ impl ServeOptions {
         Ok(Self {
             sources: Sources::parse(args)?,
             receipts: args.has(sources::RECEIPTS),
+            splits: args.has(sources::SPLIT),
             address: args.value(LISTEN).unwrap_or(":8443".to_owned()),
             poll_interval: args.duration(POLL_INTERVAL, Duration::from_millis(10))?,
             tls: TlsOptions::parse(args)?,
@@ -99,7 +102,7 @@ fn run(args: &Args) -> Result<Status, CommandError> {
 
 fn serve(options: ServeOptions) -> Result<(), CommandError> {
     let loaded = sources::read(&options.sources.policies)?;
-    let policies = Swap::new(load(&loaded)?);
+    let policies = Arc::new(Swap::new(load(&loaded)?));
     log::info!(digest = policies.get().digest.as_str(); "loaded the policy");
     let mut cluster = cluster(&options.sources)?;
     let listener = listen(&options.address)?;
@@ -111,14 +114,32 @@ fn serve(options: ServeOptions) -> Result<(), CommandError> {
             .map_err(CommandError::Start)?;
     }
 
+    let (cluster, mut agenda) = (Arc::new(cluster), None);
+    if options.splits {
+        let client = Arc::clone(
+            &cluster
+                .live
+                .as_ref()
+                .ok_or_else(|| usage("--split needs a cluster"))?
+                .client,
+        );
+        agenda = Some(
+            releaser::start(Arc::clone(&policies), Arc::clone(&cluster), client)
+                .map_err(CommandError::Start)?,
+        );
+    }
     let webhook = Arc::new(Webhook {
         policies,
         cluster,
+        agenda,
         receipts: options.receipts,
     });
     watch_policies(options.sources.policies, loaded, Arc::clone(&webhook))?;
     server::run(listener, Arc::clone(&webhook), tls, &options.settings)
         .map_err(CommandError::Start)?;
+    if let Some(agenda) = &webhook.agenda {
+        agenda.flush(Duration::from_secs(3));
+    }
     if let Some(live) = &webhook.cluster.live {
         live.flush();
     }

@@ -21,10 +21,10 @@ const PRESET: Flag = Flag(
 );
 const OBJECTS: Flag = Flag(
     "--objects PATH",
-    "Namespaces, owners and nodes from a file or directory, in place of a cluster. Repeatable.",
+    "Namespaces, owners, nodes, classes and volumes from a file or directory, in place of a cluster. Repeatable.",
 );
-const KUBECONFIG: Flag = Flag("--kubeconfig FILE", "Read them from this live cluster.");
-const CONTEXT: Flag = Flag("--context NAME", "The kubeconfig's context to use.");
+pub const KUBECONFIG: Flag = Flag("--kubeconfig FILE", "Read them from this live cluster.");
+pub const CONTEXT: Flag = Flag("--context NAME", "The kubeconfig's context to use.");
 
 pub const FLAGS: &[Flag] = &[POLICY, PRESET, OBJECTS, KUBECONFIG, CONTEXT];
 
@@ -32,6 +32,11 @@ pub const FLAGS: &[Flag] = &[POLICY, PRESET, OBJECTS, KUBECONFIG, CONTEXT];
 pub const RECEIPTS: Flag = Flag(
     "--receipts",
     "Record each pod's edits in its annotation podberth/receipt, and heed that on a later pass.",
+);
+
+pub const SPLIT: Flag = Flag(
+    "--split",
+    "Gate the pods of a split, to be released into their pools. Without it they go to the first pool.",
 );
 
 /// What those flags say.
@@ -106,7 +111,11 @@ pub fn read(origins: &[Origin]) -> Result<Vec<Source>, CommandError> {
 
 /// For a command that runs once: warnings go to stderr.
 pub fn policies(origins: &[Origin]) -> Result<PolicySet, CommandError> {
-    let loaded = load::load(&read(origins)?)?;
+    load_aloud(&read(origins)?)
+}
+
+pub fn load_aloud(sources: &[Source]) -> Result<PolicySet, CommandError> {
+    let loaded = load::load(sources)?;
     for warning in loaded.warnings {
         diagnose(format_args!("warning: {warning}"));
     }

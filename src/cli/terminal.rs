@@ -25,6 +25,7 @@ const MAX_COLUMN: usize = 200;
 pub struct Report {
     text: String,
     has_colour: bool,
+    has_begun: bool,
 }
 
 impl Report {
@@ -33,12 +34,14 @@ impl Report {
             || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
         Self {
             text: String::new(),
+            has_begun: false,
             has_colour: io::stdout().is_terminal() && !is_unwanted,
         }
     }
 
     pub fn line(&mut self, style: Style, text: &str) {
         let text = printable(text.trim_end());
+        self.has_begun = true;
         self.text += &match style {
             Style::Plain => format!("{text}\n"),
             _ if self.has_colour => format!("\x1b[{}m{text}\x1b[0m\n", style as u8),
@@ -47,7 +50,9 @@ impl Report {
     }
 
     pub fn heading(&mut self, text: &str) {
-        self.text.push('\n');
+        if self.has_begun {
+            self.text.push('\n');
+        }
         self.line(Style::Bold, text);
     }
 

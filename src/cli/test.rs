@@ -1,5 +1,7 @@
 //! `podberth test`
 
+use super::junit::{self, JunitCase};
+use super::output::{print, print_json};
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -7,8 +9,7 @@ use serde::Serialize;
 
 use super::args::{Args, Command, Flag};
 use super::error::{CommandError, Status, usage};
-use super::inputs::{self, Connect, ReportFormat, WorldOptions};
-use super::output::print_json;
+use super::inputs::{Connect, WorldOptions};
 use super::sources;
 use super::terminal::{Report, Style};
 use crate::policy::PolicySet;
@@ -24,10 +25,10 @@ pub const COMMAND: Command = Command {
               \x20 policies: [spot.yaml]    # relative to the case; --policy and --preset take its place\n\
               \x20 objects: [{kind: Namespace, metadata: {name: batch, labels: {capacity: spot}}}]\n\
               \x20 pod: {metadata: {namespace: batch}, spec: {containers: [{name: a, image: a}]}}\n\
-              \x20 expect:                  # any of fields, unchanged, denied, warnings and nodes\n\
+              \x20 expect:                  # any of fields, unchanged, denied, warnings, nodes and split\n\
               \x20   fields: {nodeSelector: {capacity: spot}}\n\n\
               Exits 1 if a case fails. It also lists the rules that no case covers.",
-    flags: &[sources::FLAGS, &[UPDATE, inputs::OUTPUT]],
+    flags: &[sources::FLAGS, &[UPDATE, OUTPUT]],
     run,
 };
 
@@ -39,10 +40,20 @@ const UPDATE: Flag = Flag(
     "Rewrite the \"expect\" of each failing case to what happens now.",
 );
 
+const OUTPUT: Flag = Flag("-o, --output FORMAT", "text (default), json or junit.");
+
+/// Who the results are for.
+#[derive(Clone, Copy)]
+enum TestFormat {
+    Text,
+    Json,
+    Junit,
+}
+
 /// What `test` was told.
 struct TestOptions {
     world: WorldOptions,
-    format: ReportFormat,
+    format: TestFormat,
     update: bool,
 }
 
@@ -82,7 +93,14 @@ type Coverage = BTreeMap<CoveredRule, bool>;
 
 fn run(args: &Args) -> Result<Status, CommandError> {
     let options = TestOptions {
-        format: ReportFormat::parse(args)?,
+        format: args.choice(
+            OUTPUT,
+            &[
+                ("text", TestFormat::Text),
+                ("json", TestFormat::Json),
+                ("junit", TestFormat::Junit),
+            ],
+        )?,
         world: WorldOptions::parse(args)?,
         update: args.has(UPDATE),
     };
@@ -104,8 +122,16 @@ fn run(args: &Args) -> Result<Status, CommandError> {
         uncovered_rules: coverage.into_keys().collect(),
     };
     match options.format {
-        ReportFormat::Text => report.print()?,
-        ReportFormat::Json => print_json(&report)?,
+        TestFormat::Text => report.print()?,
+        TestFormat::Json => print_json(&report)?,
+        TestFormat::Junit => {
+            let cases = report.cases.iter().map(|case| JunitCase {
+                name: &case.name,
+                place: &case.place,
+                failures: &case.failures,
+            });
+            print(&junit::document(&cases.collect::<Vec<_>>()))?;
+        }
     }
     Ok(Status::finding_if(report.failed > 0))
 }

@@ -12,6 +12,8 @@ pub struct ApiError {
     pub status: Option<u16>,
     pub message: String,
     pub retry_after: Option<Duration>,
+    /// Whether the reply was over its limit.
+    pub is_too_large: bool,
 }
 
 impl ApiError {
@@ -20,6 +22,15 @@ impl ApiError {
             status: None,
             message: message.into(),
             retry_after: None,
+            is_too_large: false,
+        }
+    }
+
+    /// For a right that is known to be missing, without trying.
+    pub fn forbidden(message: &str) -> Self {
+        Self {
+            status: Some(403),
+            ..Self::unusable(message)
         }
     }
 

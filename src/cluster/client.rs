@@ -4,11 +4,8 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use ureq::Agent;
 
-use super::address::escape;
 use super::api_error::ApiError;
 use super::credentials::{CredentialError, Credentials, Snapshot};
 use crate::document::{Json, View};
@@ -18,17 +15,11 @@ use crate::system::clock;
 use crate::system::sync::lock;
 use crate::telemetry::metrics;
 
-const JSON: &str = "application/json";
+pub(super) const JSON: &str = "application/json";
 const JSON_PATCH: &str = "application/json-patch+json";
 const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
-const METADATA_LIST: &str =
-    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
-const PAGE_SIZE: usize = 500;
-const PAGE_TIMEOUT: Duration = Duration::from_secs(15);
-/// Five million objects: only a server that never stops paging gets here.
-const MAX_PAGES: usize = 10_000;
 const MAX_BODY_BYTES: u64 = 64 << 20;
 const MAX_ATTEMPTS: usize = 4;
 
@@ -46,6 +37,7 @@ struct Request<'r> {
     path: &'r str,
     accept: &'static str,
     body: &'r str,
+    max_reply_bytes: u64,
     deadline: Instant,
 }
 
@@ -69,26 +61,6 @@ impl Method {
     }
 }
 
-/// Why a list was not gone through.
-pub enum ListError<E> {
-    Api(ApiError),
-    /// From whoever was given the items.
-    Item(E),
-}
-
-impl<E> From<ApiError> for ListError<E> {
-    fn from(error: ApiError) -> Self {
-        Self::Api(error)
-    }
-}
-
-/// How much of each object a list asks for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Detail {
-    Metadata,
-    Whole,
-}
-
 impl Client {
     /// Fails on credentials that could never work. It makes no call.
     pub fn new(credentials: Credentials) -> Result<Self, CredentialError> {
@@ -104,6 +76,12 @@ impl Client {
         self.credentials.namespace.as_deref()
     }
 
+    /// `None` outside a pod.
+    pub fn pod_namespace(&self) -> Option<&str> {
+        self.default_namespace()
+            .filter(|_| self.credentials.is_in_pod)
+    }
+
     /// `None` if it is not found.
     pub fn get(&self, path: &str, deadline: Instant) -> Result<Option<Json<'static>>, ApiError> {
         self.find(
@@ -112,6 +90,7 @@ impl Client {
                 path,
                 accept: JSON,
                 body: "",
+                max_reply_bytes: MAX_BODY_BYTES,
                 deadline,
             },
             &View::Whole,
@@ -126,6 +105,7 @@ impl Client {
                 path,
                 accept: METADATA,
                 body: "",
+                max_reply_bytes: MAX_BODY_BYTES,
                 deadline,
             },
             &OBJECT,
@@ -149,53 +129,64 @@ impl Client {
             path,
             accept: JSON,
             body: &body.to_string(),
+            max_reply_bytes: MAX_BODY_BYTES,
             deadline,
         })?;
         object(&text, &View::Whole)
     }
 
-    /// Gives `each` the JSON text of every item, a page at a time. After an error, start again.
-    pub fn list<E>(
+    /// Whether these credentials may do that to a core resource, in every namespace.
+    pub fn may(&self, verb: &str, resource: &str, deadline: Instant) -> Result<bool, ApiError> {
+        let question = Json::object([("verb", verb.into()), ("resource", resource.into())]);
+        let text = self.call(Request {
+            method: Method::Post,
+            path: "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+            accept: JSON,
+            body: &question.under(&["spec", "resourceAttributes"]).to_string(),
+            max_reply_bytes: MAX_BODY_BYTES,
+            deadline,
+        })?;
+        Ok(View::Whole
+            .read(&text)
+            .unwrap_or_default()
+            .at(&["status", "allowed"])
+            .is_true())
+    }
+
+    /// The version in which the cluster serves an API group. `None` if it is not installed.
+    pub fn preferred_version(
+        &self,
+        group: &str,
+        deadline: Instant,
+    ) -> Result<Option<String>, ApiError> {
+        match self.get_text(&format!("/apis/{group}"), JSON, MAX_BODY_BYTES, deadline) {
+            Ok(text) => Ok(View::Whole
+                .read(&text)
+                .ok()
+                .map(|it| it.get("preferredVersion").text("groupVersion").to_owned())),
+            Err(ApiError {
+                status: Some(404), ..
+            }) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The reply as it came.
+    pub(super) fn get_text(
         &self,
         path: &str,
-        detail: Detail,
-        mut each: impl FnMut(&str) -> Result<(), E>,
-    ) -> Result<(), ListError<E>> {
-        let accept = if detail == Detail::Metadata {
-            METADATA_LIST
-        } else {
-            JSON
-        };
-        let mut token = String::new();
-        for _ in 0..MAX_PAGES {
-            let next = if token.is_empty() {
-                token
-            } else {
-                format!("&continue={}", escape(&token))
-            };
-            let path = format!("{path}?limit={PAGE_SIZE}{next}");
-            let text = self.call(Request {
-                method: Method::Get,
-                path: &path,
-                accept,
-                body: "",
-                deadline: Instant::now() + PAGE_TIMEOUT,
-            })?;
-            // Taking some other reply for an empty list would wipe the cache.
-            let page = serde_json::from_str::<Page>(&text)
-                .ok()
-                .filter(|page| page.kind.ends_with("List"));
-            let page =
-                page.ok_or_else(|| ApiError::unusable("its reply is not a complete list"))?;
-            for item in page.items.unwrap_or_default() {
-                each(item.get()).map_err(ListError::Item)?;
-            }
-            token = page.metadata.next.unwrap_or_default();
-            if token.is_empty() {
-                return Ok(());
-            }
-        }
-        Err(ApiError::unusable("its list does not end").into())
+        accept: &'static str,
+        max_reply_bytes: u64,
+        deadline: Instant,
+    ) -> Result<String, ApiError> {
+        self.call(Request {
+            method: Method::Get,
+            path,
+            accept,
+            body: "",
+            max_reply_bytes,
+            deadline,
+        })
     }
 
     fn find(&self, request: Request, view: &View) -> Result<Option<Json<'static>>, ApiError> {
@@ -212,7 +203,7 @@ impl Client {
         let mut attempt = 1;
         loop {
             let error = match self.attempt(request) {
-                Err(error) if attempt < MAX_ATTEMPTS => error,
+                Err(error) if attempt < MAX_ATTEMPTS && !error.is_too_large => error,
                 result => return result,
             };
             match (error.status, error.retry_after) {
@@ -239,6 +230,7 @@ impl Client {
             path,
             accept,
             body,
+            max_reply_bytes,
             deadline,
         }: Request,
     ) -> Result<String, ApiError> {
@@ -272,7 +264,7 @@ impl Client {
                 let bytes = reply
                     .body_mut()
                     .with_config()
-                    .limit(MAX_BODY_BYTES)
+                    .limit(max_reply_bytes)
                     .read_to_vec()?;
                 Ok((reply, bytes))
             });
@@ -281,7 +273,10 @@ impl Client {
             Err(_) => "error".to_owned(),
         };
         metrics::API_CALLS.add(&[method.name(), &code], 1.0);
-        let (reply, bytes) = reply.map_err(|error| ApiError::unusable(error.to_string()))?;
+        let (reply, bytes) = reply.map_err(|error| ApiError {
+            is_too_large: matches!(error, ureq::Error::BodyExceedsLimit(_)),
+            ..ApiError::unusable(error.to_string())
+        })?;
         let text =
             String::from_utf8(bytes).map_err(|_| ApiError::unusable("its reply is not UTF-8"))?;
         if reply.status().is_success() {
@@ -298,6 +293,7 @@ impl Client {
         Err(ApiError {
             status: Some(reply.status().as_u16()),
             message,
+            is_too_large: false,
             retry_after: seconds.map(|s| Duration::from_secs(s.into())),
         })
     }
@@ -343,21 +339,4 @@ fn object(text: &str, view: &View) -> Result<Json<'static>, ApiError> {
     object
         .map(|object| object.owned())
         .ok_or_else(|| ApiError::unusable("its reply is not a complete object"))
-}
-
-/// One reply to a list, with its items still as text.
-#[derive(Deserialize)]
-struct Page<'t> {
-    kind: String,
-    #[serde(default)]
-    metadata: PageMetadata,
-    #[serde(borrow)]
-    items: Option<Vec<&'t RawValue>>,
-}
-
-/// Says whether another page follows.
-#[derive(Default, Deserialize)]
-struct PageMetadata {
-    #[serde(rename = "continue")]
-    next: Option<String>,
 }

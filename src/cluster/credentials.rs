@@ -21,6 +21,7 @@ pub struct Credentials {
     pub server: String,
     /// The namespace that commands work in by default.
     pub namespace: Option<String>,
+    pub is_in_pod: bool,
     pub ca: Option<Material>,
     pub token: Option<Material>,
     /// Chain and key.
@@ -72,6 +73,7 @@ impl Credentials {
             namespace: std::fs::read_to_string(file("namespace"))
                 .ok()
                 .map(|name| name.trim().to_owned()),
+            is_in_pod: true,
             ca: Some(Material::File(file("ca.crt"))),
             token: Some(Material::File(file("token"))),
             ..Self::default()

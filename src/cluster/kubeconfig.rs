@@ -105,6 +105,7 @@ pub fn parse(
     Ok(Credentials {
         server: server.trim_end_matches('/').to_owned(),
         namespace: context.text("namespace").map(str::to_owned),
+        is_in_pod: false,
         token: user.file("tokenFile").or_else(inline_token),
         plugin: user.plugin(&cluster),
         skip_verification: cluster.node.get("insecure-skip-tls-verify").flag() == Some(true),

@@ -1,5 +1,7 @@
 //! Routes each kind of fact to where it is kept.
 
+use crate::kube::kind::Kind;
+use crate::kube::registration::DEFAULT_NAME;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -26,6 +28,9 @@ impl Cluster {
         };
         match want {
             Want::Namespace => live.namespaces.known(namespace),
+            Want::Owner(key) if self.objects.has_all(Kind::Workload(key.workload.kind)) => {
+                Some(Fact::Absent)
+            }
             Want::Owner(key) => live.owners.known(namespace, key),
             Want::Current(workload) => super::owners::if_impossible(namespace, workload),
         }
@@ -41,6 +46,14 @@ impl Cluster {
             Want::Owner(key) => live.owners.fetch(namespace, key, deadline),
             Want::Current(workload) => live.owners.read(namespace, workload, deadline),
         }
+    }
+
+    /// The one that podberth runs in.
+    pub fn own_namespace(&self) -> &str {
+        self.live
+            .as_ref()
+            .and_then(|live| live.client.pod_namespace())
+            .unwrap_or(DEFAULT_NAME)
     }
 
     /// The cache that this namespace is served from, if a fresh read could differ from it.

@@ -7,8 +7,9 @@ use std::{io, thread};
 
 use super::address;
 use super::api_error::ApiError;
-use super::client::{Client, Detail, ListError};
+use super::client::Client;
 use super::flights::Flights;
+use super::list::{Detail, ListQuery, ListTemper, list};
 use crate::engine::fact::{Fact, Outage};
 use crate::kube::kind::Kind;
 use crate::kube::meta::{Meta, OBJECT};
@@ -197,7 +198,7 @@ impl Namespaces {
             let mut retry = FIRST_RETRY;
             loop {
                 let started = Instant::now();
-                let synced = self.sync();
+                let synced = self.sync(ListTemper::Snapshot);
                 let interval = interval.unwrap_or_else(|| self.default_interval());
                 let pause = match synced {
                     Ok(()) => {
@@ -227,11 +228,17 @@ impl Namespaces {
     }
 
     /// Lists them all, and replaces the last list.
-    pub fn sync(&self) -> Result<(), ApiError> {
+    pub fn sync(&self, temper: ListTemper) -> Result<(), ApiError> {
         let (started, previous) = (Instant::now(), self.listing.get());
         let mut by_name = HashMap::with_capacity(previous.by_name.len());
         let path = address::of(Kind::Namespace, "", "");
-        let listed = self.client.list(&path, Detail::Metadata, |item| {
+        let query = ListQuery {
+            path: &path,
+            labels: "",
+            detail: Detail::Metadata,
+            temper,
+        };
+        list::<serde_json::Error>(&self.client, query, |item| {
             let meta = Meta::of(&OBJECT.read(item)?);
             // Sharing what has not changed keeps one copy in memory, not two.
             let same = previous
@@ -241,10 +248,6 @@ impl Namespaces {
                 .cloned();
             by_name.insert(meta.name.clone(), same.unwrap_or_else(|| Arc::new(meta)));
             Ok(())
-        });
-        listed.map_err(|error: ListError<serde_json::Error>| match error {
-            ListError::Api(error) => error,
-            ListError::Item(error) => ApiError::unusable(error.to_string()),
         })?;
         if !previous.is_synced {
             log::info!("listed {} namespaces", by_name.len());

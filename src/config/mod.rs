@@ -1,4 +1,5 @@
 //! The files that the command line names: reading policies from them, and noticing when they change.
 
+pub mod config_map;
 pub mod origins;
 pub mod reload;

@@ -25,7 +25,7 @@ mod tests;
 pub use encoding::decode;
 pub use json::Json;
 pub use node::{Content, Node, Scalar};
-pub use parse::{parse, parse_one};
+pub use parse::{parse, parse_manifests, parse_one};
 pub use position::Position;
 pub use problem::{FileProblem, Invalid, Problem, Problems, did_you_mean, quoted, require};
 pub use read_view::{MAX_TREE_BYTES, most_tree_bytes};

@@ -1,5 +1,6 @@
 //! YAML text to nodes: anchors, merge keys and scalar types, within limits.
 
+use super::problem::{Problem, Problems, quoted};
 use std::collections::{HashMap, HashSet};
 
 use yaml_rust2::parser::{Event, Parser};
@@ -7,13 +8,13 @@ use yaml_rust2::scanner::{Marker, ScanError, TScalarStyle};
 
 use super::node::{Content, MAX_DEPTH, Node, Scalar, refuse_duplicate_keys, too_deep};
 use super::position::Position;
-use super::problem::Problem;
 use super::yaml_scalar::plain_scalar;
 
 /// Memory that anchors and aliases may copy in one file. A few nested aliases can ask for gigabytes.
 const MAX_COPIED_BYTES: usize = 32 << 20;
 
-pub fn parse(text: &str) -> Result<Vec<Node>, Problem> {
+/// With `warnings`, a key that is given twice is settled as kubectl settles it, and is no error.
+pub fn parse(text: &str, warnings: Option<&mut Problems>) -> Result<Vec<Node>, Problem> {
     // The parser takes a NUL for the end of the file.
     if let Some((before, _)) = text.split_once('\0') {
         return Err(Problem::new(
@@ -26,6 +27,7 @@ pub fn parse(text: &str) -> Result<Vec<Node>, Problem> {
         parser: Parser::new_from_str(text),
         anchors: HashMap::new(),
         copied_bytes: 0,
+        warnings,
     };
     let mut documents = Vec::new();
     loop {
@@ -43,6 +45,7 @@ struct YamlReader<'t> {
     parser: Parser<std::str::Chars<'t>>,
     anchors: HashMap<usize, Node>,
     copied_bytes: usize,
+    warnings: Option<&'t mut Problems>,
 }
 
 impl YamlReader<'_> {
@@ -139,10 +142,14 @@ impl YamlReader<'_> {
                 value.at = key.at;
             }
             if is_merge {
-                merged.push(value)
+                merged.push((entries.len(), value))
             } else {
                 entries.push((key, value))
             }
+        }
+        if let Some(warnings) = &mut self.warnings {
+            let_merges_override(&mut entries, &merged, warnings);
+            let_last_win(&mut entries, warnings);
         }
         refuse_duplicate_keys(&entries)?;
         merge(&mut entries, &merged)?;
@@ -155,7 +162,7 @@ impl YamlReader<'_> {
 }
 
 /// A map's own keys win over merged ones, and an earlier source over a later one.
-fn merge(entries: &mut Vec<(Node, Node)>, merged: &[Node]) -> Result<(), Problem> {
+fn merge(entries: &mut Vec<(Node, Node)>, merged: &[(usize, Node)]) -> Result<(), Problem> {
     if merged.is_empty() {
         return Ok(());
     }
@@ -163,7 +170,7 @@ fn merge(entries: &mut Vec<(Node, Node)>, merged: &[Node]) -> Result<(), Problem
         .iter()
         .map(|(key, _)| key.text().to_owned())
         .collect();
-    for source in merged.iter().flat_map(Node::items) {
+    for source in merged.iter().flat_map(|(_, sources)| sources.items()) {
         if !source.is_map() {
             return Err(source.problem("\"<<\" merges a map or a list of maps"));
         }
@@ -174,6 +181,49 @@ fn merge(entries: &mut Vec<(Node, Node)>, merged: &[Node]) -> Result<(), Problem
         }
     }
     Ok(())
+}
+
+/// Each merge comes with the number of entries that stand before it.
+fn let_merges_override(
+    entries: &mut [(Node, Node)],
+    merged: &[(usize, Node)],
+    warnings: &mut Problems,
+) {
+    for (before, sources) in merged.iter().filter(|(before, _)| *before > 0) {
+        let later: HashMap<&str, &Node> = sources
+            .items()
+            .iter()
+            .rev()
+            .flat_map(Node::entries)
+            .map(|(key, value)| (key.text(), value))
+            .collect();
+        for (key, value) in entries.iter_mut().take(*before) {
+            if let Some(&other) = later.get(key.text())
+                && other.to_json() != value.to_json()
+            {
+                warnings.push(key.problem(format!("kubectl lets the \"<<\" below override {}, though YAML does not; put \"<<\" first", quoted(key.text()))));
+                *value = other.clone();
+            }
+        }
+    }
+}
+
+fn let_last_win(entries: &mut Vec<(Node, Node)>, warnings: &mut Problems) {
+    let mut places: HashMap<String, usize> = HashMap::with_capacity(entries.len());
+    for (key, value) in std::mem::take(entries) {
+        let place = *places.entry(key.text().to_owned()).or_insert(entries.len());
+        match entries.get_mut(place) {
+            Some((first, old)) => {
+                warnings.push(key.problem(format!(
+                    "duplicate key {} (first on line {}); like kubectl, podberth takes the last",
+                    quoted(key.text()),
+                    first.at.line
+                )));
+                *old = value;
+            }
+            None => entries.push((key, value)),
+        }
+    }
 }
 
 /// What a copy of a node costs.
@@ -220,15 +270,28 @@ fn syntax_problem(text: &str, error: &ScanError) -> Problem {
     if error.info().contains("recursion limit") {
         return too_deep(at);
     }
-    let is_at_a_bracket = text
-        .lines()
-        .nth(at.line - 1)
-        .and_then(|line| line.chars().nth(at.column - 1))
-        == Some('[');
-    let hint = if is_at_a_bracket {
+    let line = text.lines().nth(at.line - 1).unwrap_or_default();
+    let hint = if line.chars().nth(at.column - 1) == Some('[') {
         "; inside {} or [], text with a bracket needs quotes"
+    } else if line.contains(":\t") || line.contains("-\t") {
+        "; kubectl allows a tab there, but write a space"
+    } else if error.info().contains("indentation in quoted scalar") {
+        "; indent the later lines of a quoted text further than its key, which kubectl does not ask for"
+    } else if error.info().contains("indentation") && is_inside_brackets(text, at) {
+        "; indent all that is inside [] or {}, the closing bracket too, further than its key, which kubectl does not ask for"
     } else {
         ""
     };
     Problem::new(at, format!("not valid YAML: {}{hint}", error.info()))
+}
+
+/// Roughly, for a hint.
+fn is_inside_brackets(text: &str, at: Position) -> bool {
+    let count = |signs: [char; 2]| {
+        text.lines()
+            .take(at.line - 1)
+            .map(|line| line.matches(signs).count())
+            .sum::<usize>()
+    };
+    count(['[', '{']) > count([']', '}'])
 }

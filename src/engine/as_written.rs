@@ -1,9 +1,10 @@
 //! A pod without what Kubernetes and the policy give it. It is worked out by placing the pod again,
 //! and never from a receipt.
 
+use super::decision::{Endpoint, Question, Splitting};
+use crate::split;
 use std::collections::HashSet;
 
-use super::decision::{Endpoint, Question};
 use super::edits::Edits;
 use super::evidence::WrittenStates;
 use super::facts::Facts;
@@ -60,6 +61,7 @@ impl AsWritten {
 
 fn strip(pod: &Json, question: Question, facts: &Facts) -> Result<Json<'static>, Pending> {
     let policies = question.policies;
+    let splitting = split::pool_of(pod).map_or(Splitting::Gate, Splitting::Into);
     let place = |mut pod: Json<'static>| {
         // A stored pod was placed before it had a node.
         if !question.review.creates_pod() {
@@ -70,6 +72,7 @@ fn strip(pod: &Json, question: Question, facts: &Facts) -> Result<Json<'static>,
             review: &review,
             endpoint: Endpoint::Mutate,
             explain: false,
+            splitting,
             ..question
         };
         let setup = Setup {

@@ -51,6 +51,7 @@ pub fn decide<'a>(question: Question<'a>, facts: &Facts) -> Result<Decision<'a>,
         verdict: Verdict::Allow(Vec::new()),
         warnings,
         effects: Vec::new(),
+        offer: edits.split.take().map(|(_, offer)| offer),
         trace,
     };
     if let Some(denial) = denial {

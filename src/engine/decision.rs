@@ -2,10 +2,12 @@
 
 use crate::document::Json;
 use crate::keptn::Effect;
+use crate::kube::kind::Kind;
 use crate::kube::patch::PatchOp;
 use crate::kube::reply::{self, Denial, Verdict};
 use crate::kube::review::Review;
 use crate::policy::{PolicySet, Rule};
+use crate::split::Offer;
 
 /// Which of the two webhooks is called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +26,18 @@ pub struct Question<'a> {
     pub explain: bool,
     /// Whether a pod's receipt is heeded, and a pod that is changed gets one.
     pub receipts: bool,
+    pub splitting: Splitting<'a>,
+}
+
+/// What becomes of a pod that a split owns. One with an ordinal has its pool already.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Splitting<'a> {
+    /// It waits for the loop.
+    Gate,
+    /// No loop is fit to release it.
+    FirstPool,
+    /// For a rehearsal: into this pool, whatever its ordinal.
+    Into(&'a str),
 }
 
 /// The answer to a [`Question`].
@@ -33,6 +47,8 @@ pub struct Decision<'a> {
     pub warnings: Vec<String>,
     /// To be made true before the pod is allowed.
     pub effects: Vec<Effect>,
+    /// The split that owns the pod.
+    pub offer: Option<Offer>,
     pub trace: Vec<Step<'a>>,
 }
 
@@ -42,6 +58,8 @@ pub struct Step<'a> {
     pub outcome: Outcome,
     /// Empty unless the question asked for an explanation.
     pub reason: String,
+    /// What a rule in audit mode would have set.
+    pub would_set: Vec<String>,
 }
 
 /// What a rule did.
@@ -62,6 +80,13 @@ pub enum Outcome {
 
 impl Endpoint {
     pub const ALL: [Self; 2] = [Self::Mutate, Self::Validate];
+
+    pub fn registration(self) -> Kind {
+        match self {
+            Self::Mutate => Kind::MutatingRegistration,
+            Self::Validate => Kind::ValidatingRegistration,
+        }
+    }
 
     pub fn name(self) -> &'static str {
         match self {

@@ -1,5 +1,6 @@
 //! All that the actions have done so far, in a form that an audit rule can take back.
 
+use crate::split::Offer;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
@@ -22,6 +23,8 @@ pub struct Edits<'a> {
     locks: HashMap<Path<'a>, &'a Rule>,
     lock_order: Vec<Path<'a>>,
     pub effects: Vec<Effect>,
+    /// The first split that matched, which owns the pod.
+    pub split: Option<(&'a Rule, Offer)>,
     /// Whether an entry was left out because of another, which a later rule could replace or remove.
     pub left_out_entry: bool,
 }
@@ -54,6 +57,7 @@ impl<'a> Edits<'a> {
             locks: HashMap::new(),
             lock_order: Vec::new(),
             effects: Vec::new(),
+            split: None,
             left_out_entry: false,
         }
     }

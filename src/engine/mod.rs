@@ -37,6 +37,6 @@ mod tests;
 
 pub use as_written::unplace;
 pub use decide::decide;
-pub use decision::{Decision, Endpoint, Outcome, Question};
+pub use decision::{Decision, Endpoint, Outcome, Question, Splitting};
 pub use facts::Facts;
 pub use halt::Pending;

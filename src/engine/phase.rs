@@ -2,7 +2,7 @@
 //!
 //! | Role            | Placing | Passing | Judging                                           |
 //! |-----------------|---------|---------|---------------------------------------------------|
-//! | `Edit`          | reached | never   | never                                             |
+//! | `Edit`, `Split` | reached | never   | never                                             |
 //! | `Warn`          | reached | reached | reached                                           |
 //! | `Deny`          | never   | never   | reached                                           |
 //! | `EditAndVerify` | reached | never   | reached; even if old, when a toleration is added  |
@@ -70,18 +70,22 @@ impl Phase {
     fn runs(&self, role: Role) -> Runs {
         match self.stage {
             Stage::Placing => match role {
-                Role::Edit | Role::Warn | Role::EditAndVerify | Role::Isolate => Runs::Reached,
+                Role::Edit | Role::Split | Role::Warn | Role::EditAndVerify | Role::Isolate => {
+                    Runs::Reached
+                }
                 Role::Deny => Runs::Never,
             },
             Stage::Passing => match role {
                 Role::Warn => Runs::Reached,
-                Role::Edit | Role::Deny | Role::EditAndVerify | Role::Isolate => Runs::Never,
+                Role::Edit | Role::Split | Role::Deny | Role::EditAndVerify | Role::Isolate => {
+                    Runs::Never
+                }
             },
             Stage::Judging { isolates } => match role {
                 Role::EditAndVerify if self.added_tolerations().next().is_some() => Runs::EvenIfOld,
                 Role::Isolate if isolates => Runs::EvenIfOld,
                 Role::Warn | Role::Deny | Role::EditAndVerify => Runs::Reached,
-                Role::Edit | Role::Isolate => Runs::Never,
+                Role::Edit | Role::Split | Role::Isolate => Runs::Never,
             },
         }
     }

@@ -54,7 +54,10 @@ pub fn walk<'a>(
         trace: Vec::new(),
     };
     let denial = match walk.until_settled() {
-        Ok(()) => None,
+        Ok(()) => {
+            walk.settle_split();
+            None
+        }
         Err(End::Denied(denial)) => Some(denial),
         Err(End::Pending(pending)) => return Err(pending),
     };
@@ -103,6 +106,7 @@ impl<'a> Walk<'_, 'a> {
             }
             let (before, steps) = (self.edits.draft.current().clone(), self.trace.len());
             self.edits.release(start);
+            self.edits.split = None;
             self.claims = Claims::new(self.question.policies, self.question.review);
             let again = self.edits.mark();
             self.policies()?;
@@ -119,6 +123,34 @@ impl<'a> Walk<'_, 'a> {
             );
         }
         Ok(())
+    }
+
+    fn settle_split(&mut self) {
+        let Some((rule, offer)) = self.edits.split.take() else {
+            return;
+        };
+        let mark = self.edits.mark();
+        let mut editor = Editor {
+            rule,
+            question: self.question,
+            facts: self.setup.facts,
+            written: self.setup.as_written,
+            edits: &mut self.edits,
+            remarks: &mut self.remarks,
+        };
+        if actions::split::settle(&mut editor, &offer) {
+            self.edits.split = Some((rule, offer));
+        }
+        if !self.edits.since(mark).is_empty() {
+            self.edits.credit(rule, mark);
+            for step in self
+                .trace
+                .iter_mut()
+                .filter(|step| step.rule.number == rule.number)
+            {
+                step.outcome = Outcome::Changed;
+            }
+        }
     }
 
     fn policies(&mut self) -> Result<(), End> {
@@ -280,6 +312,7 @@ impl<'a> Walk<'_, 'a> {
         if let Err(halt) = done {
             return self.halt(rule, halt, reason);
         }
+        let mut would_set = Vec::new();
         let outcome = match self.edits.since(mark) {
             [] if rule.audit && self.remarks.warnings.len() > warnings => Outcome::Audited,
             [] if reach.is_full() && self.setup.phase.has_use_for(&rule.uses) => Outcome::Matched,
@@ -288,6 +321,13 @@ impl<'a> Walk<'_, 'a> {
                 let mut paths: Vec<_> =
                     edits.iter().map(|edit| patch::dotted(&edit.path)).collect();
                 paths.dedup();
+                for edit in edits {
+                    let settings = edit
+                        .value()
+                        .map(|value| setting::at(&edit.path, value))
+                        .unwrap_or_default();
+                    would_set.extend(settings.iter().map(ToString::to_string));
+                }
                 self.warn_of_audit(rule, format_args!("would change {}", paths.join(", ")));
                 Outcome::Audited
             }
@@ -296,7 +336,12 @@ impl<'a> Walk<'_, 'a> {
                 Outcome::Changed
             }
         };
-        self.record(rule, outcome, reason);
+        self.trace.push(Step {
+            rule,
+            outcome,
+            reason,
+            would_set,
+        });
         Ok(())
     }
 
@@ -362,6 +407,7 @@ impl<'a> Walk<'_, 'a> {
             rule,
             outcome,
             reason,
+            would_set: Vec::new(),
         });
     }
 

@@ -120,6 +120,13 @@ fn merge_tolerations(pod: &mut Json, more: &[Json]) {
 /// When it stores a pod, the API server adds an expression for each of a term's label keys. Without
 /// them the term is as the webhooks left it.
 pub fn unfold_label_keys(pod: &mut Json) {
+    for constraint in pod
+        .at_mut(PodField::Spread.path())
+        .map(Json::items_mut)
+        .unwrap_or_default()
+    {
+        unfold_term(constraint);
+    }
     for kind in ["podAffinity", "podAntiAffinity"] {
         for (list, inner) in [(REQUIRED, &[][..]), (PREFERRED, &["podAffinityTerm"])] {
             let Some(items) = pod.at_mut(&["spec", "affinity", kind, list]) else {
@@ -150,7 +157,7 @@ fn unfold_term(term: &mut Json) {
 }
 
 /// Only its type matters to a rule.
-pub(super) fn add_volume(pod: &mut Json, kind: &'static str) {
+fn add_volume(pod: &mut Json, kind: &'static str) {
     if !Pod(pod).volume_types().any(|own| own == kind) {
         pod.push_at(
             PodField::Volumes.path(),

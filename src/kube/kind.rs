@@ -1,5 +1,8 @@
 //! The kinds of object that podberth knows, each by its group and name.
 
+const CLUSTER_API: &str = "cluster.x-k8s.io/v1beta1";
+const REGISTRATION_API: &str = "admissionregistration.k8s.io/v1";
+
 /// A kind that podberth reads or writes. Another project's `Node` or `Job` is none of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -8,6 +11,16 @@ pub enum Kind {
     Node,
     PriorityClass,
     RuntimeClass,
+    Claim,
+    Volume,
+    StorageClass,
+    /// Karpenter's.
+    NodePool,
+    MachineDeployment,
+    MachineSet,
+    MachinePool,
+    MutatingRegistration,
+    ValidatingRegistration,
     Workload(Workload),
     KeptnWorkload,
     KeptnAppCreationRequest,
@@ -35,7 +48,24 @@ pub struct ApiNames {
 }
 
 impl Kind {
-    const NOT_WORKLOADS: [Self; 7] = [
+    /// Those that can make a node.
+    pub const NODE_GROUPS: [Self; 4] = [
+        Self::NodePool,
+        Self::MachineDeployment,
+        Self::MachineSet,
+        Self::MachinePool,
+    ];
+    pub const REGISTRATIONS: [Self; 2] = [Self::MutatingRegistration, Self::ValidatingRegistration];
+    const NOT_WORKLOADS: [Self; 16] = [
+        Self::Claim,
+        Self::Volume,
+        Self::StorageClass,
+        Self::NodePool,
+        Self::MachineDeployment,
+        Self::MachineSet,
+        Self::MachinePool,
+        Self::MutatingRegistration,
+        Self::ValidatingRegistration,
         Self::Pod,
         Self::Namespace,
         Self::Node,
@@ -70,6 +100,23 @@ impl Kind {
             Self::Node => ("Node", "v1", "nodes"),
             Self::PriorityClass => ("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses"),
             Self::RuntimeClass => ("RuntimeClass", "node.k8s.io/v1", "runtimeclasses"),
+            Self::Claim => ("PersistentVolumeClaim", "v1", "persistentvolumeclaims"),
+            Self::Volume => ("PersistentVolume", "v1", "persistentvolumes"),
+            Self::StorageClass => ("StorageClass", "storage.k8s.io/v1", "storageclasses"),
+            Self::NodePool => ("NodePool", "karpenter.sh/v1", "nodepools"),
+            Self::MachineDeployment => ("MachineDeployment", CLUSTER_API, "machinedeployments"),
+            Self::MachineSet => ("MachineSet", CLUSTER_API, "machinesets"),
+            Self::MachinePool => ("MachinePool", CLUSTER_API, "machinepools"),
+            Self::MutatingRegistration => (
+                "MutatingWebhookConfiguration",
+                REGISTRATION_API,
+                "mutatingwebhookconfigurations",
+            ),
+            Self::ValidatingRegistration => (
+                "ValidatingWebhookConfiguration",
+                REGISTRATION_API,
+                "validatingwebhookconfigurations",
+            ),
             Self::Workload(workload) => return workload.api(),
             Self::KeptnWorkload => ("KeptnWorkload", "lifecycle.keptn.sh/v1", "keptnworkloads"),
             Self::KeptnAppCreationRequest => (

@@ -8,7 +8,7 @@ use crate::document::Json;
 use crate::document::View::{self, Flag, Text};
 
 /// kubectl's copy of the whole object would be most of the cache, and places nothing.
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// The API server's limit on all of an object's annotations together.
 pub const MAX_ANNOTATION_BYTES: usize = 256 << 10;
@@ -92,6 +92,10 @@ impl Meta {
             .sum()
     }
 
+    pub fn label_keys(&self) -> impl Iterator<Item = &str> {
+        self.labels.iter().map(|(key, _)| &**key)
+    }
+
     pub fn tag(&self, tags: Tags, key: &str) -> Option<&str> {
         let pairs = match tags {
             Tags::Labels => &self.labels,
@@ -116,4 +120,11 @@ pub fn annotation_bytes(object: &Json) -> usize {
         .filter(|(key, _)| *key != RECEIPT)
         .map(|(key, value)| key.len() + value.len())
         .sum()
+}
+
+/// Whether the object came out of a cluster.
+pub fn is_stored(object: &Json) -> bool {
+    let mut stamps = ["uid", "resourceVersion", "creationTimestamp"].into_iter();
+    !object.get("status").text("phase").is_empty()
+        || stamps.any(|field| !object.get("metadata").text(field).is_empty())
 }

@@ -1,11 +1,15 @@
 //! A Node, as far as placement depends on it.
 
+use super::quantity::Quantity;
 use std::sync::LazyLock;
 
 use super::meta::{self, Meta};
 use super::selector::Tags;
 use super::toleration::Taint;
 use crate::document::{Json, View};
+
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+pub const REGION: &str = "topology.kubernetes.io/region";
 
 pub static NODE: LazyLock<View> = LazyLock::new(|| {
     let taint = View::only([
@@ -24,6 +28,8 @@ pub struct ClusterNode {
     /// Key, value and effect.
     taints: Vec<[String; 3]>,
     pub is_cordoned: bool,
+    /// Empty if the node does not say.
+    pub allocatable: Vec<(String, Quantity)>,
 }
 
 impl ClusterNode {
@@ -32,7 +38,15 @@ impl ClusterNode {
         for taint in object.at(&["spec", "taints"]).items() {
             taints.push(["key", "value", "effect"].map(|field| taint.text(field).to_owned()));
         }
+        let mut allocatable = Vec::new();
+        for (name, amount) in object.at(&["status", "allocatable"]).entries() {
+            allocatable.extend(
+                Quantity::parse(amount.as_scalar().unwrap_or_default())
+                    .map(|amount| (name.to_string(), amount)),
+            );
+        }
         Self {
+            allocatable,
             meta: Meta::of(object),
             taints,
             is_cordoned: object.at(&["spec", "unschedulable"]).is_true(),
@@ -47,9 +61,31 @@ impl ClusterNode {
         self.meta.tag(Tags::Labels, key)
     }
 
+    pub fn label_keys(&self) -> impl Iterator<Item = &str> {
+        self.meta.label_keys()
+    }
+
+    /// `None` if its size is not known.
+    pub fn room_for(&self, resource: &str) -> Option<Quantity> {
+        let found = self.allocatable.iter().find(|(name, _)| name == resource);
+        (!self.allocatable.is_empty()).then(|| found.map_or(Quantity::ZERO, |(_, amount)| *amount))
+    }
+
     pub fn taints(&self) -> impl Iterator<Item = Taint<'_>> {
         self.taints
             .iter()
             .map(|[key, value, effect]| Taint { key, value, effect })
+    }
+}
+
+/// The stable name of a label that has had another.
+pub fn stable_key(key: &str) -> &str {
+    match key {
+        "beta.kubernetes.io/arch" => "kubernetes.io/arch",
+        "beta.kubernetes.io/os" => "kubernetes.io/os",
+        "beta.kubernetes.io/instance-type" => "node.kubernetes.io/instance-type",
+        "failure-domain.beta.kubernetes.io/zone" => ZONE,
+        "failure-domain.beta.kubernetes.io/region" => REGION,
+        key => key,
     }
 }

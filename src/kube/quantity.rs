@@ -47,6 +47,15 @@ impl Quantity {
     pub fn plus(self, other: Self) -> Self {
         Self(self.0.saturating_add(other.0))
     }
+
+    pub fn times(self, count: usize) -> Self {
+        Self(self.0.saturating_mul(count as i128))
+    }
+
+    /// Roughly, for a report.
+    pub fn units(self) -> f64 {
+        self.0 as f64 / NANOS_PER_UNIT as f64
+    }
 }
 
 fn split_digits(text: &str) -> (&str, &str) {

@@ -64,7 +64,7 @@ pub fn amounts<'p>(
 
     let mut amounts = Vec::new();
     for of_one_resource in mentions.chunk_by(|a, b| a.0 == b.0) {
-        let mut tally = Tally::default();
+        let mut tally = ResourceSum::default();
         for (name, _, asker, amount) in of_one_resource {
             tally.add(*asker, quantity(name, amount)?);
         }
@@ -81,7 +81,7 @@ pub fn amounts<'p>(
 
 /// One resource, added up over a pod.
 #[derive(Default)]
-struct Tally {
+struct ResourceSum {
     /// `None` until some container names the resource.
     running: Option<Quantity>,
     sidecars: Quantity,
@@ -92,7 +92,7 @@ struct Tally {
     overhead: Quantity,
 }
 
-impl Tally {
+impl ResourceSum {
     fn add(&mut self, asker: Asker, amount: Quantity) {
         let running = self.running.unwrap_or_default();
         match asker {

@@ -157,6 +157,15 @@ impl<'t> Review<'t> {
         }
     }
 
+    /// The same for an update of it.
+    pub fn of_update(old: Json<'t>, new: Json<'t>, user: Json<'t>) -> Self {
+        Self {
+            operation: Operation::Update,
+            old_object: old,
+            ..Self::of_new_pod(new, user)
+        }
+    }
+
     /// The review if this request's caller were creating its pod, in its namespace.
     pub fn as_creation(&self, pod: Json<'t>) -> Self {
         let mut review = Self::of_new_pod(pod, self.request.get("userInfo").clone());

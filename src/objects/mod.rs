@@ -9,5 +9,5 @@ mod store;
 
 pub use manifest::Manifest;
 pub use part::MAX_FILE_BYTES;
-pub use read::{Sink, SinkError, read_file, read_listed};
+pub use read::{Sink, SinkError, read_file, read_listed, read_whole};
 pub use store::Objects;

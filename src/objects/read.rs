@@ -1,13 +1,13 @@
 //! Reads objects from a file or a live list. A large file is cut into its items, so that memory does
 //! not grow with it.
 
+use super::part::{MAX_FILE_BYTES, Piece, PieceRole, check_size, unreadable};
+use crate::document::{self, Node, Position, Problem, Problems};
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use super::manifest::Manifest;
-use super::part::{Piece, PieceRole, check_size, unreadable};
 use super::{split_json, split_yaml};
-use crate::document::{self, Node, Position, Problem};
 use crate::kube::kind::Kind;
 use crate::system::files::{self, FileError};
 
@@ -34,17 +34,41 @@ pub enum SinkError<E> {
     Other(E),
 }
 
-/// Returns how many objects there were.
-pub fn read_file<S: Sink>(path: &Path, sink: &mut S) -> Result<usize, S::Error> {
+/// Returns what the user should be told about the file.
+pub fn read_file<S: Sink>(path: &Path, sink: &mut S) -> Result<Vec<String>, S::Error> {
     let mut reader = ObjectReader {
         sink,
         count: 0,
         held: Vec::new(),
         held_bytes: 0,
+        warnings: Vec::new(),
     };
     let read = reader.read(files::open(path)?);
     read.map_err(|error| error.in_file(&files::name(path)))?;
-    Ok(reader.count)
+    Ok(notes(path, reader.count, reader.warnings))
+}
+
+/// Every document of a file that is to be kept whole, and what the user should be told about it.
+pub fn read_whole(path: &Path) -> Result<(Vec<Node>, Vec<String>), FileError> {
+    let mut warnings = Vec::new();
+    let documents =
+        document::parse_manifests(&files::read_text(path, MAX_FILE_BYTES)?, &mut warnings);
+    let documents = documents.map_err(|problem| problem.in_file(files::name(path)))?;
+    let notes = notes(path, documents.len(), warnings);
+    Ok((documents, notes))
+}
+
+fn notes(path: &Path, objects: usize, warnings: Problems) -> Vec<String> {
+    let name = files::name(path);
+    let mut notes: Vec<String> = warnings
+        .into_iter()
+        .map(|it| format!("warning: {}", it.in_file(&name)))
+        .collect();
+    // An export that failed leaves an empty file.
+    if objects == 0 {
+        notes.push(format!("note: there is no object in {name}"));
+    }
+    notes
 }
 
 /// One item of the API server's list of this kind.
@@ -65,6 +89,7 @@ struct ObjectReader<'s, S> {
     /// Items that name no kind, until the end of their list does.
     held: Vec<(String, Position)>,
     held_bytes: usize,
+    warnings: Problems,
 }
 
 impl<S: Sink> ObjectReader<'_, S> {
@@ -76,7 +101,12 @@ impl<S: Sink> ObjectReader<'_, S> {
             .read_to_end(&mut start)
             .map_err(&failed)?;
         if start.len() < WHOLE_BYTES {
-            return self.take_all(&parse(&document::decode(&start)?, Position::START)?, None);
+            let documents = parse(
+                &document::decode(&start)?,
+                Position::START,
+                &mut self.warnings,
+            )?;
+            return self.take_all(&documents, None);
         }
         // Only UTF-16 has zero bytes. It is decoded whole, and only UTF-8 is read as it comes.
         if start.contains(&0) {
@@ -97,7 +127,7 @@ impl<S: Sink> ObjectReader<'_, S> {
             self.count += 1;
             return Ok(());
         }
-        let documents = parse(text, at)?;
+        let documents = parse(text, at, &mut self.warnings)?;
         match role {
             PieceRole::Document => {}
             PieceRole::Item => {
@@ -111,7 +141,10 @@ impl<S: Sink> ObjectReader<'_, S> {
             PieceRole::Frame => {
                 self.held_bytes = 0;
                 for (text, at) in std::mem::take(&mut self.held) {
-                    self.take_all(&parse(&text, at)?, documents.first().map(Manifest::of))?;
+                    self.take_all(
+                        &parse(&text, at, &mut Vec::new())?,
+                        documents.first().map(Manifest::of),
+                    )?;
                 }
                 // A frame that names no kind is no object.
                 if documents
@@ -142,11 +175,16 @@ impl<S: Sink> ObjectReader<'_, S> {
 }
 
 /// `text` is a part of the file that starts at `start`.
-fn parse(text: &str, start: Position) -> Result<Vec<Node>, Problem> {
-    let mut documents = document::parse(text).map_err(|problem| Problem {
-        at: problem.at.within(start),
-        ..problem
-    })?;
+fn parse(text: &str, start: Position, warnings: &mut Problems) -> Result<Vec<Node>, Problem> {
+    let (moved, mut noted) = (
+        |problem: Problem| Problem {
+            at: problem.at.within(start),
+            ..problem
+        },
+        Vec::new(),
+    );
+    let mut documents = document::parse_manifests(text, &mut noted).map_err(moved)?;
+    warnings.extend(noted.into_iter().map(moved));
     for document in &mut documents {
         document.walk_mut(&mut |node| node.at = node.at.within(start));
     }

@@ -1,6 +1,9 @@
 //! Cluster objects that are at hand, each in the form that its readers need.
 
-use std::collections::{BTreeMap, HashMap};
+use crate::kube::node_group::NodeGroup;
+use crate::kube::registration::{DEFAULT_NAME, Hook};
+use crate::kube::storage::{ClaimState, StorageClass, VolumeClaim, VolumeReach};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -20,6 +23,17 @@ pub struct Objects {
     pub nodes: BTreeMap<String, ClusterNode>,
     pub priority_classes: BTreeMap<String, PriorityClass>,
     pub runtime_classes: BTreeMap<String, RuntimeClass>,
+    pub volumes: HashMap<String, Arc<VolumeReach>>,
+    pub storage_classes: BTreeMap<String, StorageClass>,
+    /// By title and namespace.
+    pub node_groups: BTreeMap<(String, String), NodeGroup>,
+    /// podberth's own, by the kind of their registration.
+    pub hooks: HashMap<Kind, Vec<Hook>>,
+    claims: Namespaced<VolumeClaim>,
+    /// The kinds of which any object has been given.
+    given: HashSet<Kind>,
+    /// The kinds of which an object that is not here does not exist.
+    whole: HashSet<Kind>,
     workloads: Namespaced<Arc<Meta>>,
     /// Whole, since an update sends one back.
     keptn: Namespaced<Json<'static>>,
@@ -29,15 +43,13 @@ pub struct Objects {
 type Namespaced<T> = HashMap<(Kind, String, String), T>;
 
 impl Objects {
-    /// A file, or a directory of them. Returns the names of the files that hold no object.
+    /// A file, or a directory of them. Returns what the user should be told about them.
     pub fn read(&mut self, path: &Path) -> Result<Vec<String>, FileError> {
-        let mut empty = Vec::new();
+        let mut notes = Vec::new();
         for path in files::expand(path)? {
-            if read_file(&path, self)? == 0 {
-                empty.push(files::name(&path));
-            }
+            notes.extend(read_file(&path, self)?);
         }
-        Ok(empty)
+        Ok(notes)
     }
 
     /// An object of a kind that podberth does not know is checked, and passed over.
@@ -67,8 +79,34 @@ impl Objects {
     pub fn add(&mut self, kind: Kind, mut object: Json<'static>) {
         let name = object.get("metadata").text("name").to_owned();
         let namespace = object.get("metadata").text("namespace").to_owned();
+        self.given.insert(kind);
         match kind {
             Kind::Pod => {}
+            Kind::Claim => {
+                // Applying a claim's manifest again does not unbind it.
+                let claim = VolumeClaim::of(&object);
+                if claim.state != ClaimState::Written || self.claim(&namespace, &name).is_none() {
+                    self.claims.insert((kind, namespace, name), claim);
+                }
+            }
+            Kind::Volume => {
+                self.volumes
+                    .insert(name, Arc::new(VolumeReach::of(&object)));
+            }
+            Kind::StorageClass => {
+                self.storage_classes.insert(name, StorageClass::of(&object));
+            }
+            Kind::NodePool | Kind::MachineDeployment | Kind::MachineSet | Kind::MachinePool => {
+                self.node_groups.extend(
+                    NodeGroup::of(kind, &object)
+                        .map(|group| ((group.title.clone(), namespace), group)),
+                );
+            }
+            Kind::MutatingRegistration | Kind::ValidatingRegistration => {
+                if name == DEFAULT_NAME {
+                    self.hooks.insert(kind, Hook::all_in(&object));
+                }
+            }
             Kind::Namespace => {
                 object.set_at(&["metadata", "labels", NAME_LABEL], name.clone().into());
                 self.namespaces.insert(name, Arc::new(Meta::of(&object)));
@@ -94,17 +132,20 @@ impl Objects {
     }
 
     pub fn has_any(&self, kind: Kind) -> bool {
-        match kind {
-            Kind::Pod => false,
-            Kind::Namespace => !self.namespaces.is_empty(),
-            Kind::Node => !self.nodes.is_empty(),
-            Kind::PriorityClass => !self.priority_classes.is_empty(),
-            Kind::RuntimeClass => !self.runtime_classes.is_empty(),
-            Kind::Workload(_) => self.workloads.keys().any(|key| key.0 == kind),
-            Kind::KeptnWorkload | Kind::KeptnAppCreationRequest => {
-                self.keptn.keys().any(|key| key.0 == kind)
-            }
-        }
+        self.given.contains(&kind)
+    }
+
+    pub fn has_all(&self, kind: Kind) -> bool {
+        self.whole.contains(&kind)
+    }
+
+    /// Says that no other object of this kind exists.
+    pub fn mark_whole(&mut self, kind: Kind) {
+        self.whole.insert(kind);
+    }
+
+    pub fn claim(&self, namespace: &str, name: &str) -> Option<&VolumeClaim> {
+        find(&self.claims, Kind::Claim, namespace, name)
     }
 
     pub fn namespace(&self, name: &str) -> Option<&Arc<Meta>> {

@@ -2,6 +2,7 @@
 //!
 //! Replicas need no leader: every write names the version it read, so the loser of a race just reads again.
 
+use crate::kube::kind::Kind;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -21,11 +22,6 @@ use crate::system::random::jittered;
 use crate::system::{clock, threads};
 use crate::telemetry::metrics;
 
-const REGISTRATION_API: &str = "admissionregistration.k8s.io/v1";
-const REGISTRATION_KINDS: [&str; 2] = [
-    "mutatingwebhookconfigurations",
-    "validatingwebhookconfigurations",
-];
 const KEYS: [&str; 4] = ["ca.crt", "ca.key", "tls.crt", "tls.key"];
 
 const INTERVAL: Duration = Duration::from_secs(10);
@@ -137,9 +133,9 @@ impl Keeper {
         for (name, kind) in self
             .registrations
             .iter()
-            .flat_map(|name| REGISTRATION_KINDS.map(|kind| (name, kind)))
+            .flat_map(|name| Kind::REGISTRATIONS.map(|kind| (name, kind)))
         {
-            let path = address::path(REGISTRATION_API, "", kind, name);
+            let path = address::of(kind, "", name);
             let registration = self
                 .client
                 .get(&path, deadline)

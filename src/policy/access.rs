@@ -3,6 +3,8 @@
 //! The order check, the RBAC and registrations that `check` lists, what an update brings, when an
 //! action runs and what is parsed of a pod all come from here.
 
+use super::split::SplitPool;
+use crate::split::{POOL_LABEL, RULE_LABEL};
 use std::sync::LazyLock;
 
 use super::action::{Action, OnConflict, Then};
@@ -75,6 +77,8 @@ pub enum Role {
     Deny,
     /// It edits, and `/validate` holds the pod to that.
     EditAndVerify,
+    /// It edits once every rule has run, and perhaps only when the pod is stored.
+    Split,
     /// It edits, and says whose nodes are whose.
     Isolate,
 }
@@ -201,6 +205,7 @@ impl Action {
             | Self::Scalar(..)
             | Self::Keptn(_) => Role::Edit,
             Self::Dedicate(_) => Role::Isolate,
+            Self::Split(_) => Role::Split,
             Self::InTree(_) => Role::EditAndVerify,
             Self::Deny(_) => Role::Deny,
             Self::Warn(_) => Role::Warn,
@@ -273,6 +278,7 @@ impl Action {
                 rights: Vec::new(),
             },
             Self::Keptn(settings) => of_keptn(settings),
+            Self::Split(pools) => of_split(pools),
         }
     }
 }
@@ -368,6 +374,47 @@ fn entries(field: PodField, map: &Fragment, replaces: bool) -> Vec<Write<'_>> {
     writes
 }
 
+fn of_split(pools: &[SplitPool]) -> ActionAccess<'_> {
+    let labels = PodField::Tags(Tags::Labels);
+    let mut writes = vec![
+        adds(PodField::Gates, "*"),
+        adds(labels, RULE_LABEL),
+        adds(labels, POOL_LABEL),
+    ];
+    for pool in pools {
+        writes.extend(
+            pool.node_selector
+                .iter()
+                .flat_map(|map| entries(PodField::NodeSelector, map, false)),
+        );
+        writes.extend(
+            pool.tolerations
+                .iter()
+                .flat_map(|list| items(PodField::Tolerations, list, "key", false)),
+        );
+        writes.extend(pool.affinity.iter().flat_map(required_keys));
+        if pool.is_preferred {
+            writes.push(adds(PodField::Affinity, ""));
+        }
+    }
+    let rights = vec![
+        Right {
+            group: "",
+            resource: "pods",
+            verbs: &["list", "patch"],
+        },
+        Right {
+            group: "",
+            resource: "events",
+            verbs: &["create"],
+        },
+    ];
+    ActionAccess {
+        rights,
+        ..declare(pools.iter().flat_map(SplitPool::templates), writes)
+    }
+}
+
 fn of_keptn(settings: &KeptnSettings) -> ActionAccess<'static> {
     let traits = settings.generation.traits();
     let overrides = |field, key| Write {
@@ -443,7 +490,7 @@ impl OwnerReads<'_> {
 impl Role {
     pub fn edits(self) -> bool {
         match self {
-            Self::Edit | Self::EditAndVerify | Self::Isolate => true,
+            Self::Edit | Self::Split | Self::EditAndVerify | Self::Isolate => true,
             Self::Warn | Self::Deny => false,
         }
     }

@@ -3,6 +3,7 @@
 use super::fragment::Fragment;
 use super::glob::Globs;
 use super::name_list::NameList;
+use super::split::SplitPool;
 use super::template::Template;
 use crate::keptn::KeptnSettings;
 use crate::kube::field::ScalarField;
@@ -37,6 +38,7 @@ pub enum Action {
     Gates(Fragment),
     Scalar(ScalarField, Template),
     Dedicate(Dedicate),
+    Split(Vec<SplitPool>),
     Deny(Template),
     Warn(Template),
     InTree(InTree),

@@ -25,6 +25,7 @@ mod pod_grammar;
 pub mod preset;
 mod rule;
 mod set;
+pub mod split;
 pub mod template;
 mod then;
 mod turn;
@@ -36,3 +37,5 @@ mod writes;
 
 pub use rule::{Body, Rule, Uses};
 pub use set::{PolicySet, Reservation, Scope};
+
+pub use wrapping::POLICY_CONFIG_MAP;

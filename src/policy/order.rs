@@ -4,10 +4,10 @@
 //! it, or a later rule, writes sees another pod then. That is harmless when it only makes the rule
 //! stop matching.
 
+use super::condition::{Clause, Names, Test};
 use std::collections::BTreeMap;
 
 use super::access::{Probe, Role, Write};
-use super::condition::Clause;
 use super::rule::Rule;
 use super::set::PolicySet;
 use super::template::Template;
@@ -31,12 +31,37 @@ pub fn check(set: &PolicySet) -> Vec<FileProblem> {
         if let Some(hazard) = hazard.or_else(|| order.in_treat_as_unset(reader)) {
             problems.push(hazard.problem(reader.rule));
         }
+        if let Some(Hazard { what, writer }) = order.in_late_writes(reader) {
+            let why = format!(
+                "rule \"{}\" depends on {what}, which the split of rule \"{}\" sets once every rule has run",
+                reader.rule.id, writer.id
+            );
+            problems.push(reader.rule.problem(why));
+        }
         if reader.rule.clauses().any(|clause| clause.as_written) {
             let why = "asWritten is for deny and warn; it cannot decide which edits are made";
             problems.push(reader.rule.problem(why.to_owned()));
         }
     }
+    for rule in set.rules().into_iter().filter(|rule| rule.uses.splits()) {
+        if let Some(test) = rule.tests().find(|test| is_of_the_request(test)) {
+            problems.push(rule.problem(format!(
+                "a rule with a split cannot test {test}: it is judged again from the stored pod"
+            )));
+        }
+    }
     problems
+}
+
+fn is_of_the_request(test: &Test) -> bool {
+    matches!(
+        test,
+        Test::Changes(..)
+            | Test::Names(
+                Names::User | Names::Groups | Names::Operation | Names::Resource,
+                _
+            )
+    )
 }
 
 /// Rules of a `firstOf` that edit a pod and then match it no longer, so that `/validate` goes on to a
@@ -61,6 +86,8 @@ struct Order<'p> {
     /// By the rule's number.
     readers: BTreeMap<usize, Reader<'p>>,
     writes: Writes<'p>,
+    /// Those of splits, which come after all the others.
+    late_writes: Writes<'p>,
 }
 
 /// A rule whose conditions and values are to be checked.
@@ -113,7 +140,8 @@ impl<'p> Order<'p> {
                 last = member;
             }
             let guards = [outer, &[&rule.when]].concat();
-            self.writes.add(rule);
+            self.writes.add(rule, |role| role != Role::Split);
+            self.late_writes.add(rule, |role| role == Role::Split);
             self.add(rule.members(), rule.is_first_of(), &guards);
             let reader = Reader {
                 rule,
@@ -158,11 +186,22 @@ impl<'p> Order<'p> {
         reader: &Reader<'p>,
         matters: impl Fn(Turn, &Rule) -> bool,
     ) -> Option<Hazard<'p>> {
+        self.turned_by(&self.writes, reader.rule.number, reader, matters)
+    }
+
+    /// The same, for these writes from rule `first` on.
+    fn turned_by(
+        &self,
+        writes: &Writes<'p>,
+        first: usize,
+        reader: &Reader<'p>,
+        matters: impl Fn(Turn, &Rule) -> bool,
+    ) -> Option<Hazard<'p>> {
         let rule = reader.rule;
         for (clauses, is_unless) in [(&rule.when, false), (&rule.unless, true)] {
             for test in clauses.iter().flat_map(|clause| &clause.tests) {
                 for (field, probe) in test.reads().into_iter().filter_map(|read| read.of_pod()) {
-                    for it in self.writes.touching(field, probe, rule.number) {
+                    for it in writes.touching(field, probe, first) {
                         let turn = Turn::of(probe, &it.write);
                         let turn = if is_unless { turn.reversed() } else { turn };
                         if matters(turn, it.rule) && self.can_meet(reader, it.rule) {
@@ -178,9 +217,19 @@ impl<'p> Order<'p> {
         None
     }
 
+    /// A test that a pool could make true, or make false with a later rule waiting to take over.
+    fn in_late_writes(&self, reader: &Reader<'p>) -> Option<Hazard<'p>> {
+        let matters = |turn: Turn, writer: &Rule| {
+            let is_own = (reader.rule.number..=reader.last).contains(&writer.number);
+            (turn.to_true && !is_own)
+                || (turn.to_false && (reader.shields || reader.rule.uses.dedicates()))
+        };
+        self.turned_by(&self.late_writes, 0, reader, matters)
+    }
+
     /// Whether the pod would change if the rule stopped matching.
     fn must_keep_matching(&self, reader: &Reader) -> bool {
-        if reader.shields || reader.rule.uses.dedicates() {
+        if reader.shields || reader.rule.uses.dedicates() || reader.rule.uses.splits() {
             return true;
         }
         // An earlier rule's override or removal would then have the last word.

@@ -72,6 +72,10 @@ impl Uses {
     pub fn dedicates(&self) -> bool {
         self.roles.contains(&Role::Isolate)
     }
+
+    pub fn splits(&self) -> bool {
+        self.roles.contains(&Role::Split)
+    }
 }
 
 impl Rule {

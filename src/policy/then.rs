@@ -4,6 +4,7 @@ use super::action::{Action, Dedicate, InTree, OnConflict, Remove, Then, Tolerati
 use super::glob::Globs;
 use super::keyword::{self, Keyword, NAMES, Operand, fields, keyword};
 use super::pod_grammar as pod;
+use super::split;
 use super::value::Values;
 use crate::document::shape::Shape::{self, Either, Flag, Integer, List, Template, Text, Word};
 use crate::document::shape::{optional, record, required};
@@ -24,7 +25,7 @@ const IN_TREE_PLUGINS: [&str; 3] = [
 
 pub static THEN: Shape = record!("then" => fields(&KEYWORDS));
 
-static KEYWORDS: [Keyword<Action>; 21] = [
+static KEYWORDS: [Keyword<Action>; 22] = [
     keyword("remove", &REMOVE, remove),
     keyword("dedicate", &DEDICATE, dedicate),
     keyword("inTree", &Either(&[&Flag, &IN_TREE]), in_tree),
@@ -59,6 +60,9 @@ static KEYWORDS: [Keyword<Action>; 21] = [
     }),
     keyword("runtimeClassName", &pod::CLASS_NAME, |name| {
         scalar(RuntimeClass, name)
+    }),
+    keyword("split", &split::SPLIT, |list| {
+        Some(Action::Split(split::compile(list)))
     }),
     setting("onConflict", &Word(&["keep", "override", "deny"])),
     setting("treatAsUnset", &NAMES),
@@ -148,6 +152,7 @@ fn waits_for(action: &Action, other: &Action) -> bool {
         | Action::Spread(_)
         | Action::Gates(_)
         | Action::Scalar(..)
+        | Action::Split(_)
         | Action::Keptn(_)
         | Action::Warn(_)
         | Action::Deny(_) => None,

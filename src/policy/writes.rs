@@ -1,8 +1,8 @@
 //! All that a set of rules may write, indexed so that the order check takes linear time.
 
+use super::access::{Probe, Role, Write};
 use std::collections::HashMap;
 
-use super::access::{Probe, Write};
 use super::rule::Rule;
 use crate::kube::field::PodField;
 
@@ -31,9 +31,12 @@ struct FieldWrites {
 }
 
 impl<'p> Writes<'p> {
-    /// Rules have to be added in order.
-    pub fn add(&mut self, rule: &'p Rule) {
-        for (action, access) in rule.accesses().into_iter().enumerate() {
+    /// Those of its actions whose role `is_wanted` picks. Rules have to be added in order.
+    pub fn add(&mut self, rule: &'p Rule, is_wanted: fn(Role) -> bool) {
+        for (action, (it, access)) in rule.actions().iter().zip(rule.accesses()).enumerate() {
+            if !is_wanted(it.role()) {
+                continue;
+            }
             for write in access.writes {
                 let (index, field) = (
                     self.all.len(),

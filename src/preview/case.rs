@@ -1,9 +1,11 @@
 //! Users' test cases: their format, and running one.
 
+use super::fleet::Fleet;
+use super::forecast;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::error::PreviewError;
-use super::fit::Constraints;
 use super::needs::Needs;
 use super::subject::Subject;
 use super::trial::{Trial, Trier};
@@ -46,7 +48,7 @@ static CASE: Shape = record!("a test case":
         optional("unchanged", &Flag),
         optional("denied", &Either(&[&Flag, &TEXT])),
         optional("warnings", &List(&TEXT)),
-        optional("nodes", &List(&TEXT)),
+        optional("nodes", &List(&TEXT)), optional("split", &Map { key: &TEXT, value: &Shape::Integer { min: 0, max: i64::MAX } }),
     )),
 );
 
@@ -63,6 +65,8 @@ pub struct CaseResult {
     pub placed: Json<'static>,
     /// Those that can take the pod. `None` when there are no nodes at all.
     pub nodes: Option<Vec<String>>,
+    /// How many pods each pool of its split gets.
+    pub split: Json<'static>,
 }
 
 impl Case {
@@ -124,18 +128,33 @@ impl Case {
         }
         let subject = self.subject(&world.namespace)?;
         world.prepare(&subject, &Needs::of([policies]));
-        let trial = Trier {
+        let trier = Trier {
             world,
             policies,
             explain: false,
+        };
+        let trial = trier.subject(&subject)?;
+        let (mut names, all) = (BTreeSet::new(), world.nodes());
+        for (pool, _) in trial.shares(subject.replicas) {
+            let pod = trial.released(pool);
+            let constraints = world.constraints(&subject, &pod);
+            names.extend(
+                all.iter()
+                    .filter(|node| constraints.allow(node))
+                    .map(|node| node.name().to_owned()),
+            );
         }
-        .subject(&subject)?;
-        let (all, constraints) = (world.nodes(), Constraints::of(&trial.after));
-        let fitting = all.iter().filter(|node| constraints.allow(node));
-        let names = fitting.map(|node| node.name().to_owned()).collect();
+        let no_nodes = Fleet::default();
+        let (forecasts, _) = forecast::of(trier, &subject, &no_nodes, |_| trial.offer.is_some())?;
+        let counts = forecast::pool_counts(&forecasts).into_iter();
         Ok(CaseResult {
+            split: Json::object(counts.map(|(pool, count)| (pool.to_owned(), count.into()))),
             placed: trial.placed(&subject),
-            nodes: if all.is_empty() { None } else { Some(names) },
+            nodes: if all.is_empty() {
+                None
+            } else {
+                Some(names.into_iter().collect())
+            },
             trial,
         })
     }
@@ -184,6 +203,7 @@ impl Case {
             trial,
             placed: review.object.owned(),
             nodes: None,
+            split: Json::Null,
         })
     }
 

@@ -80,6 +80,9 @@ fn comparisons<'e>(
         };
         all.push(("nodes", Json::array(names), found));
     }
+    if let Some(counts) = expect.find("split") {
+        all.push(("split", counts.to_json(), result.split.clone()));
+    }
     if let Some(parts) = expect.find("warnings") {
         let warnings = &result.trial.warnings;
         let mut wanted = BTreeSet::new();
@@ -127,6 +130,9 @@ pub fn recorded(old: &Node, result: &CaseResult) -> Json<'static> {
     }
     if trial.patch.is_empty() {
         expect.set("unchanged", true.into());
+    }
+    if !result.split.entries().is_empty() {
+        expect.set("split", result.split.clone());
     }
     if !trial.warnings.is_empty() {
         expect.set("warnings", Json::array(trial.warnings.clone()));

@@ -1,11 +1,17 @@
-//! Whether a pod's placement constraints let it onto a node, as the scheduler judges them. Capacity, and
-//! constraints that depend on other pods, are not judged.
+//! Whether a pod can go on a node, as the scheduler judges it. Free room, and the other pods, are not
+//! judged.
 
+use super::storage::Storage;
+use crate::document::{Json, View};
+use crate::kube::affinity::REQUIRED;
+use crate::kube::field::PodField;
+use crate::kube::node::{ClusterNode, REGION, ZONE};
+use crate::kube::quantity::Quantity;
+use crate::kube::resources::{self, Measure};
+use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::document::Json;
 use crate::kube::constraints::NodeConstraints;
-use crate::kube::node::ClusterNode;
 use crate::kube::pod::Pod;
 use crate::kube::selector::Requirement;
 use crate::kube::toleration::{Taint, Toleration};
@@ -21,6 +27,10 @@ pub struct Constraints<'p> {
     node_name: Option<&'p str>,
     tolerations: Vec<Toleration<'p>>,
     pub wanted: NodeConstraints,
+    pub requests: Vec<(&'p str, Quantity)>,
+    /// The labels that a node needs for a hard spread, or for a required pod affinity.
+    pub topology_keys: Vec<&'p str>,
+    pub storage: Storage,
 }
 
 /// The first thing that keeps a pod off a node.
@@ -31,15 +41,81 @@ pub enum Obstacle<'o> {
     Selector(&'o Requirement),
     /// For each term, a requirement that the node does not meet.
     Affinity(Vec<Option<&'o Requirement>>),
+    /// With what the pod asks for, and all that the node has.
+    TooSmall(&'o str, Quantity, Quantity),
+    /// Why one of its volumes cannot be used there.
+    Storage(String),
+    TopologyKey(&'o str),
+}
+
+/// What is read of a pod here, besides what rules read.
+pub fn view() -> View {
+    let volume = View::only([
+        ("persistentVolumeClaim", View::Whole),
+        ("ephemeral", View::Whole),
+    ]);
+    let flags = ["hostNetwork", "automountServiceAccountToken"].map(|name| (name, View::Whole));
+    View::only(
+        [
+            ("volumes", View::list(volume)),
+            ("resourceClaims", View::Whole),
+        ]
+        .into_iter()
+        .chain(flags),
+    )
+    .under(&["spec"])
+}
+
+pub fn hard_spreads<'p>(pod: &'p Json<'p>) -> impl Iterator<Item = &'p Json<'p>> {
+    pod.at(PodField::Spread.path())
+        .items()
+        .iter()
+        .filter(|it| it.text("whenUnsatisfiable") == "DoNotSchedule")
+}
+
+/// `kind` is `podAffinity` or `podAntiAffinity`.
+pub fn required_pod_terms<'p>(pod: &'p Json<'p>, kind: &str) -> &'p [Json<'p>] {
+    pod.at(&["spec", "affinity", kind, REQUIRED]).items()
 }
 
 impl<'p> Constraints<'p> {
+    /// As if its volumes could be used anywhere.
     pub fn of(pod: &'p Json<'p>) -> Self {
+        let mut requests = resources::amounts(Pod(pod), Measure::Pod, |_| true).unwrap_or_default();
+        requests.retain(|(_, amount)| *amount > Quantity::ZERO);
+        let terms = hard_spreads(pod).chain(required_pod_terms(pod, "podAffinity"));
         Self {
             node_name: Pod(pod).node_name(),
             tolerations: Pod(pod).tolerations().collect(),
             wanted: NodeConstraints::of(pod),
+            requests,
+            topology_keys: terms
+                .map(|term| term.text("topologyKey"))
+                .filter(|_| Pod(pod).node_name().is_none())
+                .collect(),
+            storage: Storage::default(),
         }
+    }
+
+    /// The labels whose values decide whether a node will do.
+    pub fn keys(&self) -> BTreeSet<&str> {
+        let mut keys: BTreeSet<&str> = self.wanted.requirements().map(|need| &*need.key).collect();
+        for (_, reach) in &self.storage.volumes {
+            keys.extend(reach.affinity.requirements().map(|need| &*need.key));
+            if !reach.zones.is_empty() {
+                keys.extend([
+                    ZONE,
+                    REGION,
+                    "failure-domain.beta.kubernetes.io/zone",
+                    "failure-domain.beta.kubernetes.io/region",
+                ]);
+            }
+        }
+        keys
+    }
+
+    pub fn node_name(&self) -> Option<&'p str> {
+        self.node_name
     }
 
     pub fn allow(&self, node: &ClusterNode) -> bool {
@@ -47,6 +123,32 @@ impl<'p> Constraints<'p> {
     }
 
     pub fn obstacle<'o>(&'o self, node: &'o ClusterNode) -> Option<Obstacle<'o>> {
+        if let Some(obstacle) = self
+            .taint_obstacle(node)
+            .or_else(|| self.label_obstacle(node))
+        {
+            return Some(obstacle);
+        }
+        for (resource, amount) in &self.requests {
+            if let Some(room) = node.room_for(resource)
+                && room < *amount
+            {
+                return Some(Obstacle::TooSmall(resource, *amount, room));
+            }
+        }
+        let missing = || {
+            self.topology_keys
+                .iter()
+                .find(|key| node.label(key).is_none())
+        };
+        self.storage
+            .unmet(node)
+            .map(Obstacle::Storage)
+            .or_else(|| missing().map(|key| Obstacle::TopologyKey(key)))
+    }
+
+    /// Labels aside.
+    pub fn taint_obstacle<'o>(&'o self, node: &'o ClusterNode) -> Option<Obstacle<'o>> {
         if let Some(wanted) = self.node_name.filter(|wanted| *wanted != node.name()) {
             return Some(Obstacle::NodeName(wanted));
         }
@@ -62,10 +164,7 @@ impl<'p> Constraints<'p> {
         if node.is_cordoned && bars(&CORDON) {
             return Some(Obstacle::Cordon);
         }
-        node.taints()
-            .find(bars)
-            .map(Obstacle::Taint)
-            .or_else(|| self.label_obstacle(node))
+        node.taints().find(bars).map(Obstacle::Taint)
     }
 
     /// Taints aside.
@@ -96,6 +195,22 @@ impl fmt::Display for Obstacle<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NodeName(name) => write!(f, "nodeName is {}", name.escape_debug()),
+            Self::TooSmall(resource, amount, Quantity::ZERO) => write!(
+                f,
+                "it asks for {amount} of {}, and the node has none",
+                resource.escape_debug()
+            ),
+            Self::TooSmall(resource, amount, _) => write!(
+                f,
+                "it asks for {amount} of {}, which is more than the node has",
+                resource.escape_debug()
+            ),
+            Self::Storage(why) => f.write_str(why),
+            Self::TopologyKey(key) => write!(
+                f,
+                "its spread or pod affinity needs the label {}",
+                key.escape_debug()
+            ),
             Self::Cordon => f.write_str("the node is cordoned"),
             Self::Taint(taint) => write!(f, "taint {taint} is not tolerated"),
             Self::Selector(requirement) => write!(f, "nodeSelector needs {requirement}"),

@@ -1,5 +1,9 @@
 //! Warnings about a policy that loads, but is unlikely to do what its author meant.
 
+use super::launch;
+use crate::kube::node_group::NodeGroup;
+use crate::objects::Objects;
+use crate::policy::split::SplitPool;
 use std::collections::HashMap;
 
 use super::fit::Constraints;
@@ -16,10 +20,11 @@ use crate::policy::action::{Action, Dedicate, OnConflict};
 use crate::policy::condition::Test;
 use crate::policy::{PolicySet, Rule, Scope, order};
 
-/// `nodes` may be empty.
-pub fn warnings(set: &PolicySet, nodes: &[&ClusterNode]) -> Vec<FileProblem> {
+/// `objects` may have no nodes.
+pub fn warnings(set: &PolicySet, objects: &Objects) -> Vec<FileProblem> {
     let mut linter = Linter {
-        nodes,
+        nodes: objects.nodes.values().collect(),
+        groups: objects.node_groups.values().collect(),
         warnings: Vec::new(),
     };
     for policy in &set.policies {
@@ -86,7 +91,8 @@ impl<'p> Earlier<'p> {
 
 /// Gathers the warnings.
 struct Linter<'n> {
-    nodes: &'n [&'n ClusterNode],
+    nodes: Vec<&'n ClusterNode>,
+    groups: Vec<&'n NodeGroup>,
     warnings: Vec<FileProblem>,
 }
 
@@ -119,6 +125,11 @@ impl Linter<'_> {
             earlier.add(rule);
             self.constraints(rule, &pod);
             self.versions(rule);
+            for action in rule.actions() {
+                if let Action::Split(pools) = action {
+                    self.pools(rule, pools);
+                }
+            }
             if !self.nodes.is_empty() {
                 self.tolerations(rule, Pod(&pod));
                 for dedicate in rule.actions().iter().filter_map(Action::as_dedicate) {
@@ -202,6 +213,10 @@ impl Linter<'_> {
             .nodes
             .iter()
             .all(|node| constraints.label_obstacle(node).is_some())
+            && !self
+                .groups
+                .iter()
+                .any(|group| launch::has_the_labels(group, &constraints))
             && let Some(why) = self
                 .nodes
                 .first()
@@ -211,13 +226,42 @@ impl Linter<'_> {
         }
     }
 
+    fn pools(&mut self, rule: &Rule, pools: &[SplitPool]) {
+        for pool in pools {
+            let mut pod = Json::Null;
+            for (field, fragment) in [
+                (PodField::NodeSelector, &pool.node_selector),
+                (PodField::Tolerations, &pool.tolerations),
+            ] {
+                pod.set_at(
+                    field.path(),
+                    fragment.as_ref().and_then(|it| it.literal_entries()).into(),
+                );
+            }
+            pod.set_at(
+                PodField::Affinity.path(),
+                pool.affinity.as_ref().and_then(|it| it.as_literal()).into(),
+            );
+            self.constraints(rule, &pod);
+            if !self.nodes.is_empty() {
+                self.tolerations(rule, Pod(&pod));
+            }
+        }
+    }
+
     fn tolerations(&mut self, rule: &Rule, pod: Pod) {
         for toleration in pod.tolerations() {
             // Kubernetes' own taints come and go with a node's health.
             if toleration.key.is_empty() || toleration.key.starts_with("node.kubernetes.io/") {
                 continue;
             }
-            let mut taints = self.nodes.iter().flat_map(|node| node.taints());
+            let templates = self.groups.iter().map(|group| &group.template);
+            let mut taints = self
+                .nodes
+                .iter()
+                .copied()
+                .chain(templates)
+                .flat_map(ClusterNode::taints);
             if !taints.any(|taint| toleration.tolerates(taint)) {
                 let why = format!("no node has a taint that the toleration {toleration} is for");
                 self.warn(rule, format!("fits none of the nodes: {why}"));
@@ -226,8 +270,12 @@ impl Linter<'_> {
     }
 
     fn reserved_nodes(&mut self, rule: &Rule, Dedicate { key, .. }: &Dedicate) {
-        let mut is_any_labelled = false;
-        for node in self.nodes {
+        let labels_its_nodes = |group: &&NodeGroup| {
+            group.template.label(key).is_some()
+                || group.requirements.iter().flatten().any(|it| it.key == *key)
+        };
+        let mut is_any_labelled = self.groups.iter().any(labels_its_nodes);
+        for node in &self.nodes {
             let Some(value) = node.label(key) else {
                 continue;
             };

@@ -5,10 +5,22 @@
 
 pub mod case;
 pub mod case_update;
+mod ceiling;
 pub mod diff;
 mod error;
 pub mod expect;
 pub mod fit;
+pub mod fleet;
+pub mod forecast;
+pub mod judge;
+mod launch;
+mod origin;
+pub mod pool_load;
+mod roster;
+mod storage;
+pub mod tally;
+pub mod unjudged;
+
 pub mod lint;
 mod logic;
 pub mod needs;

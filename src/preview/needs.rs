@@ -25,6 +25,7 @@ pub struct Needs {
     pub registrations: BTreeMap<(Endpoint, String), BTreeSet<Operation>>,
     pub has_side_effects: bool,
     pub must_fail_closed: bool,
+    pub splits: bool,
 }
 
 /// What a rule and the groups around it have narrowed its requests to. Empty is the default.
@@ -73,7 +74,7 @@ impl Needs {
 
             for right in access.rights {
                 self.grant(right.group, right.resource, right.verbs);
-                self.has_side_effects = true;
+                self.has_side_effects |= !rule.uses.splits();
             }
         }
         let requests = outer.narrowed_by(rule);
@@ -107,7 +108,7 @@ impl Needs {
     fn add_role(&mut self, role: Role, requests: &Requests) {
         let is_plain = requests.resources.is_empty() && requests.operations.is_empty();
         let (at_mutate, at_validate) = match role {
-            Role::Edit => (true, false),
+            Role::Edit | Role::Split => (true, false),
             Role::Warn => (is_plain, !is_plain),
             Role::Deny => (false, true),
             Role::EditAndVerify | Role::Isolate => (true, true),
@@ -126,6 +127,7 @@ impl Needs {
             }
         }
         self.must_fail_closed |= role == Role::Isolate;
+        self.splits |= role == Role::Split;
     }
 
     fn grant(&mut self, group: &'static str, resource: &'static str, verbs: &[&'static str]) {

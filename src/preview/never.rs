@@ -42,7 +42,9 @@ pub fn why_no_match(rule: &Rule, groups: &[&Rule], scope: &Scope) -> Option<Stri
 
 /// For a rule that can match.
 pub fn why_no_effect(rule: &Rule, groups: &[&Rule]) -> Option<&'static str> {
-    if rule.members().is_empty() && rule.actions().is_empty() {
+    // In a `firstOf`, it still keeps the later rules from running.
+    let is_a_shield = groups.last().is_some_and(|group| group.is_first_of());
+    if rule.members().is_empty() && rule.actions().is_empty() && !is_a_shield {
         return Some("it has no action");
     }
     let creates = Operation::Create.name();

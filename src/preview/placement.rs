@@ -1,4 +1,4 @@
-//! Compares the placement of two pods, .
+//! Compares the placement of two pods.
 
 use std::collections::HashMap;
 use std::fmt;

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::fit::Constraints;
-use crate::document::Json;
 use crate::kube::node::ClusterNode;
 
 /// The labels by which providers name their node pools.
@@ -25,8 +24,12 @@ pub struct Pool<'n> {
 }
 
 /// Those that can take the pod come first.
-pub fn of<'n>(nodes: &[&'n ClusterNode], before: &Json, after: &Json) -> Vec<Pool<'n>> {
-    let constraints = [Constraints::of(before), Constraints::of(after)];
+pub fn of<'n>(
+    nodes: &[&'n ClusterNode],
+    before: &Constraints,
+    after: &Constraints,
+) -> Vec<Pool<'n>> {
+    let constraints = [before, after];
     let mut keys = BTreeSet::new();
     for needs in constraints.iter().flat_map(|it| it.wanted.alternatives()) {
         keys.extend(needs.into_iter().map(|need| &*need.key));
@@ -34,11 +37,9 @@ pub fn of<'n>(nodes: &[&'n ClusterNode], before: &Json, after: &Json) -> Vec<Poo
     keys.remove("kubernetes.io/hostname");
     let mut groups: BTreeMap<_, Vec<&str>> = BTreeMap::new();
     for node in nodes {
-        let [before, after] = constraints
-            .each_ref()
-            .map(|pod| pod.obstacle(node).map(|why| why.to_string()));
+        let [before, after] = constraints.map(|pod| pod.obstacle(node).map(|why| why.to_string()));
         groups
-            .entry((after, pool_name(node, &keys), before))
+            .entry((after, name_of(node, &keys), before))
             .or_default()
             .push(node.name());
     }
@@ -54,7 +55,7 @@ pub fn of<'n>(nodes: &[&'n ClusterNode], before: &Json, after: &Json) -> Vec<Poo
 }
 
 /// The provider's name for it, or else its taints and its values for the labels in `keys`.
-fn pool_name(node: &ClusterNode, keys: &BTreeSet<&str>) -> String {
+pub fn name_of(node: &ClusterNode, keys: &BTreeSet<&str>) -> String {
     if let Some(name) = POOL_LABELS.into_iter().find_map(|key| node.label(key)) {
         return name.to_owned();
     }

@@ -1,15 +1,22 @@
 //! From a manifest or a stored object to the pod that a webhook would see.
 
+use super::fit::Constraints;
 use crate::document::{Json, Problem};
-use crate::kube::controller::{self, Made, TEMPLATE_HASH, User, owned_object};
-use crate::kube::defaults;
+use crate::kube::controller::{
+    self, Made, Member, ROLLOUT_HASH, TEMPLATE_HASH, User, owned_object,
+};
 use crate::kube::field::POD;
 use crate::kube::kind::{Kind, Workload};
 use crate::kube::meta::OBJECT;
+use crate::kube::node::ClusterNode;
 use crate::kube::owner::OwnerReference;
 use crate::kube::pod::Pod;
 use crate::kube::selector::Tags;
+use crate::kube::{defaults, meta};
 use crate::objects::{Manifest, Objects};
+
+/// Of one workload. Later ordinals are not judged.
+pub const MAX_MEMBERS: usize = 10_000;
 
 /// A pod, or a workload that stands for its pods.
 pub struct Subject {
@@ -70,11 +77,8 @@ impl Subject {
     /// Leaves `written` null, which spares a survey one copy of every pod.
     pub fn of_pod(mut pod: Json<'static>, namespace: &str) -> Self {
         let namespace = settle_namespace(&mut pod, namespace);
+        let is_stored = meta::is_stored(&pod);
         let status = pod.take("status");
-        let stamps = ["uid", "resourceVersion", "creationTimestamp"]
-            .map(|field| pod.get("metadata").text(field));
-        let is_stored =
-            !status.text("phase").is_empty() || stamps.iter().any(|text| !text.is_empty());
         let mut bound_to = None;
         if is_stored {
             defaults::unfold_label_keys(&mut pod);
@@ -86,22 +90,18 @@ impl Subject {
         let mut owners = Vec::new();
         let (kind, name) = match owner {
             None => (Kind::Pod.name(), Pod(&pod).name()),
-            Some(owner) => match deployment_behind(owner, Pod(&pod)) {
+            Some(owner) => match workload_behind(owner, Pod(&pod)) {
                 None => (&*owner.kind, &*owner.name),
-                Some(name) => {
+                Some((top, name)) => {
                     let guess = |kind, name, owner| {
                         (
                             kind,
                             owned_object(Kind::Workload(kind), name, &namespace, owner),
                         )
                     };
-                    owners.push(guess(
-                        Workload::ReplicaSet,
-                        &owner.name,
-                        Some((Workload::Deployment, name)),
-                    ));
-                    owners.push(guess(Workload::Deployment, name, None));
-                    (Workload::Deployment.name(), name)
+                    owners.push(guess(Workload::ReplicaSet, &owner.name, Some((top, name))));
+                    owners.push(guess(top, name, None));
+                    (top.name(), name)
                 }
             },
         };
@@ -120,7 +120,7 @@ impl Subject {
         }
     }
 
-    fn of_workload(
+    pub fn of_workload(
         kind: Workload,
         mut object: Json<'static>,
         written: Json<'static>,
@@ -129,28 +129,108 @@ impl Subject {
         let namespace = settle_namespace(&mut object, namespace);
         let name = Pod(&object).name().to_owned();
         object.set_at(&["metadata", "name"], name.clone().into());
-        let Made { pod, between } = controller::make_pod(kind, &object, &written, &namespace);
-        let spec = object.get("spec");
-        let count = spec
-            .get("replicas")
-            .as_i64()
-            .or(spec.get("parallelism").as_i64());
-        let is_stored = !object.get("metadata").text("uid").is_empty();
+        let Made { pod, between } = controller::make_pod(
+            kind,
+            &object,
+            &written,
+            &namespace,
+            Member::first(kind, &object),
+        );
+        let mut conditions = object.at(&["status", "conditions"]).items().iter();
+        let is_finished = kind == Workload::Job
+            && conditions.any(|it| {
+                ["Complete", "Failed"].contains(&it.text("type")) && it.text("status") == "True"
+            });
         Self {
             kind: kind.name().to_owned(),
             name,
             namespace,
-            replicas: count
-                .and_then(|count| usize::try_from(count).ok())
-                .unwrap_or(1),
+            replicas: controller::replicas(kind, &object),
             pod,
             written,
             workload: Some(kind),
-            is_stored,
-            is_finished: false,
+            is_stored: !object.get("metadata").text("uid").is_empty(),
+            is_finished,
             bound_to: None,
             owners: between.into_iter().chain([(kind, object)]).collect(),
         }
+    }
+
+    /// The workload itself. `None` for a pod.
+    pub fn object(&self) -> Option<(Workload, &Json<'static>)> {
+        self.workload
+            .zip(self.owners.last().map(|(_, object)| object))
+    }
+
+    /// Each pod that could be told from the others, and how many it stands for. One that is yet to come
+    /// stands for none.
+    pub fn members<'n>(
+        &self,
+        nodes: impl Iterator<Item = &'n ClusterNode>,
+    ) -> Vec<(Member<'n>, usize)> {
+        let Some((kind, object)) = self.object() else {
+            return vec![(Member::first(Workload::ReplicaSet, &Json::Null), 1)];
+        };
+        let first = Member::first(kind, object);
+        let mut members = Vec::new();
+        let mut nodes = nodes.peekable();
+        if let Some(ordinals) = controller::ordinals(kind, object) {
+            for (position, ordinal) in ordinals.enumerate().take(MAX_MEMBERS) {
+                let count = self.replicas.saturating_sub(position);
+                members.push((
+                    Member {
+                        ordinal: Some(ordinal),
+                        ..first
+                    },
+                    if position + 1 == MAX_MEMBERS {
+                        count
+                    } else {
+                        count.min(1)
+                    },
+                ));
+            }
+        } else if kind == Workload::DaemonSet && nodes.peek().is_some() {
+            let template = Constraints::of(&self.pod);
+            let picked = nodes.filter(|node| {
+                template.taint_obstacle(node).is_none() && template.label_obstacle(node).is_none()
+            });
+            members.extend(picked.map(|node| {
+                (
+                    Member {
+                        node: Some(node.name()),
+                        ..first
+                    },
+                    1,
+                )
+            }));
+        } else {
+            members.push((first, self.replicas));
+        }
+        if members.is_empty() {
+            members.push((first, 0));
+        }
+        members
+    }
+
+    /// As its controller would send it.
+    pub fn pod_for(&self, member: Member) -> Json<'static> {
+        let Some((kind, object)) = self.object() else {
+            return self.pod.clone();
+        };
+        let mut pod =
+            controller::make_pod(kind, object, &self.written, &self.namespace, member).pod;
+        // The owner in between is known by the name that the first pod gave it.
+        pod.set_at(
+            &["metadata", "ownerReferences"],
+            self.pod.at(&["metadata", "ownerReferences"]).clone(),
+        );
+        pod
+    }
+
+    pub fn claim_templates(&self) -> &[Json<'static>] {
+        self.object().map_or(&[], |(_, object)| {
+            object.at(&["spec", "volumeClaimTemplates"]).items()
+        })
     }
 
     /// A manifest's workload is newer than any copy. A stored pod's owners are only a guess from its
@@ -168,6 +248,10 @@ impl Subject {
     /// Where the pod stands in the object.
     pub fn template_path(&self) -> &'static [&'static str] {
         self.workload.map_or(&[], Workload::template_path)
+    }
+
+    pub fn has_owner(&self) -> bool {
+        self.kind != Kind::Pod.name()
     }
 
     pub fn is_stored_pod(&self) -> bool {
@@ -220,11 +304,22 @@ fn unbind(pod: &mut Json) -> Option<String> {
     Some(node)
 }
 
-/// A ReplicaSet is named after its Deployment and its template's hash.
-fn deployment_behind<'o>(owner: &'o OwnerReference, pod: Pod) -> Option<&'o str> {
+/// A ReplicaSet is named after its Deployment or Rollout, and its template's hash.
+fn workload_behind<'o>(owner: &'o OwnerReference, pod: Pod) -> Option<(Workload, &'o str)> {
     if owner.kind != Workload::ReplicaSet.name() {
         return None;
     }
-    let hash = pod.tag(Tags::Labels, TEMPLATE_HASH)?;
-    owner.name.strip_suffix(hash)?.strip_suffix('-')
+    let hashes = [
+        (Workload::Deployment, TEMPLATE_HASH),
+        (Workload::Rollout, ROLLOUT_HASH),
+    ];
+    hashes.into_iter().find_map(|(kind, key)| {
+        Some((
+            kind,
+            owner
+                .name
+                .strip_suffix(pod.tag(Tags::Labels, key)?)?
+                .strip_suffix('-')?,
+        ))
+    })
 }

@@ -1,268 +1,432 @@
-//! What a policy would do across many pods, tallied by workload. Pods are not kept.
+//! What a policy would do across many pods: which pod stands for each, and what it is compared with.
+//!
+//! A stored pod is judged as what would replace it. That is made from its workload's template, or else
+//! it is the pod less its receipt, or else a guess. A stored workload is then judged for the pods that
+//! it lacks.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use super::fleet::Fleet;
+use super::forecast::{self, Forecast};
+use super::judge::{Baseline, Judge, Judgement, Pods};
+use super::needs::Needs;
+use super::pool_load::PoolLoads;
+use super::roster::{Roster, Seen};
+use super::subject::Subject;
+use super::tally::{Count, Fate, Story, Tally};
+use super::trial::{Trial, Trier};
+use super::unjudged::Unjudged;
+use super::world::World;
+use super::{PreviewError, ceiling, fit, origin};
+use crate::document::{Json, View};
+use crate::engine::{self, Endpoint};
+use crate::kube::controller::Member;
+use crate::kube::kind::Workload;
+use crate::kube::owner::OwnerReference;
+use crate::kube::{patch, receipt};
+use crate::policy::{PolicySet, Rule};
+use crate::split;
 use std::rc::Rc;
 
-use serde::Serialize;
-
-use super::error::PreviewError;
-use super::fit::Constraints;
-use super::needs::Needs;
-use super::placement::{self, Difference};
-use super::subject::Subject;
-use super::trial::{Trial, Trier};
-use super::world::World;
-use crate::document::Json;
-use crate::kube::affinity::REQUIRED_TERMS;
-use crate::kube::field::PodField;
-use crate::kube::node::ClusterNode;
-use crate::policy::{PolicySet, Rule};
-
-const MAX_REMEMBERED_FITS: usize = 10_000;
-
-/// Each pod has one: the first that applies.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Fate {
-    Denied,
-    NoNode,
-    Changed,
-    Unchanged,
-    Finished,
+/// The policies that a survey is of.
+#[derive(Clone, Copy)]
+pub struct PolicySets<'p> {
+    pub policies: &'p PolicySet,
+    pub against: Option<&'p PolicySet>,
+    /// Those that the cluster runs, if that is known.
+    pub in_force: Option<&'p PolicySet>,
 }
 
-/// What becomes of some of a workload's pods.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct Finding {
-    pub namespace: Rc<str>,
-    pub kind: Rc<str>,
-    pub name: Box<str>,
-    pub fate: Fate,
-    /// A line each.
-    pub details: Rc<str>,
-}
-
-/// A number of pods.
-#[derive(Clone, Copy, Default)]
-pub struct Count {
-    pub pods: usize,
-    /// Those of them that are on a node without what the policy in force asks for.
-    pub unplaced: usize,
-}
-
-/// The tally so far.
+/// The work so far.
 pub struct Survey<'p> {
-    policies: &'p PolicySet,
-    /// The policies in force, if these are to be compared with them.
-    against: Option<&'p PolicySet>,
+    sets: PolicySets<'p>,
     needs: Needs,
-    nodes: BTreeMap<String, ClusterNode>,
-    /// By the text of a pod's constraints: whether any node meets them.
-    fits: HashMap<String, bool>,
-    /// Thousands of workloads share a few texts.
-    texts: HashSet<Rc<str>>,
-    matched: HashSet<usize>,
-    pub findings: BTreeMap<Finding, Count>,
-    pub totals: BTreeMap<Fate, Count>,
-    /// Whether the policy makes any difference. A pod with no node may have had none before.
-    pub has_effect: bool,
-}
-
-/// What becomes of one pod.
-struct Judgement {
-    fate: Fate,
-    details: Vec<String>,
-    is_unplaced: bool,
+    roster: Roster,
+    /// What is read of a pod.
+    pub pod_view: View,
+    pub judge: Judge<'p>,
+    pub tally: Tally,
+    /// Stored pods that the registrations leave out.
+    pub left_out: usize,
 }
 
 impl<'p> Survey<'p> {
-    pub fn new(policies: &'p PolicySet, against: Option<&'p PolicySet>) -> Self {
+    pub fn new(sets: PolicySets<'p>, exact: bool) -> Self {
+        let all = [Some(sets.policies), sets.against, sets.in_force];
+        let mut pod_view = sets.policies.pod_view.clone();
+        for view in all
+            .iter()
+            .flatten()
+            .map(|set| set.pod_view.clone())
+            .chain([fit::view(), View::Text.under(&["status", "phase"])])
+        {
+            pod_view.widen(view);
+        }
         Self {
-            policies,
-            against,
-            needs: Needs::of([policies].into_iter().chain(against)),
-            nodes: BTreeMap::new(),
-            fits: HashMap::new(),
-            texts: HashSet::new(),
-            matched: HashSet::new(),
-            findings: BTreeMap::new(),
-            totals: BTreeMap::new(),
-            has_effect: false,
+            sets,
+            needs: Needs::of(all.into_iter().flatten()),
+            roster: Roster::new(&pod_view),
+            pod_view,
+            judge: Judge {
+                rules: sets.policies.rules(),
+                exact,
+                ..Judge::default()
+            },
+            tally: Tally::default(),
+            left_out: 0,
         }
     }
 
     /// Every pod is judged on the same nodes: those that are known now.
     pub fn take_nodes_of(&mut self, world: &World) {
-        self.nodes = world.cluster.objects.nodes.clone();
+        self.judge.fleet = Rc::new(Fleet::new(&world.cluster.objects, self.sets.policies));
+        self.judge.loads = PoolLoads::new(&self.judge.fleet);
     }
 
-    pub fn has_nodes(&self) -> bool {
-        !self.nodes.is_empty()
+    /// A stored workload, which should come before its pods.
+    pub fn enrol(&mut self, workload: &Subject) {
+        self.roster.enrol(workload);
     }
 
-    pub fn add(&mut self, world: &mut World, mut subject: Subject) -> Result<(), PreviewError> {
+    /// A manifest, or a stored pod.
+    pub fn add(&mut self, world: &mut World, subject: &Subject) -> Result<(), PreviewError> {
         if subject.is_finished {
-            self.totals.entry(Fate::Finished).or_default().pods += 1;
+            self.tally.totals.entry(Fate::Finished).or_default().pods += 1;
             return Ok(());
         }
-        world.prepare(&subject, &self.needs);
-        let pod = std::mem::take(&mut subject.pod);
-        let Judgement {
-            fate,
-            details,
-            is_unplaced,
-        } = self.judge(world, &subject, pod)?;
-        let count = Count {
-            pods: subject.replicas,
-            unplaced: usize::from(is_unplaced),
-        };
-        self.totals.entry(fate).or_default().add(count);
-        if fate != Fate::Unchanged || is_unplaced {
-            let finding = Finding {
-                namespace: self.share(&subject.namespace),
-                kind: self.share(&subject.kind),
-                name: subject.name.into(),
-                fate,
-                details: self.share(&details.join("\n")),
-            };
-            self.findings.entry(finding).or_default().add(count);
+        world.prepare(subject, &self.needs);
+        if !subject.is_stored_pod() {
+            return self.add_unseen(world, subject, &Seen::default());
+        }
+        if Endpoint::ALL
+            .iter()
+            .all(|endpoint| !world.calls(*endpoint, &subject.pod))
+        {
+            self.left_out += 1;
+            return Ok(());
+        }
+        self.add_stored(world, subject)
+    }
+
+    /// Once every pod has been added.
+    pub fn finish(&mut self, world: &mut World) -> Result<(), PreviewError> {
+        for (workload, seen) in self.roster.drain() {
+            // A CronJob stands for its Jobs, and a Job that has pods may have all that it still needs.
+            let is_owned = workload.object().is_some_and(|(_, object)| {
+                OwnerReference::all_of(object)
+                    .iter()
+                    .any(|it| it.workload().is_some())
+            });
+            if workload.workload == Some(Workload::Job) && (is_owned || seen.pods > 0) {
+                continue;
+            }
+            world.prepare(&workload, &self.needs);
+            if Endpoint::ALL
+                .iter()
+                .any(|endpoint| world.calls(*endpoint, &workload.pod))
+            {
+                self.add_unseen(world, &workload, &seen)?;
+            }
+        }
+        if !self.judge.fleet.is_known() && !self.tally.totals.is_empty() {
+            world.unjudged.insert(Unjudged::new("nodes", "whether any can take a pod, as none is known; --objects or --kubeconfig gives them"));
         }
         Ok(())
     }
 
-    fn judge(
-        &mut self,
-        world: &World,
-        subject: &Subject,
-        mut pod: Json<'static>,
-    ) -> Result<Judgement, PreviewError> {
-        let node = subject.bound_to.as_deref();
-        let try_with = |policies, pod| {
-            Trier {
-                world,
-                policies,
-                explain: false,
-            }
-            .pod(subject, pod)
-        };
-        let mut is_unplaced = false;
-        let mut old = None;
-        if let Some(against) = self.against {
-            if subject.is_stored_pod() {
-                is_unplaced =
-                    node.is_some() && !changes(&try_with(against, pod.clone())?, true).is_empty();
-                let place = |pod| try_with(against, pod).map(|trial| trial.after);
-                pod = crate::engine::unplace(&pod, against, place)?;
-            }
-            old = Some(try_with(against, pod.clone())?);
-        }
-        let new = try_with(self.policies, pod)?;
-        self.matched.extend(new.matched_rules());
-
-        let was_denied = old.as_ref().is_some_and(|old| old.denial.is_some());
-        if let Some((_, why)) = new.denial {
-            self.has_effect |= !was_denied;
-            let (fate, details) = if was_denied {
-                (Fate::Unchanged, Vec::new())
-            } else {
-                (Fate::Denied, vec![why])
-            };
-            return Ok(Judgement {
-                fate,
-                details,
-                is_unplaced,
-            });
-        }
-        let (before, mut details) = match &old {
-            Some(old) => (
-                &old.after,
-                describe(&placement::differences(&old.after, &new.after)),
-            ),
-            None => (&new.before, changes(&new, subject.is_stored_pod())),
-        };
-        is_unplaced |= old.is_none() && node.is_some() && !details.is_empty();
-        if was_denied {
-            details.push("no longer denied".to_owned());
-        }
-        self.has_effect |= !details.is_empty();
-        let mut fate = if details.is_empty() {
-            Fate::Unchanged
-        } else {
-            Fate::Changed
-        };
-        if !self.has_a_node(&new.after, node) {
-            fate = Fate::NoNode;
-            if !self.has_a_node(before, node) {
-                details.push("it has no node without this policy either".to_owned());
-            }
-        }
-        Ok(Judgement {
-            fate,
-            details,
-            is_unplaced,
-        })
-    }
-
-    /// `current` is the node that it is on, which is the likeliest to fit.
-    fn has_a_node(&mut self, pod: &Json, current: Option<&str>) -> bool {
-        if self.nodes.is_empty() {
-            return true;
-        }
-        let constraints = Constraints::of(pod);
-        if current
-            .and_then(|name| self.nodes.get(name))
-            .is_some_and(|node| constraints.allow(node))
-        {
-            return true;
-        }
-        if self.fits.len() >= MAX_REMEMBERED_FITS {
-            self.fits.clear();
-        }
-        let [tolerations, selector, name] = [
-            PodField::Tolerations,
-            PodField::NodeSelector,
-            PodField::NodeName,
-        ]
-        .map(|field| pod.at(field.path()));
-        let key = format!("{tolerations}{selector}{name}{}", pod.at(&REQUIRED_TERMS));
-        *self
-            .fits
-            .entry(key)
-            .or_insert_with(|| self.nodes.values().any(|node| constraints.allow(node)))
-    }
-
-    fn share(&mut self, text: &str) -> Rc<str> {
-        let shared = self.texts.get(text).cloned().unwrap_or_else(|| text.into());
-        self.texts.insert(Rc::clone(&shared));
-        shared
-    }
-
     pub fn unmatched_rules(&self) -> Vec<&'p Rule> {
-        let mut rules = self.policies.rules();
-        rules.retain(|rule| !rule.is_group() && !self.matched.contains(&rule.number));
+        let mut rules = self.judge.rules.clone();
+        rules.retain(|rule| !rule.is_group() && !self.judge.matched.contains(&rule.number));
         rules
     }
-}
 
-impl Count {
-    pub fn add(&mut self, other: Self) {
-        self.pods = self.pods.saturating_add(other.pods);
-        self.unplaced += other.unplaced;
+    fn add_stored(&mut self, world: &mut World, stored: &Subject) -> Result<(), PreviewError> {
+        if self.sets.in_force.is_none()
+            && receipt::find(&stored.pod)
+                .is_some_and(|it| it.text("policy") == self.sets.policies.digest)
+        {
+            self.sets.in_force = Some(self.sets.policies);
+        }
+        let (workload, earlier) = if stored.has_owner() {
+            self.roster.workload_of(stored)
+        } else {
+            (None, 0)
+        };
+        if let Some(workload) = &workload {
+            world.prepare(workload, &self.needs);
+        }
+        let trier = |policies| Trier {
+            world,
+            policies,
+            explain: false,
+        };
+        let (written, guessed) = as_written(
+            stored,
+            workload.as_ref(),
+            self.sets.against.or(self.sets.in_force).map(trier),
+        )?;
+        let subject = workload.as_ref().unwrap_or(stored);
+        let old = self
+            .sets
+            .against
+            .map(|against| trier(against).pod(subject, written.clone()))
+            .transpose()?;
+        let new = trier(self.sets.policies).pod(subject, written)?;
+        // A pod keeps its pool. Whether the pools' counts are right is for its workload to show.
+        let mut pool = None;
+        if let Some(offer) = new.pending_split() {
+            let own = split::pool_of(&stored.pod).and_then(|name| offer.find(name));
+            pool = own
+                .or_else(|| offer.pool_at(&new.after, earlier))
+                .map(|pool| offer.name(pool));
+        }
+        let baseline = old.as_ref().map_or(Baseline::NoPolicy, Baseline::Against);
+        let pods = Pods {
+            subject,
+            count: 1,
+            new: &new,
+            pool,
+            daemon_node: Member::of(&stored.pod).node,
+            stored: Some(stored),
+            baseline,
+        };
+        let mut judgement = self.judge.judge(world, pods);
+        judgement.story.guessed = guessed;
+        if stored.has_owner() {
+            self.roster.record(stored, pool);
+        }
+        self.record(world, stored, judgement);
+        Ok(())
+    }
+
+    /// The pods that a workload would make besides those that were seen.
+    fn add_unseen(
+        &mut self,
+        world: &mut World,
+        subject: &Subject,
+        seen: &Seen,
+    ) -> Result<(), PreviewError> {
+        let fleet = Rc::clone(&self.judge.fleet);
+        let trier = |policies| Trier {
+            world,
+            policies,
+            explain: false,
+        };
+        let (forecasts, mut unjudged) =
+            forecast::of(trier(self.sets.policies), subject, &fleet, |member| {
+                member.node.is_none() || seen.count(member, None) == 0
+            })?;
+        let wanted = forecast::pool_counts(&forecasts);
+        let old_set = self
+            .sets
+            .against
+            .or(self.sets.in_force.filter(|_| subject.is_stored));
+        let limit = self.limit(world, subject, &forecasts, &mut unjudged);
+        let (mut position, mut judgements) = (seen.pods, Vec::new());
+        let mut missing = forecasts.iter().map(|it| it.count).sum::<usize>();
+        if subject.workload != Some(Workload::DaemonSet) {
+            missing = missing.saturating_sub(seen.pods);
+        }
+        for Forecast {
+            member,
+            count,
+            trial,
+        } in &forecasts
+        {
+            let old = old_set
+                .map(|set| trier(set).pod(subject, subject.pod_for(*member)))
+                .transpose()?;
+            for (pool, share) in trial.shares(*count) {
+                let present = seen.count(*member, pool);
+                if present > 0 && present >= share {
+                    continue;
+                }
+                let count = (share - present).min(missing);
+                let baseline = self.baseline(old.as_ref(), trial, seen);
+                let pods = Pods {
+                    subject,
+                    count,
+                    new: trial,
+                    pool,
+                    daemon_node: member.node,
+                    stored: None,
+                    baseline,
+                };
+                let mut judgement = self.judge.judge(world, pods);
+                judgement.story.split = forecast::describe_split(&wanted);
+                judgements.extend(
+                    limit
+                        .as_ref()
+                        .and_then(|limit| over_the_limit(&mut judgement, position, limit)),
+                );
+                judgements.push(judgement);
+                (missing, position) = (missing - count, position + count);
+            }
+        }
+        // Pods that run now would not all come back.
+        if let Some((most, why)) = limit
+            && seen.pods > most
+        {
+            let story = Story {
+                fate: Fate::NoNode,
+                reason: Some(format!("only {most} of its pods could run: {why}")),
+                ..Story::default()
+            };
+            judgements.push(Judgement {
+                story,
+                count: Count::default(),
+                unjudged: Vec::new(),
+            });
+        }
+        if let Some(story) = drift(&forecasts, &wanted, seen) {
+            self.judge.has_effect = true;
+            judgements.push(Judgement {
+                story,
+                count: Count::default(),
+                unjudged: Vec::new(),
+            });
+        }
+        world.unjudged.extend(
+            unjudged
+                .into_iter()
+                .map(|reason| Unjudged::new(subject.title(), reason)),
+        );
+        for judgement in judgements {
+            self.record(world, subject, judgement);
+        }
+        Ok(())
+    }
+
+    /// A workload's stored pods have shown what changes for it, so the rest are compared with themselves.
+    fn baseline<'t>(&self, old: Option<&'t Trial>, new: &'t Trial, seen: &Seen) -> Baseline<'t> {
+        match old {
+            Some(old) if self.sets.against.is_some() => Baseline::Against(old),
+            Some(old) => Baseline::InForce(old),
+            None if seen.pods > 0 => Baseline::InForce(new),
+            None => Baseline::NoPolicy,
+        }
+    }
+
+    /// How many of its pods can run at once, and why.
+    fn limit(
+        &self,
+        world: &World,
+        subject: &Subject,
+        forecasts: &[Forecast],
+        unjudged: &mut Vec<String>,
+    ) -> Option<(usize, String)> {
+        let first = &forecasts
+            .first()
+            .filter(|it| it.member.node.is_none() && subject.replicas > 1)?
+            .trial;
+        let keeps_apart = |it: &Forecast| {
+            fit::hard_spreads(&it.trial.after).next().is_some()
+                || !fit::required_pod_terms(&it.trial.after, "podAntiAffinity").is_empty()
+        };
+        if !forecasts.iter().any(keeps_apart) {
+            return None;
+        }
+        let (fleet, constraints) = (&self.judge.fleet, world.constraints(subject, &first.after));
+        let edits = |trial: &Trial| patch::encode(&trial.patch);
+        let are_alike =
+            first.offer.is_none() && forecasts.iter().all(|it| edits(&it.trial) == edits(first));
+        if !are_alike || !subject.claim_templates().is_empty() {
+            unjudged.push(
+                "whether its pods, which are not all placed alike, can keep apart as they must"
+                    .to_owned(),
+            );
+            return None;
+        }
+        ceiling::of(&first.after, &constraints, fleet)
+            .filter(|_| fleet.is_known() && fleet.outlook(&constraints).launches.is_empty())
+    }
+
+    fn record(
+        &mut self,
+        world: &mut World,
+        subject: &Subject,
+        Judgement {
+            story,
+            count,
+            unjudged,
+        }: Judgement,
+    ) {
+        let title = || format!("{} {}/{}", subject.kind, subject.namespace, subject.name);
+        world.unjudged.extend(
+            unjudged
+                .into_iter()
+                .map(|reason| Unjudged::new(title(), reason)),
+        );
+        if count.pods > 0 || story.is_worth_telling() {
+            self.tally.add(subject, story, count);
+        }
     }
 }
 
-/// A stored pod that lacks a gate has most likely been released from it.
-fn changes(trial: &Trial, is_stored: bool) -> Vec<String> {
-    if trial.patch.is_empty() {
-        return Vec::new();
+/// What a stored pod's owner wrote, and whether that is a guess. `placed_by` tries the policy that
+/// most likely placed it.
+pub fn as_written(
+    stored: &Subject,
+    workload: Option<&Subject>,
+    placed_by: Option<Trier>,
+) -> Result<(Json<'static>, bool), PreviewError> {
+    if let Some(workload) = workload {
+        return Ok((workload.pod_for(Member::of(&stored.pod)), false));
     }
-    let mut differences = placement::differences(&trial.before, &trial.after);
-    if is_stored {
-        differences.retain(|difference| difference.setting.field != PodField::Gates);
+    if let Some(written) = origin::less_its_receipt(&stored.pod) {
+        return Ok((written, false));
     }
-    describe(&differences)
+    let Some(trier) = placed_by else {
+        return Ok((stored.pod.clone(), true));
+    };
+    let place = |pod| {
+        trier
+            .pod(stored, pod)
+            .map(|trial| trial.released(split::pool_of(&stored.pod)).into_owned())
+    };
+    Ok((engine::unplace(&stored.pod, trier.policies, place)?, true))
 }
 
-fn describe(differences: &[Difference]) -> Vec<String> {
-    differences.iter().map(Difference::to_string).collect()
+/// Takes out of a judgement the pods that come after the limit.
+fn over_the_limit(
+    judgement: &mut Judgement,
+    position: usize,
+    (most, why): &(usize, String),
+) -> Option<Judgement> {
+    let over = (position + judgement.count.pods)
+        .saturating_sub(*most)
+        .min(judgement.count.pods);
+    if over == 0 || judgement.story.fate <= Fate::NoNode {
+        return None;
+    }
+    judgement.count.pods -= over;
+    let story = Story {
+        fate: Fate::NoNode,
+        reason: Some(why.clone()),
+        ..judgement.story.clone()
+    };
+    Some(Judgement {
+        story,
+        count: Count::of(over),
+        unjudged: Vec::new(),
+    })
+}
+
+/// For a workload that has all its pods, but not in the right pools.
+fn drift(forecasts: &[Forecast], wanted: &[(&str, usize)], seen: &Seen) -> Option<Story> {
+    let first = forecasts
+        .first()
+        .filter(|it| it.trial.pending_split().is_some() && it.count == seen.pods)?;
+    let present: Vec<(&str, usize)> = wanted
+        .iter()
+        .map(|(pool, _)| (*pool, seen.count(first.member, Some(pool))))
+        .collect();
+    let details = vec![format!(
+        "its split has drifted: it has {}",
+        forecast::describe_split(&present)?
+    )];
+    (present != wanted).then(|| Story {
+        fate: Fate::Changed,
+        details,
+        split: forecast::describe_split(wanted),
+        ..Story::default()
+    })
 }

@@ -1,5 +1,10 @@
 //! A pod's way through the API server's admission: `/mutate`, again if it has changed, and `/validate`.
 
+use super::placement;
+use crate::engine::{Endpoint, Outcome, Splitting};
+use crate::kube::controller::{MADE_UP, Member};
+use crate::split::{self, Offer};
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::time::Instant;
 
@@ -9,7 +14,6 @@ use super::world::{CALL_TIMEOUT, World};
 use crate::admit::{Admission, Failure, Patience};
 use crate::cluster::keptn::KeptnWrites;
 use crate::document::Json;
-use crate::engine::{Endpoint, Outcome};
 use crate::kube::field::PodField;
 use crate::kube::patch::{self, Change, Draft, PatchOp, Segment, child};
 use crate::kube::pod::{CONTAINER_LISTS, Pod};
@@ -38,6 +42,8 @@ pub struct Trial {
     pub denial: Option<(Refuser, String)>,
     pub warnings: Vec<String>,
     pub steps: Vec<TrialStep>,
+    /// The split that owns it.
+    pub offer: Option<Offer>,
 }
 
 /// Who refuses a pod.
@@ -53,6 +59,7 @@ pub struct TrialStep {
     pub rule: usize,
     pub outcome: Outcome,
     pub reason: String,
+    pub would_set: Vec<String>,
 }
 
 impl Trier<'_> {
@@ -78,6 +85,30 @@ impl Trier<'_> {
             )
         })?;
         Ok(trial)
+    }
+
+    /// A setting that the policy takes from a name or a hash which only the controller will know.
+    pub fn invented(
+        self,
+        subject: &Subject,
+        member: Member,
+        trial: &Trial,
+    ) -> Result<Option<String>, PreviewError> {
+        if subject.workload.is_none() || !patch::encode(&trial.patch).contains(MADE_UP) {
+            return Ok(None);
+        }
+        let other = self.pod(
+            subject,
+            subject.pod_for(Member {
+                hash: "1111111111",
+                ..member
+            }),
+        )?;
+        let [one, other] = [trial, &other].map(|trial| trial.placed(subject));
+        let differences = placement::differences(&one, &other);
+        Ok(differences
+            .first()
+            .map(|it| it.setting.to_string().replace(MADE_UP, "...")))
     }
 
     fn admit(self, user: &Json<'static>, trial: &mut Trial) -> Result<(), Failure> {
@@ -144,7 +175,7 @@ impl Trier<'_> {
             .chain(again.patch)
             .collect();
         (trial.after, trial.denial) = (result, again.denial);
-        (trial.warnings, trial.steps) = (again.warnings, again.steps);
+        (trial.warnings, trial.steps, trial.offer) = (again.warnings, again.steps, again.offer);
         Ok(())
     }
 
@@ -156,7 +187,7 @@ impl Trier<'_> {
         user: &Json<'static>,
         trial: &mut Trial,
     ) -> Result<(), Failure> {
-        if trial.denial.is_some() {
+        if trial.denial.is_some() || !self.world.calls(endpoint, &trial.after) {
             return Ok(());
         }
         let review = Review::of_new_pod(std::mem::take(&mut trial.after), user.clone());
@@ -185,6 +216,7 @@ impl Trier<'_> {
             patience: Patience::Wait,
             writes: KeptnWrites::Skip,
             receipts,
+            splitting: Splitting::Gate,
             trace: None,
         };
         let decision = admission.decide(review, self.explain)?;
@@ -194,6 +226,9 @@ impl Trier<'_> {
         trial.denial = decision
             .denial()
             .map(|denial| (Refuser::Webhook(endpoint), denial.message.clone()));
+        if endpoint == Endpoint::Mutate {
+            trial.offer = decision.offer;
+        }
         let mut known: HashSet<String> = trial.warnings.iter().cloned().collect();
         trial.warnings.extend(
             decision
@@ -206,6 +241,7 @@ impl Trier<'_> {
                 rule: step.rule.number,
                 outcome: step.outcome,
                 reason: step.reason,
+                would_set: step.would_set,
             });
         }
         Ok(())
@@ -222,6 +258,46 @@ impl Refuser {
 }
 
 impl Trial {
+    /// The split at whose gate it waits.
+    pub fn pending_split(&self) -> Option<&Offer> {
+        self.offer
+            .as_ref()
+            .filter(|_| self.denial.is_none() && split::is_gated(&self.after))
+    }
+
+    /// The pod as the scheduler will see it: if it waits for a pool, then in this one, or else the first.
+    pub fn released(&self, pool: Option<&str>) -> Cow<'_, Json<'static>> {
+        let Some(offer) = self.pending_split() else {
+            return Cow::Borrowed(&self.after);
+        };
+        let open = offer.open_to(&self.after);
+        let pool = pool
+            .and_then(|name| offer.find(name))
+            .filter(|pool| open.contains(pool));
+        Cow::Owned(offer.placed(&self.after, pool.or(open.first().copied()).unwrap_or(0)))
+    }
+
+    /// How so many pods like it are shared out. Pools that get none yet are there too.
+    pub fn shares(&self, count: usize) -> Vec<(Option<&str>, usize)> {
+        let Some(offer) = self.pending_split() else {
+            return vec![(
+                split::pool_of(&self.after).filter(|_| self.offer.is_some()),
+                count,
+            )];
+        };
+        let counts = offer.counts(&self.after, count);
+        offer
+            .open_to(&self.after)
+            .into_iter()
+            .map(|pool| {
+                (
+                    Some(offer.name(pool)),
+                    counts.get(pool).copied().unwrap_or(0),
+                )
+            })
+            .collect()
+    }
+
     /// The numbers of the rules whose conditions held.
     pub fn matched_rules(&self) -> impl Iterator<Item = usize> {
         self.steps

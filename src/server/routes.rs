@@ -99,6 +99,9 @@ fn render_metrics(server: &Server) -> String {
     if let Some(live) = &server.webhook.cluster.live {
         metrics::CACHE_AGE.set(&[], live.namespaces.age().as_secs_f64());
     }
+    if let Some(agenda) = &server.webhook.agenda {
+        agenda.report();
+    }
     metrics::render()
 }
 

@@ -1,5 +1,6 @@
 //! What all of the server's threads share.
 
+use crate::releaser::Agenda;
 use std::sync::Arc;
 
 use super::budget::Budget;
@@ -12,8 +13,10 @@ use crate::system::sync::Swap;
 
 /// What reviews are decided with.
 pub struct Webhook {
-    pub policies: Swap<PolicySet>,
-    pub cluster: Cluster,
+    pub policies: Arc<Swap<PolicySet>>,
+    pub cluster: Arc<Cluster>,
+    /// `None` without `--split`.
+    pub agenda: Option<Arc<Agenda>>,
     pub receipts: bool,
 }
 

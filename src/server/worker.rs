@@ -5,6 +5,7 @@ use super::lanes::Job;
 use super::state::Webhook;
 use crate::admit::{Admission, Failure};
 use crate::cluster::keptn::KeptnWrites;
+use crate::engine::Splitting;
 
 /// Between a quick worker and the front only: the review needs a patient lane.
 pub const MUST_WAIT: u16 = 202;
@@ -20,6 +21,10 @@ pub fn decide(
     body: &[u8],
 ) -> Response {
     let (policies, cluster) = (&*webhook.policies.get(), &webhook.cluster);
+    let is_well = webhook
+        .agenda
+        .as_ref()
+        .is_some_and(|agenda| agenda.is_well());
     let admission = Admission {
         policies,
         cluster,
@@ -28,10 +33,20 @@ pub fn decide(
         patience,
         writes: KeptnWrites::Perform,
         receipts: webhook.receipts,
+        splitting: if is_well {
+            Splitting::Gate
+        } else {
+            Splitting::FirstPool
+        },
         trace,
     };
     match admission.answer(body) {
-        Ok(answer) => Response::json(200, answer.reply.into_bytes()),
+        Ok(answer) => {
+            if let Some((agenda, namespace)) = webhook.agenda.as_ref().zip(answer.gated_in) {
+                agenda.wake(&namespace);
+            }
+            Response::json(200, answer.reply.into_bytes())
+        }
         Err(Failure::Malformed(cause)) => Response::error(400, &cause.to_string()),
         // Not a denial, so that the registration's failurePolicy decides.
         Err(Failure::Unavailable(outage)) => Response {

@@ -65,6 +65,16 @@ pub fn timestamp(since_epoch: Duration) -> String {
     )
 }
 
+/// As the API server writes one: in UTC, to the second.
+pub fn parse_timestamp(text: &str) -> Option<Duration> {
+    let parts = text
+        .strip_suffix('Z')?
+        .split(['-', 'T', ':'])
+        .map(|part| part.parse::<u16>().map(u64::from));
+    let parts: Vec<u64> = parts.collect::<Result<_, _>>().ok()?;
+    Some(Duration::from_secs(unix_seconds(parts.try_into().ok()?)))
+}
+
 /// `5s`, `1m30s`, `250ms`, and also `90d`.
 pub fn parse_duration(text: &str) -> Result<Duration, Invalid> {
     const UNITS: [(&str, f64); 5] = [

@@ -53,7 +53,14 @@ metrics! {
     RELOAD_OK: Gauge "reload_ok" ["source"] "0 while the last good policy or certificate stands in for a bad one.";
     RELOADS: Counter "reloads_total" ["source", "result"] "Changes of policy or certificate.";
     EXPIRY: Gauge "certificate_expiry_timestamp_seconds" ["certificate"] "When the certificate in service expires.";
-    DROPPED: Counter "dropped_total" ["queue"] "Log lines, events and spans that were not delivered.";
+    SPLIT_READY: Gauge "split_ready" [] "1 while pods are gated for a split, and 0 while they go to its first pool.";
+    SPLIT_WAITING: Gauge "split_waiting_pods" [] "Pods at the split's gate, when this replica last looked.";
+    SPLIT_OLDEST: Gauge "split_oldest_gate_seconds" [] "How long the oldest of them had waited then.";
+    SPLIT_RELEASES: Counter "split_releases_total" ["outcome"] "Patches that lift the split's gate.";
+    SPLIT_CONFLICTS: Counter "split_conflicts_total" [] "Patches for a pod that had changed since it was listed.";
+    REGISTRATION_GAPS: Gauge "registration_gaps" [] "Ways in which the registrations fall short of what the policy needs.";
+
+DROPPED: Counter "dropped_total" ["queue"] "Log lines, events and spans that were not delivered.";
 }
 
 /// One name, with a series for each set of label values.

@@ -243,7 +243,7 @@ fn plan_streams_a_large_list_in_any_form() {
         let totals = sample(&["plan", "-ojson"], input).exits(1).json()["totals"].take();
         assert_eq!(
             totals,
-            json!({"pods": 3000, "changed": 1000, "denied": 0, "noNode": 0, "unchanged": 1000, "finished": 1000, "unplaced": 1000})
+            json!({"pods": 3000, "changed": 1000, "denied": 0, "noNode": 0, "unchanged": 1000, "finished": 1000, "unplaced": 1000, "mustMove": 1000})
         );
     }
     assert_has(
@@ -379,6 +379,7 @@ fn the_rights_that_check_lists_are_those_of_the_shipped_components() {
     };
     for (source, component) in [
         ("--preset=keptn", "keptn"),
+        ("manifests/recipes/split-zones.yaml", "split"),
         ("manifests/recipes/copy-metadata.yaml", "owners"),
     ] {
         let shipped = yaml(&read(&format!(

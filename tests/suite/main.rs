@@ -9,6 +9,7 @@ mod docs;
 mod layers;
 mod lints;
 mod objects;
+mod plans;
 mod release;
 mod released;
 mod serving;

@@ -213,3 +213,17 @@ fn five_thousand_pods_through_restarts_and_swaps() {
     );
     assert!(restarts.load(SeqCst) >= 4);
 }
+
+#[test]
+#[ignore = "takes minutes"]
+fn two_thousand_workloads_end_as_plan_says() {
+    for seed in 2..12 {
+        crate::cluster::forecasts::compare(seed, 200);
+    }
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn a_thousand_steps_keep_thirty_splits_exact() {
+    crate::cluster::split::wander(30, 1000);
+}

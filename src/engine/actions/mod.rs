@@ -10,6 +10,7 @@ mod lists;
 mod pinned;
 mod remove;
 mod selector;
+pub mod split;
 mod tolerations;
 
 use super::editor::Editor;
@@ -70,6 +71,7 @@ pub fn run<'a>(
             None => left_out(editor, PodField::Scalar(*field)),
         },
         Action::Dedicate(settings) => dedicate::run(editor, settings, phase, claims),
+        Action::Split(pools) => split::claim(editor, pools),
         Action::Deny(text) => {
             let message = values::message(editor.evidence(), text)?;
             deny(Refusal::AsTold(message.unwrap_or("denied".to_owned())))

@@ -10,7 +10,9 @@ mod loading;
 mod merging;
 mod properties;
 mod receipts;
+mod split;
 
+use super::Splitting;
 use base64::Engine as _;
 use serde_json::{Value, json};
 
@@ -44,6 +46,7 @@ struct Case {
     objects: Vec<Value>,
     is_api_down: bool,
     receipts: bool,
+    splitting: Splitting<'static>,
 }
 
 #[derive(Debug)]
@@ -72,6 +75,7 @@ impl Case {
             objects: vec![yaml("{kind: Namespace, metadata: {name: ns}}")],
             is_api_down: false,
             receipts: false,
+            splitting: Splitting::Gate,
         }
     }
 
@@ -140,6 +144,7 @@ impl Case {
             endpoint,
             explain,
             receipts: self.receipts,
+            splitting: self.splitting,
         };
         let reply = loop {
             match decide(question(false), &facts) {

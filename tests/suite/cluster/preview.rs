@@ -144,29 +144,37 @@ fn plan_and_explain_read_a_live_cluster() {
         ),
     );
     let live = |arguments: &[&str]| run(command().env("KUBECONFIG", &config).args(arguments), "");
-    let totals = |changed, no_node, unchanged| json!({"pods": 6, "changed": changed, "denied": 0, "noNode": no_node, "unchanged": unchanged, "finished": 0, "unplaced": 2});
+    let totals = |changed, no_node, unchanged, must_move| json!({"pods": 6, "changed": changed, "denied": 0, "noNode": no_node, "unchanged": unchanged, "finished": 0, "unplaced": 2, "mustMove": must_move});
+    // The scheduler chose for the pods that are older than the rule.
+    let astray = plane
+        .scheduled("default", 6)
+        .iter()
+        .filter(|pod| {
+            pod["metadata"]["labels"]["app"] == "early" && pod["spec"]["nodeName"] == "two"
+        })
+        .count();
     assert_eq!(
         live(&["plan", "-ojson", "--policy", &old]).exits(1).json()["totals"],
-        totals(2, 0, 4)
+        totals(2, 0, 4, astray)
     );
     assert_eq!(
         live(&["plan", "-ojson", "--policy", &old, "--against", &old])
             .exits(0)
             .json()["totals"],
-        totals(0, 0, 6)
+        totals(0, 0, 6, astray)
     );
     assert_eq!(
         live(&["plan", "-ojson", "--policy", &nowhere, "--against", &old])
             .exits(1)
             .json()["totals"],
-        totals(0, 5, 1)
+        totals(0, 5, 1, 5)
     );
     let moved = live(&["plan", "--policy", &new, "--against", &old])
         .exits(1)
         .stdout;
     assert_has(
         &moved,
-        "Deployment default/placed: 3 pods would change\n  - nodeSelector pool=a\n  + nodeSelector pool=b\n",
+        "Deployment default/placed: 3 pods would change (3 must move)\n  - nodeSelector pool=a\n  + nodeSelector pool=b\n",
     );
     let dump = plane
         .kubectl("get pods,nodes,deployments,replicasets -A -o json", "")

@@ -1,0 +1,202 @@
+//! The policy that an install runs: what its Deployment's arguments name, in the ConfigMaps that it mounts.
+
+use std::path::Path;
+use std::time::Instant;
+
+use super::error::{CommandError, usage};
+use crate::cluster::{Client, address};
+use crate::config::config_map;
+use crate::config::origins::Origin;
+use crate::document::{self, Json};
+use crate::kube::kind::{Kind, Workload};
+use crate::kube::registration::{DEFAULT_NAME, Hook};
+use crate::objects::Manifest;
+use crate::policy::POLICY_CONFIG_MAP;
+use crate::policy::load::{PolicyFile, Source};
+use crate::preview::world::CALL_TIMEOUT;
+use crate::system::files;
+
+const DEPLOYMENT: Kind = Kind::Workload(Workload::Deployment);
+
+/// Policies, and the Deployment that runs them if that is known.
+pub struct Install {
+    pub sources: Vec<Source>,
+    pub deployment: Option<Json<'static>>,
+}
+
+/// Gives the ConfigMap of this name.
+type ConfigMaps<'c> = &'c dyn Fn(&str) -> Result<Option<Json<'static>>, CommandError>;
+
+impl Install {
+    /// `None` if podberth is not installed.
+    pub fn in_cluster(client: &Client) -> Result<Option<Self>, CommandError> {
+        let get = |path: String| {
+            let found = client.get(&path, Instant::now() + CALL_TIMEOUT);
+            found.map_err(|error| {
+                CommandError::Api("the installed policy cannot be read".to_owned(), error)
+            })
+        };
+        let registration =
+            get(address::of(Kind::MutatingRegistration, "", DEFAULT_NAME))?.unwrap_or_default();
+        let hooks = Hook::all_in(&registration);
+        let namespace = hooks
+            .iter()
+            .map(|hook| &*hook.namespace)
+            .find(|it| !it.is_empty())
+            .unwrap_or(DEFAULT_NAME);
+        let config_maps = |name: &str| get(address::path("v1", namespace, "configmaps", name));
+        if let Some(deployment) = get(address::of(DEPLOYMENT, namespace, DEFAULT_NAME))? {
+            return Self::run_by(deployment, &config_maps, None).map(Some);
+        }
+        let policies = |map: Json| {
+            documents(POLICY_CONFIG_MAP, &map)
+                .map(Source::Policy)
+                .collect()
+        };
+        Ok(config_maps(POLICY_CONFIG_MAP)?.map(|map| Self {
+            sources: policies(map),
+            deployment: None,
+        }))
+    }
+
+    /// Where one of the sources is a whole rendered install, it brings the presets of its Deployment.
+    pub fn among(sources: Vec<Source>) -> Result<Self, CommandError> {
+        let mut all = Self {
+            sources: Vec::new(),
+            deployment: None,
+        };
+        for source in sources {
+            let Some(install) = Self::rendered_in(&source)? else {
+                all.sources.push(source);
+                continue;
+            };
+            all.sources.extend(install.sources);
+            all.deployment = install.deployment;
+        }
+        Ok(all)
+    }
+
+    fn rendered_in(source: &Source) -> Result<Option<Self>, CommandError> {
+        let Source::Policy(file) = source else {
+            return Ok(None);
+        };
+        // The loader reports what is malformed.
+        let text = document::decode(&file.bytes)
+            .ok()
+            .filter(|text| text.contains("containers"));
+        let stream = text
+            .and_then(|text| document::parse(&text).ok())
+            .unwrap_or_default();
+        let find = |kind: &str, name: &str| {
+            let mut objects = stream.iter().flat_map(Manifest::all_in);
+            objects
+                .find(|it| it.kind_name == kind && it.name() == name)
+                .map(|it| it.node.to_json())
+        };
+        let deployment = find(DEPLOYMENT.name(), DEFAULT_NAME);
+        deployment
+            .map(|it| Self::run_by(it, &|name| Ok(find("ConfigMap", name)), Some(source)))
+            .transpose()
+    }
+
+    /// `stream` is the file that holds the ConfigMaps. Errors are placed best if it is loaded as it is.
+    fn run_by(
+        deployment: Json<'static>,
+        config_maps: ConfigMaps,
+        mut stream: Option<&Source>,
+    ) -> Result<Self, CommandError> {
+        let (spec, is_rendered) = (
+            deployment.at(&["spec", "template", "spec"]),
+            stream.is_some(),
+        );
+        let container = spec
+            .get("containers")
+            .items()
+            .first()
+            .cloned()
+            .unwrap_or_default();
+        let mut words =
+            container
+                .get("args")
+                .strings()
+                .flat_map(|word| match word.split_once('=') {
+                    Some((flag, value)) if flag.starts_with("--") => vec![flag, value],
+                    Some(_) | None => vec![word],
+                });
+        let mounted = |path: &Path| mounted(path, spec, &container, config_maps);
+        let mut sources = Vec::new();
+        while let Some(word) = words.next() {
+            let origin = match word {
+                "--policy" => Origin::Policy(words.next().unwrap_or_default().into()),
+                "--preset" => Origin::preset(words.next().unwrap_or_default())?,
+                _ => continue,
+            };
+            match origin {
+                Origin::Policy(_) if is_rendered => sources.extend(stream.take().cloned()),
+                Origin::Policy(path) => {
+                    sources.extend(mounted(&path)?.into_iter().map(Source::Policy))
+                }
+                Origin::Preset(preset, None) => sources.push(Source::Preset(preset, None)),
+                Origin::Preset(preset, Some(path)) => {
+                    sources.push(Source::Preset(preset, mounted(&path)?.pop()))
+                }
+            }
+        }
+        Ok(Self {
+            sources,
+            deployment: Some(deployment),
+        })
+    }
+}
+
+/// The file at this path of the container, or the documents of the directory there.
+fn mounted(
+    path: &Path,
+    spec: &Json,
+    container: &Json,
+    config_maps: ConfigMaps,
+) -> Result<Vec<PolicyFile>, CommandError> {
+    for mount in container.get("volumeMounts").items() {
+        let Ok(below) = path.strip_prefix(mount.text("mountPath")) else {
+            continue;
+        };
+        let volume = spec
+            .get("volumes")
+            .items()
+            .iter()
+            .find(|volume| volume.text("name") == mount.text("name"));
+        let name = volume.map_or("", |volume| volume.get("configMap").text("name"));
+        let Some(map) = Some(name)
+            .filter(|name| !name.is_empty())
+            .map(config_maps)
+            .transpose()?
+            .flatten()
+        else {
+            continue;
+        };
+        let key = Path::new(mount.text("subPath")).join(below);
+        if key.as_os_str().is_empty() {
+            return Ok(documents(name, &map).collect());
+        }
+        if let Some(file) = config_map::files(&map)
+            .into_iter()
+            .find(|file| Path::new(&file.name) == key)
+        {
+            return Ok(vec![file]);
+        }
+    }
+    Err(usage(format!(
+        "the install reads {}, which is in no ConfigMap that can be found; give --policy",
+        path.display()
+    )))
+}
+
+fn documents(map_name: &str, map: &Json) -> impl Iterator<Item = PolicyFile> {
+    let files = config_map::files(map)
+        .into_iter()
+        .filter(|file| files::is_document(file.name.as_ref()));
+    files.map(move |file| PolicyFile {
+        name: format!("{map_name}/{}", file.name),
+        ..file
+    })
+}

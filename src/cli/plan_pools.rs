@@ -1,0 +1,73 @@
+//! The table of pools at the end of a plan.
+
+use super::terminal::Style;
+use crate::preview::pool_load::{PoolLoad, RESOURCES};
+
+const BAR_WIDTH: usize = 10;
+/// For each of [`RESOURCES`]: the unit that it is shown in, and that unit's name.
+const UNITS: [(f64, &str); 3] = [(1.0, ""), ((1_u64 << 30) as f64, "Gi"), (1.0, "")];
+
+/// With a header. A resource that nobody has or asks for gets no column.
+pub fn rows(pools: &[PoolLoad]) -> Vec<(Style, Vec<String>)> {
+    let mut rows = vec![(
+        Style::Dim,
+        ["POOL", "NODES", "PODS"].map(str::to_owned).to_vec(),
+    )];
+    for pool in pools {
+        let is_over = pool
+            .after
+            .share_of(pool.allocatable)
+            .is_some_and(|(share, _)| share > 1.0);
+        let cells = vec![
+            pool.name.clone(),
+            pool.nodes.to_string(),
+            format!("{} -> {}", pool.before.pods, pool.after.pods),
+        ];
+        rows.push((if is_over { Style::Red } else { Style::Plain }, cells));
+    }
+    let mut add_column = |header: &str, cells: Vec<String>| {
+        if cells.iter().any(|cell| !cell.is_empty()) {
+            for ((_, row), cell) in rows
+                .iter_mut()
+                .zip([header.to_uppercase()].into_iter().chain(cells))
+            {
+                row.push(cell);
+            }
+        }
+    };
+    for (index, (name, unit)) in RESOURCES.into_iter().zip(UNITS).enumerate() {
+        let amounts = |pool: &PoolLoad| {
+            [pool.before, pool.after, pool.allocatable]
+                .map(|load| load.amounts().get(index).copied().unwrap_or(0.0))
+        };
+        add_column(
+            name,
+            pools
+                .iter()
+                .map(|pool| amount_cell(amounts(pool), unit))
+                .collect(),
+        );
+    }
+    add_column("fullest", pools.iter().map(bar).collect());
+    rows
+}
+
+fn amount_cell(amounts: [f64; 3], (unit, suffix): (f64, &str)) -> String {
+    let [before, after, room] = amounts.map(|amount| (amount / unit * 10.0).round() / 10.0);
+    match amounts {
+        [0.0, 0.0, 0.0] => String::new(),
+        [_, _, 0.0] => format!("{before} -> {after}{suffix}"),
+        _ => format!("{before} -> {after} / {room}{suffix}"),
+    }
+}
+
+fn bar(pool: &PoolLoad) -> String {
+    let Some((share, resource)) = pool.after.share_of(pool.allocatable) else {
+        return String::new();
+    };
+    let filled = "#".repeat(((share * BAR_WIDTH as f64).ceil() as usize).min(BAR_WIDTH));
+    let resource = if share > 0.0 { resource } else { "" };
+    format!("[{filled:.<BAR_WIDTH$}] {:.0}% {resource}", 100.0 * share)
+        .trim_end()
+        .to_owned()
+}

@@ -1,0 +1,159 @@
+//! `split` at admission, and the patches that its gated pods then call for.
+
+use serde_json::json;
+
+use super::{Case, Splitting, try_load};
+
+const POOLS: &str = "[{name: fixed, atLeast: 2, nodeSelector: {c: fixed}}, {name: spot, percent: 70, nodeSelector: {c: spot}, tolerations: [{key: s, operator: Exists}]}]";
+
+fn owned(kind: &str, metadata: &str, spec: &str) -> String {
+    format!(
+        "{{metadata: {{ownerReferences: [{{kind: {kind}, name: w, controller: true}}], {metadata}}}, spec: {{{spec}}}}}"
+    )
+}
+
+fn split(pod: &str) -> Case {
+    Case::then(&format!("{{split: {POOLS}}}"), pod)
+}
+
+#[test]
+fn a_pod_is_gated_and_a_pool_that_it_names_counts_for_nothing() {
+    let forged = "generateName: w-, labels: {podberth/pool: fixed, podberth/split: x, apps.kubernetes.io/pod-index: '0', batch.kubernetes.io/job-completion-index: '0'}";
+    for kind in ["ReplicaSet", "Job"] {
+        let pod = split(&owned(kind, forged, "schedulingGates: [{name: other}]"))
+            .with_receipts()
+            .placed();
+        assert_eq!(
+            pod["spec"],
+            json!({"schedulingGates": [{"name": "other"}, {"name": "podberth/split"}]})
+        );
+        assert_eq!(
+            (
+                &pod["metadata"]["labels"]["podberth/split"],
+                &pod["metadata"]["labels"]["podberth/pool"]
+            ),
+            (&json!("r"), &json!(null))
+        );
+    }
+}
+
+#[test]
+fn a_pod_with_an_ordinal_has_its_pool_at_once() {
+    let pool = |ordinal| {
+        let pod = split(&owned(
+            "StatefulSet",
+            &format!("labels: {{apps.kubernetes.io/pod-index: '{ordinal}'}}"),
+            "",
+        ))
+        .placed();
+        assert!(pod["spec"]["schedulingGates"].is_null());
+        pod["spec"]["nodeSelector"]["c"].clone()
+    };
+    assert_eq!([0, 1, 2].map(pool), ["fixed", "fixed", "spot"]);
+    assert_eq!(
+        (0..10).filter(|ordinal| pool(*ordinal) == "spot").count(),
+        7
+    );
+    assert!(pool(u64::MAX).is_string());
+}
+
+#[test]
+fn with_no_loop_a_pod_goes_to_the_first_pool_that_it_can_use() {
+    for (spec, pool) in [
+        ("schedulingGates: [{name: podberth/split}]", "fixed"),
+        ("nodeSelector: {c: spot}", "spot"),
+    ] {
+        let case = Case {
+            splitting: Splitting::FirstPool,
+            ..split(&owned("ReplicaSet", "", spec))
+        };
+        assert!(
+            case.mutate()
+                .warnings()
+                .contains(&format!("goes to {pool}"))
+        );
+        let pod = case.placed();
+        assert_eq!(
+            (
+                &pod["spec"]["nodeSelector"]["c"],
+                &pod["spec"]["schedulingGates"]
+            ),
+            (&json!(pool), &json!(null))
+        );
+    }
+}
+
+#[test]
+fn some_pods_are_left_alone() {
+    for pod in [
+        "{spec: {}}".to_owned(),
+        owned("DaemonSet", "", ""),
+        owned("ReplicaSet", "", "nodeName: n"),
+        owned("ReplicaSet", "", "nodeSelector: {c: other}"),
+    ] {
+        split(&pod).mutate().assert_untouched();
+    }
+    let audited = Case::new(
+        &format!("rules: [{{mode: audit, then: {{split: {POOLS}}}}}]"),
+        &owned("ReplicaSet", "", ""),
+    )
+    .mutate();
+    audited.assert_untouched();
+    assert!(
+        audited
+            .warnings()
+            .contains("would split between fixed, spot")
+    );
+}
+
+#[test]
+fn a_bad_split_does_not_load_and_a_bad_value_denies() {
+    let two_terms = "{nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: Exists}]}, {matchExpressions: [{key: b, operator: Exists}]}]}}}";
+    for (rule, why) in [
+        (
+            "then: {split: [{name: a, percent: 60}, {name: b, percent: 41}]}",
+            "over 100",
+        ),
+        (
+            "then: {split: [{name: a, percent: 60}, {name: b, percent: 30}]}",
+            "to take the rest",
+        ),
+        (
+            "then: {split: [{name: a}, {name: a}]}",
+            "duplicate pool name",
+        ),
+        ("then: {split: []}", "1 to 32 pools"),
+        (
+            "then: {split: [{name: a, percent: 7.5}, {name: b}]}",
+            "not a percentage",
+        ),
+        (
+            "then: {split: [{name: a, priorityClassName: p}]}",
+            "unknown field",
+        ),
+        (
+            &format!("then: {{split: [{{name: a, affinity: {two_terms}}}]}}"),
+            "alternative terms",
+        ),
+        (
+            "when: {request: {users: [u]}}, rules: [{then: {split: [{name: a}]}}]",
+            "cannot test request.users",
+        ),
+        (
+            "then: {split: [{name: a}]}}, {when: {pod: {labels: podberth/pool=a}}, then: {labels: {b: c}}",
+            "once every rule has run",
+        ),
+    ] {
+        let error = try_load(&format!("rules: [{{{rule}}}]"))
+            .err()
+            .unwrap_or_default();
+        assert!(error.contains(why), "{rule}: {error}");
+    }
+    let by_annotation = "{split: [{name: a}, {name: b, percent: \"$(pod.annotations['p'])\"}]}";
+    Case::then(
+        by_annotation,
+        &owned("ReplicaSet", "annotations: {p: lots}", ""),
+    )
+    .mutate()
+    .assert_denied("\"lots\" is not a percentage");
+}

@@ -1,0 +1,155 @@
+//! The `split` action: its words, and what can be settled about it at load.
+
+use std::collections::HashSet;
+
+use ring::digest::{SHA256, digest};
+
+use super::fragment::Fragment;
+use super::keyword::Operand;
+use super::pod_grammar as pod;
+use super::template::Template;
+use crate::document::shape::{Shape, optional, record, required};
+use crate::document::{Invalid, Node, Problems, quoted, require};
+use crate::kube::affinity::REQUIRED;
+use crate::kube::syntax;
+use crate::split::{MAX_FLOOR, quotas};
+
+/// Each is tried on every pod, and again at `/validate`.
+const MAX_POOLS: usize = 32;
+
+pub static SPLIT: Shape = Shape::List(&POOL);
+
+static POOL: Shape = record!("a pool":
+    required("name", &Shape::Text(pool_name)),
+    optional("percent", &Shape::Template(|text| percent(text).map(drop))),
+    optional("atLeast", &Shape::Template(|text| floor(text).map(drop))),
+    optional("nodeSelector", &pod::LABELS),
+    optional("tolerations", &pod::TOLERATIONS),
+    optional("affinity", &pod::AFFINITY),
+    optional("preferred", &Shape::Flag),
+);
+
+/// One pool of a `split`.
+pub struct SplitPool {
+    pub name: String,
+    pub percent: Option<Template>,
+    pub at_least: Option<Template>,
+    pub node_selector: Option<Fragment>,
+    pub tolerations: Option<Fragment>,
+    pub affinity: Option<Fragment>,
+    pub is_preferred: bool,
+}
+
+impl SplitPool {
+    pub fn templates(&self) -> Vec<&Template> {
+        let fragments = [&self.node_selector, &self.tolerations, &self.affinity]
+            .into_iter()
+            .flatten();
+        fragments
+            .flat_map(Fragment::templates)
+            .chain(&self.percent)
+            .chain(&self.at_least)
+            .collect()
+    }
+}
+
+pub fn compile(list: &mut Operand) -> Vec<SplitPool> {
+    let (mut pools, mut names) = (Vec::new(), HashSet::new());
+    for node in list.node.items() {
+        let name = node.get("name").text();
+        if !names.insert(name) {
+            list.problems
+                .push(node.problem(format!("duplicate pool name {}", quoted(name))));
+        }
+        check_affinity(node.get("affinity"), list.problems);
+        let mut pool = Operand {
+            node,
+            shape: &POOL,
+            values: list.values,
+            problems: list.problems,
+        };
+        let mut template = |key| node.find(key).map(|_| pool.part(key).template());
+        let (percent, at_least) = (template("percent"), template("atLeast"));
+        let mut fragment = |key| node.find(key).map(|_| pool.part(key).fragment());
+        pools.push(SplitPool {
+            name: name.to_owned(),
+            percent,
+            at_least,
+            node_selector: fragment("nodeSelector"),
+            tolerations: fragment("tolerations"),
+            affinity: fragment("affinity"),
+            is_preferred: node.get("preferred").flag().unwrap_or(false),
+        });
+    }
+    if let Err(why) = check_shares(&pools) {
+        list.problems.push(list.node.problem(why));
+    }
+    pools
+}
+
+/// A percentage that is still to be substituted could be the rest.
+fn check_shares(pools: &[SplitPool]) -> Result<(), Invalid> {
+    require((1..=MAX_POOLS).contains(&pools.len()), || {
+        format!("a split has 1 to {MAX_POOLS} pools")
+    })?;
+    let literal = |pool: &SplitPool| percent(pool.percent.as_ref()?.as_literal()?).ok();
+    quotas(
+        &pools
+            .iter()
+            .map(|pool| (literal(pool), 0))
+            .collect::<Vec<_>>(),
+    )
+    .map(drop)
+}
+
+fn check_affinity(affinity: &Node, problems: &mut Problems) {
+    for (key, value) in affinity.entries() {
+        if key.text() != "nodeAffinity" {
+            problems.push(key.problem(format!(
+                "a gated pod cannot gain {}; set it beside the split",
+                key.text()
+            )));
+        } else if let Some(second) = value.get(REQUIRED).get("nodeSelectorTerms").items().get(1) {
+            problems.push(
+                second.problem("a gated pod cannot gain alternative terms; give each a pool"),
+            );
+        }
+    }
+}
+
+/// A rule's name as a label's value, or else a hash of it.
+pub fn label_for(rule: &str) -> String {
+    let dotted = rule.replace('/', ".");
+    if syntax::label_value(&dotted).is_ok() {
+        return dotted;
+    }
+    digest(&SHA256, rule.as_bytes())
+        .as_ref()
+        .iter()
+        .take(8)
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
+}
+
+pub fn percent(text: &str) -> Result<u64, Invalid> {
+    whole_number(text, 100, "a percentage")
+}
+
+pub fn floor(text: &str) -> Result<u64, Invalid> {
+    whole_number(text, MAX_FLOOR, "a number of pods")
+}
+
+fn whole_number(text: &str, most: u64, what: &str) -> Result<u64, Invalid> {
+    let number = text.parse().ok().filter(|number| *number <= most);
+    number.ok_or_else(|| {
+        Invalid(format!(
+            "{} is not {what}: a whole number from 0 to {most}",
+            quoted(text)
+        ))
+    })
+}
+
+fn pool_name(text: &str) -> Result<(), Invalid> {
+    require(!text.is_empty(), || "a pool needs a name".to_owned())?;
+    syntax::label_value(text)
+}

@@ -1,0 +1,252 @@
+//! What becomes of one pod under a policy, beside what became of it until now.
+
+use crate::kube::pod::Pod;
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use super::fleet::{Fleet, Outlook};
+use super::placement::{self, Difference};
+use super::pool_load::PoolLoads;
+use super::subject::Subject;
+use super::tally::{Count, Fate, Story};
+use super::trial::Trial;
+use super::world::World;
+use super::{origin, unjudged};
+use crate::document::Json;
+use crate::engine::Outcome;
+use crate::policy::Rule;
+
+/// What all pods are judged by, and what adds up over them.
+#[derive(Default)]
+pub struct Judge<'p> {
+    /// By number.
+    pub rules: Vec<&'p Rule>,
+    pub exact: bool,
+    pub fleet: Rc<Fleet>,
+    pub loads: PoolLoads,
+    pub matched: HashSet<usize>,
+    /// Whether the policy makes any difference. A pod with no node may have had none before.
+    pub has_effect: bool,
+}
+
+/// Some pods that are all alike.
+#[derive(Clone, Copy)]
+pub struct Pods<'p> {
+    pub subject: &'p Subject,
+    pub count: usize,
+    pub new: &'p Trial,
+    /// Of the split that owns them.
+    pub pool: Option<&'p str>,
+    /// The node that a DaemonSet made the pod for.
+    pub daemon_node: Option<&'p str>,
+    /// The pod that this one would replace.
+    pub stored: Option<&'p Subject>,
+    pub baseline: Baseline<'p>,
+}
+
+/// What a trial is compared with, when there is no stored pod or when the user asks.
+#[derive(Clone, Copy)]
+pub enum Baseline<'t> {
+    NoPolicy,
+    /// The policy that the cluster runs. A pod that it denies too is still reported.
+    InForce(&'t Trial),
+    Against(&'t Trial),
+}
+
+/// One row's worth.
+pub struct Judgement {
+    pub story: Story,
+    pub count: Count,
+    pub unjudged: Vec<String>,
+}
+
+impl Judge<'_> {
+    pub fn judge(&mut self, world: &World, pods: Pods) -> Judgement {
+        let Pods {
+            subject,
+            new,
+            pool,
+            stored,
+            baseline,
+            ..
+        } = pods;
+        self.matched.extend(new.matched_rules());
+        let mut judgement = Judgement {
+            story: remarks(new, &self.rules),
+            count: Count::of(pods.count),
+            unjudged: Vec::new(),
+        };
+        let after = new.released(pool);
+        let (old, before) = match baseline {
+            Baseline::NoPolicy => (None, Cow::Borrowed(&new.before)),
+            Baseline::InForce(old) | Baseline::Against(old) => (Some(old), old.released(pool)),
+        };
+        let was_denied = old.is_some_and(|old| old.denial.is_some());
+        let is_against = matches!(baseline, Baseline::Against(_));
+        let node = stored.and_then(|stored| stored.bound_to.as_deref());
+        if let Some(stored) = stored
+            && node.is_some()
+        {
+            let (trial, wanted) = old
+                .filter(|_| is_against)
+                .map_or((new, &after), |old| (old, &before));
+            let lacks = trial.denial.is_none()
+                && origin::differences(&stored.pod, trial, wanted, false)
+                    .iter()
+                    .any(|it| it.is_added);
+            judgement.count.unplaced = usize::from(lacks);
+        }
+        let present = node
+            .and_then(|name| self.fleet.find(name))
+            .map(|it| it.pool);
+        if !was_denied || stored.is_some() {
+            let was = world.constraints(subject, stored.map_or(&before, |stored| &stored.pod));
+            let pools = if stored.is_some() {
+                present.into_iter().collect()
+            } else {
+                self.fleet.outlook(&was).pools
+            };
+            self.loads.add_before(&was, pods.count, &pools);
+        }
+        let story = &mut judgement.story;
+        if let Some((_, why)) = &new.denial {
+            self.has_effect |= !(was_denied && is_against);
+            if was_denied && is_against {
+                story
+                    .warnings
+                    .push(format!("it is denied under both policies: {why}"));
+            } else {
+                (story.fate, story.details) = (Fate::Denied, vec![why.clone()]);
+            }
+            return judgement;
+        }
+        let differences = match stored {
+            Some(stored) if !is_against => {
+                origin::differences(&stored.pod, new, &after, self.exact)
+            }
+            Some(_) | None => placement::differences(&before, &after),
+        };
+        story.details = differences.iter().map(Difference::to_string).collect();
+        if was_denied {
+            story.details.push("no longer denied".to_owned());
+        }
+        if !story.details.is_empty() {
+            (story.fate, self.has_effect) = (Fate::Changed, true);
+        }
+        self.find_node(
+            world,
+            pods,
+            (if is_against { &before } else { &new.before }, &after),
+            &mut judgement,
+        );
+        judgement
+    }
+
+    /// `without` is the pod without this policy.
+    fn find_node(
+        &mut self,
+        world: &World,
+        pods: Pods,
+        (without, after): (&Json, &Json),
+        judgement: &mut Judgement,
+    ) {
+        let constraints = world.constraints(pods.subject, after);
+        judgement.unjudged = unjudged::of_pod(after, &constraints, &world.cluster.objects);
+        // A DaemonSet that selects no node makes no pod, and so strands none.
+        let is_idle_daemon =
+            pods.count == 0 && pods.daemon_node.is_none() && Pod(after).is_daemon();
+        if !self.fleet.is_known() || is_idle_daemon {
+            return;
+        }
+        let (story, outlook) = (&mut judgement.story, self.fleet.outlook(&constraints));
+        let present = pods
+            .stored
+            .and_then(|stored| Some((stored, self.fleet.find(stored.bound_to.as_deref()?)?)));
+        let staying = present
+            .filter(|(_, it)| constraints.allow(&it.node))
+            .map(|(_, it)| it.pool);
+        if let Some((stored, it)) = present
+            && staying.is_none()
+        {
+            // A cordon, say, is not the policy's doing.
+            judgement.count.must_move = usize::from(
+                story.fate == Fate::Changed
+                    || world.constraints(pods.subject, &stored.pod).allow(&it.node),
+            );
+        }
+        self.loads
+            .add_after(&constraints, pods.count, &outlook, staying);
+        let is_unsized = |pool: &usize| {
+            self.loads
+                .pools
+                .get(*pool)
+                .is_some_and(|it| it.allocatable.cpu == 0.0)
+        };
+        if !constraints.requests.is_empty()
+            && !outlook.pools.is_empty()
+            && outlook.pools.iter().all(is_unsized)
+        {
+            judgement
+                .unjudged
+                .push("its size, as its nodes have no status.allocatable".to_owned());
+        }
+        let Outlook {
+            pools,
+            launches,
+            why_not,
+        } = outlook;
+        if !pools.is_empty() {
+            return;
+        }
+        if !launches.is_empty() {
+            story.launches = launches;
+            return;
+        }
+        (story.fate, story.reason) = (Fate::NoNode, Some(why_not));
+        if self
+            .fleet
+            .outlook(&world.constraints(pods.subject, without))
+            .is_nowhere()
+        {
+            story
+                .details
+                .push("it has no node without this policy either".to_owned());
+        } else if pods.daemon_node.is_some() {
+            story.reason = story
+                .reason
+                .take()
+                .map(|why| format!("{why}; its controller picks nodes by the unedited template"));
+        }
+    }
+}
+
+/// The warnings, with those of audit rules apart.
+fn remarks(trial: &Trial, rules: &[&Rule]) -> Story {
+    let mut story = Story {
+        warnings: trial.warnings.clone(),
+        ..Story::default()
+    };
+    for step in trial
+        .steps
+        .iter()
+        .filter(|step| step.outcome == Outcome::Audited)
+    {
+        let Some(rule) = rules.get(step.rule) else {
+            continue;
+        };
+        let is_its = |warning: &mut String| {
+            warning
+                .strip_prefix("rule ")
+                .and_then(|rest| rest.strip_prefix(&rule.id))
+                .is_some_and(|rest| rest.starts_with([' ', ':']))
+        };
+        story.audited.extend(story.warnings.extract_if(.., is_its));
+        story.audited.extend(
+            step.would_set
+                .iter()
+                .map(|setting| format!("rule {} (audit) + {setting}", rule.id)),
+        );
+    }
+    story
+}

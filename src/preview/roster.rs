@@ -1,0 +1,129 @@
+//! The workloads of a cluster, kept small, and which of their pods have been seen.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::subject::Subject;
+use crate::document::View;
+use crate::kube::controller::{self, Member};
+use crate::kube::kind::Workload;
+use crate::kube::meta::{LAST_APPLIED, OBJECT};
+use crate::kube::owner::OwnerReference;
+
+/// By namespace, kind and name.
+pub struct Roster {
+    view: View,
+    entries: BTreeMap<(String, String, String), RosterEntry>,
+}
+
+/// One workload.
+#[derive(Default)]
+struct RosterEntry {
+    /// As JSON text, which is a tenth of a tree.
+    object: Option<(Workload, Box<str>)>,
+    seen: Seen,
+}
+
+/// A workload's stored pods.
+#[derive(Default)]
+pub struct Seen {
+    pub pods: usize,
+    /// By ordinal, node or pool.
+    by_key: HashMap<Box<str>, usize>,
+}
+
+impl Seen {
+    pub fn count(&self, member: Member, pool: Option<&str>) -> usize {
+        key_of(member, pool).map_or(self.pods, |key| {
+            self.by_key.get(&*key).copied().unwrap_or(0)
+        })
+    }
+}
+
+fn key_of(member: Member, pool: Option<&str>) -> Option<Box<str>> {
+    member
+        .ordinal
+        .map(|ordinal| ordinal.to_string().into())
+        .or(member.node.or(pool).map(Box::from))
+}
+
+impl Roster {
+    /// `pod` is what is read of a pod.
+    pub fn new(pod: &View) -> Self {
+        let mut view = OBJECT.clone();
+        view.widen(controller::view());
+        for kind in [Workload::Deployment, Workload::CronJob] {
+            view.widen(pod.clone().under(kind.template_path()));
+        }
+        Self {
+            view,
+            entries: BTreeMap::new(),
+        }
+    }
+
+    pub fn enrol(&mut self, workload: &Subject) {
+        let Some((kind, object)) = workload.object() else {
+            return;
+        };
+        // Its pods go by the workload above it.
+        let is_a_revision = OwnerReference::all_of(object).iter().any(|owner| {
+            matches!(
+                owner.workload(),
+                Some(Workload::Deployment | Workload::Rollout)
+            )
+        });
+        if is_a_revision || workload.is_finished {
+            return;
+        }
+        let mut kept = self.view.keep(object);
+        kept.set_at(
+            kind.template_path(),
+            self.view
+                .keep(&workload.written.clone().under(kind.template_path()))
+                .at(kind.template_path())
+                .clone(),
+        );
+        if let Some(annotations) = kept.at_mut(&["metadata", "annotations"]) {
+            annotations.take(LAST_APPLIED);
+        }
+        self.entry(workload).object = Some((kind, kept.to_string().into()));
+    }
+
+    /// The workload of a stored pod, and how many of its pods have come before.
+    pub fn workload_of(&mut self, pod: &Subject) -> (Option<Subject>, usize) {
+        let entry = self.entry(pod);
+        (entry.subject(&pod.namespace), entry.seen.pods)
+    }
+
+    pub fn record(&mut self, pod: &Subject, pool: Option<&str>) {
+        let seen = &mut self.entry(pod).seen;
+        seen.pods += 1;
+        if let Some(key) = key_of(Member::of(&pod.pod), pool) {
+            *seen.by_key.entry(key).or_default() += 1;
+        }
+    }
+
+    pub fn drain(&mut self) -> impl Iterator<Item = (Subject, Seen)> + use<> {
+        std::mem::take(&mut self.entries)
+            .into_iter()
+            .filter_map(|((namespace, ..), entry)| Some((entry.subject(&namespace)?, entry.seen)))
+    }
+
+    fn entry(&mut self, subject: &Subject) -> &mut RosterEntry {
+        self.entries
+            .entry((
+                subject.namespace.clone(),
+                subject.kind.clone(),
+                subject.name.clone(),
+            ))
+            .or_default()
+    }
+}
+
+impl RosterEntry {
+    fn subject(&self, namespace: &str) -> Option<Subject> {
+        let (kind, text) = self.object.as_ref()?;
+        let object = View::Whole.read(text).ok()?.owned();
+        let template = object.at(kind.template_path()).clone();
+        Some(Subject::of_workload(*kind, object, template, namespace))
+    }
+}
