@@ -8,6 +8,7 @@ use crate::admit::{Admission, Patience};
 use crate::cluster::Cluster;
 use crate::cluster::keptn::KeptnWrites;
 use crate::document::{self, Json, View};
+use crate::engine::needs::Needs;
 use crate::kube::field::PodField;
 use crate::kube::kind::Kind;
 use crate::kube::meta::RECEIPT;
@@ -20,7 +21,6 @@ use crate::policy::PolicySet;
 use crate::policy::load::{self, PolicyFile, Source};
 use crate::policy::preset::Preset;
 use crate::preview::lint;
-use crate::preview::needs::Needs;
 use crate::server::http::{Head, MAX_HEAD_BYTES};
 
 const SAMPLE_REVIEW: &[u8] = include_bytes!("../benches/data/review.json");
@@ -80,6 +80,7 @@ impl Decider {
             writes: KeptnWrites::Record,
             receipts: self.receipts,
             splitting: Splitting::Gate,
+            origins: &[],
             trace: None,
         }
     }

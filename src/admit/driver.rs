@@ -1,6 +1,8 @@
 //! Takes a review from its bytes to its reply.
 
+use super::own_policy;
 use super::release::{self, Foresight};
+use crate::config::origins::Origin;
 use crate::engine::{self, Decision, Endpoint, Facts, Pending, Question, Splitting};
 use crate::kube::controller::User;
 use std::time::Instant;
@@ -33,6 +35,8 @@ pub struct Admission<'a> {
     pub writes: KeptnWrites,
     pub receipts: bool,
     pub splitting: Splitting<'a>,
+    /// Where the policies came from, to try a change to their ConfigMap.
+    pub origins: &'a [Origin],
     /// The caller's trace, to be continued.
     pub trace: Option<Context>,
 }
@@ -66,7 +70,15 @@ impl<'a> Admission<'a> {
         })?;
         let span = Span::start(self.trace);
         let mut written = Vec::new();
-        let decided = self.decide(&review, false).and_then(|mut decision| {
+        let decided = if self.endpoint == Endpoint::Validate
+            && own_policy::is_changed_by(&review, self.cluster)
+        {
+            // No rule has a say here, or a policy could lock itself in.
+            Ok(own_policy::judge(body, self.origins))
+        } else {
+            self.decide(&review, false)
+        };
+        let decided = decided.and_then(|mut decision| {
             if self.endpoint == Endpoint::Validate && decision.denial().is_none() {
                 let decide =
                     |pod: &Review, endpoint, owners: &Objects| self.rehearse(pod, endpoint, owners);
@@ -81,7 +93,7 @@ impl<'a> Admission<'a> {
             Ok(decision) => report(self.endpoint, &review, Ok(decision), span),
             Err(Failure::Unavailable(outage)) => report(self.endpoint, &review, Err(outage), span),
             // The worker that takes over reports it.
-            Err(Failure::MustWait | Failure::Malformed(_)) => {}
+            Err(Failure::MustWait(_) | Failure::Malformed(_)) => {}
         }
         let decision = decided?;
         let is_gated = (decision.offer.is_some() && self.splitting == Splitting::Gate)
@@ -188,7 +200,7 @@ impl<'a> Admission<'a> {
                 return Ok(decision);
             };
             let fresh = match self.patience {
-                Patience::Defer => return Err(Failure::MustWait),
+                Patience::Defer => return Err(Failure::MustWait(None)),
                 Patience::Wait => cache.reread(namespace, self.deadline),
                 Patience::Never => None,
             };
@@ -205,7 +217,13 @@ impl<'a> Admission<'a> {
         }
         match self.may_wait() {
             Ok(()) => Ok(self.cluster.fetch(namespace, want, self.deadline)),
-            Err(Failure::Unavailable(outage)) => Ok(Fact::Unavailable(outage)),
+            Err(Failure::Unavailable(outage)) => Ok(self
+                .cluster
+                .last_copy(namespace, want)
+                .unwrap_or(Fact::Unavailable(outage))),
+            Err(Failure::MustWait(_)) if !matches!(want, Want::Current(_)) => {
+                Err(Failure::MustWait(Some(format!("{namespace} {want:?}"))))
+            }
             Err(failure) => Err(failure),
         }
     }
@@ -217,7 +235,7 @@ impl<'a> Admission<'a> {
         }
         match self.patience {
             Patience::Wait => Ok(()),
-            Patience::Defer => Err(Failure::MustWait),
+            Patience::Defer => Err(Failure::MustWait(None)),
             Patience::Never => Err(Failure::Unavailable(Outage {
                 cause: "too many reviews are waiting for the API server".to_owned(),
                 is_brief: true,

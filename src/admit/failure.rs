@@ -11,7 +11,8 @@ pub enum Failure {
     Malformed(ReviewError),
     Unavailable(Outage),
     /// The API server has to be asked, and this worker may not wait for it.
-    MustWait,
+    /// With a name for the read, if other reviews could use its result.
+    MustWait(Option<String>),
 }
 
 impl fmt::Display for Failure {
@@ -19,7 +20,7 @@ impl fmt::Display for Failure {
         match self {
             Self::Malformed(error) => error.fmt(f),
             Self::Unavailable(outage) => f.write_str(&outage.cause),
-            Self::MustWait => f.write_str("the API server has to be asked"),
+            Self::MustWait(_) => f.write_str("the API server has to be asked"),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod driver;
 mod failure;
+mod own_policy;
 mod release;
 mod report;
 mod workload;

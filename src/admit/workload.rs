@@ -70,7 +70,7 @@ pub fn warnings(
         let rehearsal = match rehearse(&Review::of_new_pod(pod, user.to_json()), endpoint, &owners)
         {
             Ok(rehearsal) => rehearsal,
-            Err(Failure::MustWait) => return Err(Failure::MustWait),
+            Err(failure @ Failure::MustWait(_)) => return Err(failure),
             Err(failure) => return Ok(vec![format!("its pods could not be judged: {failure}")]),
         };
         if let Some(why) = rehearsal.denial {

@@ -16,10 +16,10 @@ use super::output::{counted, diagnose, print, print_json};
 use super::sources;
 use super::terminal::{Report, Style};
 use crate::config::origins::Origin;
+use crate::engine::needs::Needs;
 use crate::policy::PolicySet;
 use crate::policy::grammar::POLICY;
 use crate::policy::load::{self, Loaded};
-use crate::preview::needs::Needs;
 use crate::preview::{lint, schema};
 
 pub const COMMAND: Command = Command {

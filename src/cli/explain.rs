@@ -17,8 +17,8 @@ use super::explain_report::{ExplainReport, Explanation};
 use super::inputs::{self, ReportFormat, WorldOptions};
 use super::output::print_json;
 use super::sources;
+use crate::engine::needs::Needs;
 use crate::objects::Manifest;
-use crate::preview::needs::Needs;
 use crate::preview::subject::Subject;
 use crate::preview::trial::Trier;
 

@@ -20,6 +20,7 @@ mod plan_report;
 mod plan_text;
 mod review;
 mod serve;
+mod serve_policy;
 mod serve_tls;
 mod sources;
 mod terminal;

@@ -7,13 +7,13 @@ use super::output::{diagnose, print};
 use super::sources;
 use super::terminal::{Report, Style};
 use crate::document::{Invalid, Json, Node, to_yaml};
+use crate::engine::needs::Needs;
 use crate::kube::controller::Member;
 use crate::kube::field::{PodField, ScalarField};
 use crate::kube::meta::OBJECT;
 use crate::kube::patch::{self, Change, Draft, PatchOp, Path};
 use crate::objects::Manifest;
 use crate::policy::PolicySet;
-use crate::preview::needs::Needs;
 use crate::preview::subject::Subject;
 use crate::preview::trial::{Trial, Trier};
 use crate::preview::unjudged::Unjudged;
@@ -210,7 +210,7 @@ fn why_not_a_template(
     let Some(&last) = members.last() else {
         return Ok(None);
     };
-    if let Some(setting) = trier.invented(
+    if let Some(why) = trier.invented(
         subject,
         Member {
             ordinal: members.first().and_then(|it| it.ordinal),
@@ -218,9 +218,7 @@ fn why_not_a_template(
         },
         first,
     )? {
-        return Ok(Some(format!(
-            "its {setting} takes a value that only its controller will know"
-        )));
+        return Ok(Some(why));
     }
     members.extend(last.ordinal.map(|ordinal| Member {
         ordinal: Some(ordinal + 1),

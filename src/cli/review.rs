@@ -82,13 +82,14 @@ fn run(args: &Args) -> Result<Status, CommandError> {
         writes: KeptnWrites::Record,
         receipts: options.receipts,
         splitting: options.splitting,
+        origins: &options.sources.policies,
         trace: None,
     };
     let answer = admission
         .answer(body.as_bytes())
         .map_err(|failure| match failure {
             Failure::Malformed(error) => CommandError::Review(files::name(&options.file), error),
-            Failure::Unavailable(_) | Failure::MustWait => CommandError::Undecided(failure),
+            Failure::Unavailable(_) | Failure::MustWait(_) => CommandError::Undecided(failure),
         })?;
     if let Some(path) = &options.writes_to {
         std::fs::write(path, Json::Array(answer.written).pretty())

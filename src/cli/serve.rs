@@ -1,6 +1,8 @@
 //! `podberth serve`
 
 use super::error::{CommandError, Status, usage};
+use super::serve_policy;
+use crate::kube::registration::DEFAULT_NAME;
 use crate::releaser;
 use std::net::TcpListener;
 use std::sync::Arc;
@@ -11,10 +13,6 @@ use super::certs;
 use super::serve_tls::{self, TlsOptions};
 use super::sources::{self, Sources};
 use crate::cluster::{Client, Cluster, Credentials, Live};
-use crate::config::origins::{self, Origin};
-use crate::config::reload;
-use crate::policy::PolicySet;
-use crate::policy::load::{self, LoadError, Source};
 use crate::server::{self, Settings, Webhook};
 use crate::system::os;
 use crate::system::sync::Swap;
@@ -47,7 +45,7 @@ const WORKERS: Flag = Flag(
     "--workers N",
     "Reviews decided at once, besides those that wait for the API server. Default 4.",
 );
-const MAX_CONNECTIONS: Flag = Flag("--max-connections N", "Default 512.");
+const MAX_CONNECTIONS: Flag = Flag("--max-connections N", "Default 2048.");
 const SHUTDOWN_DELAY: Flag = Flag(
     "--shutdown-delay TIME",
     "How long to keep answering after SIGTERM. Default 5s.",
@@ -62,6 +60,7 @@ struct ServeOptions {
     splits: bool,
     poll_interval: Option<Duration>,
     tls: TlsOptions,
+    registrations: Vec<String>,
     settings: Settings,
     log_format: LogFormat,
 }
@@ -69,7 +68,12 @@ struct ServeOptions {
 impl ServeOptions {
     fn parse(args: &Args) -> Result<Self, CommandError> {
         let shutdown_delay = args.duration(SHUTDOWN_DELAY, Duration::ZERO)?;
+        let mut registrations = args.all(serve_tls::REGISTRATION);
+        if registrations.is_empty() {
+            registrations.push(DEFAULT_NAME.to_owned());
+        }
         Ok(Self {
+            registrations,
             sources: Sources::parse(args)?,
             receipts: args.has(sources::RECEIPTS),
             splits: args.has(sources::SPLIT),
@@ -78,7 +82,7 @@ impl ServeOptions {
             tls: TlsOptions::parse(args)?,
             settings: Settings {
                 workers: args.count(WORKERS, 4, 256)?,
-                max_connections: args.count(MAX_CONNECTIONS, 512, 65_536)?,
+                max_connections: args.count(MAX_CONNECTIONS, 2048, 65_536)?,
                 shutdown_delay: shutdown_delay.unwrap_or(Duration::from_secs(5)),
             },
             log_format: args.choice(
@@ -102,7 +106,8 @@ fn run(args: &Args) -> Result<Status, CommandError> {
 
 fn serve(options: ServeOptions) -> Result<(), CommandError> {
     let loaded = sources::read(&options.sources.policies)?;
-    let policies = Arc::new(Swap::new(load(&loaded)?));
+    let policies = Arc::new(Swap::new(serve_policy::load(&loaded)?));
+    metrics::POLICY.set_only(&[&policies.get().digest], 1.0);
     log::info!(digest = policies.get().digest.as_str(); "loaded the policy");
     let mut cluster = cluster(&options.sources)?;
     let listener = listen(&options.address)?;
@@ -110,6 +115,7 @@ fn serve(options: ServeOptions) -> Result<(), CommandError> {
     let tls = options.tls.start(&cluster, address)?;
     trace::start_exporter().map_err(CommandError::Exporter)?;
     if let Some(live) = &mut cluster.live {
+        live.namespaces.keep_only(policies.get().namespace_keys());
         live.start(options.poll_interval)
             .map_err(CommandError::Start)?;
     }
@@ -133,8 +139,11 @@ fn serve(options: ServeOptions) -> Result<(), CommandError> {
         cluster,
         agenda,
         receipts: options.receipts,
+        origins: options.sources.policies,
     });
-    watch_policies(options.sources.policies, loaded, Arc::clone(&webhook))?;
+    serve_policy::watch_files(loaded, &webhook).map_err(CommandError::Start)?;
+    serve_policy::watch_registrations(options.registrations, &webhook)
+        .map_err(CommandError::Start)?;
     server::run(listener, Arc::clone(&webhook), tls, &options.settings)
         .map_err(CommandError::Start)?;
     if let Some(agenda) = &webhook.agenda {
@@ -144,35 +153,6 @@ fn serve(options: ServeOptions) -> Result<(), CommandError> {
         live.flush();
     }
     Ok(())
-}
-
-fn watch_policies(
-    origins: Vec<Origin>,
-    loaded: Vec<Source>,
-    webhook: Arc<Webhook>,
-) -> Result<(), CommandError> {
-    // A pipe cannot be read twice.
-    let mut paths = origins.iter().filter_map(Origin::path);
-    if !paths.all(|path| path.is_file() || path.is_dir()) {
-        return Ok(());
-    }
-    let read = move || origins::read_sources(&origins);
-    let apply = move |sources: &Vec<Source>| {
-        let set = load(sources)?;
-        let digest = set.digest.clone();
-        webhook.policies.set(set);
-        Ok::<_, LoadError>(Some(digest))
-    };
-    reload::watch("policy", loaded, read, apply).map_err(CommandError::Start)
-}
-
-fn load(sources: &[Source]) -> Result<PolicySet, LoadError> {
-    let loaded = load::load(sources)?;
-    for warning in &loaded.warnings {
-        log::warn!("{warning}");
-    }
-    metrics::POLICY.set_only(&[&loaded.set.digest], 1.0);
-    Ok(loaded.set)
 }
 
 /// With neither a kubeconfig nor objects, the cluster that this pod is in.

@@ -19,7 +19,7 @@ const CERT_SECRET: Flag = Flag(
     "--cert-secret [NS/]NAME",
     "Keep a CA and a serving certificate in this Secret, and renew them. NS defaults to the pod's own.",
 );
-const REGISTRATION: Flag = Flag(
+pub const REGISTRATION: Flag = Flag(
     "--registration NAME",
     "Keep that CA in the webhook configurations of this name. Repeatable.",
 );

@@ -1,5 +1,6 @@
 //! REST calls to the API server. Every call has a deadline.
 
+use crate::tls;
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -98,7 +99,13 @@ impl Client {
     }
 
     /// `what` names the object for a message.
-    pub fn get_metadata(&self, path: &str, what: &str, deadline: Instant) -> Fact {
+    pub fn get_metadata(
+        &self,
+        path: &str,
+        what: &str,
+        deadline: Instant,
+        keep: impl Fn(&Json) -> Meta,
+    ) -> Fact {
         match self.find(
             Request {
                 method: Method::Get,
@@ -110,7 +117,7 @@ impl Client {
             },
             &OBJECT,
         ) {
-            Ok(Some(object)) => Fact::Found(Arc::new(Meta::of(&object))),
+            Ok(Some(object)) => Fact::Found(Arc::new(keep(&object))),
             Ok(None) => Fact::Absent,
             Err(error) => Fact::Unavailable(error.outage(&format!("{what} cannot be read"))),
         }
@@ -275,7 +282,7 @@ impl Client {
         metrics::API_CALLS.add(&[method.name(), &code], 1.0);
         let (reply, bytes) = reply.map_err(|error| ApiError {
             is_too_large: matches!(error, ureq::Error::BodyExceedsLimit(_)),
-            ..ApiError::unusable(error.to_string())
+            ..ApiError::unusable(tls::plainly(&error))
         })?;
         let text =
             String::from_utf8(bytes).map_err(|_| ApiError::unusable("its reply is not UTF-8"))?;

@@ -1,11 +1,8 @@
 //! Where the API server is, and how to prove who we are. Files are read anew for each call, as they rotate.
 
+use super::plugin::Plugin;
 use std::fmt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
-use std::sync::Mutex;
-
-use serde_json::{Value, json};
 
 use crate::document::FileProblem;
 use crate::system::files::{self, FileError};
@@ -29,23 +26,13 @@ pub struct Credentials {
     pub plugin: Option<Plugin>,
     pub skip_verification: bool,
     pub proxy: Option<String>,
+    pub server_name: Option<String>,
 }
 
 /// A certificate, key or token.
 pub enum Material {
     File(PathBuf),
     Inline(Vec<u8>),
-}
-
-/// A kubeconfig's `exec`.
-pub struct Plugin {
-    pub command: PathBuf,
-    pub arguments: Vec<String>,
-    pub environment: Vec<(String, String)>,
-    pub api_version: String,
-    /// The `cluster` of the plugin's input, if it asked for one.
-    pub cluster: Option<Value>,
-    pub status: Mutex<Option<Value>>,
 }
 
 /// The credentials as they are at one moment.
@@ -87,7 +74,9 @@ impl Credentials {
         };
         let mut token = self.token.as_ref().map(Material::read).transpose()?;
         if let Some(plugin) = &self.plugin {
-            let status = plugin.status()?;
+            let status = plugin
+                .status()
+                .map_err(|why| CredentialError::Plugin(plugin.command.clone(), why))?;
             let field = |name| Some(status.get(name)?.as_str()?.as_bytes().to_vec());
             token = token.or(field("token"));
             identity = identity.or(field("clientCertificateData").zip(field("clientKeyData")));
@@ -108,6 +97,7 @@ impl Credentials {
             identity,
             skip_verification: self.skip_verification,
             proxy: self.proxy.clone(),
+            server_name: self.server_name.clone(),
         };
         Ok(Snapshot { settings, token })
     }
@@ -121,42 +111,11 @@ impl Credentials {
 }
 
 impl Material {
-    fn read(&self) -> Result<Vec<u8>, FileError> {
+    pub fn read(&self) -> Result<Vec<u8>, FileError> {
         match self {
             Self::File(path) => files::read(path, MAX_PEM_BYTES),
             Self::Inline(bytes) => Ok(bytes.clone()),
         }
-    }
-}
-
-impl Plugin {
-    /// The plugin runs once, and again when the API server no longer takes its answer.
-    fn status(&self) -> Result<Value, CredentialError> {
-        let mut cached = lock(&self.status);
-        if let Some(status) = &*cached {
-            return Ok(status.clone());
-        }
-        let failed = |why: String| CredentialError::Plugin(self.command.clone(), why);
-        let spec = json!({"interactive": false, "cluster": self.cluster});
-        let input = json!({"apiVersion": self.api_version, "kind": "ExecCredential", "spec": spec});
-        let mut command = Command::new(&self.command);
-        command
-            .args(&self.arguments)
-            .envs(self.environment.iter().cloned())
-            .env("KUBERNETES_EXEC_INFO", input.to_string());
-        let output = command
-            .stdin(Stdio::null())
-            .stderr(Stdio::inherit())
-            .output()
-            .map_err(|error| failed(error.to_string()))?;
-        if !output.status.success() {
-            return Err(failed(output.status.to_string()));
-        }
-        let credential: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-        let status = credential
-            .get("status")
-            .ok_or_else(|| failed("it printed no ExecCredential".to_owned()))?;
-        Ok(cached.insert(status.clone()).clone())
     }
 }
 

@@ -1,26 +1,26 @@
 //! kubectl's config files. Errors name the place, and never quote a value that could be a secret.
 
+use super::plugin::{Interaction, Plugin};
+use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use serde_json::json;
 
-use super::credentials::{CredentialError, Credentials, Material, Plugin};
+use super::credentials::{CredentialError, Credentials, Material};
 use crate::document::{self, FileProblem, Node, did_you_mean, quoted};
 use crate::system::files;
 
 const MAX_BYTES: usize = 16 << 20;
 
 /// Passing over one of these would act as someone else, or against another server, than kubectl does.
-const UNSUPPORTED: [&str; 7] = [
+const UNSUPPORTED: [&str; 6] = [
     "auth-provider",
     "username",
     "password",
     "as",
     "as-groups",
     "as-uid",
-    "tls-server-name",
 ];
 
 /// The files of `KUBECONFIG` that exist, or else `~/.kube/config`.
@@ -102,16 +102,32 @@ pub fn parse(
         user.text("token")
             .map(|token| Material::Inline(token.into()))
     };
-    Ok(Credentials {
+    let skip_verification = cluster.node.get("insecure-skip-tls-verify").flag() == Some(true);
+    let mut credentials = Credentials {
         server: server.trim_end_matches('/').to_owned(),
         namespace: context.text("namespace").map(str::to_owned),
-        is_in_pod: false,
-        token: user.file("tokenFile").or_else(inline_token),
-        plugin: user.plugin(&cluster),
-        skip_verification: cluster.node.get("insecure-skip-tls-verify").flag() == Some(true),
         proxy: cluster.text("proxy-url").map(str::to_owned),
+        ..Credentials::default()
+    };
+    // As with kubectl, nothing that is secret goes over plain HTTP.
+    if !server.to_ascii_lowercase().starts_with("https://") {
+        return Ok(credentials);
+    }
+    if skip_verification && ca.is_some() {
+        return Err(cluster
+            .problem("insecure-skip-tls-verify cannot stand beside a certificate-authority")
+            .into());
+    }
+    credentials.token = user.file("tokenFile").or_else(inline_token);
+    if credentials.token.is_none() && identity.is_none() {
+        credentials.plugin = user.plugin(&cluster, ca.as_ref())?;
+    }
+    Ok(Credentials {
         identity,
         ca,
+        skip_verification,
+        server_name: cluster.text("tls-server-name").map(str::to_owned),
+        ..credentials
     })
 }
 
@@ -186,20 +202,69 @@ impl<'c> Section<'c> {
         })?)))
     }
 
-    fn plugin(&self, cluster: &Section) -> Option<Plugin> {
+    /// What a plugin is told of this cluster.
+    fn describe_cluster(&self, ca: Option<&Material>) -> Result<Value, CredentialError> {
+        let mut extensions = self.node.get("extensions").items().iter();
+        let config =
+            extensions.find(|it| it.get("name").text() == "client.authentication.k8s.io/exec");
+        let mut fields = serde_json::Map::new();
+        fields.insert(
+            "config".to_owned(),
+            json!(config.map(|it| it.get("extension").to_json())),
+        );
+        for name in ["server", "tls-server-name", "proxy-url"] {
+            fields.extend(self.text(name).map(|text| (name.to_owned(), text.into())));
+        }
+        for name in ["insecure-skip-tls-verify", "disable-compression"] {
+            fields.extend(
+                self.node
+                    .get(name)
+                    .flag()
+                    .filter(|is_set| *is_set)
+                    .map(|flag| (name.to_owned(), flag.into())),
+            );
+        }
+        if let Some(ca) = ca {
+            fields.insert(
+                "certificate-authority-data".to_owned(),
+                STANDARD.encode(ca.read()?).into(),
+            );
+        }
+        Ok(fields.into())
+    }
+
+    fn plugin(
+        &self,
+        cluster: &Section,
+        ca: Option<&Material>,
+    ) -> Result<Option<Plugin>, CredentialError> {
         let exec = Section {
             path: self.path,
             node: self.node.get("exec"),
         };
-        let command = exec.text("command")?;
+        let Some(command) = exec.text("command") else {
+            return Ok(None);
+        };
+        let interaction = match exec.text("interactiveMode") {
+            Some("Never") => Interaction::Never,
+            Some("IfAvailable") | None => Interaction::IfAvailable,
+            Some("Always") => Interaction::Always,
+            Some(_) => {
+                return Err(exec
+                    .problem("interactiveMode must be Never, IfAvailable or Always")
+                    .into());
+            }
+        };
         let variable = |entry: &Node| {
             (
                 entry.get("name").text().to_owned(),
                 entry.get("value").text().to_owned(),
             )
         };
-        let cluster = json!({"server": cluster.text("server"), "certificate-authority-data": cluster.text("certificate-authority-data")});
-        Some(Plugin {
+        let wants_cluster = exec.node.get("provideClusterInfo").flag() == Some(true);
+        Ok(Some(Plugin {
+            interaction,
+            install_hint: exec.text("installHint").map(str::to_owned),
             command: if command.contains('/') {
                 self.beside(command)
             } else {
@@ -217,9 +282,11 @@ impl<'c> Section<'c> {
                 .text("apiVersion")
                 .unwrap_or("client.authentication.k8s.io/v1")
                 .to_owned(),
-            cluster: (exec.node.get("provideClusterInfo").flag() == Some(true)).then_some(cluster),
+            cluster: wants_cluster
+                .then(|| cluster.describe_cluster(ca))
+                .transpose()?,
             status: None.into(),
-        })
+        }))
     }
 
     fn problem(&self, message: &str) -> FileProblem {

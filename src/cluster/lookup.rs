@@ -56,6 +56,14 @@ impl Cluster {
             .unwrap_or(DEFAULT_NAME)
     }
 
+    /// What stands in for a fact that cannot be asked for.
+    pub fn last_copy(&self, namespace: &str, want: &Want) -> Option<Fact> {
+        match want {
+            Want::Namespace => self.live.as_ref()?.namespaces.last_copy(namespace),
+            Want::Owner(_) | Want::Current(_) => None,
+        }
+    }
+
     /// The cache that this namespace is served from, if a fresh read could differ from it.
     pub fn cache_of(&self, namespace: &str) -> Option<&Namespaces> {
         let live = self.live.as_ref()?;

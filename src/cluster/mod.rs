@@ -13,6 +13,8 @@ mod live;
 mod lookup;
 mod namespaces;
 mod owners;
+mod plugin;
+mod ration;
 
 pub use api_error::ApiError;
 pub use client::{Client, Method};

@@ -1,6 +1,8 @@
 //! The polling namespace cache. A complete list replaces the last one; nothing else ever empties it.
 
-use std::collections::HashMap;
+use super::ration::Ration;
+use crate::document::Json;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -40,6 +42,11 @@ const MAX_READS: usize = 10_000;
 /// Before a refusal. A hung API server must not delay one for long.
 const REREAD_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// From this age on, the list serves only where a direct read fails.
+const STALE_INTERVALS: u32 = 3;
+/// After one such read has failed. An API server that is down must not slow every review.
+const REST_AFTER_FAILURE: Duration = Duration::from_secs(1);
+
 /// The last complete list, and the direct reads since.
 pub struct Namespaces {
     client: Arc<Client>,
@@ -49,6 +56,14 @@ pub struct Namespaces {
     flights: Flights<String>,
     misses: Mutex<Ration>,
     rereads: Mutex<Ration>,
+    refreshes: Mutex<Ration>,
+    resting_until: Mutex<Instant>,
+    /// `None` until polling starts.
+    interval: Mutex<Option<Duration>>,
+    /// The keys of the labels and annotations that are kept. `None` keeps all.
+    kept: Swap<Option<BTreeSet<String>>>,
+    /// Held while listing, so that an older list cannot replace a newer one.
+    listing_turn: Mutex<()>,
 }
 
 /// One complete list.
@@ -61,27 +76,15 @@ struct Listing {
 /// What the last GET of one namespace found, and how often in a row that was nothing.
 struct DirectRead {
     started: Instant,
+    ended: Instant,
     found: Option<Arc<Meta>>,
     misses: u32,
-}
-
-/// A token bucket.
-struct Ration {
-    size: (f64, f64),
-    reads: f64,
-    refilled: Instant,
 }
 
 impl Namespaces {
     pub fn new(client: Arc<Client>) -> Self {
         let now = Instant::now();
-        let ration = |size: (f64, f64)| {
-            Mutex::new(Ration {
-                size,
-                reads: size.0,
-                refilled: now,
-            })
-        };
+        let ration = |size| Mutex::new(Ration::new(size));
         Self {
             client,
             listing: Swap::new(Listing {
@@ -93,6 +96,11 @@ impl Namespaces {
             flights: Flights::default(),
             misses: ration(MISSES),
             rereads: ration(REREADS),
+            refreshes: ration(REREADS),
+            resting_until: Mutex::new(now),
+            interval: Mutex::default(),
+            kept: Swap::new(None),
+            listing_turn: Mutex::default(),
         }
     }
 
@@ -104,32 +112,97 @@ impl Namespaces {
         self.listing.get().started.elapsed()
     }
 
+    /// From now on only the labels and annotations with these keys are kept.
+    pub fn keep_only(&self, keys: BTreeSet<String>) {
+        self.kept.set(Some(keys));
+    }
+
+    /// Makes the cache hold these keys too, which may take a new list.
+    pub fn keep_also(&self, keys: &BTreeSet<String>) -> Result<(), ApiError> {
+        let kept = self.kept.get();
+        let Some(kept) = kept
+            .as_ref()
+            .as_ref()
+            .filter(|kept| !kept.is_superset(keys))
+        else {
+            return Ok(());
+        };
+        self.keep_only(kept | keys);
+        self.sync(ListTemper::Snapshot)
+            .inspect_err(|_| self.keep_only(kept.clone()))
+    }
+
+    /// `None` if it has to be read.
     pub fn known(&self, name: &str) -> Option<Fact> {
-        if let Some(read) = lock(&self.reads).get(name) {
+        let (fact, is_stale) = self.copy(name)?;
+        (!is_stale || Instant::now() < *lock(&self.resting_until)).then_some(fact)
+    }
+
+    /// However old it is.
+    pub fn last_copy(&self, name: &str) -> Option<Fact> {
+        self.copy(name).map(|(fact, _)| fact)
+    }
+
+    /// With whether it is stale.
+    fn copy(&self, name: &str) -> Option<(Fact, bool)> {
+        let (listing, interval) = (
+            self.listing.get(),
+            lock(&self.interval).unwrap_or(Duration::MAX),
+        );
+        let is_list_stale = listing.started.elapsed() > interval.saturating_mul(STALE_INTERVALS);
+        if let Some(read) = lock(&self.reads)
+            .get(name)
+            .filter(|read| read.started > listing.started)
+        {
             let is_believed =
                 read.misses >= MISSES_TO_BELIEVE && read.started.elapsed() < BELIEF_IN_MISSES;
             return match &read.found {
-                Some(meta) => Some(Fact::Found(Arc::clone(meta))),
-                None if is_believed => Some(Fact::Absent),
-                None => None,
+                Some(meta) => Some((
+                    Fact::Found(Arc::clone(meta)),
+                    is_list_stale && read.ended.elapsed() > interval,
+                )),
+                None => is_believed.then_some((Fact::Absent, false)),
             };
         }
-        if let Some(meta) = self.listing.get().by_name.get(name) {
-            return Some(Fact::Found(Arc::clone(meta)));
+        if let Some(meta) = listing.by_name.get(name) {
+            return Some((Fact::Found(Arc::clone(meta)), is_list_stale));
         }
-        if syntax::is_namespace_name(name) {
-            None
-        } else {
-            Some(Fact::Absent)
+        (!syntax::is_namespace_name(name)).then_some((Fact::Absent, false))
+    }
+
+    /// On a miss, or when the copy is stale.
+    pub fn fetch(&self, name: &str, deadline: Instant) -> Fact {
+        let old = self.last_copy(name);
+        let (ration, deadline) = match old {
+            Some(_) => (
+                &self.refreshes,
+                deadline.min(Instant::now() + 2 * REREAD_TIMEOUT),
+            ),
+            None => (&self.misses, deadline),
+        };
+        let fact = self.flights.share(&name.to_owned(), deadline, || {
+            self.known(name)
+                .unwrap_or_else(|| self.read(name, ration, deadline))
+        });
+        match (fact, old) {
+            (Fact::Unavailable(outage), Some(old)) => {
+                if !outage.is_brief {
+                    *lock(&self.resting_until) = Instant::now() + REST_AFTER_FAILURE;
+                }
+                old
+            }
+            (fact, _) => fact,
         }
     }
 
-    /// On a miss.
-    pub fn fetch(&self, name: &str, deadline: Instant) -> Fact {
-        self.flights.share(&name.to_owned(), deadline, || {
-            self.known(name)
-                .unwrap_or_else(|| self.read(name, &self.misses, deadline))
-        })
+    /// Makes the copies of one list or read.
+    fn keeper(&self) -> impl Fn(&Json) -> Meta + use<> {
+        let kept = self.kept.get();
+        move |object| {
+            Meta::keeping(object, |key| {
+                kept.as_ref().as_ref().is_none_or(|kept| kept.contains(key))
+            })
+        }
     }
 
     /// The namespace as it is now, if that can be had quickly.
@@ -155,10 +228,13 @@ impl Namespaces {
                 is_brief: true,
             });
         }
-        let (started, cached) = (Instant::now(), self.known(name));
-        let fact =
-            self.client
-                .get_metadata(&address::of(Kind::Namespace, "", name), &what, deadline);
+        let (started, cached) = (Instant::now(), self.last_copy(name));
+        let fact = self.client.get_metadata(
+            &address::of(Kind::Namespace, "", name),
+            &what,
+            deadline,
+            self.keeper(),
+        );
         let found = match &fact {
             Fact::Found(meta) => Some(Arc::clone(meta)),
             Fact::Absent => None,
@@ -168,7 +244,7 @@ impl Namespaces {
         if let Some(found) = &found
             && !matches!(&cached, Some(Fact::Found(cached)) if cached == found)
         {
-            lock(ration).reads += 1.0;
+            lock(ration).give_back();
         }
         let mut reads = lock(&self.reads);
         if reads.len() >= MAX_READS {
@@ -186,6 +262,7 @@ impl Namespaces {
             name.to_owned(),
             DirectRead {
                 started,
+                ended: Instant::now(),
                 found,
                 misses,
             },
@@ -200,6 +277,7 @@ impl Namespaces {
                 let started = Instant::now();
                 let synced = self.sync(ListTemper::Snapshot);
                 let interval = interval.unwrap_or_else(|| self.default_interval());
+                *lock(&self.interval) = Some(interval);
                 let pause = match synced {
                     Ok(()) => {
                         retry = FIRST_RETRY;
@@ -211,7 +289,7 @@ impl Namespaces {
                             .max(error.retry_after.unwrap_or_default())
                             .min(LONGEST_RETRY);
                         log::warn!(
-                            "namespaces cannot be listed, so the last copy serves; next try in {pause:.1?}: {error}"
+                            "namespaces cannot be listed, so the last copy ages; next try in {pause:.1?}: {error}"
                         );
                         retry = (2 * retry).min(LONGEST_RETRY.min(4 * interval.max(FIRST_RETRY)));
                         pause
@@ -229,7 +307,8 @@ impl Namespaces {
 
     /// Lists them all, and replaces the last list.
     pub fn sync(&self, temper: ListTemper) -> Result<(), ApiError> {
-        let (started, previous) = (Instant::now(), self.listing.get());
+        let _turn = lock(&self.listing_turn);
+        let (started, previous, keep) = (Instant::now(), self.listing.get(), self.keeper());
         let mut by_name = HashMap::with_capacity(previous.by_name.len());
         let path = address::of(Kind::Namespace, "", "");
         let query = ListQuery {
@@ -239,7 +318,7 @@ impl Namespaces {
             temper,
         };
         list::<serde_json::Error>(&self.client, query, |item| {
-            let meta = Meta::of(&OBJECT.read(item)?);
+            let meta = keep(&OBJECT.read(item)?);
             // Sharing what has not changed keeps one copy in memory, not two.
             let same = previous
                 .by_name
@@ -261,19 +340,5 @@ impl Namespaces {
         });
         lock(&self.reads).retain(|_, read| read.started > started);
         Ok(())
-    }
-}
-
-impl Ration {
-    fn take(&mut self) -> bool {
-        let (at_once, per_second) = self.size;
-        let earned = std::mem::replace(&mut self.refilled, Instant::now())
-            .elapsed()
-            .as_secs_f64()
-            * per_second;
-        self.reads = (self.reads + earned).min(at_once);
-        let has_one = self.reads >= 1.0;
-        self.reads -= f64::from(has_one);
-        has_one
     }
 }

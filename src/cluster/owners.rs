@@ -1,5 +1,6 @@
 //! Owner lookups, behind a small cache so that a thousand pods of one ReplicaSet cost a handful of calls.
 
+use crate::kube::meta::Meta;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -66,8 +67,12 @@ impl Owners {
     pub fn read(&self, namespace: &str, workload: &WorkloadName, deadline: Instant) -> Fact {
         let WorkloadName { kind, name } = workload;
         let path = address::of(Kind::Workload(*kind), namespace, name);
-        self.client
-            .get_metadata(&path, &address::describe(kind.name(), name), deadline)
+        self.client.get_metadata(
+            &path,
+            &address::describe(kind.name(), name),
+            deadline,
+            Meta::of,
+        )
     }
 
     fn keep(&self, key: &Key, fact: Fact) -> Fact {

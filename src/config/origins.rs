@@ -7,6 +7,9 @@ use crate::policy::load::{MAX_POLICY_BYTES, PolicyFile, Source};
 use crate::policy::preset::Preset;
 use crate::system::files::{self, FileError};
 
+/// Where the shipped manifests mount the policies' ConfigMap.
+const SHIPPED_DIRECTORY: &str = "/etc/podberth/policy";
+
 /// Where a policy comes from.
 #[derive(Clone)]
 pub enum Origin {
@@ -48,6 +51,62 @@ pub fn read_sources(origins: &[Origin]) -> Result<Vec<Source>, FileError> {
                 for path in files::expand(path)? {
                     sources.push(Source::Policy(read(&path)?));
                 }
+                let others = if path.is_dir() {
+                    files::entries(path)?
+                } else {
+                    Vec::new()
+                };
+                let others = others
+                    .iter()
+                    .filter(|path| path.is_file() && !files::is_document(path));
+                sources.extend(
+                    others
+                        .filter_map(|path| read(path).ok())
+                        .map(Source::PassedOver),
+                );
+            }
+        }
+    }
+    Ok(sources)
+}
+
+/// What [`read_sources`] would give once the kubelet has mounted these files. They take the place of
+/// the first directory of policies, and of any file that has one of their names.
+pub fn read_with(origins: &[Origin], mounted: &[PolicyFile]) -> Result<Vec<Source>, FileError> {
+    let is_shipped = |origin: &Origin| origin.path() == Some(Path::new(SHIPPED_DIRECTORY));
+    let directory = origins.iter().position(is_shipped).or_else(|| {
+        origins
+            .iter()
+            .position(|origin| origin.path().is_some_and(Path::is_dir))
+    });
+    let mut sources = Vec::new();
+    for (index, origin) in origins.iter().enumerate() {
+        let same = mounted
+            .iter()
+            .find(|file| origin.path().and_then(Path::file_name) == Some(file.name.as_ref()));
+        match (origin, same.cloned()) {
+            (Origin::Policy(path), _) if directory == Some(index) => {
+                let (policies, others): (Vec<_>, Vec<_>) = mounted
+                    .iter()
+                    .cloned()
+                    .partition(|file| files::is_document(file.name.as_ref()));
+                if policies.is_empty() {
+                    return Err(FileError::EmptyDirectory(path.clone()));
+                }
+                sources.extend(
+                    policies
+                        .into_iter()
+                        .map(Source::Policy)
+                        .chain(others.into_iter().map(Source::PassedOver)),
+                );
+            }
+            (Origin::Policy(_), Some(file)) => sources.push(Source::Policy(file)),
+            (Origin::Preset(preset, _), Some(file)) => {
+                sources.push(Source::Preset(*preset, Some(file)))
+            }
+            // One that cannot be read now is not this change's doing.
+            (_, None) => {
+                sources.extend(read_sources(std::slice::from_ref(origin)).unwrap_or_default())
             }
         }
     }

@@ -20,6 +20,7 @@ pub mod fact;
 mod facts;
 mod halt;
 mod isolation;
+pub mod needs;
 mod phase;
 mod reach;
 mod reason;

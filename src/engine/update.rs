@@ -117,7 +117,7 @@ pub fn turned(evidence: Evidence, test: &Test) -> Option<bool> {
     match test.read() {
         // A change of owner is the garbage collector's business.
         Read::Owners(_) | Read::Request => None,
-        Read::Namespace | Read::Pod(..) | Read::TagChanges(..) => {
+        Read::Namespace(_) | Read::Pod(..) | Read::TagChanges(..) => {
             let now = condition::passes(evidence, test).ok()?;
             let before = condition::passes(evidence.before(), test).ok()?;
             if now == before { None } else { Some(now) }

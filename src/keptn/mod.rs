@@ -9,4 +9,4 @@ mod version;
 
 pub use effect::{Effect, WriteVerb};
 pub use generation::{Generation, Hold};
-pub use plan::{KeptnSettings, PlanError, READ_KEYS, is_enabled, plan};
+pub use plan::{KeptnSettings, OPT_IN, PlanError, READ_KEYS, is_enabled, plan};

@@ -18,7 +18,7 @@ pub const READ_KEYS: [&str; 4] = [
     "app.kubernetes.io/version",
 ];
 
-const OPT_IN: (&str, &str) = ("keptn.sh/lifecycle-toolkit", "enabled");
+pub const OPT_IN: (&str, &str) = ("keptn.sh/lifecycle-toolkit", "enabled");
 
 /// A label or annotation, and the recommended label that stands in for it.
 #[derive(Clone, Copy)]

@@ -63,12 +63,17 @@ pub struct Meta {
 
 impl Meta {
     pub fn of(object: &Json) -> Self {
+        Self::keeping(object, |_| true)
+    }
+
+    /// With only the labels and annotations whose keys are wanted.
+    pub fn keeping(object: &Json, is_wanted: impl Fn(&str) -> bool) -> Self {
         let metadata = object.get("metadata");
         let pairs = |field| {
             let kept = metadata
                 .get(field)
                 .pairs()
-                .filter(|(key, _)| *key != LAST_APPLIED);
+                .filter(|(key, _)| *key != LAST_APPLIED && is_wanted(key));
             kept.map(|(key, value)| (key.into(), value.into()))
                 .collect()
         };

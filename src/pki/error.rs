@@ -16,6 +16,7 @@ pub enum PkiError {
     Rustls(rustls::Error),
     Verifier(rustls::server::VerifierBuilderError),
     BadName(String),
+    Expired,
     NoRandomness,
     UnreadableCa,
     Thread(io::Error),
@@ -46,6 +47,7 @@ impl fmt::Display for PkiError {
                 "{} is neither a lower-case DNS name nor an IP address",
                 quoted(name)
             ),
+            Self::Expired => f.write_str("the new certificate has expired"),
             Self::NoRandomness => f.write_str("the system gave no random numbers"),
             Self::UnreadableCa => f.write_str("the new CA cannot be read back"),
             Self::Thread(error) => error.fmt(f),

@@ -1,7 +1,8 @@
 //! The TLS settings that new connections get, and their reload.
 
+use crate::config::reload::Rejection;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use rustls::ServerConfig;
@@ -22,6 +23,8 @@ pub struct Tls {
     config: Swap<Arc<ServerConfig>>,
     pems: Mutex<Pems>,
     pub restricts_callers: bool,
+    /// When the certificate in service expires, in Unix seconds.
+    not_after: AtomicU64,
     /// False while a stand-in serves the probes, until the API server can trust what is served.
     pub(super) is_trusted: AtomicBool,
 }
@@ -47,6 +50,7 @@ impl Tls {
         };
         let tls = Arc::new(Self {
             config: Swap::new(pems.config()?),
+            not_after: not_after(&pems.pair).into(),
             pems: Mutex::new(pems),
             restricts_callers: ca.is_some(),
             is_trusted: is_trusted.into(),
@@ -56,8 +60,9 @@ impl Tls {
             let apply = move |ca: &Vec<u8>| {
                 tls.change(|pems| pems.client_ca = Some(ca.clone()))
                     .map(|()| None)
+                    .map_err(Rejection::lasting)
             };
-            reload::watch("client CA", ca, move || read_ca(&path), apply)
+            reload::watch("client CA", ca, move || read_ca(&path), apply, |_| {})
                 .map_err(PkiError::Thread)?;
         }
         Ok(tls)
@@ -73,15 +78,31 @@ impl Tls {
         let pair = read()?;
         let tls = Self::start(pair.clone(), client_ca, true)?;
         let serving = Arc::clone(&tls);
-        reload::watch("certificate", pair, read, move |pair| {
-            serving.serve(pair).map(|()| None)
-        })
+        reload::watch(
+            "certificate",
+            pair,
+            read,
+            move |pair| {
+                if not_after(pair) < clock::since_epoch().as_secs() {
+                    return Err(Rejection::lasting(PkiError::Expired));
+                }
+                serving
+                    .serve(pair)
+                    .map(|()| None)
+                    .map_err(Rejection::lasting)
+            },
+            |_| {},
+        )
         .map_err(PkiError::Thread)?;
         Ok(tls)
     }
 
     pub fn config(&self) -> Arc<ServerConfig> {
         Arc::clone(&self.config.get())
+    }
+
+    pub fn has_expired(&self) -> bool {
+        self.not_after.load(Ordering::Relaxed) < clock::since_epoch().as_secs()
     }
 
     pub fn is_trusted(&self) -> bool {
@@ -99,10 +120,18 @@ impl Tls {
         change(&mut changed);
         if changed != *pems {
             self.config.set(changed.config()?);
+            self.not_after
+                .store(not_after(&changed.pair), Ordering::Relaxed);
             *pems = changed;
         }
         Ok(())
     }
+}
+
+fn not_after(pair: &Pair) -> u64 {
+    Certificate::all_in(&pair.certificate)
+        .first()
+        .map_or(u64::MAX, |leaf| leaf.not_after)
 }
 
 fn read_pair(certificate: &Path, key: &Path) -> Result<Pair, PkiError> {
@@ -151,7 +180,7 @@ impl Pems {
         if let Some(leaf) = leaf {
             metrics::EXPIRY.set(&["serving"], leaf.not_after as f64);
             if leaf.not_after < clock::since_epoch().as_secs() {
-                log::warn!(
+                log::error!(
                     "the serving certificate has expired, and the API server will refuse it"
                 );
             }

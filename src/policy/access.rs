@@ -3,11 +3,11 @@
 //! The order check, the RBAC and registrations that `check` lists, what an update brings, when an
 //! action runs and what is parsed of a pod all come from here.
 
+use super::action::{ALLOW_LIST, Action, DEFAULT_TOLERATIONS, OnConflict, Then};
 use super::split::SplitPool;
 use crate::split::{POOL_LABEL, RULE_LABEL};
 use std::sync::LazyLock;
 
-use super::action::{Action, OnConflict, Then};
 use super::condition::{Names, Test};
 use super::fragment::Fragment;
 use super::glob::Globs;
@@ -27,12 +27,19 @@ use crate::kube::selector::{Selector, Tags};
 pub enum Read<'p> {
     /// The caller, the operation, the resource or the namespace's name.
     Request,
-    /// The namespace's labels or annotations.
-    Namespace,
+    /// The namespace's labels or annotations. The cache keeps no others.
+    Namespace(TagKeys<'p>),
     Owners(OwnerReads<'p>),
     Pod(PodField, Probe<'p>),
     /// Which of these keys the request changes, on a pod or any other object.
     TagChanges(Tags, &'p Globs),
+}
+
+/// Which of an object's labels or annotations are read.
+#[derive(Clone, Copy)]
+pub enum TagKeys<'p> {
+    One(&'p str),
+    Selected(&'p Selector),
 }
 
 /// Which of a pod's owners have to be read.
@@ -127,7 +134,9 @@ impl Test {
             Self::Tags(Holder::Pod, tags, selector) => {
                 Read::Pod(PodField::Tags(*tags), Probe::Selector(selector))
             }
-            Self::Tags(Holder::Namespace, ..) => Read::Namespace,
+            Self::Tags(Holder::Namespace, _, selector) => {
+                Read::Namespace(TagKeys::Selected(selector))
+            }
             Self::Tags(Holder::Owner, ..) => Read::Owners(OwnerReads::WholeChain),
             Self::NodeSelector(selector) => {
                 Read::Pod(PodField::NodeSelector, Probe::Selector(selector))
@@ -266,9 +275,11 @@ impl Action {
                 declare([&dedicate.value], writes)
             }
             Self::Deny(message) | Self::Warn(message) => declare([message], Vec::new()),
-            Self::InTree(_) => ActionAccess {
+            Self::InTree(plugins) => ActionAccess {
                 reads: vec![
-                    Read::Namespace,
+                    Read::Namespace(TagKeys::One(&plugins.selector_annotation)),
+                    Read::Namespace(TagKeys::One(DEFAULT_TOLERATIONS)),
+                    Read::Namespace(TagKeys::One(ALLOW_LIST)),
                     Read::Pod(PodField::Resources, Probe::Anything),
                 ],
                 writes: vec![
@@ -302,7 +313,7 @@ fn of_variables<'p>(variables: impl Iterator<Item = &'p Variable>) -> Vec<Read<'
         for source in &variable.sources {
             reads.push(match source {
                 Reference::NamespaceName => Read::Request,
-                Reference::Tag(Holder::Namespace, ..) => Read::Namespace,
+                Reference::Tag(Holder::Namespace, _, key) => Read::Namespace(TagKeys::One(key)),
                 Reference::OwnerKind | Reference::OwnerName | Reference::Tag(Holder::Owner, ..) => {
                     Read::Owners(OwnerReads::WholeChain)
                 }
@@ -437,7 +448,7 @@ fn of_keptn(settings: &KeptnSettings) -> ActionAccess<'static> {
     let markers = |tags| Read::Pod(PodField::Tags(tags), Probe::Values(&keptn::READ_KEYS));
     ActionAccess {
         reads: vec![
-            Read::Namespace,
+            Read::Namespace(TagKeys::One(keptn::OPT_IN.0)),
             Read::Owners(OwnerReads::OfKinds(traits.owner_kinds)),
             markers(Tags::Labels),
             markers(Tags::Annotations),
@@ -464,7 +475,7 @@ impl<'p> Read<'p> {
         match self {
             Self::Pod(field, probe) => Some((field, probe)),
             Self::TagChanges(tags, keys) => Some((PodField::Tags(tags), Probe::AnyKey(keys))),
-            Self::Request | Self::Namespace | Self::Owners(_) => None,
+            Self::Request | Self::Namespace(_) | Self::Owners(_) => None,
         }
     }
 
@@ -472,7 +483,7 @@ impl<'p> Read<'p> {
     pub fn needs_a_pod(self) -> bool {
         match self {
             Self::Pod(..) | Self::Owners(_) => true,
-            Self::Request | Self::Namespace | Self::TagChanges(..) => false,
+            Self::Request | Self::Namespace(_) | Self::TagChanges(..) => false,
         }
     }
 }

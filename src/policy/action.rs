@@ -72,6 +72,9 @@ pub struct Remove {
     pub tolerations: NameList,
 }
 
+pub const DEFAULT_TOLERATIONS: &str = "scheduler.alpha.kubernetes.io/defaultTolerations";
+pub const ALLOW_LIST: &str = "scheduler.alpha.kubernetes.io/tolerationsWhitelist";
+
 /// Which of Kubernetes' three placement plugins to stand in for.
 pub struct InTree {
     pub node_selector: bool,

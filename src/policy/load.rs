@@ -29,6 +29,8 @@ pub enum Source {
     Policy(PolicyFile),
     /// With that system's own config file, if it was given one.
     Preset(Preset, Option<PolicyFile>),
+    /// In a directory of policies, and not named as one.
+    PassedOver(PolicyFile),
 }
 
 /// Policies that are fit to serve.
@@ -90,7 +92,9 @@ pub fn load(sources: &[Source]) -> Result<Loaded, LoadError> {
 impl Source {
     fn name(&self) -> String {
         match self {
-            Self::Policy(file) | Self::Preset(_, Some(file)) => file.name.clone(),
+            Self::Policy(file) | Self::PassedOver(file) | Self::Preset(_, Some(file)) => {
+                file.name.clone()
+            }
             Self::Preset(preset, None) => preset.file_name(),
         }
     }
@@ -99,7 +103,7 @@ impl Source {
     fn name_of_rules(&self) -> String {
         match self {
             Self::Preset(preset, _) if preset.has_rules() => preset.file_name(),
-            Self::Preset(..) | Self::Policy(_) => self.name(),
+            Self::Preset(..) | Self::Policy(_) | Self::PassedOver(_) => self.name(),
         }
     }
 
@@ -114,6 +118,16 @@ impl Source {
                     return Err(vec![Problem::new(Position::START, advice)]);
                 }
                 Ok(documents)
+            }
+            Self::PassedOver(file) => {
+                let documents = file.documents("podberth/v").unwrap_or_default();
+                if let Some(policy) = documents
+                    .iter()
+                    .find(|it| it.get("apiVersion").text().starts_with("podberth/"))
+                {
+                    warnings.push(policy.problem("warning: this policy is not loaded, as its file's name does not end in .yaml, .yml or .json"));
+                }
+                Ok(Vec::new())
             }
             Self::Preset(preset, file) => {
                 let mut documents = match file {

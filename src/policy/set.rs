@@ -1,8 +1,8 @@
 //! All the policies that are in force together.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use super::access::{Read, TagKeys};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::access::Read;
 use super::action::{Action, Dedicate};
 use super::condition::{Clause, Test};
 use super::glob::Globs;
@@ -93,6 +93,30 @@ impl PolicySet {
             .iter()
             .flat_map(|policy| Rule::flatten(&policy.rules))
             .collect()
+    }
+
+    /// The keys of all the labels and annotations that are read of a namespace.
+    pub fn namespace_keys(&self) -> BTreeSet<String> {
+        let mut reads: Vec<Read> = self
+            .policies
+            .iter()
+            .map(|it| Read::Namespace(TagKeys::Selected(&it.scope.selector)))
+            .collect();
+        for rule in self.rules() {
+            reads.extend(rule.tests().flat_map(Test::reads));
+            reads.extend(rule.accesses().into_iter().flat_map(|access| access.reads));
+        }
+        let mut keys = BTreeSet::new();
+        for read in reads {
+            match read {
+                Read::Namespace(TagKeys::One(key)) => keys.extend([key.to_owned()]),
+                Read::Namespace(TagKeys::Selected(selector)) => {
+                    keys.extend(selector.0.iter().map(|it| it.key.clone()))
+                }
+                Read::Request | Read::Owners(_) | Read::Pod(..) | Read::TagChanges(..) => {}
+            }
+        }
+        keys
     }
 
     pub fn reservation(&self, key: &str, audit: bool) -> Option<&Reservation> {

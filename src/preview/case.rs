@@ -6,7 +6,6 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::error::PreviewError;
-use super::needs::Needs;
 use super::subject::Subject;
 use super::trial::{Trial, Trier};
 use super::world::World;
@@ -15,6 +14,7 @@ use crate::document::shape::Shape::{self, Any, Either, Flag, List, Map, Word};
 use crate::document::shape::{TEXT, optional, record, required};
 use crate::document::{Content, FileProblem, Json, Node, Problem};
 use crate::engine::Endpoint;
+use crate::engine::needs::Needs;
 use crate::kube::controller::User;
 use crate::kube::kind::Kind;
 use crate::kube::review::{Review, VERSIONS};

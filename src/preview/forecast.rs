@@ -30,12 +30,8 @@ pub fn of<'f>(
             });
         }
     }
-    if let Some(first) = forecasts.first()
-        && let Some(setting) = trier.invented(subject, first.member, &first.trial)?
-    {
-        unjudged.push(format!(
-            "its {setting}, which takes a value that only its controller will know"
-        ));
+    if let Some(first) = forecasts.first() {
+        unjudged.extend(trier.invented(subject, first.member, &first.trial)?);
     }
     if subject
         .object()

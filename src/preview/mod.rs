@@ -23,7 +23,6 @@ pub mod unjudged;
 
 pub mod lint;
 mod logic;
-pub mod needs;
 mod never;
 pub mod placement;
 pub mod pools;

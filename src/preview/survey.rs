@@ -7,7 +7,6 @@
 use super::fleet::Fleet;
 use super::forecast::{self, Forecast};
 use super::judge::{Baseline, Judge, Judgement, Pods};
-use super::needs::Needs;
 use super::pool_load::PoolLoads;
 use super::roster::{Roster, Seen};
 use super::subject::Subject;
@@ -17,6 +16,7 @@ use super::unjudged::Unjudged;
 use super::world::World;
 use super::{PreviewError, ceiling, fit, origin};
 use crate::document::{Json, View};
+use crate::engine::needs::Needs;
 use crate::engine::{self, Endpoint};
 use crate::kube::controller::Member;
 use crate::kube::kind::Workload;

@@ -87,7 +87,7 @@ impl Trier<'_> {
         Ok(trial)
     }
 
-    /// A setting that the policy takes from a name or a hash which only the controller will know.
+    /// Says which setting the policy takes from a name or a hash which only the controller will know.
     pub fn invented(
         self,
         subject: &Subject,
@@ -106,9 +106,17 @@ impl Trier<'_> {
         )?;
         let [one, other] = [trial, &other].map(|trial| trial.placed(subject));
         let differences = placement::differences(&one, &other);
-        Ok(differences
-            .first()
-            .map(|it| it.setting.to_string().replace(MADE_UP, "...")))
+        let mut labels = trial.before.at(&["metadata", "labels"]).pairs();
+        let source = labels
+            .find(|(_, value)| value.contains(MADE_UP))
+            .map_or("the owner's name", |(key, _)| key);
+        Ok(differences.first().map(|it| {
+            format!(
+                "its {} takes a value that only its controller will know, such as {source}",
+                it.setting
+            )
+            .replace(MADE_UP, "...")
+        }))
     }
 
     fn admit(self, user: &Json<'static>, trial: &mut Trial) -> Result<(), Failure> {
@@ -217,6 +225,7 @@ impl Trier<'_> {
             writes: KeptnWrites::Skip,
             receipts,
             splitting: Splitting::Gate,
+            origins: &[],
             trace: None,
         };
         let decision = admission.decide(review, self.explain)?;

@@ -19,10 +19,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::needs::Needs;
 use super::subject::Subject;
 use crate::document::{Invalid, Json, Problem, quoted};
 use crate::engine::fact::{Fact, Want};
+use crate::engine::needs::Needs;
 use crate::kube::controller::User;
 use crate::kube::defaults;
 use crate::kube::node::ClusterNode;

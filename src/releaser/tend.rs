@@ -122,6 +122,7 @@ impl Look<'_> {
             writes: KeptnWrites::Skip,
             receipts: false,
             splitting: Splitting::Gate,
+            origins: &[],
             trace: None,
         };
         Ok(admission.decide(&review, false)?.offer)

@@ -12,6 +12,9 @@ use crate::system::sync::Monitor;
 pub const SMALL_BODY_BYTES: usize = 64 << 10;
 const SMALL_TREE_BYTES: usize = 512 << 10;
 
+/// Whatever a body this short holds, its tree is 1 MiB at most. So its values are not even counted.
+const TINY_BODY_BYTES: usize = 16 << 10;
+
 /// Each pool has room for the largest of its kind. They are apart so that a client that is slow to send a
 /// body holds no room for what would be parsed from it.
 #[derive(Default)]
@@ -40,9 +43,14 @@ impl Budget {
 
     /// A tree is held twice too: as it came, and with the edits.
     pub fn for_tree(&self, body: &[u8], deadline: Instant) -> Option<Share<'_>> {
+        let bytes = if body.len() <= TINY_BODY_BYTES {
+            0
+        } else {
+            most_tree_bytes(body)
+        };
         Share::take(
             &self.trees,
-            most_tree_bytes(body),
+            bytes,
             SMALL_TREE_BYTES,
             MAX_TREE_BYTES,
             deadline,

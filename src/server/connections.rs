@@ -1,7 +1,8 @@
-//! The open connections. At the cap the least promising one makes room, so that idlers cannot lock the API
-//! server out.
+//! The open connections. At the cap a newcomer waits, and replies ask their clients to leave. Only a
+//! connection that has stalled is cut, so that idlers cannot lock the API server out.
 
 use std::net::{Shutdown, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -13,9 +14,19 @@ const NEWBORN: Duration = Duration::from_secs(1);
 /// For a closed connection's thread to notice.
 const EVICTION_TIME: Duration = Duration::from_millis(200);
 
+/// A client sends its hello at once. One that has got further is given longer, since in a burst it may
+/// be we who are slow.
+const SILENT_TIME: Duration = Duration::from_millis(500);
+const STALL_TIME: Duration = Duration::from_secs(2);
+/// By then, whoever called has given up.
+const SEAT_TIME: Duration = Duration::from_secs(10);
+const SEAT_CHECK: Duration = Duration::from_millis(50);
+
 /// What a connection is doing.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Activity {
+    /// It has not sent a byte.
+    Silent,
     Idle,
     /// Reading a request or writing a reply: the client sets the pace.
     Transferring,
@@ -65,6 +76,7 @@ impl Connection {
 pub struct Connections {
     open: Monitor<Vec<Arc<Connection>>>,
     cap: usize,
+    is_full: AtomicBool,
 }
 
 impl Connections {
@@ -72,17 +84,33 @@ impl Connections {
         Self {
             open: Monitor::default(),
             cap,
+            is_full: AtomicBool::new(false),
         }
     }
 
-    /// `None` if there is no room, and none can be made.
+    /// Whether a newcomer is waiting.
+    pub fn is_full(&self) -> bool {
+        self.is_full.load(Ordering::Relaxed)
+    }
+
+    /// Waits for room, while later newcomers wait in the listener's backlog. `None` if none comes.
     pub fn add(&self, stream: TcpStream) -> Option<Arc<Connection>> {
-        if self.count() >= self.cap && !self.make_room() {
+        let deadline = Instant::now() + SEAT_TIME;
+        while self.count() >= self.cap && Instant::now() < deadline {
+            self.is_full.store(true, Ordering::Relaxed);
+            let has_room = |open: &mut Vec<_>| (open.len() < self.cap).then_some(());
+            if !self.make_room() {
+                self.open
+                    .wait(Instant::now() + SEAT_CHECK, usize::MAX, has_room);
+            }
+        }
+        self.is_full.store(false, Ordering::Relaxed);
+        if self.count() >= self.cap {
             metrics::SHED.add(&["connections"], 1.0);
             return None;
         }
         let state = State {
-            activity: Activity::Idle,
+            activity: Activity::Silent,
             since: Instant::now(),
             is_proven: false,
         };
@@ -124,7 +152,7 @@ impl Connections {
             open.iter()
                 .map(|connection| connection.state())
                 .all(|state| {
-                    state.activity == Activity::Idle
+                    matches!(state.activity, Activity::Silent | Activity::Idle)
                         && (state.is_proven || state.since.elapsed() > NEWBORN)
                 })
         })
@@ -137,24 +165,23 @@ impl Connections {
     }
 }
 
-/// The one that has kept us waiting longest. When strangers crowd in, it is one of them: closing a connection
-/// of the API server's could cut off a review, which it would not send again.
+/// The one that has kept us waiting longest, and a stranger before any other: closing a connection of
+/// the API server's could cut off a review, which it would not send again.
 fn choose_victim(open: &[Arc<Connection>]) -> Option<Arc<Connection>> {
-    let states = open
+    let has_stalled = |state: &State| match state.activity {
+        Activity::Silent => state.since.elapsed() > SILENT_TIME,
+        Activity::Idle | Activity::Transferring => state.since.elapsed() > STALL_TIME,
+        Activity::Deciding | Activity::Closed => false,
+    };
+    let states: Vec<_> = open
         .iter()
-        .map(|connection| (connection, connection.state()));
-    let closable: Vec<_> = states
-        .filter(|(_, state)| matches!(state.activity, Activity::Idle | Activity::Transferring))
+        .map(|connection| (connection, connection.state()))
         .collect();
-    let is_crowded = 4 * closable
+    let is_crowded = 4 * states.iter().filter(|(_, state)| !state.is_proven).count() > open.len();
+    let candidates = states
         .iter()
-        .filter(|(_, state)| !state.is_proven)
-        .count()
-        > open.len();
-    let candidates = closable
-        .into_iter()
-        .filter(|(_, state)| !(is_crowded && state.is_proven));
+        .filter(|(_, state)| has_stalled(state) && !(is_crowded && state.is_proven));
     candidates
-        .min_by_key(|(_, state)| state.since)
+        .min_by_key(|(_, state)| (state.is_proven, state.since))
         .map(|(connection, _)| Arc::clone(connection))
 }

@@ -40,6 +40,7 @@ pub fn serve(server: &Server, connection: &Connection) -> io::Result<()> {
     };
     let mut first = [TLS_HANDSHAKE_RECORD];
     socket.retry(|stream| stream.peek(&mut first))?;
+    connection.set(Activity::Transferring);
     if first != [TLS_HANDSHAKE_RECORD] {
         socket.write_all(
             &counted(Response::error(
@@ -109,8 +110,9 @@ impl Session<'_> {
                 )
             }
         };
-        // A stopping replica sends its clients elsewhere, at the one moment when closing loses nothing.
-        let keeps_alive = keeps_alive && os::stop_requested().is_none();
+        // A full or stopping replica sends its clients away, at the one moment when closing loses nothing.
+        let keeps_alive =
+            keeps_alive && os::stop_requested().is_none() && !self.server.connections.is_full();
         self.connection.set(Activity::Transferring);
         self.send(&response.encode(keeps_alive, has_body))?;
         self.reply_share = None;
@@ -186,6 +188,9 @@ impl Session<'_> {
                 return Err(ErrorKind::UnexpectedEof.into());
             }
             missing -= part;
+            if missing > 0 {
+                self.connection.set(Activity::Transferring);
+            }
         }
         Ok(())
     }

@@ -102,6 +102,9 @@ fn render_metrics(server: &Server) -> String {
     if let Some(agenda) = &server.webhook.agenda {
         agenda.report();
     }
+    if server.tls.has_expired() {
+        metrics::RELOAD_OK.set(&["certificate"], 0.0);
+    }
     metrics::render()
 }
 
@@ -126,15 +129,40 @@ pub fn review(
         Some(lane.exchange(job, body, after(WAIT_FOR_A_WORKER)))
     };
     let shed = |reason| metrics::SHED.add(&[reason], 1.0);
-    let response = match attempt(
-        &server.quick_lanes,
-        Patience::Defer,
-        WAIT_FOR_A_LANE,
-        usize::MAX,
-    ) {
-        Some(Response {
-            status: MUST_WAIT, ..
-        }) => attempt(
+    let quickly = || {
+        attempt(
+            &server.quick_lanes,
+            Patience::Defer,
+            WAIT_FOR_A_LANE,
+            usize::MAX,
+        )
+    };
+    let (mut response, mut followed) = (quickly(), Vec::new());
+    while let Some(Response {
+        status: MUST_WAIT,
+        body: read,
+        ..
+    }) = response
+    {
+        // Of the reviews that need one read, the first takes a lane. The rest wait here, and find its result.
+        let mut leads = false;
+        if !read.is_empty() && read != followed {
+            server
+                .reads
+                .change(|reads| leads = reads.insert(read.clone()));
+            if !leads
+                && server
+                    .reads
+                    .wait(after(WAIT_FOR_A_LANE), usize::MAX, |reads| {
+                        (!reads.contains(&read)).then_some(())
+                    })
+                    .is_some()
+            {
+                (response, followed) = (quickly(), read);
+                continue;
+            }
+        }
+        response = attempt(
             &server.patient_lanes,
             Patience::Wait,
             WAIT_FOR_A_LANE,
@@ -148,9 +176,12 @@ pub fn review(
                 WAIT_FOR_THE_API,
                 usize::MAX,
             )
-        }),
-        response => response,
-    };
+        });
+        if leads {
+            server.reads.update(|reads| _ = reads.remove(&read));
+        }
+        break;
+    }
     metrics::LATENCY.observe(&[endpoint.name()], started.elapsed());
     response.unwrap_or_else(|| {
         shed("workers");

@@ -1,5 +1,6 @@
 //! Sizes the server to the machine, and starts it.
 
+use crate::system::sync::Monitor;
 use std::io;
 use std::net::TcpListener;
 use std::sync::Arc;
@@ -59,6 +60,7 @@ pub fn run(
         patient_lanes: Lanes::new(streams.split_off(quick)),
         quick_lanes: Lanes::new(streams),
         budget: Budget::default(),
+        reads: Monitor::default(),
         connections: Connections::new(settings.max_connections.min(spare)),
         webhook,
         tls,

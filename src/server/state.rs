@@ -1,6 +1,9 @@
 //! What all of the server's threads share.
 
+use crate::config::origins::Origin;
 use crate::releaser::Agenda;
+use crate::system::sync::{Monitor, Swap};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::budget::Budget;
@@ -9,7 +12,6 @@ use super::lanes::Lanes;
 use crate::cluster::Cluster;
 use crate::pki::Tls;
 use crate::policy::PolicySet;
-use crate::system::sync::Swap;
 
 /// What reviews are decided with.
 pub struct Webhook {
@@ -18,6 +20,7 @@ pub struct Webhook {
     /// `None` without `--split`.
     pub agenda: Option<Arc<Agenda>>,
     pub receipts: bool,
+    pub origins: Vec<Origin>,
 }
 
 /// What a connection's thread works with.
@@ -28,4 +31,6 @@ pub struct Server {
     pub patient_lanes: Arc<Lanes>,
     pub budget: Budget,
     pub connections: Connections,
+    /// The reads for which some review is on a patient lane.
+    pub reads: Monitor<HashSet<Vec<u8>>>,
 }

@@ -7,7 +7,8 @@ use crate::admit::{Admission, Failure};
 use crate::cluster::keptn::KeptnWrites;
 use crate::engine::Splitting;
 
-/// Between a quick worker and the front only: the review needs a patient lane.
+/// Between a quick worker and the front only: the review needs a patient lane. The body names
+/// the read, if it can be shared.
 pub const MUST_WAIT: u16 = 202;
 
 pub fn decide(
@@ -33,6 +34,7 @@ pub fn decide(
         patience,
         writes: KeptnWrites::Perform,
         receipts: webhook.receipts,
+        origins: &webhook.origins,
         splitting: if is_well {
             Splitting::Gate
         } else {
@@ -53,6 +55,8 @@ pub fn decide(
             invites_retry: outage.is_brief,
             ..Response::error(503, &outage.cause)
         },
-        Err(Failure::MustWait) => Response::json(MUST_WAIT, Vec::new()),
+        Err(Failure::MustWait(read)) => {
+            Response::json(MUST_WAIT, read.unwrap_or_default().into_bytes())
+        }
     }
 }

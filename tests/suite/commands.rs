@@ -431,12 +431,7 @@ fn what_check_prints_loads_decides_the_same_and_fits_the_schema() {
                     "mutate",
                     SAMPLE[1],
                     source,
-                    "testdata/sample/workloads.yaml",
-                ],
-                "",
-            )
-            .success()
-        };
+                    "testdata/sample/workloads.yaml", ], "").exits(i32::from(printed.contains("split-spot"))).stdout };
         assert_eq!(
             decide(&format!(
                 "--policy={}",

@@ -261,7 +261,7 @@ fn yaml_means_what_it_does_to_kubectl_or_the_error_has_the_cure() {
         assert_has(output.stderr, "kubectl");
     }
     for (spec, cure) in [
-        ("  a: [\n    b\n  ]", "closing bracket"),
+        ("  a: [\n    \"b\"\n  ]", "closing bracket"),
         ("  a: \"b\n  c\"", "later lines"),
         ("  a:\tb", "write a space"),
     ] {

@@ -88,7 +88,7 @@ fn some_pods_are_left_alone() {
     for pod in [
         "{spec: {}}".to_owned(),
         owned("DaemonSet", "", ""),
-        owned("ReplicaSet", "", "nodeName: n"),
+        owned("ReplicaSet", "", "nodeName: one"),
         owned("ReplicaSet", "", "nodeSelector: {c: other}"),
     ] {
         split(&pod).mutate().assert_untouched();

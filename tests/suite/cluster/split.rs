@@ -71,6 +71,12 @@ fn the_split_is_exact_through_scaling_rollouts_deletions_refusals_and_a_kill() {
         "/api/v1/namespaces/default/resourcequotas",
         &json!({"metadata": {"name": "q"}, "spec": {"hard": {"pods": "0"}}}),
     );
+    // No quota controller runs here.
+    plane.must(
+        "PATCH",
+        "/api/v1/namespaces/default/resourcequotas/q/status",
+        &json!({"status": {"hard": {"pods": "0"}, "used": {"pods": "0"}}}),
+    );
     until("the quota refuses pods", || {
         plane.dry_run("default", &unborn).is_err()
     });

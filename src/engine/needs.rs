@@ -1,8 +1,10 @@
 //! What a policy reads and writes in the cluster, and so the RBAC and registrations that it needs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use crate::kube::meta::NAME_LABEL;
+use crate::kube::registration::Hook;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::engine::Endpoint;
+use super::decision::Endpoint;
 use crate::kube::field::PodField;
 use crate::kube::kind::{Kind, Workload};
 use crate::kube::request::{EPHEMERAL_CONTAINERS, Operation, RESIZE};
@@ -60,6 +62,50 @@ impl Needs {
         needs
     }
 
+    /// Each way in which these webhooks, by the kind of their registration, fall short.
+    pub fn gaps(&self, hooks: &HashMap<Kind, Vec<Hook>>) -> BTreeSet<String> {
+        let mut gaps = BTreeSet::new();
+        for ((endpoint, resource), operations) in self
+            .registrations
+            .iter()
+            .filter(|((_, resource), _)| !resource.contains('*'))
+        {
+            for operation in operations {
+                let mut own = hooks.get(&endpoint.registration()).into_iter().flatten();
+                let Some(hook) = own.find(|hook| hook.covers(resource, *operation)) else {
+                    gaps.insert(format!(
+                        "/{} is not registered for {} of {resource}",
+                        endpoint.name(),
+                        operation.name()
+                    ));
+                    continue;
+                };
+                let (name, judges) = (&hook.name, *endpoint == Endpoint::Validate);
+                // Whoever can set such a label can get past a refusal.
+                for label in hook
+                    .namespaces
+                    .0
+                    .iter()
+                    .chain(&hook.objects.0)
+                    .filter(|it| judges && it.key != NAME_LABEL)
+                {
+                    gaps.insert(format!(
+                        "{name} is called only where {label}, so a label can get a pod past it"
+                    ));
+                }
+                if judges && self.must_fail_closed && !hook.fails_closed {
+                    gaps.insert(format!(
+                        "{name} fails open, and dedicate needs failurePolicy: Fail"
+                    ));
+                }
+                if !judges && self.has_side_effects && !hook.has_side_effects {
+                    gaps.insert(format!("{name} needs sideEffects: NoneOnDryRun"));
+                }
+            }
+        }
+        gaps
+    }
+
     fn add_rule(&mut self, rule: &Rule, outer: &Requests) {
         for read in rule.tests().flat_map(Test::reads) {
             self.add_read(read);
@@ -89,7 +135,7 @@ impl Needs {
     fn add_read(&mut self, read: Read) {
         match read {
             Read::Request | Read::Pod(..) | Read::TagChanges(..) => {}
-            Read::Namespace => self.namespaces = true,
+            Read::Namespace(_) => self.namespaces = true,
             Read::Owners(reads) => {
                 for workload in Workload::ALL {
                     if reads.includes(workload) {
@@ -210,10 +256,12 @@ fn subresources_of(test: &Test) -> &'static [&'static str] {
             _ => &[],
         };
     }
-    match test.read() {
-        Read::Pod(PodField::Images, _) => &[EPHEMERAL_CONTAINERS],
-        Read::Pod(PodField::Resources, _) => &[RESIZE],
-        _ => &[],
+    if let Read::Pod(PodField::Images, _) = test.read() {
+        &[EPHEMERAL_CONTAINERS]
+    } else if let Read::Pod(PodField::Resources, _) = test.read() {
+        &[RESIZE]
+    } else {
+        &[]
     }
 }
 

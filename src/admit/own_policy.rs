@@ -1,0 +1,80 @@
+//! Refuses a change to podberth's own ConfigMap with which a replica could not start.
+
+use crate::cluster::Cluster;
+use crate::config::origins::Origin;
+use crate::config::{config_map, origins};
+use crate::document::{Json, View};
+use crate::engine::Decision;
+use crate::kube::meta::{self, OBJECT};
+use crate::kube::reply::{Denial, Verdict};
+use crate::kube::review::Review;
+use crate::kube::selector::Tags;
+use crate::policy::{POLICY_CONFIG_MAP, load};
+
+/// The release whose manifests the ConfigMap came with.
+const VERSION_ANNOTATION: &str = "podberth/version";
+/// The API server stores at most 1 MiB, and refuses more after we have answered.
+const MAX_BYTES: usize = 2 << 20;
+
+pub fn is_changed_by(review: &Review, cluster: &Cluster) -> bool {
+    let home = || {
+        cluster
+            .live
+            .as_ref()
+            .and_then(|live| live.client.pod_namespace())
+    };
+    review.resource.name == "configmaps"
+        && review.operation.stores_object()
+        && review.name() == POLICY_CONFIG_MAP
+        && home().is_none_or(|home| home == review.namespace())
+}
+
+/// `body` is the review, whose ConfigMap has not been parsed yet.
+pub fn judge(body: &[u8], origins: &[Origin]) -> Decision<'static> {
+    let mut view = OBJECT.clone();
+    view.widen(View::only([
+        ("data", View::Whole),
+        ("binaryData", View::Whole),
+    ]));
+    let review = view
+        .under(&["request", "object"])
+        .read(str::from_utf8(body).unwrap_or_default())
+        .unwrap_or_default();
+    let object = review.at(&["request", "object"]);
+    let mut decision = Decision {
+        verdict: Verdict::Allow(Vec::new()),
+        warnings: Vec::new(),
+        effects: Vec::new(),
+        offer: None,
+        trace: Vec::new(),
+    };
+    if object.text_length() > MAX_BYTES {
+        return decision;
+    }
+    let sources =
+        origins::read_with(origins, &config_map::files(object)).map_err(|error| error.to_string());
+    match sources.and_then(|sources| load::load(&sources).map_err(|error| error.to_string())) {
+        Ok(loaded) => decision
+            .warnings
+            .extend(loaded.warnings.iter().map(ToString::to_string)),
+        Err(why) if is_from_a_later_release(object) => decision.warnings.push(format!(
+            "this policy is for a later podberth, and the running one keeps its own: {why}"
+        )),
+        Err(why) => decision.deny(Denial {
+            code: 400,
+            message: format!("podberth could not start with this policy:\n{why}"),
+        }),
+    }
+    decision
+}
+
+fn is_from_a_later_release(object: &Json) -> bool {
+    let numbers = |version: &str| {
+        version
+            .split(['.', '-'])
+            .map_while(|part| part.parse().ok())
+            .collect::<Vec<u64>>()
+    };
+    meta::tag(object, Tags::Annotations, VERSION_ANNOTATION)
+        .is_some_and(|version| numbers(version) > numbers(env!("CARGO_PKG_VERSION")))
+}

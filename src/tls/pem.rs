@@ -1,0 +1,76 @@
+//! The provider of cryptography, and certificates and keys from PEM.
+
+use super::error::TlsError;
+use crate::system::files;
+use std::sync::Arc;
+
+use rustls::RootCertStore;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::CertifiedKey;
+
+/// Certificates, keys and tokens are a few KiB. A system's bundle of roots is a few hundred.
+pub const MAX_PEM_BYTES: usize = 4 << 20;
+
+const SYSTEM_ROOTS: [&str; 3] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/cert.pem",
+];
+
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but a tenth of the alternative's source to audit"
+)]
+pub fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+pub fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, TlsError> {
+    match CertificateDer::pem_slice_iter(without_mark(pem)).collect::<Result<Vec<_>, _>>() {
+        Ok(certificates) if !certificates.is_empty() => Ok(certificates),
+        Ok(_) => Err(TlsError::NoCertificate),
+        Err(_) => Err(TlsError::DamagedCertificate),
+    }
+}
+
+/// PKCS#8, PKCS#1 or SEC1. The parser's own error is not passed on, as it may quote the key.
+pub fn private_key(pem: &[u8]) -> Result<PrivateKeyDer<'static>, TlsError> {
+    PrivateKeyDer::from_pem_slice(without_mark(pem)).map_err(|_| TlsError::NoKey)
+}
+
+pub fn without_mark(pem: &[u8]) -> &[u8] {
+    pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem)
+}
+
+/// A chain and the key that belongs to it.
+pub fn identity(chain_pem: &[u8], key_pem: &[u8]) -> Result<CertifiedKey, TlsError> {
+    CertifiedKey::from_der(certificates(chain_pem)?, private_key(key_pem)?, &provider()).map_err(
+        |error| match error {
+            rustls::Error::InconsistentKeys(_) => TlsError::KeyMismatch,
+            rustls::Error::General(_) => TlsError::UnsupportedKey,
+            other => TlsError::UnusablePair(other),
+        },
+    )
+}
+
+pub fn roots(pem: &[u8]) -> Result<RootCertStore, TlsError> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(certificates(pem)?);
+    if roots.is_empty() {
+        Err(TlsError::NoUsableCa)
+    } else {
+        Ok(roots)
+    }
+}
+
+/// For a server whose CA is not given.
+pub fn system_roots() -> Option<Vec<u8>> {
+    let paths = std::env::var("SSL_CERT_FILE")
+        .into_iter()
+        .chain(SYSTEM_ROOTS.map(str::to_owned));
+    paths
+        .into_iter()
+        .find_map(|path| files::read(path.as_ref(), MAX_PEM_BYTES).ok())
+}
