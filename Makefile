@@ -1,4 +1,4 @@
-.PHONY: run test lint soak bench fuzz static image bundle vendor test-release test-install audit schema clean
+.PHONY: run test lint soak bench fuzz static image bundle vendor test-release test-install audit schema chart clean
 
 # The webhook on loopback with a sample policy, until Ctrl-C. PORT=... picks another port.
 run:
@@ -17,15 +17,16 @@ lint:
 	cargo clippy --locked --all-targets --no-default-features -- -D warnings
 	cargo check --locked
 	cargo check --locked --no-default-features
-	shellcheck -x .ci/run hack/*
+	shellcheck -x .ci/run $$(find hack -type f)
 	hack/dependencies
 
-# A million reviews with faults mixed in, and 5,000 pods through restarts.
+# Ten million reviews among faults, 5,000 pods through restarts, 2,000 plans and 1,000 steps of splits.
 soak:
 	cargo test --locked --release --test suite -- --ignored --nocapture --test-threads 1 soak::
 
-bench:
-	cargo bench --locked --features internals --bench compare
+# Of the static binary, which is the one that users run.
+bench: static
+	PODBERTH_BINARY=dist/podberth cargo bench --locked --features internals --bench compare
 
 # FUZZ_SECONDS for each parser.
 fuzz:
@@ -35,6 +36,7 @@ static:
 	hack/static
 
 image: static
+	hack/licenses
 	hack/image
 
 bundle: image
@@ -43,9 +45,10 @@ bundle: image
 vendor:
 	hack/vendor
 
-# The image, and the static binary under the shipped manifests. Needs root, skopeo and umoci.
+# The bundle, and its image under a real kubelet. Needs root, skopeo and umoci.
 test-release: bundle
 	cargo test --locked --test suite -- --ignored release::
+	hack/test-node
 
 # Builds from other folders: the same hash, the vendored archive, and cargo install.
 test-install: static vendor
@@ -56,6 +59,9 @@ audit:
 
 schema:
 	cargo run --locked --quiet -- check --schema >manifests/policy.schema.json
+
+chart:
+	hack/chart
 
 clean:
 	cargo clean

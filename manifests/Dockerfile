@@ -1,6 +1,7 @@
-# After `make static`: docker build -f manifests/Dockerfile -t localhost/podberth:0.1.0 dist
+# After `make image`: docker build -f manifests/Dockerfile -t localhost/podberth:0.2.0 dist
 FROM scratch
 COPY podberth /podberth
+COPY licenses /licenses
 USER 65532:65532
 EXPOSE 8443
 ENTRYPOINT ["/podberth"]

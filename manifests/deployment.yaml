@@ -4,6 +4,8 @@ metadata:
   name: podberth
   namespace: podberth
   labels: {app.kubernetes.io/name: podberth}
+  # components/prometheus reads this.
+  annotations: {podberth/ca-secret: podberth-certs}
 spec:
   replicas: 2
   strategy:
@@ -17,6 +19,11 @@ spec:
       serviceAccountName: podberth
       terminationGracePeriodSeconds: 30
       nodeSelector: {kubernetes.io/os: linux}
+      priorityClassName: system-cluster-critical
+      # Not every taint: that would let it onto tenants' nodes, and back onto one that is being drained.
+      tolerations:
+        - {key: CriticalAddonsOnly, operator: Exists}
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
       # Preferences, so that a cluster of one node still runs both replicas.
       topologySpreadConstraints:
         - maxSkew: 1
@@ -25,6 +32,16 @@ spec:
           labelSelector:
             matchLabels: {app.kubernetes.io/name: podberth}
       affinity:
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              preference:
+                matchExpressions:
+                  - {key: karpenter.sh/capacity-type, operator: NotIn, values: [spot]}
+                  - {key: eks.amazonaws.com/capacityType, operator: NotIn, values: [SPOT]}
+                  - {key: cloud.google.com/gke-spot, operator: NotIn, values: ["true"]}
+                  - {key: cloud.google.com/gke-preemptible, operator: NotIn, values: ["true"]}
+                  - {key: kubernetes.azure.com/scalesetpriority, operator: NotIn, values: [spot]}
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
             - weight: 100
@@ -89,5 +106,18 @@ metadata:
   namespace: podberth
 spec:
   maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {app.kubernetes.io/name: podberth}
+---
+# GKE lets a namespace have critical pods only if it has a quota for them.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: podberth
+  namespace: podberth
+spec:
+  hard: {pods: "100"}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [system-cluster-critical]}

@@ -1,3 +1,4 @@
+# The base. Do not edit it: a site's settings go in its own overlay, and site/ is one to copy.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 
@@ -8,28 +9,21 @@ resources:
   - deployment.yaml
   - registrations.yaml
 
-# Each file here is a policy. They apply in name order.
+configurations:
+  - references.yaml
+
 configMapGenerator:
   - name: podberth-policy
     namespace: podberth
     files:
       - policy.yaml
-      # - recipes/spot.yaml
     options:
       # The name stays, so that a change is reloaded and restarts nothing.
       disableNameSuffixHash: true
+      # An older podberth lets a policy with a later version by, even if it cannot load it.
+      annotations: {podberth/version: 0.2.0}
 
 images:
   - name: podberth
     newName: localhost/podberth
-    newTag: 0.1.0
-
-# See docs/install.md.
-# components:
-#   - components/fail-closed
-#   - components/isolation
-#   - components/owners
-#   - components/keptn
-#   - components/cert-manager
-#   - components/own-certificate
-#   - components/prometheus
+    newTag: 0.2.0

@@ -16,18 +16,26 @@ use crate::support::*;
 
 const PURPOSE: &str = "namespace.statcan.gc.ca/purpose";
 
-fn register(plane: &ControlPlane, peer: &str, url: &str, ca: &str) {
-    let hook = json!({
-        "name": "bench.podberth.svc", "admissionReviewVersions": ["v1"], "sideEffects": "None",
-        "clientConfig": {"url": url, "caBundle": STANDARD.encode(ca)}, "namespaceSelector": {"matchLabels": {"peer": peer}},
-        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
-    });
-    let path = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
-    plane.must(
-        "POST",
-        path,
-        &json!({"metadata": {"name": peer}, "webhooks": [hook]}),
-    );
+/// The same as a ValidatingAdmissionPolicy, below.
+const DENY: &str = "[{when: {pod: {tolerationKeys: [reserved]}}, then: {deny: reserved}}]";
+const VALIDATING_POLICY: &str = r#"
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: reserved}, spec: {
+  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods]}]},
+  validations: [{expression: "!object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue('') == 'reserved')"}]}}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: reserved}, spec: {
+  policyName: reserved, validationActions: [Deny], matchResources: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: policies}}}}}
+"#;
+
+/// The shipped registrations with these components, for the one namespace.
+fn register(plane: &ControlPlane, namespace: &str, components: &[&str], webhook: &Webhook) {
+    let mut objects = plane.render(components);
+    for object in objects.iter_mut().filter(|it| it["webhooks"].is_array()) {
+        object["metadata"]["name"] = namespace.into();
+        object["webhooks"][0]["namespaceSelector"] =
+            json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}});
+    }
+    plane.register_as_shipped(&objects, &webhook.client.address, &webhook.ca);
 }
 
 fn fill(plane: &ControlPlane, count: usize) {
@@ -55,61 +63,34 @@ fn fill(plane: &ControlPlane, count: usize) {
     });
 }
 
-/// One client makes dry-run pods in several namespaces, each with another kind of admission.
+/// One client makes and updates pods, as dry runs, in several namespaces, each with another kind of admission.
 pub fn added_time() {
-    const PEERS: [&str; 5] = ["none", "constant", "map", "ours", "ours-quiet"];
+    const PEERS: [&str; 5] = ["none", "map", "policies", "mutate-only", "base"];
     let flags = [
         "--feature-gates=MutatingAdmissionPolicy=true",
         "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
     ];
     let plane = ControlPlane::start_with(&flags).unwrap();
-    PEERS.iter().for_each(|peer| {
-        plane.namespace(peer, json!({"labels": {"peer": peer, PURPOSE: "daaas"}}))
-    });
+    for peer in PEERS {
+        plane.namespace(peer, json!({"labels": {"peer": if peer == "policies" { "map" } else { peer }, PURPOSE: "daaas"}}));
+    }
     let flags = [
+        "--receipts",
         "--preset=statcan",
+        "--policy",
+        &plane.scratch.write("deny.yaml", policy(DENY)),
         "--kubeconfig",
         &plane.service_account(&[]),
     ];
-    let [ours, quiet] =
-        ["info", "error"].map(|level| Webhook::spawn(logging(level), &flags, None).ready());
-    let pod: Value = serde_json::from_str(&read("benches/data/pod.json")).unwrap();
-    let mut constant = ours
-        .post(
-            "/mutate",
-            &read("benches/data/review.json").replace("team-a", "ours"),
-        )
-        .json();
-    constant["response"]
-        .as_object_mut()
-        .unwrap()
-        .remove("auditAnnotations");
-    // It does no more than find the uid.
-    let floor = MockApi::start(move |request| {
-        let mut answer = constant.clone();
-        answer["response"]["uid"] = request.body.split_once("\"uid\":\"")?.1[..36].into();
-        reply(200, &answer)
-            .map(|reply| reply.replacen("\r\n", "\r\nContent-Type: application/json\r\n", 1))
-    });
-    register(
-        &plane,
-        "constant",
-        &format!("https://{}/", floor.address),
-        &read(&floor.scratch.path("ca.crt")),
-    );
-    register(
-        &plane,
-        "ours",
-        &format!("https://{}/mutate", ours.client.address),
-        &ours.ca,
-    );
-    register(
-        &plane,
-        "ours-quiet",
-        &format!("https://{}/mutate", quiet.client.address),
-        &quiet.ca,
-    );
-    plane.apply(&read("benches/data/statcan-map.yaml"));
+    let webhook = Webhook::spawn(logging("info"), &flags, None).ready();
+    register(&plane, "mutate-only", &["mutate-only"], &webhook);
+    register(&plane, "base", &[], &webhook);
+    plane.apply(&format!(
+        "{}\n---{VALIDATING_POLICY}",
+        read("benches/data/statcan-map.yaml")
+    ));
+    let mut pod: Value = serde_json::from_str(&read("benches/data/pod.json")).unwrap();
+    pod["metadata"]["name"] = "p".into();
     let tolerations = |peer| {
         plane
             .dry_run(peer, &pod)
@@ -121,38 +102,50 @@ pub fn added_time() {
             items(&tolerations(peer)).len() == 5 && tolerations(peer) == tolerations("map")
         })
     });
-
-    let (mut wire, paths) = (
-        plane.client.connect().unwrap(),
-        PEERS.map(|peer| format!("/api/v1/namespaces/{peer}/pods?dryRun=All")),
-    );
-    let samples: [Samples; 5] = interleaved(3000, |which| {
-        microseconds(|| {
-            assert_eq!(
-                call(&mut wire, "POST", &paths[which], &pod)
-                    .unwrap()
-                    .status(),
-                201
-            )
-        }) / 1e3
+    let reserved = crate::support::pod("r", "tolerations: [{key: reserved, operator: Exists}]");
+    until("both refuse the same pod", || {
+        ["policies", "base"]
+            .iter()
+            .all(|peer| plane.dry_run(peer, &reserved).is_err())
     });
-    let [none, constant, map, ours, quiet] =
-        [0, 1, 2, 3, 4].map(|which| samples[which].show(&format!("{}: ms a pod", PEERS[which])));
+    let mut wire = plane.client.connect().unwrap();
+    let mut measure = |what: &str, method: &str, name: &str, body: &Value| {
+        let paths = PEERS.map(|peer| format!("/api/v1/namespaces/{peer}/pods{name}?dryRun=All"));
+        let samples: [Samples; 5] = interleaved(2000, |which| {
+            microseconds(|| {
+                assert!(
+                    call(&mut wire, method, &paths[which], body)
+                        .unwrap()
+                        .status()
+                        < 300
+                )
+            }) / 1e3
+        });
+        let medians = [0, 1, 2, 3, 4]
+            .map(|which| samples[which].show(&format!("{}: ms for {what}", PEERS[which])));
+        medians.map(|median| median - medians[0])
+    };
+    let [_, map, policies, mutate_only, base] = measure("a creation", "POST", "", &pod);
     verdict(
-        "added time, podberth / policy",
-        (ours - none) / (map - none),
+        "added, mutate-only / mutating policy",
+        mutate_only / map,
+        Target::AtMost(0.85),
+    );
+    verdict(
+        "added, base / both policies",
+        base / policies,
         Target::AtMost(1.0),
     );
-    verdict(
-        "added time, podberth / constant",
-        (ours - none) / (constant - none),
-        Target::AtMost(1.1),
-    );
-    verdict(
-        "the same with no log line",
-        (quiet - none) / (constant - none),
-        Target::None,
-    );
+    for peer in PEERS {
+        plane.must("POST", &format!("/api/v1/namespaces/{peer}/pods"), &pod);
+    }
+    for (what, change) in [
+        ("a new label", json!({"labels": {"a": "b"}})),
+        ("a new finalizer", json!({"finalizers": ["example.com/a"]})),
+    ] {
+        let [_, _, policies, _, base] = measure(what, "PATCH", "/p", &json!({"metadata": change}));
+        verdict("added, base / both policies", base / policies, Target::None);
+    }
 }
 
 pub fn many_namespaces() {
@@ -161,11 +154,10 @@ pub fn many_namespaces() {
     fill(&plane, 10_000);
     let flags = [
         "--preset=statcan",
-        "--log-format=json",
         "--kubeconfig",
         &plane.service_account(&[]),
     ];
-    let webhook = Webhook::spawn(logging("error,podberth::cluster=debug"), &flags, None).ready();
+    let webhook = Webhook::spawn(logging("error"), &flags, None).ready();
     assert!(webhook.metric("podberth_namespace_cache_size") > 10_000.0);
     let before = cpu_seconds(&webhook.process);
     std::thread::sleep(WATCHED);
@@ -175,143 +167,9 @@ pub fn many_namespaces() {
         Target::AtMost(2.0),
     );
 
-    let (body, started) = (read("benches/data/review.json"), Instant::now());
-    // It shares the machine and never polls, so it shows what the API server's own work does to any process.
-    let bystander = Webhook::spawn(
-        logging("error"),
-        &["--preset=statcan", "--objects=benches/data/namespaces.json"],
-        None,
-    );
-    let mut wires = [&webhook, &bystander].map(|webhook| webhook.client.connect().unwrap());
-    let mut requests = [Vec::new(), Vec::new()];
-    while started.elapsed() < WATCHED {
-        for (wire, requests) in wires.iter_mut().zip(&mut requests) {
-            let at = UNIX_EPOCH.elapsed().unwrap().as_secs_f64() % 86_400.0;
-            requests.push((
-                at,
-                microseconds(|| wire.call("POST", "/mutate", &body).unwrap()),
-            ));
-            std::thread::sleep(Duration::from_micros(500));
-        }
-    }
-    let lines: Vec<Value> = webhook
-        .log()
-        .lines()
-        .filter_map(|line| serde_json::from_str(line).ok())
-        .collect();
-    let polls: Vec<_> = lines
-        .iter()
-        .filter(|line| line["message"] == "polled")
-        .map(|line| {
-            let end = text(&line["time"])[11..23]
-                .split(':')
-                .fold(0.0, |sum, part| sum * 60.0 + part.parse::<f64>().unwrap());
-            end - text(&line["milliseconds"]).parse::<f64>().unwrap() / 1e3..end
-        })
-        .collect();
-    Samples(
-        polls
-            .iter()
-            .map(|poll| (poll.end - poll.start) * 1e3)
-            .collect(),
-    )
-    .show("ms a poll");
-    for ((name, target), requests) in [
-        ("podberth", Target::AtMost(1.5)),
-        ("bystander", Target::None),
-    ]
-    .into_iter()
-    .zip(requests)
-    {
-        let [during, between] = [("during", true), ("between", false)].map(|(when, wanted)| {
-            let taken = requests
-                .iter()
-                .filter(|(at, _)| polls.iter().any(|poll| poll.contains(at)) == wanted);
-            let samples = Samples(taken.map(|(_, took)| *took).collect());
-            samples.show(&format!("{name}: µs a request {when} polls"));
-            samples.quantile(0.99)
-        });
-        verdict(
-            &format!("p99 during / between, {during:.0} / {between:.0} µs"),
-            during / between,
-            target,
-        );
-    }
     verdict(
         "peak MiB",
         webhook.process.status("VmHWM") as f64 / 1024.0,
         Target::AtMost(32.0),
-    );
-}
-
-/// With 100 namespaces, which OPA is handed in a file.
-pub fn start_to_ready() {
-    let plane = ControlPlane::start().unwrap();
-    fill(&plane, 100);
-    let (kubeconfig, pki) = (
-        plane.service_account(&[]),
-        plane.scratch.certificates("webhook"),
-    );
-    let namespaces: Value = (0..100)
-        .map(|number| (format!("team-{number}"), json!({PURPOSE: "user"})))
-        .collect();
-    let data = plane.scratch.write(
-        "data.json",
-        json!({"namespaces": namespaces, "bigCPUns": []}).to_string(),
-    );
-    let objects: Value = (0..100).map(|number| json!({"kind": "Namespace", "metadata": {"name": format!("team-{number}"), "labels": {PURPOSE: "user"}}})).collect();
-    let sources = [
-        format!("--kubeconfig={kubeconfig}"),
-        format!(
-            "--objects={}",
-            plane.scratch.write("objects.json", objects.to_string())
-        ),
-    ];
-    let [live, from_file, theirs] = interleaved(21, |which| {
-        let started = Instant::now();
-        let (_process, client) = match which {
-            0 | 1 => {
-                let address = free_address();
-                let flags = [
-                    "serve",
-                    "--preset=statcan",
-                    &sources[which],
-                    "--listen",
-                    &address,
-                    "--tls-cert",
-                    &pki[1],
-                    "--tls-key",
-                    &pki[2],
-                ];
-                (
-                    Process::logging_to(&plane.scratch.path("podberth.log"), command().args(flags)),
-                    Client::new(&address, &read(&pki[0]), None),
-                )
-            }
-            _ => start_opa(&plane.scratch, &pki, "error", &data),
-        };
-        let mut wire = None;
-        while !wire.as_mut().is_some_and(|wire: &mut wire::Wire| {
-            wire.call("GET", ["/readyz", "/readyz", "/health"][which], "")
-                .unwrap()
-                .status()
-                == 200
-        }) {
-            assert!(started.elapsed() < PATIENCE, "it did not start");
-            std::thread::sleep(Duration::from_micros(300));
-            wire = wire.or_else(|| client.connect().ok());
-        }
-        started.elapsed().as_secs_f64() * 1e3
-    });
-    let theirs = theirs.show("OPA: ms to ready");
-    verdict(
-        "podberth / OPA",
-        live.show("podberth, listing from the API server") / theirs,
-        Target::AtMost(0.1),
-    );
-    verdict(
-        "podberth / OPA",
-        from_file.show("podberth, reading a file as OPA does") / theirs,
-        Target::None,
     );
 }

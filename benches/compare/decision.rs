@@ -128,6 +128,7 @@ crate::support::policy(&(0..count).map(|n| rule.replace('#', &n.to_string())).co
             microseconds(|| Decider::of_policy(&policies[which]).unwrap()) / 1e3
         });
         let many = many.show(&format!("10,000 {what}: ms to load"));
-        ratio("10,000 / 1,000", many / few.quantile(0.5));
+        verdict("10,000 / 1,000", many / few.quantile(0.5), Target::None);
+        verdict("seconds", many / 1e3, Target::AtMost(1.0));
     }
 }

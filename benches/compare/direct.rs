@@ -1,12 +1,12 @@
 //! Reviews sent straight to the server, over TLS.
 
+use crate::support::control_plane::{cache, find_program, install, tool};
 use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::report::*;
-use crate::support::control_plane::{cache, find_program, install};
 use crate::support::webhook::Webhook;
 use crate::support::wire::Client;
 use crate::support::*;
@@ -17,16 +17,10 @@ const ROUNDS: usize = 7;
 
 /// From PATH, or else from conda-forge.
 fn peer(name: &str) -> PathBuf {
-    let prefix = cache().join(format!("podberth-{name}"));
-    find_program(name).unwrap_or_else(|| {
-        if !prefix.join("bin").join(name).exists() {
-            install(&prefix, &[name]).unwrap_or_else(|why| panic!("put {name} in PATH: {why}"));
-        }
-        prefix.join("bin").join(name)
-    })
+    tool(name, name).unwrap()
 }
 
-pub fn start_opa(
+fn start_opa(
     scratch: &Scratch,
     [ca, certificate, key]: &[String; 3],
     level: &str,
@@ -104,6 +98,7 @@ pub fn against_opa() {
     let pod = serde_json::from_str::<Value>(&body).unwrap()["request"]["object"].take();
     for level in ["error", "info"] {
         let flags = [
+            "--receipts",
             "--preset=statcan",
             OBJECTS,
             "--tls-cert",
@@ -118,7 +113,8 @@ pub fn against_opa() {
             &eventually("OPA is up", || opa_client.call("POST", "/", &body).ok()).response(),
         );
         assert!(
-            theirs != pod && theirs == patched(&pod, &ours.post("/mutate", &body).response()),
+            theirs != pod
+                && theirs["spec"] == patched(&pod, &ours.post("/mutate", &body).response())["spec"],
             "the peers give different pods"
         );
 
@@ -146,8 +142,8 @@ pub fn against_opa() {
             }
         };
         let measures = [
-            ("requests a second", Target::AtLeast(4.0)),
-            ("CPU µs a request", Target::AtMost(0.2)),
+            ("requests a second", Target::AtLeast(6.0)),
+            ("CPU µs a request", Target::AtMost(1.0 / 7.0)),
             ("p99 ms", Target::AtMost(0.125)),
         ];
         for (index, (what, goal)) in measures.into_iter().enumerate() {
@@ -160,9 +156,33 @@ pub fn against_opa() {
         verdict(
             &format!("peak memory, {ours:.1} / {theirs:.1} MiB"),
             ours / theirs,
-            target(Target::AtMost(0.2)),
+            target(Target::AtMost(0.125)),
         );
     }
+}
+
+pub fn receipts() {
+    let scratch = Scratch::new();
+    let webhooks = [&["--receipts"][..], &[]].map(|flag| {
+        Webhook::spawn(
+            logging("error"),
+            &[&["--preset=statcan", OBJECTS], flag].concat(),
+            None,
+        )
+        .ready()
+    });
+    let [with, without] = interleaved(ROUNDS, |which| {
+        load(
+            &scratch,
+            &webhooks[which].process,
+            &format!("https://{}/mutate", webhooks[which].client.address),
+        )[1]
+    });
+    verdict(
+        "with / without",
+        with.show("with receipts: CPU µs a request") / without.show("without"),
+        Target::AtMost(1.1),
+    );
 }
 
 /// The rule that matches is the last.

@@ -7,18 +7,21 @@ mod decision;
 mod direct;
 mod plan;
 mod report;
+mod split;
 #[path = "../../tests/suite/support/mod.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
 mod support;
 
-const PARTS: [(&str, fn()); 8] = [
+const PARTS: [(&str, fn()); 10] = [
     ("direct", direct::against_opa),
     ("end-to-end", cluster::added_time),
     ("decision", decision::against_serde_json),
     ("rules", direct::many_rules),
     ("namespaces", cluster::many_namespaces),
     ("scaling", decision::ten_times_the_input),
-    ("start", cluster::start_to_ready),
+    ("loading", decision::loading),
+    ("receipts", direct::receipts),
+    ("split", split::at_the_gate),
     ("plan", plan::large_cluster),
 ];
 

@@ -11,6 +11,8 @@ use crate::support::*;
 const PODS: usize = 150_000;
 const NODES: usize = 5000;
 
+const VOLUMES: usize = 30_000;
+
 pub fn large_cluster() {
     let scratch = Scratch::new();
     let mut pod =
@@ -18,6 +20,9 @@ pub fn large_cluster() {
     let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "OWNER-7d9c8b6f5", "controller": true});
     pod["metadata"] = json!({"name": "NAME", "namespace": "SPACE", "labels": pod["metadata"]["labels"], "ownerReferences": [owner]});
     (pod["spec"]["nodeName"], pod["status"]) = ("NODE".into(), json!({"phase": "Running"}));
+    let spec = pod["spec"].clone();
+    pod["spec"]["volumes"] =
+        json!([{"name": "data", "persistentVolumeClaim": {"claimName": "CLAIM"}}]);
     // As kubectl indents it.
     let template = format!("{pod:#}")
         .replace("  ", "    ")
@@ -29,6 +34,7 @@ pub fn large_cluster() {
             ("\"OWNER", "w", n / 5),
             ("\"SPACE", "ns", n / 150),
             ("\"NODE", "n", n % NODES),
+            ("\"CLAIM", "c", n / 5),
         ];
         let pod = names
             .iter()
@@ -45,14 +51,13 @@ pub fn large_cluster() {
     file.write_all(b"], \"kind\": \"List\"}")
         .and_then(|()| file.flush())
         .unwrap();
-    let nodes: Value = (0..NODES)
-        .map(|n| json!({"kind": "Node", "metadata": {"name": format!("n{n}")}}))
-        .collect();
+    let (objects, workloads) = cluster(spec);
     let arguments = [
         "plan",
         "--preset=statcan",
         "--objects",
-        &scratch.write("nodes.json", nodes.to_string()),
+        &scratch.write("nodes.json", objects),
+        &scratch.write("workloads.json", workloads),
         &scratch.path("pods.json"),
     ];
 
@@ -70,7 +75,7 @@ pub fn large_cluster() {
     assert_eq!(process.exit_code(), Some(1));
     assert_has(
         read(&scratch.path("report")),
-        "150000 pods: 150000 would change",
+        "150000 pods: 150000 would change, 0 would be denied, 0 would have no node",
     );
     let megabytes = std::fs::metadata(scratch.path("pods.json")).unwrap().len() / 1_000_000;
     verdict(
@@ -79,4 +84,34 @@ pub fn large_cluster() {
         Target::AtMost(15.0),
     );
     verdict("peak MiB", peak as f64 / 1024.0, Target::AtMost(200.0));
+}
+
+/// The nodes, volumes and claims; and a Deployment for each five pods.
+fn cluster(mut spec: Value) -> (String, String) {
+    const ZONE: &str = "topology.kubernetes.io/zone";
+    let (mut objects, mut workloads) = (Vec::new(), Vec::new());
+    for n in 0..NODES {
+        let labels = json!({"kubernetes.io/hostname": format!("n{n}"), ZONE: format!("z{}", n % 3), "agentpool": format!("p{}", n % 20)});
+        let room =
+            json!({"cpu": "64", "memory": format!("{}Ki", 260_000_000 + n % 7), "pods": "110"});
+        objects.push(json!({"kind": "Node", "metadata": {"name": format!("n{n}"), "labels": labels}, "status": {"allocatable": room}}).to_string());
+    }
+    for n in 0..VOLUMES {
+        let (key, value) = if n % 10 == 0 {
+            ("kubernetes.io/hostname", format!("n{}", n % NODES))
+        } else {
+            (ZONE, format!("z{}", n % 3))
+        };
+        let terms =
+            json!([{"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]}]);
+        let named = |name: String| json!({"name": name, "namespace": format!("ns{}", n / 30), "uid": "u", "annotations": {"pv.kubernetes.io/bind-completed": "yes"}});
+        objects.push(json!({"kind": "PersistentVolume", "metadata": {"name": format!("v{n}")}, "spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": terms}}}}).to_string());
+        objects.push(json!({"kind": "PersistentVolumeClaim", "metadata": named(format!("c{n}")), "spec": {"volumeName": format!("v{n}")}}).to_string());
+        (spec["nodeName"], spec["volumes"]) = (
+            Value::Null,
+            json!([{"name": "data", "persistentVolumeClaim": {"claimName": format!("c{n}")}}]),
+        );
+        workloads.push(json!({"kind": "Deployment", "metadata": named(format!("w{n}")), "spec": {"replicas": 5, "template": {"spec": spec}}}).to_string());
+    }
+    (objects.join("\n"), workloads.join("\n"))
 }

@@ -431,11 +431,17 @@ fn what_check_prints_loads_decides_the_same_and_fits_the_schema() {
                     "mutate",
                     SAMPLE[1],
                     source,
-                    "testdata/sample/workloads.yaml", ], "").exits(i32::from(printed.contains("split-spot"))).stdout };
+                    "testdata/sample/workloads.yaml",
+                ],
+                "",
+            )
+            .exits(i32::from(printed.contains("split-spot")))
+            .stdout
+        };
         assert_eq!(
             decide(&format!(
                 "--policy={}",
-                scratch.write("printed.yaml", printed)
+                scratch.write("printed.yaml", &printed)
             )),
             decide(&source)
         );

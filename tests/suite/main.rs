@@ -6,6 +6,7 @@ mod client_faults;
 mod cluster;
 mod commands;
 mod docs;
+mod edges;
 mod layers;
 mod lints;
 mod objects;

@@ -10,6 +10,10 @@ use crate::support::control_plane::{ControlPlane, skip};
 use crate::support::wire::Client;
 use crate::support::*;
 
+/// In the bundle.
+const FILES: &str = "licenses/yaml-rust2-*/MIT-LICENSE licenses/ring-*/third_party/fiat/LICENSE licenses/ring-*/src/polyfill/once_cell/LICENSE-MIT \
+    licenses/memchr-*/UNLICENSE licenses/rust-std/COPYRIGHT-library.html source.tar.gz Cargo.lock COMMIT podberth.openvex.json manifests/chart/Chart.yaml";
+
 fn shell(script: &str, scratch: &Scratch) -> String {
     run(
         Command::new("sh")
@@ -23,7 +27,7 @@ fn shell(script: &str, scratch: &Scratch) -> String {
 
 #[test]
 #[ignore = "needs make bundle"]
-fn the_image_holds_the_binary_alone_and_the_bundle_is_whole() {
+fn the_image_holds_the_binary_and_its_licences_and_the_bundle_is_whole() {
     let scratch = Scratch::new();
     for transport in ["oci-archive", "docker-archive"] {
         let config: Value = serde_json::from_str(&shell(
@@ -46,24 +50,54 @@ fn the_image_holds_the_binary_alone_and_the_bundle_is_whole() {
     );
     assert_eq!(
         listing,
-        concat!("podberth\npodberth ", env!("CARGO_PKG_VERSION"), "\n")
+        concat!(
+            "licenses\npodberth\npodberth ",
+            env!("CARGO_PKG_VERSION"),
+            "\n"
+        )
     );
 
-    let check = "tar -xf dist/podberth-$VERSION-bundle.tar.gz -C $OUT; cd $OUT/podberth-$VERSION; sha256sum --quiet -c SHA256SUMS";
+    let check = "(cd dist; sha256sum --quiet -c podberth-$VERSION-bundle.tar.gz.sha256); tar -xf dist/podberth-$VERSION-bundle.tar.gz -C $OUT; cd $OUT/podberth-$VERSION; sha256sum --quiet -c SHA256SUMS";
     let sbom: Value = serde_json::from_str(&shell(
-        &format!("{check}; test -f licenses/ring-*/LICENSE; cat sbom.cdx.json"),
+        &format!("{check}; diff -r licenses $OUT/image/rootfs/licenses; ls {FILES} >&2; cat sbom.cdx.json"),
         &scratch,
     ))
     .unwrap();
     let crates: Vec<&Value> = items(&sbom["components"])
         .iter()
-        .filter(|component| component["purl"].is_string())
+        .filter(|component| text(&component["bom-ref"]).starts_with("pkg:cargo/"))
         .collect();
     assert!(
         crates.len() > 35
             && crates
                 .iter()
                 .all(|component| text(&component["hashes"][0]["content"]).len() == 64)
+    );
+    let components = items(&sbom["components"]);
+    let references: Vec<&Value> = components
+        .iter()
+        .chain([&sbom["metadata"]["component"]])
+        .map(|it| &it["bom-ref"])
+        .collect();
+    let graph = items(&sbom["dependencies"]);
+    assert!(
+        graph.len() == references.len()
+            && graph
+                .iter()
+                .flat_map(|it| items(&it["dependsOn"]))
+                .all(|it| references.contains(&it))
+    );
+    assert!(components.iter().all(|it| text(&it["purl"]).contains('@')
+        && text(&it["version"]).starts_with(|c: char| c.is_ascii_digit())));
+    assert!(references.contains(&&"std/hashbrown".into()));
+    assert_has(
+        sbom.to_string(),
+        shell(
+            "skopeo inspect --format '{{.Digest}}' oci-archive:dist/podberth-image.tar",
+            &scratch,
+        )
+        .trim()
+        .trim_start_matches("sha256:"),
     );
     assert_has(
         read("manifests/kustomization.yaml"),

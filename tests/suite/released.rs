@@ -136,7 +136,10 @@ fn an_overlay_means_the_same_and_the_secret_is_served_as_it_is() {
                 .kubectl(&format!("kustomize {release}/overlay"), "")
                 .success(),
         );
-        for object in yaml_documents(&read(&format!("{release}/overlay/rendered.yaml"))) {
+        // Beside cert-manager, the ServiceMonitor named a Secret that does not exist.
+        let recorded = read(&format!("{release}/overlay/rendered.yaml"))
+            .replace("name: podberth-certs", "name: podberth-tls");
+        for object in yaml_documents(&recorded) {
             let identity =
                 |object: &Value| format!("{} {}", object["kind"], object["metadata"]["name"]);
             let now = rendered

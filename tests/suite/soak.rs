@@ -15,7 +15,7 @@ use crate::support::*;
 
 /// Ends a helper's loop even if the clients have failed.
 fn while_below(done: &AtomicUsize, total: usize, mut step: impl FnMut(usize)) {
-    let deadline = Instant::now() + Duration::from_secs(900);
+    let deadline = Instant::now() + Duration::from_secs(3600);
     (0..)
         .take_while(|_| done.load(SeqCst) < total && Instant::now() < deadline)
         .for_each(&mut step);
@@ -23,8 +23,8 @@ fn while_below(done: &AtomicUsize, total: usize, mut step: impl FnMut(usize)) {
 
 #[test]
 #[ignore = "takes minutes"]
-fn a_million_reviews_among_faults() {
-    const TOTAL: usize = 1_000_000;
+fn ten_million_reviews_among_faults() {
+    const TOTAL: usize = 10_000_000;
     let api = MockApi::start(healthy("a"));
     let rules = api.scratch.write("policy.yaml", pool_policy());
     let mut command = command();
@@ -37,6 +37,7 @@ fn a_million_reviews_among_faults() {
             "--kubeconfig",
             &api.kubeconfig,
             "--poll-interval=200ms",
+            "--max-connections=512",
         ],
         None,
     )

@@ -8,4 +8,4 @@ resources:
 patches:
   - target: {kind: (Mutating|Validating)WebhookConfiguration, name: podberth}
     patch: |
-      - {op: add, path: /metadata/annotations, value: {cert-manager.io/inject-ca-from: podberth/podberth}}
+      - {op: add, path: /metadata/annotations/cert-manager.io~1inject-ca-from, value: podberth/podberth}

@@ -11,7 +11,7 @@ webhooks:
     clientConfig:
       service: {namespace: podberth, name: podberth, port: 8443, path: /validate}
     rules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [namespaces, namespaces/status, namespaces/finalize]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [namespaces, namespaces/status, namespaces/finalize], scope: "*"}
     namespaceSelector:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: [podberth, kube-system]}

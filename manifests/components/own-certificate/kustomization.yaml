@@ -6,6 +6,7 @@ patches:
     patch: |
       - {op: replace, path: /spec/template/spec/containers/0/args/1, value: --tls-cert=/etc/podberth/tls/tls.crt}
       - {op: replace, path: /spec/template/spec/containers/0/args/2, value: --tls-key=/etc/podberth/tls/tls.key}
+      - {op: add, path: /metadata/annotations/podberth~1ca-secret, value: podberth-tls}
       - op: add
         path: /spec/template/spec/containers/0/volumeMounts/-
         value: {name: tls, mountPath: /etc/podberth/tls, readOnly: true}
@@ -18,3 +19,7 @@ patches:
       apiVersion: v1
       kind: Any
       metadata: {name: podberth-certs}
+  # For when components/prometheus is listed first.
+  - target: {kind: ServiceMonitor, name: podberth}
+    patch: |
+      - {op: replace, path: /spec/endpoints/0/tlsConfig/ca/secret/name, value: podberth-tls}

@@ -8,9 +8,10 @@ spec:
     - port: https
       scheme: https
       path: /metrics
+      # The operator has a label `endpoint` too, and would rename ours.
+      honorLabels: true
       tlsConfig:
         serverName: podberth.podberth.svc
-        # With cert-manager or your own certificate, the Secret is podberth-tls.
         ca:
           secret: {name: podberth-certs, key: ca.crt}
 ---
@@ -40,14 +41,29 @@ spec:
           expr: podberth_namespace_cache_age_seconds > 120
           for: 2m
           labels: {severity: warning}
-          annotations: {summary: "Pods are placed by old namespace labels."}
+          annotations: {summary: "Namespaces cannot be listed, so they are read one by one, or their old labels serve."}
         - alert: PodberthReloadFailed
           expr: podberth_reload_ok == 0
           for: 5m
           labels: {severity: warning}
-          annotations: {summary: "The last good policy or certificate stands in for a bad one. A restart would fail."}
+          annotations: {summary: "A policy or certificate is bad, or the certificate has expired. The log has the cause."}
         - alert: PodberthCertificateExpires
           expr: podberth_certificate_expiry_timestamp_seconds - time() < 14 * 86400
           for: 1h
           labels: {severity: warning}
           annotations: {summary: "A certificate expires within 14 days."}
+        - alert: PodberthRegistrationGap
+          expr: podberth_registration_gaps > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations: {summary: "The registrations fall short of what the policy needs. The log says how."}
+        - alert: PodberthSplitStalls
+          expr: podberth_split_oldest_gate_seconds > 60
+          for: 1m
+          labels: {severity: critical}
+          annotations: {summary: "Pods wait at the split's gate. Their Events say why, and podberth ungate lets them go."}
+        - alert: PodberthSplitDegraded
+          expr: podberth_split_ready == 0
+          for: 5m
+          labels: {severity: warning}
+          annotations: {summary: "A split's pods all go to its first pool. The log has the cause."}

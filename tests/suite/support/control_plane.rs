@@ -79,6 +79,20 @@ pub fn install(prefix: &std::path::Path, packages: &[&str]) -> Result<(), String
     }
 }
 
+/// From PATH, or else from this package of conda-forge's. `None` if the test has to be skipped.
+pub fn tool(name: &str, package: &str) -> Option<PathBuf> {
+    static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let (_turn, prefix) = (TURN.lock(), cache().join(format!("podberth-{name}")));
+    let program = find_program(name).unwrap_or(prefix.join("bin").join(name));
+    if !program.exists()
+        && let Err(why) = install(&prefix, &[package])
+    {
+        skip(&format!("{name} is not in PATH, and {why}"));
+        return None;
+    }
+    Some(program)
+}
+
 /// Says so past the test harness's capture, and under CI=true fails.
 pub fn skip(why: &str) {
     assert!(std::env::var("CI").as_deref() != Ok("true"), "{why}");
@@ -103,6 +117,7 @@ fn are_programs_there() -> bool {
             &[
                 &format!("kubernetes-server={KUBERNETES}"),
                 &format!("kubernetes-client={KUBERNETES}"),
+                &format!("kubernetes-node={KUBERNETES}"),
                 "etcd",
             ],
         )
@@ -184,8 +199,16 @@ impl ControlPlane {
         self.api_server = None;
     }
 
-    pub fn with_controllers(mut self) -> Self {
-        let common = "--kubeconfig kubeconfig --secure-port 0 --leader-elect=false --kube-api-qps 200 --kube-api-burst 400";
+    pub fn with_controllers(self) -> Self {
+        self.with_controllers_at(200)
+    }
+
+    /// With so many requests a second. Kubernetes' own default for a controller is 20.
+    pub fn with_controllers_at(mut self, rate: usize) -> Self {
+        let common = &format!(
+            "--kubeconfig kubeconfig --secure-port 0 --leader-elect=false --kube-api-qps {rate} --kube-api-burst {}",
+            2 * rate
+        );
         let controllers =
             format!("{common} --controllers deployment,replicaset,statefulset,daemonset,job");
         self.processes
@@ -334,6 +357,24 @@ impl ControlPlane {
     pub fn token(&self) -> String {
         self.kubectl("create token podberth -n podberth", "")
             .success()
+    }
+
+    /// Applies rendered registrations, pointed at this address.
+    pub fn register_as_shipped(&self, objects: &[Value], address: &str, ca: &str) {
+        for mut object in objects
+            .iter()
+            .filter(|it| text(&it["kind"]).ends_with("WebhookConfiguration"))
+            .cloned()
+        {
+            for hook in object["webhooks"].as_array_mut().unwrap() {
+                let url = format!(
+                    "https://{address}{}",
+                    text(&hook["clientConfig"]["service"]["path"])
+                );
+                hook["clientConfig"] = json!({"url": url, "caBundle": STANDARD.encode(ca)});
+            }
+            self.apply(&object.to_string());
+        }
     }
 
     /// Registers both endpoints at this address, failing closed, and waits until the API server calls them.

@@ -23,7 +23,10 @@ pub struct Splitter {
 impl Splitter {
     /// `more` are further rules.
     pub fn start(more: &str) -> Option<Self> {
-        let plane = ControlPlane::start()?.with_controllers();
+        Self::on(ControlPlane::start()?.with_controllers(), more)
+    }
+
+    pub fn on(plane: ControlPlane, more: &str) -> Option<Self> {
         for number in 0..2 {
             plane.node(
                 &format!("on-demand-{number}"),

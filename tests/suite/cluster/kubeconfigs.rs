@@ -1,0 +1,174 @@
+//! Kubeconfigs, side by side with kubectl.
+
+use std::io::{BufReader, Write};
+use std::net::TcpListener;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::control_plane::{ControlPlane, find_program};
+use crate::support::wire::Message;
+use crate::support::*;
+
+/// kubectl's result, and then podberth's. `after` is called after each.
+fn both<T>(
+    scratch: &Scratch,
+    cluster: &Value,
+    user: &Value,
+    after: impl Fn(Output) -> T,
+) -> [T; 2] {
+    let config = scratch.write("both.kubeconfig", kubeconfig(cluster, user));
+    let theirs = ["--kubeconfig", &config, "get", "--raw", "/api/v1/pods"];
+    [
+        after(run(
+            Command::new(find_program("kubectl").unwrap()).args(theirs),
+            "",
+        )),
+        after(podberth(
+            ["ungate", "--dry-run", "--kubeconfig", &config],
+            "",
+        )),
+    ]
+}
+
+#[test]
+fn podberth_does_as_kubectl_does() {
+    let scratch = Scratch::new();
+    let openssl = |arguments: &str| {
+        run(
+            Command::new("openssl")
+                .args(arguments.split(' '))
+                .current_dir(scratch.path("")),
+            "",
+        )
+        .success()
+    };
+    openssl("req -x509 -newkey rsa:2048 -nodes -subj /CN=ca -keyout ca.key -out ca.crt");
+    for (name, curve) in [("v1", "P-256"), ("wide", "P-521")] {
+        openssl(&format!(
+            "req -newkey ec -pkeyopt ec_paramgen_curve:{curve} -nodes -subj /CN=a/O=system:masters -keyout {name}.key -out {name}.csr"
+        ));
+        openssl(&format!(
+            "x509 -req -in {name}.csr -CA ca.crt -CAkey ca.key -out {name}.crt"
+        ));
+    }
+    let Some(plane) = ControlPlane::start_with(&["--client-ca-file", &scratch.path("ca.crt")])
+    else {
+        return;
+    };
+    let token = yaml(&read(&plane.kubeconfig))["users"][0]["user"]["token"].take();
+    let with = |mut fields: Value, more: Value| {
+        fields
+            .as_object_mut()
+            .unwrap()
+            .extend(more.as_object().unwrap().clone());
+        fields
+    };
+    let cluster = json!({"server": format!("https://{}", plane.client.address), "certificate-authority": plane.ca_path});
+    let version = "client.authentication.k8s.io/v1";
+    let credential =
+        json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}});
+    let script = format!(
+        "printf %s \"$KUBERNETES_EXEC_INFO\" >{}; echo '{credential}'",
+        scratch.path("input")
+    );
+    let exec = |more| json!({"exec": with(json!({"apiVersion": version, "command": "sh", "args": ["-c", script], "interactiveMode": "IfAvailable"}), more)});
+    let (by_token, by_certificate) = (
+        json!({"token": token}),
+        json!({"client-certificate": "v1.crt", "client-key": "v1.key"}),
+    );
+    let named = json!({"tls-server-name": "podberth.podberth.svc", "extensions": [{"name": "client.authentication.k8s.io/exec", "extension": {"audience": "a"}}]});
+    for (more, user, works) in [
+        (json!({}), by_certificate.clone(), true),
+        (
+            json!({}),
+            with(exec(json!({"command": "false"})), by_token.clone()),
+            true,
+        ),
+        (
+            json!({}),
+            with(exec(json!({"command": "false"})), by_certificate),
+            true,
+        ),
+        (json!({}), exec(json!({})), true),
+        (
+            named.clone(),
+            exec(json!({"provideClusterInfo": true})),
+            true,
+        ),
+        (json!({}), exec(json!({"interactiveMode": "Always"})), false),
+        (
+            json!({}),
+            exec(json!({"command": "no-such-plugin", "installHint": "ask the help desk"})),
+            false,
+        ),
+        (named, by_token.clone(), true),
+        (
+            json!({"tls-server-name": "other.example"}),
+            by_token.clone(),
+            false,
+        ),
+        (
+            json!({"insecure-skip-tls-verify": true}),
+            by_token.clone(),
+            false,
+        ),
+    ] {
+        let seen = |output: Output| {
+            let input = std::fs::read_to_string(scratch.path("input"))
+                .ok()
+                .map(|text| serde_json::from_str::<Value>(&text).unwrap());
+            _ = std::fs::remove_file(scratch.path("input"));
+            (
+                output.code == Some(0),
+                output.stderr.contains("ask the help desk"),
+                input,
+            )
+        };
+        let [theirs, ours] = both(&scratch, &with(cluster.clone(), more.clone()), &user, seen);
+        assert_eq!((&ours, ours.0), (&theirs, works), "{more} {user}");
+    }
+
+    let refusal = |cluster: &Value, user: &Value| {
+        podberth(
+            [
+                "ungate",
+                "--dry-run",
+                "--kubeconfig",
+                &scratch.write("k", kubeconfig(cluster, user)),
+            ],
+            "",
+        )
+        .exits(2)
+        .stderr
+    };
+    assert_has(
+        refusal(
+            &cluster,
+            &json!({"client-certificate": "wide.crt", "client-key": "wide.key"}),
+        ),
+        "P-256, P-384",
+    );
+    assert_has(
+        refusal(
+            &with(cluster, json!({"proxy-url": "socks5://127.0.0.1:1"})),
+            &by_token,
+        ),
+        "SOCKS proxy is not supported",
+    );
+
+    let plain = TcpListener::bind("127.0.0.1:0").unwrap();
+    let cluster = json!({"server": format!("http://{}", plain.local_addr().unwrap())});
+    let server = std::thread::spawn(move || {
+        [(); 2].map(|()| {
+            let (mut stream, _) = plain.accept().unwrap();
+            let request = Message::read(&mut BufReader::new(&stream)).unwrap();
+            stream
+                .write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 15\r\n\r\n{\"kind\":\"List\"}")
+                .unwrap();
+            request.header("authorization").is_some()
+        })
+    });
+    both(&scratch, &cluster, &by_token, Output::success);
+    assert_eq!(server.join().unwrap(), [false; 2]);
+}
