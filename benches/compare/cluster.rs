@@ -6,7 +6,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use crate::direct::{logging, start_opa};
+use crate::direct::logging;
 use crate::report::*;
 use crate::support::control_plane::{ControlPlane, call};
 use crate::support::mock_api::{MockApi, reply};

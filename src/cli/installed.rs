@@ -1,11 +1,11 @@
 //! The policy that an install runs: what its Deployment's arguments name, in the ConfigMaps that it mounts.
 
+use crate::config::{config_map, origins};
 use std::path::Path;
 use std::time::Instant;
 
 use super::error::{CommandError, usage};
 use crate::cluster::{Client, address};
-use crate::config::config_map;
 use crate::config::origins::Origin;
 use crate::document::{self, Json};
 use crate::kube::kind::{Kind, Workload};
@@ -46,15 +46,10 @@ impl Install {
             .unwrap_or(DEFAULT_NAME);
         let config_maps = |name: &str| get(address::path("v1", namespace, "configmaps", name));
         if let Some(deployment) = get(address::of(DEPLOYMENT, namespace, DEFAULT_NAME))? {
-            return Self::run_by(deployment, &config_maps, None).map(Some);
+            return Self::run_by(deployment, &config_maps).map(Some);
         }
-        let policies = |map: Json| {
-            documents(POLICY_CONFIG_MAP, &map)
-                .map(Source::Policy)
-                .collect()
-        };
         Ok(config_maps(POLICY_CONFIG_MAP)?.map(|map| Self {
-            sources: policies(map),
+            sources: directory(POLICY_CONFIG_MAP, &map),
             deployment: None,
         }))
     }
@@ -95,20 +90,12 @@ impl Install {
         };
         let deployment = find(DEPLOYMENT.name(), DEFAULT_NAME);
         deployment
-            .map(|it| Self::run_by(it, &|name| Ok(find("ConfigMap", name)), Some(source)))
+            .map(|it| Self::run_by(it, &|name| Ok(find("ConfigMap", name))))
             .transpose()
     }
 
-    /// `stream` is the file that holds the ConfigMaps. Errors are placed best if it is loaded as it is.
-    fn run_by(
-        deployment: Json<'static>,
-        config_maps: ConfigMaps,
-        mut stream: Option<&Source>,
-    ) -> Result<Self, CommandError> {
-        let (spec, is_rendered) = (
-            deployment.at(&["spec", "template", "spec"]),
-            stream.is_some(),
-        );
+    fn run_by(deployment: Json<'static>, config_maps: ConfigMaps) -> Result<Self, CommandError> {
+        let spec = deployment.at(&["spec", "template", "spec"]);
         let container = spec
             .get("containers")
             .items()
@@ -123,7 +110,7 @@ impl Install {
                     Some((flag, value)) if flag.starts_with("--") => vec![flag, value],
                     Some(_) | None => vec![word],
                 });
-        let mounted = |path: &Path| mounted(path, spec, &container, config_maps);
+
         let mut sources = Vec::new();
         while let Some(word) = words.next() {
             let origin = match word {
@@ -132,13 +119,9 @@ impl Install {
                 _ => continue,
             };
             match origin {
-                Origin::Policy(_) if is_rendered => sources.extend(stream.take().cloned()),
-                Origin::Policy(path) => {
-                    sources.extend(mounted(&path)?.into_iter().map(Source::Policy))
-                }
                 Origin::Preset(preset, None) => sources.push(Source::Preset(preset, None)),
-                Origin::Preset(preset, Some(path)) => {
-                    sources.push(Source::Preset(preset, mounted(&path)?.pop()))
+                Origin::Policy(ref path) | Origin::Preset(_, Some(ref path)) => {
+                    sources.extend(mounted(&origin, path, spec, &container, config_maps)?)
                 }
             }
         }
@@ -149,13 +132,14 @@ impl Install {
     }
 }
 
-/// The file at this path of the container, or the documents of the directory there.
+/// What the origin would read at this path of the container.
 fn mounted(
+    origin: &Origin,
     path: &Path,
     spec: &Json,
     container: &Json,
     config_maps: ConfigMaps,
-) -> Result<Vec<PolicyFile>, CommandError> {
+) -> Result<Vec<Source>, CommandError> {
     for mount in container.get("volumeMounts").items() {
         let Ok(below) = path.strip_prefix(mount.text("mountPath")) else {
             continue;
@@ -176,13 +160,16 @@ fn mounted(
         };
         let key = Path::new(mount.text("subPath")).join(below);
         if key.as_os_str().is_empty() {
-            return Ok(documents(name, &map).collect());
+            return Ok(directory(name, &map));
         }
         if let Some(file) = config_map::files(&map)
             .into_iter()
             .find(|file| Path::new(&file.name) == key)
         {
-            return Ok(vec![file]);
+            return Ok(vec![match origin {
+                Origin::Policy(_) => Source::Policy(file),
+                Origin::Preset(preset, _) => Source::Preset(*preset, Some(file)),
+            }]);
         }
     }
     Err(usage(format!(
@@ -191,12 +178,14 @@ fn mounted(
     )))
 }
 
-fn documents(map_name: &str, map: &Json) -> impl Iterator<Item = PolicyFile> {
-    let files = config_map::files(map)
-        .into_iter()
-        .filter(|file| files::is_document(file.name.as_ref()));
-    files.map(move |file| PolicyFile {
+fn directory(map_name: &str, map: &Json) -> Vec<Source> {
+    let named = |file: PolicyFile| PolicyFile {
         name: format!("{map_name}/{}", file.name),
         ..file
-    })
+    };
+    config_map::files(map)
+        .into_iter()
+        .map(named)
+        .map(origins::in_directory)
+        .collect()
 }

@@ -86,19 +86,13 @@ pub fn read_with(origins: &[Origin], mounted: &[PolicyFile]) -> Result<Vec<Sourc
             .find(|file| origin.path().and_then(Path::file_name) == Some(file.name.as_ref()));
         match (origin, same.cloned()) {
             (Origin::Policy(path), _) if directory == Some(index) => {
-                let (policies, others): (Vec<_>, Vec<_>) = mounted
+                if !mounted
                     .iter()
-                    .cloned()
-                    .partition(|file| files::is_document(file.name.as_ref()));
-                if policies.is_empty() {
+                    .any(|file| files::is_document(file.name.as_ref()))
+                {
                     return Err(FileError::EmptyDirectory(path.clone()));
                 }
-                sources.extend(
-                    policies
-                        .into_iter()
-                        .map(Source::Policy)
-                        .chain(others.into_iter().map(Source::PassedOver)),
-                );
+                sources.extend(mounted.iter().cloned().map(in_directory));
             }
             (Origin::Policy(_), Some(file)) => sources.push(Source::Policy(file)),
             (Origin::Preset(preset, _), Some(file)) => {
@@ -111,6 +105,15 @@ pub fn read_with(origins: &[Origin], mounted: &[PolicyFile]) -> Result<Vec<Sourc
         }
     }
     Ok(sources)
+}
+
+/// What a file is, when it stands in a directory of policies.
+pub fn in_directory(file: PolicyFile) -> Source {
+    if files::is_document(file.name.as_ref()) {
+        Source::Policy(file)
+    } else {
+        Source::PassedOver(file)
+    }
 }
 
 fn read(path: &Path) -> Result<PolicyFile, FileError> {

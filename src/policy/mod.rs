@@ -1,7 +1,7 @@
 //! From text to a [`PolicySet`] that cannot be invalid. Nothing is parsed again when a pod arrives.
 //!
 //! `grammar`, `when` and `then` say what a file may hold, and `compile` turns a file that fits into
-//! rules. `access` declares what each test and action reads and writes. From that, `order` refuses
+//! rules. `declarations` says what each test and action reads and writes. From that, `order` refuses
 //! rules that a second pass would not leave alone.
 #![deny(
     clippy::wildcard_enum_match_arm,
@@ -12,6 +12,7 @@ pub mod access;
 pub mod action;
 mod compile;
 pub mod condition;
+mod declarations;
 pub mod disjoint;
 mod foreign;
 pub mod fragment;

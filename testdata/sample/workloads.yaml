@@ -10,6 +10,7 @@ spec:
       containers:
         - name: report
           image: example.com/report:1.0
+          resources: {requests: {cpu: 500m}}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -37,6 +38,7 @@ spec:
       containers:
         - name: queue
           image: example.com/queue:1.0
+          resources: {requests: {cpu: 500m}}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -50,3 +52,4 @@ spec:
       containers:
         - name: web
           image: example.com/web:1.0
+          resources: {requests: {cpu: 500m}}

@@ -188,7 +188,11 @@ fn a_crowd_of_idlers_does_not_lock_the_api_server_out() {
         env!("CARGO_BIN_EXE_podberth"),
     ]);
     for webhook in [
-        start(),
+        Webhook::start(&[
+            "--preset=lifespan",
+            "--objects=testdata/sample/cluster.yaml",
+            "--max-connections=512",
+        ]),
         Webhook::spawn(
             few_descriptors,
             &[

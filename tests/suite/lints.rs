@@ -1,5 +1,8 @@
-//! What `check` warns of.
+//! What `check` warns of, lists and prints.
 
+use serde_json::Value;
+
+use crate::commands::SAMPLE;
 use crate::support::*;
 
 #[test]
@@ -45,4 +48,164 @@ fn the_digest_follows_what_a_policy_says_and_not_its_layout() {
         digest("\n  # why\n  - then:\n      warn: 'a'")
     );
     assert_ne!(digest("[{then: {warn: a}}]"), digest("[{then: {warn: b}}]"));
+}
+
+#[test]
+fn check_warns_of_rules_that_cannot_do_what_they_say() {
+    let scratch = Scratch::new();
+    let never = "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: DoesNotExist}]}]}}}";
+    for (rules, warning) in [
+        (
+            "[{when: {pod: {labels: 'a=1,a=2'}}, then: {}}]",
+            "can never match",
+        ),
+        (
+            "[{when: {resources: {cpu: {above: 2, atMost: 2}}}, then: {}}]",
+            "can never match",
+        ),
+        (
+            "[{when: {pod: {labels: a=1}}, unless: {pod: {labels: a}}, then: {}}]",
+            "can never match",
+        ),
+        (
+            "[{firstOf: [{when: {resources: {cpu: {above: 0}}}, then: {}}, {when: {resources: {cpu: {atLeast: 4}}}, then: {}}]}]",
+            "is shadowed",
+        ),
+        (
+            "[{firstOf: [{when: {namespace: {names: [a*]}}, then: {}}, {when: {namespace: {names: [ab]}}, then: {}}]}]",
+            "is shadowed",
+        ),
+        (
+            "[{then: {nodeSelector: {capacity: spot}}}, {then: {nodeSelector: {capacity: fixed}}}]",
+            "is contradictory",
+        ),
+        (
+            &format!("[{{then: {{nodeSelector: {{a: b}}, {never}}}}}]"),
+            "contradictory on a",
+        ),
+        (
+            "[{then: {nodeSelector: {capacity: sopt}}}]",
+            "fits none of the nodes",
+        ),
+        (
+            "[{then: {tolerations: [{key: capacity, value: sopt}]}}]",
+            "fits none of the nodes",
+        ),
+        (
+            "[{then: {dedicate: {key: capacity, value: fixed}}}]",
+            "lacks the taint capacity=fixed",
+        ),
+    ] {
+        let report = podberth(
+            [
+                "check",
+                "--strict",
+                "-ojson",
+                SAMPLE[1],
+                &scratch.write("p.yaml", policy(rules)),
+            ],
+            "",
+        )
+        .exits(1)
+        .json();
+        assert_eq!(items(&report["warnings"]).len(), 1, "{report}");
+        assert_has(text(&report["warnings"][0]), warning);
+    }
+    sample(&["check", "--strict"], "").success();
+}
+
+#[test]
+fn the_rights_that_check_lists_are_those_of_the_shipped_components() {
+    let rights = |rules: &Value| {
+        let each = items(rules).iter().flat_map(|rule| {
+            items(&rule["resources"]).iter().flat_map(move |resource| {
+                items(&rule["verbs"])
+                    .iter()
+                    .map(move |verb| format!("{verb} {resource} {}", rule["apiGroups"]))
+            })
+        });
+        each.filter(|right| !right.contains("namespaces"))
+            .collect::<std::collections::BTreeSet<_>>()
+    };
+    for (source, component) in [
+        ("--preset=keptn", "keptn"),
+        ("manifests/recipes/split-zones.yaml", "split"),
+        ("manifests/recipes/copy-metadata.yaml", "owners"),
+    ] {
+        let shipped = yaml(&read(&format!(
+            "manifests/components/{component}/rbac.yaml"
+        )));
+        assert_eq!(
+            rights(&podberth(["check", "-ojson", source], "").json()["rbac"]),
+            rights(&shipped["rules"])
+        );
+    }
+}
+
+#[test]
+fn what_check_prints_loads_decides_the_same_and_fits_the_schema() {
+    let (scratch, schema) = (
+        Scratch::new(),
+        podberth(["check", "--schema"], "").success(),
+    );
+    assert_eq!(
+        schema,
+        read("manifests/policy.schema.json"),
+        "run make schema"
+    );
+    let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
+    compiler
+        .add_resource("schema.json", serde_json::from_str(&schema).unwrap())
+        .unwrap();
+    let index = compiler.compile("schema.json", &mut schemas).unwrap();
+    let volcano = scratch.write("volcano.conf", "resourceGroups:\n- object: {key: namespace, value: [batch]}\n  labels: {a: 1.10, b: yes}\n  schedulerName: $(x)\n  affinity: '{}'");
+    let presets = [
+        "statcan",
+        "slack",
+        "keptn",
+        "in-tree",
+        &format!("volcano={volcano}"),
+    ]
+    .map(|name| format!("--preset={name}"));
+    for source in files_in("manifests/recipes")
+        .into_iter()
+        .chain(["testdata/every-action.yaml".into()])
+        .map(|file| format!("--policy={file}"))
+        .chain(presets)
+    {
+        let printed = podberth(["check", "--print", &source], "").success();
+        assert!(schemas.validate(&yaml(&printed), index).is_ok(), "{source}");
+        let decide = |source: &str| {
+            podberth(
+                [
+                    "mutate",
+                    SAMPLE[1],
+                    source,
+                    "testdata/sample/workloads.yaml",
+                ],
+                "",
+            )
+            .exits(i32::from(printed.contains("split-spot")))
+            .stdout
+        };
+        assert_eq!(
+            decide(&format!(
+                "--policy={}",
+                scratch.write("printed.yaml", &printed)
+            )),
+            decide(&source)
+        );
+    }
+    for rules in [
+        "[{thn: {}}]",
+        "[{mode: dry, then: {}}]",
+        "[{then: {tolerations: {}}}]",
+        "[{rules: [{then: {dedicate: {key: a}}}]}]",
+    ] {
+        assert!(
+            schemas.validate(&yaml(&policy(rules)), index).is_err(),
+            "{rules}"
+        );
+        podberth(["check", &scratch.write("bad.yaml", policy(rules))], "").exits(2);
+    }
 }

@@ -41,12 +41,12 @@ spec:
           expr: podberth_namespace_cache_age_seconds > 120
           for: 2m
           labels: {severity: warning}
-          annotations: {summary: "Namespaces cannot be listed, so they are read one by one, or their old labels serve."}
+          annotations: {summary: "Pods are placed by old namespace labels."}
         - alert: PodberthReloadFailed
           expr: podberth_reload_ok == 0
           for: 5m
           labels: {severity: warning}
-          annotations: {summary: "A policy or certificate is bad, or the certificate has expired. The log has the cause."}
+          annotations: {summary: "The last good policy or certificate stands in for a bad one. A restart would fail."}
         - alert: PodberthCertificateExpires
           expr: podberth_certificate_expiry_timestamp_seconds - time() < 14 * 86400
           for: 1h

@@ -21,6 +21,13 @@ fn by_name(objects: Vec<Value>) -> BTreeMap<String, Value> {
         if let Some(metadata) = object.pointer_mut("/spec/template/metadata") {
             metadata.as_object_mut().unwrap().remove("annotations");
         }
+        // Kustomize does not know that these have none, and the API server ignores it.
+        if text(&object["kind"]).starts_with("ValidatingAdmissionPolicy") {
+            object["metadata"]
+                .as_object_mut()
+                .unwrap()
+                .remove("namespace");
+        }
         named.insert(
             format!("{} {}", object["kind"], object["metadata"]["name"]),
             object,

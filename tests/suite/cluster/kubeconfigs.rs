@@ -160,15 +160,24 @@ fn podberth_does_as_kubectl_does() {
     let plain = TcpListener::bind("127.0.0.1:0").unwrap();
     let cluster = json!({"server": format!("http://{}", plain.local_addr().unwrap())});
     let server = std::thread::spawn(move || {
-        [(); 2].map(|()| {
-            let (mut stream, _) = plain.accept().unwrap();
+        let mut authorizations = Vec::new();
+        for mut stream in plain.incoming().flatten() {
             let request = Message::read(&mut BufReader::new(&stream)).unwrap();
             stream
-                .write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 15\r\n\r\n{\"kind\":\"List\"}")
+                .write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{\"kind\":\"List\"}")
                 .unwrap();
-            request.header("authorization").is_some()
-        })
+            authorizations.push(request.header("authorization").is_some());
+            if request
+                .header("user-agent")
+                .unwrap()
+                .starts_with("podberth")
+            {
+                break;
+            }
+        }
+        authorizations
     });
     both(&scratch, &cluster, &by_token, Output::success);
-    assert_eq!(server.join().unwrap(), [false; 2]);
+    let authorizations = server.join().unwrap();
+    assert!(authorizations.len() > 1 && !authorizations.contains(&true));
 }

@@ -173,6 +173,16 @@ fn a_gate_never_becomes_an_outage_and_the_account_can_do_nothing_else() {
     create(&ownerless);
     assert!(released("ownerless")["spec"]["nodeSelector"].is_null());
 
+    // kubectl reads a pod before it patches it.
+    plane
+        .kubectl("create role get --verb=get --resource=pods", "")
+        .success();
+    plane
+        .kubectl(
+            "create rolebinding get --role=get --serviceaccount=podberth:podberth",
+            "",
+        )
+        .success();
     for change in [
         json!({"spec": {"containers": [{"name": "a", "image": "evil"}]}}),
         json!({"metadata": {"labels": {"app": "b"}}}),
