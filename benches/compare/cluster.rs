@@ -1,17 +1,13 @@
 //! With a real API server.
 
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::Duration;
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use crate::direct::logging;
 use crate::report::*;
 use crate::support::control_plane::{ControlPlane, call};
-use crate::support::mock_api::{MockApi, reply};
 use crate::support::webhook::Webhook;
-use crate::support::wire::Client;
 use crate::support::*;
 
 const PURPOSE: &str = "namespace.statcan.gc.ca/purpose";

@@ -1,6 +1,6 @@
 //! Reviews sent straight to the server, over TLS.
 
-use crate::support::control_plane::{cache, find_program, install, tool};
+use crate::support::control_plane::tool;
 use std::path::PathBuf;
 use std::process::Command;
 

@@ -14,7 +14,6 @@ use crate::objects::Manifest;
 use crate::policy::POLICY_CONFIG_MAP;
 use crate::policy::load::{PolicyFile, Source};
 use crate::preview::world::CALL_TIMEOUT;
-use crate::system::files;
 
 const DEPLOYMENT: Kind = Kind::Workload(Workload::Deployment);
 

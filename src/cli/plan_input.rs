@@ -1,5 +1,6 @@
 //! Feeds the objects of files, or of a cluster, to a survey.
 
+use super::output::counted;
 use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
@@ -99,11 +100,19 @@ impl<'p> Surveyor<'p> {
             self.world.notes.push(format!("note: {why}"));
             self.world.unjudged.insert(Unjudged::new("the input", why));
         }
-        if self.survey.left_out > 0 {
-            self.world.notes.push(format!(
-                "note: {} pods are left out, as the registration does not show them to podberth",
-                self.survey.left_out
-            ));
+        for (pods, what) in [
+            (
+                self.survey.left_out,
+                "left out, as the registration does not show them to podberth",
+            ),
+            (
+                self.survey.guessed,
+                "judged by a guess at what was written, for want of a template or a receipt",
+            ),
+        ] {
+            self.world
+                .notes
+                .extend((pods > 0).then(|| format!("note: {} {what}", counted(pods, "pod"))));
         }
         inputs::print_notes(&mut self.world);
         Ok((self.survey, self.world))

@@ -1,22 +1,11 @@
 //! The terms in which `declarations` says what each test and action reads and writes.
 
-use super::action::{ALLOW_LIST, Action, DEFAULT_TOLERATIONS, OnConflict, Then};
-use super::split::SplitPool;
-use crate::split::{POOL_LABEL, RULE_LABEL};
-use std::sync::LazyLock;
-
-use super::condition::{Names, Test};
-use super::fragment::Fragment;
 use super::glob::Globs;
-use super::name_list::NameList;
 use super::template::Template;
-use super::value::{Holder, Reference, Variable};
+use super::value::Variable;
 use crate::document::Json;
-use crate::keptn::{self, Hold, KeptnSettings};
-use crate::kube::affinity::{REQUIRED, TERM_PARTS};
-use crate::kube::constraints::HOSTNAME;
-use crate::kube::field::{PodField, ScalarField};
-use crate::kube::kind::{Kind, Workload};
+use crate::kube::field::PodField;
+use crate::kube::kind::Workload;
 use crate::kube::selector::{Selector, Tags};
 
 /// Something that a result depends on.

@@ -12,13 +12,12 @@ use super::name_list::NameList;
 use super::split::SplitPool;
 use super::template::Template;
 use super::value::{Holder, Reference, Variable};
-use crate::document::Json;
 use crate::keptn::{self, Hold, KeptnSettings};
 use crate::kube::affinity::{REQUIRED, TERM_PARTS};
 use crate::kube::constraints::HOSTNAME;
 use crate::kube::field::{PodField, ScalarField};
-use crate::kube::kind::{Kind, Workload};
-use crate::kube::selector::{Selector, Tags};
+use crate::kube::kind::Kind;
+use crate::kube::selector::Tags;
 use crate::split::{POOL_LABEL, RULE_LABEL};
 use std::sync::LazyLock;
 

@@ -46,6 +46,8 @@ pub struct Survey<'p> {
     pub tally: Tally,
     /// Stored pods that the registrations leave out.
     pub left_out: usize,
+    /// Those with neither a template nor a receipt.
+    pub guessed: usize,
 }
 
 impl<'p> Survey<'p> {
@@ -72,6 +74,7 @@ impl<'p> Survey<'p> {
             },
             tally: Tally::default(),
             left_out: 0,
+            guessed: 0,
         }
     }
 
@@ -190,6 +193,13 @@ impl<'p> Survey<'p> {
         };
         let mut judgement = self.judge.judge(world, pods);
         judgement.story.guessed = guessed;
+        self.guessed += usize::from(guessed);
+        if self.judge.exact && workload.is_none() {
+            judgement.unjudged.push(
+                "what another webhook gave it, as no template shows what its owner wrote"
+                    .to_owned(),
+            );
+        }
         if stored.has_owner() {
             self.roster.record(stored, pool);
         }

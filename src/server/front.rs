@@ -1,6 +1,7 @@
 //! One client's connection: TLS, then requests, each read whole before any worker hears of it.
 
-use std::io::{self, ErrorKind, Read, Write};
+use super::socket::{ReadAhead, TICK, Timed, read_more};
+use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,6 @@ use super::budget::{SMALL_BODY_BYTES, Share};
 use super::connections::{Activity, Connection};
 use super::http::{Head, Response};
 use super::routes;
-use super::socket::{TICK, Timed, read_more};
 use super::state::Server;
 use crate::system::os;
 use crate::telemetry::metrics;
@@ -59,7 +59,7 @@ pub fn serve(server: &Server, connection: &Connection) -> io::Result<()> {
     let mut session = Session {
         server,
         connection,
-        stream: StreamOwned::new(tls, socket),
+        stream: StreamOwned::new(tls, ReadAhead(BufReader::new(socket))),
         unread: Vec::new(),
         is_known_caller,
         reply_share: None,
@@ -68,7 +68,7 @@ pub fn serve(server: &Server, connection: &Connection) -> io::Result<()> {
     session.stream.conn.send_close_notify();
     session.stream.flush()?;
     connection.set(Activity::Idle);
-    linger(session.stream.sock)
+    linger(session.stream.sock.0.into_inner())
 }
 
 fn linger(mut socket: Timed<&TcpStream>) -> io::Result<()> {
@@ -81,7 +81,7 @@ fn linger(mut socket: Timed<&TcpStream>) -> io::Result<()> {
 struct Session<'s> {
     server: &'s Server,
     connection: &'s Connection,
-    stream: StreamOwned<ServerConnection, Timed<&'s TcpStream>>,
+    stream: StreamOwned<ServerConnection, ReadAhead<&'s TcpStream>>,
     /// Read from the client, and not yet used.
     unread: Vec<u8>,
     is_known_caller: bool,
@@ -182,7 +182,7 @@ impl Session<'_> {
         body.write_all(self.unread.drain(..buffered).as_slice())?;
         let mut missing = head.body_length - buffered;
         while missing > 0 {
-            self.stream.sock.deadline = deadline.min(Instant::now() + part_time);
+            self.stream.sock.0.get_mut().deadline = deadline.min(Instant::now() + part_time);
             let part = missing.min(PART_BYTES);
             if io::copy(&mut (&mut self.stream).take(part as u64), body)? < part as u64 {
                 return Err(ErrorKind::UnexpectedEof.into());
@@ -202,7 +202,7 @@ impl Session<'_> {
     }
 
     fn allow(&mut self, time: Duration) {
-        self.stream.sock.deadline = Instant::now() + time;
+        self.stream.sock.0.get_mut().deadline = Instant::now() + time;
     }
 }
 

@@ -4,9 +4,10 @@
 //! connections are opened one at a time at start-up, and then its listener is shut down. All it reads after
 //! that are heads that this file wrote, and bodies of exactly the stated length.
 
+use crate::system::{clock, os, threads};
 use std::io::{self, IoSlice, Write};
 use std::net::Shutdown;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -20,7 +21,6 @@ use crate::admit::Patience;
 use crate::engine::Endpoint;
 use crate::system::random::random;
 use crate::system::sync::Monitor;
-use crate::system::{clock, threads};
 use crate::telemetry::metrics;
 use crate::telemetry::trace::Context;
 
@@ -186,6 +186,7 @@ impl Lane {
         let mut received = Vec::new();
         let answer = send(&mut lane, &job.path(), body).and_then(|()| {
             lane.deadline = deadline;
+            os::await_input(lane.stream.as_fd(), clock::left(deadline));
             receive(&mut lane, &mut received)
         });
         let lost = |error: io::Error| {

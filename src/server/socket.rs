@@ -1,6 +1,6 @@
 //! A socket with an absolute deadline, so that a peer cannot hold on by sending a byte now and then.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::time::{Duration, Instant};
 
 /// The sockets' own timeout: how often a blocked call looks at its deadline. Setting it once spares two system
@@ -40,6 +40,29 @@ impl<S: Write> Write for Timed<S> {
 
     fn write_vectored(&mut self, parts: &[io::IoSlice]) -> io::Result<usize> {
         self.retry(|stream| stream.write_vectored(parts))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Reads ahead, since rustls asks for 4 KiB at a time and a review is longer.
+pub struct ReadAhead<S>(pub BufReader<Timed<S>>);
+
+impl<S: Read> Read for ReadAhead<S> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer)
+    }
+}
+
+impl<S: Write> Write for ReadAhead<S> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.get_mut().write(bytes)
+    }
+
+    fn write_vectored(&mut self, parts: &[io::IoSlice]) -> io::Result<usize> {
+        self.0.get_mut().write_vectored(parts)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -2,8 +2,9 @@
 #![allow(unsafe_code)]
 
 use std::net::TcpListener;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::atomic::{AtomicU8, Ordering};
+use std::time::Duration;
 
 /// How a signal has asked the process to end.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,6 +56,24 @@ pub fn descriptor_limit() -> usize {
 pub fn lengthen_backlog(listener: &TcpListener) {
     // SAFETY: the descriptor is open for as long as `listener` is borrowed, and no memory is passed.
     unsafe { libc::listen(listener.as_raw_fd(), 4096) };
+}
+
+/// Returns when there is something to read, or the time is up. A thread that waits in `read` on a Unix
+/// socket is also woken, in vain, when the other end reads.
+pub fn await_input(socket: BorrowedFd, longest: Duration) {
+    let mut wanted = libc::pollfd {
+        fd: socket.as_raw_fd(),
+        events: libc::POLLIN,
+        revents: 0,
+    };
+    // SAFETY: the pointer is to one live pollfd, whose descriptor is open for as long as it is borrowed.
+    unsafe {
+        libc::poll(
+            &raw mut wanted,
+            1,
+            longest.as_millis().try_into().unwrap_or(i32::MAX),
+        )
+    };
 }
 
 /// Left alone, glibc keeps the memory of every large review, in up to eight pools per core of the node. Its

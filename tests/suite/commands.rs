@@ -12,7 +12,7 @@ pub const SAMPLE: [&str; 2] = [
     "--objects=testdata/sample/cluster.yaml",
 ];
 
-fn sample(arguments: &[&str], stdin: impl AsRef<[u8]>) -> Output {
+pub fn sample(arguments: &[&str], stdin: impl AsRef<[u8]>) -> Output {
     podberth([arguments, &SAMPLE].concat(), stdin)
 }
 

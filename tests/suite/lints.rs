@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::commands::SAMPLE;
+use crate::commands::{SAMPLE, sample};
 use crate::support::*;
 
 #[test]

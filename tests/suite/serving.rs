@@ -350,3 +350,23 @@ fn a_stderr_that_nobody_reads_hangs_nothing() {
     process.signal("TERM");
     assert_eq!(process.exit_code(), Some(0));
 }
+
+#[test]
+fn the_log_and_a_metric_give_the_digest_that_check_prints() {
+    let scratch = Scratch::new();
+    let write = |rules| {
+        let path = scratch.write("policy.yaml", policy(rules));
+        let digest = text(&podberth(["check", "-ojson", &path], "").json()["digest"]).to_owned();
+        (path, digest)
+    };
+    let (path, first) = write("[]");
+    let webhook = Webhook::start(&["--policy", &path]);
+    assert_has(webhook.await_log("loaded the policy"), &first);
+    let (_, second) = write("[{then: {warn: a}}]");
+    assert_has(webhook.await_log("reloaded the policy"), &second);
+    assert_eq!(
+        [first, second]
+            .map(|digest| webhook.metric(&format!("podberth_policy_info{{digest=\"{digest}\""))),
+        [0.0, 1.0]
+    );
+}

@@ -36,7 +36,7 @@ spec:
       expression: oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'podberth/split')
     # Each part of the pod, before and after, with the keys in it that may change.
     - name: parts
-      expression: >-
+      expression: |-
         [
           [dyn(oldObject.spec), dyn(object.spec),
            dyn(variables.wasGated ? ['schedulingGates', 'nodeSelector', 'tolerations', 'affinity'] : [])],
@@ -50,12 +50,12 @@ spec:
   validations:
     - expression: variables.wasGated || 'podberth/split' in oldObject.metadata.?labels.orValue({})
       message: podberth may patch only the pods of a split
-    - expression: >-
+    - expression: |-
         variables.parts.all(part,
           part[0].all(key, key in part[2] || (key in part[1] && part[1][key] == part[0][key])) &&
           part[1].all(key, key in part[2] || key in part[0]))
       message: podberth may change only a gated pod's placement, and its own labels and annotations
-    - expression: >-
+    - expression: |-
         oldObject.spec.?schedulingGates.orValue([]).all(gate,
           gate.name == 'podberth/split' || gate in object.spec.?schedulingGates.orValue([]))
       message: podberth may lift only its own gate

@@ -93,7 +93,7 @@ fn a_policy_is_broken_diagnosed_and_rolled_back_with_only_the_read_only_role() {
         (&clean.json()["workloads"], &clean.json()["totals"]["pods"]),
         (&json!([]), &json!(3))
     );
-    assert_has(clean.stderr, "1 pods are left out");
+    assert_has(clean.stderr, "1 pod left out");
 
     let typo = plane.scratch.write("typo.yaml", rules("z"));
     let doomed = as_reader(&["plan", "-ojson", "--policy", &typo, "--fail-on=noNode"])
