@@ -69,23 +69,27 @@ fn write_all<T>(
 /// A JSON string that is also a YAML one, and that no terminal or log reader takes for anything but text.
 pub fn write_string(out: &mut String, text: &str) {
     out.push('"');
-    // With no early exit, the compiler can test many bytes at once.
-    let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\');
-    if text.bytes().fold(true, |all, byte| all & is_plain(byte)) {
-        out.push_str(text);
-    } else {
-        for character in text.chars() {
-            match character {
-                '"' => out.push_str("\\\""),
-                '\\' => out.push_str("\\\\"),
-                '\n' => out.push_str("\\n"),
-                _ if needs_escape(character) => {
-                    let _ = write!(out, "\\u{:04x}", u32::from(character));
-                }
-                _ => out.push(character),
+    let mut rest = text;
+    // Plain runs are copied whole. A receipt is mostly those, between quotes.
+    while let Some(plain) = rest
+        .bytes()
+        .position(|byte| !(b' '..=b'~').contains(&byte) || byte == b'"' || byte == b'\\')
+    {
+        let (run, after) = rest.split_at(plain);
+        let mut characters = after.chars();
+        out.push_str(run);
+        match characters.next() {
+            Some('"') => out.push_str("\\\""),
+            Some('\\') => out.push_str("\\\\"),
+            Some('\n') => out.push_str("\\n"),
+            Some(character) if needs_escape(character) => {
+                _ = write!(out, "\\u{:04x}", u32::from(character))
             }
+            character => out.extend(character),
         }
+        rest = characters.as_str();
     }
+    out.push_str(rest);
     out.push('"');
 }
 

@@ -13,7 +13,7 @@ pub struct Forecast<'f> {
     pub trial: Trial,
 }
 
-/// Of the members that `is_wanted` picks, with what could not be judged about them.
+/// Of the first member and of those that `is_wanted` picks, with what could not be judged about them.
 pub fn of<'f>(
     trier: Trier,
     subject: &Subject,
@@ -22,7 +22,7 @@ pub fn of<'f>(
 ) -> Result<(Vec<Forecast<'f>>, Vec<String>), PreviewError> {
     let (mut forecasts, mut unjudged) = (Vec::new(), Vec::new());
     for (member, count) in subject.members(fleet.nodes.iter().map(|it| &it.node)) {
-        if is_wanted(member) {
+        if forecasts.is_empty() || is_wanted(member) {
             forecasts.push(Forecast {
                 member,
                 count,

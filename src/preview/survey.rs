@@ -21,7 +21,7 @@ use crate::engine::{self, Endpoint};
 use crate::kube::controller::Member;
 use crate::kube::kind::Workload;
 use crate::kube::owner::OwnerReference;
-use crate::kube::{patch, receipt};
+use crate::kube::receipt;
 use crate::policy::{PolicySet, Rule};
 use crate::split;
 use std::rc::Rc;
@@ -229,9 +229,9 @@ impl<'p> Survey<'p> {
             .sets
             .against
             .or(self.sets.in_force.filter(|_| subject.is_stored));
-        let limit = self.limit(world, subject, &forecasts, &mut unjudged);
+        let limit = ceiling::of_workload(world, subject, &forecasts, &fleet, &mut unjudged);
         let (mut position, mut judgements) = (seen.pods, Vec::new());
-        let mut missing = forecasts.iter().map(|it| it.count).sum::<usize>();
+        let mut missing: usize = forecasts.iter().map(|it| it.count).sum();
         if subject.workload != Some(Workload::DaemonSet) {
             missing = missing.saturating_sub(seen.pods);
         }
@@ -313,40 +313,6 @@ impl<'p> Survey<'p> {
             None if seen.pods > 0 => Baseline::InForce(new),
             None => Baseline::NoPolicy,
         }
-    }
-
-    /// How many of its pods can run at once, and why.
-    fn limit(
-        &self,
-        world: &World,
-        subject: &Subject,
-        forecasts: &[Forecast],
-        unjudged: &mut Vec<String>,
-    ) -> Option<(usize, String)> {
-        let first = &forecasts
-            .first()
-            .filter(|it| it.member.node.is_none() && subject.replicas > 1)?
-            .trial;
-        let keeps_apart = |it: &Forecast| {
-            fit::hard_spreads(&it.trial.after).next().is_some()
-                || !fit::required_pod_terms(&it.trial.after, "podAntiAffinity").is_empty()
-        };
-        if !forecasts.iter().any(keeps_apart) {
-            return None;
-        }
-        let (fleet, constraints) = (&self.judge.fleet, world.constraints(subject, &first.after));
-        let edits = |trial: &Trial| patch::encode(&trial.patch);
-        let are_alike =
-            first.offer.is_none() && forecasts.iter().all(|it| edits(&it.trial) == edits(first));
-        if !are_alike || !subject.claim_templates().is_empty() {
-            unjudged.push(
-                "whether its pods, which are not all placed alike, can keep apart as they must"
-                    .to_owned(),
-            );
-            return None;
-        }
-        ceiling::of(&first.after, &constraints, fleet)
-            .filter(|_| fleet.is_known() && fleet.outlook(&constraints).launches.is_empty())
     }
 
     fn record(

@@ -169,3 +169,41 @@ fn a_certificate_that_expires_in_service_is_a_fault() {
         .contains("podberth_reload_ok{source=\"certificate\"} 0")
     });
 }
+
+#[test]
+fn a_server_certificate_that_rustls_cannot_take_gets_a_plain_sentence() {
+    let scratch = Scratch::new();
+    for (curve, sentence) in [("P-256", "is a CA's"), ("P-521", "P-521")] {
+        let openssl = |arguments: &str| {
+            let mut command = Command::new("openssl");
+            command
+                .args(arguments.split(' '))
+                .current_dir(scratch.path(""));
+            command
+        };
+        run(&mut openssl(&format!("req -x509 -newkey ec -pkeyopt ec_paramgen_curve:{curve} -nodes -subj /CN=a -addext subjectAltName=IP:127.0.0.1 -keyout key -out crt")), "").success();
+        let address = free_address();
+        let _server = Process::logging_to(
+            &scratch.path("log"),
+            &mut openssl(&format!(
+                "s_server -www -cert crt -key key -accept {address}"
+            )),
+        );
+        until("it listens", || {
+            std::net::TcpStream::connect(&address).is_ok()
+        });
+        let config = scratch.write(
+            "config",
+            kubeconfig(
+                &json!({"server": format!("https://{address}"), "certificate-authority": "crt"}),
+                &json!({}),
+            ),
+        );
+        assert_has(
+            podberth(["ungate", "--kubeconfig", &config], "")
+                .exits(2)
+                .stderr,
+            sentence,
+        );
+    }
+}

@@ -228,3 +228,39 @@ fn two_thousand_workloads_end_as_plan_says() {
 fn a_thousand_steps_keep_thirty_splits_exact() {
     crate::cluster::split::wander(30, 1000);
 }
+
+#[test]
+#[ignore = "takes both cores"]
+fn seven_hundred_creations_at_once_are_all_placed() {
+    let Some(plane) = ControlPlane::start() else {
+        return;
+    };
+    let rules = plane
+        .scratch
+        .write("policy.yaml", policy("[{then: {nodeSelector: {pool: a}}}]"));
+    for cap in ["2048", "128"] {
+        let webhook = Webhook::start(&["--policy", &rules, "--max-connections", cap]);
+        plane.register(&webhook.client.address, &webhook.ca);
+        until("this one is called", || {
+            plane.dry_run("default", &pod("p", "")).is_ok()
+        });
+        let start = std::sync::Barrier::new(700);
+        concurrently(700, |_| {
+            let mut wire = plane.client.connect().unwrap();
+            start.wait();
+            let reply = control_plane::call(
+                &mut wire,
+                "POST",
+                "/api/v1/namespaces/default/pods?dryRun=All",
+                &pod("p", ""),
+            )
+            .unwrap();
+            assert_eq!(
+                reply.json()["spec"]["nodeSelector"]["pool"],
+                "a",
+                "at {cap}: {}",
+                reply.body
+            );
+        });
+    }
+}

@@ -322,3 +322,43 @@ fn receipt_keys(pod: &Value) -> String {
         .map(Value::to_string)
         .collect()
 }
+
+#[test]
+fn a_split_beside_any_rules_settles_in_one_pass_and_strands_no_pod() {
+    let mut placed = 0;
+    for seed in 0..2000 {
+        let mut dice = Dice(seed);
+        let rules = json!([dice.rule(0), {"then": {"split": dice.pools()}}, dice.rule(0)]);
+        let Ok(policies) = try_load(&format!("values: {}\nrules: {rules}", dice::VALUES)) else {
+            continue;
+        };
+        let (mut case, mut pod) = (Case::of(policies, Value::Null), dice.pod());
+        pod["metadata"]["ownerReferences"] =
+            json!([{"kind": "ReplicaSet", "name": "r", "controller": true}]);
+        (case.objects, case.receipts) = (dice::objects(), dice.one_in(2));
+        let [gated, in_a_pool] = [Splitting::Gate, Splitting::FirstPool].map(|splitting| {
+            (case.request["object"], case.splitting) = (pod.clone(), splitting);
+            let first = case.mutate().pod;
+            case.request["object"] = first.clone();
+            assert_eq!(
+                case.mutate().patch,
+                json!([]),
+                "seed {seed}\n{rules}\n{pod}"
+            );
+            first
+        });
+        if in_a_pool["metadata"]["labels"]["podberth/pool"].is_string() {
+            placed += 1;
+            assert!(
+                gated["spec"]["schedulingGates"]
+                    .to_string()
+                    .contains("podberth/split")
+            );
+            assert!(
+                !possible_nodes(&in_a_pool).is_empty() || possible_nodes(&gated).is_empty(),
+                "seed {seed}\n{in_a_pool}"
+            );
+        }
+    }
+    assert!(placed > 150, "{placed}");
+}

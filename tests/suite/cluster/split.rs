@@ -1,10 +1,11 @@
 //! `split`, on the real controllers and scheduler, with replicas that have only the component's rights.
 
+use crate::support::control_plane::{ControlPlane, workload};
+use crate::support::webhook::Webhook;
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::support::control_plane::workload;
 use crate::support::dice::Dice;
 use crate::support::split::Splitter;
 use crate::support::*;
@@ -259,6 +260,44 @@ fn a_gate_never_becomes_an_outage_and_the_account_can_do_nothing_else() {
             .dry_run("default", &unborn)
             .is_ok_and(|pod| pod["spec"]["nodeSelector"]["capacity"] == "on-demand")
     });
+}
+
+#[test]
+fn the_api_server_takes_the_release_of_any_pod_into_any_pool() {
+    let Some(plane) = ControlPlane::start() else {
+        return;
+    };
+    plane.apply(&json!({"apiVersion": "v1", "kind": "List", "items": dice::objects()}).to_string());
+    let mut dice = Dice(1);
+    let rules: Value = (0..30).map(|n| json!({"when": {"pod": {"labels": format!("rule={n}")}}, "then": {"split": dice.pools()}})).collect();
+    let flags = [
+        "--split",
+        "--receipts",
+        "--policy",
+        &plane.scratch.write("p.yaml", policy(&rules.to_string())),
+        "--kubeconfig",
+        &plane.service_account(&["split"]),
+    ];
+    let webhook = Webhook::start(&flags);
+    until("its loop is well", || {
+        webhook.metric("podberth_split_ready") == 1.0
+    });
+    plane.register(&webhook.client.address, &webhook.ca);
+    for number in 0..150 {
+        let (mut pod, group) = (dice.pod(), (number % 30).to_string());
+        pod["metadata"] = json!({"name": format!("p{number}"), "labels": {"rule": group}, "ownerReferences": [{"apiVersion": "example.com/v1", "kind": "Set", "name": "s", "uid": group, "controller": true}]});
+        plane.must("POST", "/api/v1/namespaces/ns/pods", &pod);
+    }
+    until("no pod is gated", || {
+        assert_eq!(
+            webhook.metric("podberth_split_releases_total{outcome=\"refused\"}"),
+            0.0
+        );
+        plane
+            .list("/api/v1/namespaces/ns/pods?labelSelector=podberth/split,!podberth/pool")
+            .is_empty()
+    });
+    assert!(webhook.metric("podberth_split_releases_total{outcome=\"placed\"}") > 70.0);
 }
 
 /// Each round takes one random step on each workload, all at once.

@@ -177,6 +177,20 @@ impl Dice {
         clause
     }
 
+    /// For a `split`.
+    pub fn pools(&mut self) -> Value {
+        let pool = |name| {
+            let (key, value) = (self.pick(&["a", "x.io/b"]), self.word());
+            let term = json!({"matchExpressions": [{"key": key, "operator": self.pick(&["In", "NotIn"]), "values": [self.word()]}]});
+            let affinity = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}});
+            let fields = json!({"nodeSelector": {key: value}, "tolerations": [{"key": key, "value": value}], "affinity": affinity, "preferred": true, "atLeast": 1});
+            let mut pool = self.some_of(2, fields);
+            pool["name"] = json!(name);
+            pool
+        };
+        json!(["p", "q", "r"].map(pool))
+    }
+
     pub fn rule(&mut self, depth: usize) -> Value {
         let judges = self.one_in(10);
         let mut rule = json!({});
