@@ -101,6 +101,23 @@ pub fn ordinals(kind: Workload, workload: &Json) -> Option<Range<usize>> {
         .then(|| 0..number(spec.get("completions")).unwrap_or(1))
 }
 
+/// The first field that should hold a count and does not, such as `replicas: ${COUNT}`.
+pub fn unreadable_count(kind: Workload, workload: &Json) -> Option<String> {
+    let paths: [&[&str]; 4] = [
+        &["replicas"],
+        &["parallelism"],
+        &["completions"],
+        &["ordinals", "start"],
+    ];
+    for path in paths {
+        let value = spec_of(kind, workload).at(path);
+        if !value.is_null() && number(value).is_none() {
+            return Some(path.join("."));
+        }
+    }
+    None
+}
+
 fn spec_of<'w>(kind: Workload, workload: &'w Json<'w>) -> &'w Json<'w> {
     workload.at(kind
         .template_path()

@@ -33,12 +33,15 @@ pub fn of<'f>(
     if let Some(first) = forecasts.first() {
         unjudged.extend(trier.invented(subject, first.member, &first.trial)?);
     }
-    if subject
-        .object()
-        .and_then(|(kind, object)| controller::ordinals(kind, object))
-        .is_some_and(|all| all.len() > MAX_MEMBERS)
-    {
-        unjudged.push(format!("its pods after the first {MAX_MEMBERS}"));
+    if let Some((kind, object)) = subject.object() {
+        if controller::ordinals(kind, object).is_some_and(|all| all.len() > MAX_MEMBERS) {
+            unjudged.push(format!("its pods after the first {MAX_MEMBERS}"));
+        }
+        if let Some(field) = controller::unreadable_count(kind, object) {
+            unjudged.push(format!(
+                "which pods it makes, as its {field} is not written as a count"
+            ));
+        }
     }
     Ok((forecasts, unjudged))
 }

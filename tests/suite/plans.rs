@@ -105,6 +105,11 @@ fn nothing_passes_in_silence() {
             web.clone(),
             "PriorityClass \"p\"",
         ),
+        (
+            "then: {}",
+            web.replace("\"replicas\":1", "\"replicas\":\"6\""),
+            "its replicas is not written as a count",
+        ),
         ("then: {schedulerName: s}", web.clone(), "scheduler \"s\""),
         (
             "then: {}",
