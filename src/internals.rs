@@ -1,6 +1,5 @@
 //! Entry points for the fuzzers and the benchmark. Each parser's function panics if an invariant breaks.
 
-use crate::engine::{Endpoint, Splitting};
 use std::sync::LazyLock;
 use std::time::Instant;
 
@@ -9,6 +8,7 @@ use crate::cluster::Cluster;
 use crate::cluster::keptn::KeptnWrites;
 use crate::document::{self, Json, View};
 use crate::engine::needs::Needs;
+use crate::engine::{Endpoint, Splitting};
 use crate::kube::field::PodField;
 use crate::kube::kind::Kind;
 use crate::kube::meta::RECEIPT;

@@ -1,12 +1,12 @@
 //! Reviews sent straight to the server, over TLS.
 
-use crate::support::control_plane::tool;
 use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::report::*;
+use crate::support::control_plane::tool;
 use crate::support::webhook::Webhook;
 use crate::support::wire::Client;
 use crate::support::*;

@@ -1,12 +1,12 @@
 //! How long pods wait at the split's gate, and what the loop costs at rest. There are two replicas.
 
-use crate::support::control_plane::{ControlPlane, call};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use crate::report::{Samples, Target, verdict};
+use crate::support::control_plane::{ControlPlane, call};
 use crate::support::split::Splitter;
 use crate::support::*;
 

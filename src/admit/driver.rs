@@ -1,21 +1,21 @@
 //! Takes a review from its bytes to its reply.
 
-use super::own_policy;
-use super::release::{self, Foresight};
-use crate::config::origins::Origin;
-use crate::engine::{self, Decision, Endpoint, Facts, Pending, Question, Splitting};
-use crate::kube::controller::User;
 use std::time::Instant;
 
 use super::failure::Failure;
+use super::own_policy;
+use super::release::{self, Foresight};
 use super::report::report;
 use super::workload;
 use super::workload::Rehearsal;
 use crate::cluster;
 use crate::cluster::Cluster;
 use crate::cluster::keptn::{self, KeptnWrites, WriteError};
+use crate::config::origins::Origin;
 use crate::document::Json;
 use crate::engine::fact::{Fact, Outage, Want};
+use crate::engine::{self, Decision, Endpoint, Facts, Pending, Question, Splitting};
+use crate::kube::controller::User;
 use crate::kube::reply::Denial;
 use crate::kube::review::Review;
 use crate::objects::Objects;

@@ -1,25 +1,25 @@
 //! `podberth check`
 
-use super::installed::Install;
-use crate::document::{FileProblem, Invalid, Json, Node, to_yaml};
-use crate::engine::Endpoint;
-use crate::kube::kind::Workload;
-use crate::preview::fleet::Fleet;
-use crate::preview::subject::Subject;
-use crate::preview::world::World;
 use serde::Serialize;
 
 use super::args::{Args, Command, Flag};
 use super::error::{CommandError, Status};
 use super::inputs::{self, Connect, ReportFormat, WorldOptions};
+use super::installed::Install;
 use super::output::{counted, diagnose, print, print_json};
 use super::sources;
 use super::terminal::{Report, Style};
 use crate::config::origins::Origin;
+use crate::document::{FileProblem, Invalid, Json, Node, to_yaml};
+use crate::engine::Endpoint;
 use crate::engine::needs::Needs;
+use crate::kube::kind::Workload;
 use crate::policy::PolicySet;
 use crate::policy::grammar::POLICY;
 use crate::policy::load::{self, Loaded};
+use crate::preview::fleet::Fleet;
+use crate::preview::subject::Subject;
+use crate::preview::world::World;
 use crate::preview::{lint, schema};
 
 pub const COMMAND: Command = Command {

@@ -1,12 +1,12 @@
 //! Finds the command, and turns how it ends into an exit status.
 
-use super::ungate;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use super::args::Command;
 use super::error::{CommandError, Status, usage};
 use super::output::{diagnose, print};
+use super::ungate;
 use super::{certs, check, explain, mutate, plan, review, serve, test};
 use crate::document::{did_you_mean, quoted};
 

@@ -1,26 +1,26 @@
 //! `podberth explain`
 
-use super::explain_nodes::Scene;
-use crate::kube::kind::{Kind, Workload};
-use crate::kube::patch;
-use crate::policy::PolicySet;
-use crate::preview::fleet::Fleet;
-use crate::preview::unjudged::Unjudged;
-use crate::preview::world::World;
-use crate::preview::{forecast, survey};
-use crate::split;
 use std::collections::BTreeSet;
 
 use super::args::{Args, Command};
 use super::error::{CommandError, Status, usage};
+use super::explain_nodes::Scene;
 use super::explain_report::{ExplainReport, Explanation};
 use super::inputs::{self, ReportFormat, WorldOptions};
 use super::output::print_json;
 use super::sources;
 use crate::engine::needs::Needs;
+use crate::kube::kind::{Kind, Workload};
+use crate::kube::patch;
 use crate::objects::Manifest;
+use crate::policy::PolicySet;
+use crate::preview::fleet::Fleet;
 use crate::preview::subject::Subject;
 use crate::preview::trial::Trier;
+use crate::preview::unjudged::Unjudged;
+use crate::preview::world::World;
+use crate::preview::{forecast, survey};
+use crate::split;
 
 pub const COMMAND: Command = Command {
     name: "explain",

@@ -1,20 +1,21 @@
 //! What `explain` prints.
 
-use super::explain_nodes::{NodeVerdict, Scene};
-use crate::engine::{Endpoint, Outcome};
-use crate::kube::patch::{Draft, PatchOp};
-use crate::kube::setting;
-use crate::preview::trial::{Refuser, Trial, TrialStep};
-use crate::preview::unjudged::Unjudged;
-use serde::Serialize;
 use std::collections::HashMap;
 
+use serde::Serialize;
+
 use super::error::CommandError;
+use super::explain_nodes::{NodeVerdict, Scene};
 use super::output::counted;
 use super::terminal::{Report, Style};
 use crate::document::Json;
+use crate::engine::{Endpoint, Outcome};
+use crate::kube::patch::{Draft, PatchOp};
+use crate::kube::setting;
 use crate::policy::{PolicySet, Rule};
 use crate::preview::diff;
+use crate::preview::trial::{Refuser, Trial, TrialStep};
+use crate::preview::unjudged::Unjudged;
 
 /// One explanation for each pod or workload of the input.
 #[derive(Serialize)]

@@ -1,22 +1,22 @@
 //! The flags and inputs that `mutate`, `explain`, `plan`, `check` and `test` share.
 
-use super::installed::Install;
-use super::sources;
-use crate::cluster::{address, kubeconfig};
-use crate::objects;
-use crate::policy::PolicySet;
 use std::io::{BufRead, IsTerminal};
 use std::path::Path;
 use std::time::Instant;
 
 use super::args::{Args, Flag};
 use super::error::{CommandError, usage};
+use super::installed::Install;
 use super::output::diagnose;
+use super::sources;
 use super::sources::Sources;
+use crate::cluster::{address, kubeconfig};
 use crate::document::{Invalid, Node, Position, quoted};
 use crate::kube::controller::User;
 use crate::kube::kind::{Kind, Workload};
+use crate::objects;
 use crate::objects::Manifest;
+use crate::policy::PolicySet;
 use crate::preview::PreviewError;
 use crate::preview::world::{CALL_TIMEOUT, World};
 use crate::system::files;

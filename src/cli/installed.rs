@@ -1,12 +1,12 @@
 //! The policy that an install runs: what its Deployment's arguments name, in the ConfigMaps that it mounts.
 
-use crate::config::{config_map, origins};
 use std::path::Path;
 use std::time::Instant;
 
 use super::error::{CommandError, usage};
 use crate::cluster::{Client, address};
 use crate::config::origins::Origin;
+use crate::config::{config_map, origins};
 use crate::document::{self, Json};
 use crate::kube::kind::{Kind, Workload};
 use crate::kube::registration::{DEFAULT_NAME, Hook};

@@ -1,11 +1,11 @@
 //! Feeds the objects of files, or of a cluster, to a survey.
 
-use super::output::counted;
 use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
 use super::error::{CommandError, usage};
 use super::inputs;
+use super::output::counted;
 use crate::cluster::{ApiError, ListError, ListTemper};
 use crate::kube::kind::{Kind, Workload};
 use crate::objects::{self, Manifest, Sink, SinkError};

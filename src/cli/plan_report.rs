@@ -1,13 +1,5 @@
 //! What `plan` finds, and the forms of it that programs read.
 
-use super::output::{print, print_json_as, printable};
-use crate::kube::kind::Workload;
-use crate::kube::syntax;
-use crate::policy::Rule;
-use crate::preview::pool_load::PoolLoad;
-use crate::preview::tally::{Count, Fate, Finding, Story};
-use crate::preview::unjudged::Unjudged;
-use crate::preview::world::World;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
@@ -15,7 +7,15 @@ use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
 
 use super::error::CommandError;
+use super::output::{print, print_json_as, printable};
+use crate::kube::kind::Workload;
+use crate::kube::syntax;
+use crate::policy::Rule;
+use crate::preview::pool_load::PoolLoad;
 use crate::preview::survey::Survey;
+use crate::preview::tally::{Count, Fate, Finding, Story};
+use crate::preview::unjudged::Unjudged;
+use crate::preview::world::World;
 
 /// The whole of `-o json`.
 #[derive(Serialize)]

@@ -1,6 +1,5 @@
 //! `podberth review`
 
-use crate::engine::{Endpoint, Splitting};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -11,6 +10,7 @@ use super::sources::{self, Sources};
 use crate::admit::{Admission, Failure, Patience};
 use crate::cluster::keptn::KeptnWrites;
 use crate::document::Json;
+use crate::engine::{Endpoint, Splitting};
 use crate::kube::review::MAX_REVIEW_BYTES;
 use crate::system::files;
 

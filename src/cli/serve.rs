@@ -1,18 +1,18 @@
 //! `podberth serve`
 
-use super::error::{CommandError, Status, usage};
-use super::serve_policy;
-use crate::kube::registration::DEFAULT_NAME;
-use crate::releaser;
 use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::args::{Args, Command, Flag};
 use super::certs;
+use super::error::{CommandError, Status, usage};
+use super::serve_policy;
 use super::serve_tls::{self, TlsOptions};
 use super::sources::{self, Sources};
 use crate::cluster::{Client, Cluster, Credentials, Live};
+use crate::kube::registration::DEFAULT_NAME;
+use crate::releaser;
 use crate::server::{self, Settings, Webhook};
 use crate::system::os;
 use crate::system::sync::Swap;

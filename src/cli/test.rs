@@ -1,7 +1,5 @@
 //! `podberth test`
 
-use super::junit::{self, JunitCase};
-use super::output::{print, print_json};
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -10,6 +8,8 @@ use serde::Serialize;
 use super::args::{Args, Command, Flag};
 use super::error::{CommandError, Status, usage};
 use super::inputs::{Connect, WorldOptions};
+use super::junit::{self, JunitCase};
+use super::output::{print, print_json};
 use super::sources;
 use super::terminal::{Report, Style};
 use crate::policy::PolicySet;

@@ -1,6 +1,5 @@
 //! REST calls to the API server. Every call has a deadline.
 
-use crate::tls;
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -15,6 +14,7 @@ use crate::kube::meta::{Meta, OBJECT};
 use crate::system::clock;
 use crate::system::sync::lock;
 use crate::telemetry::metrics;
+use crate::tls;
 
 pub(super) const JSON: &str = "application/json";
 const JSON_PATCH: &str = "application/json-patch+json";

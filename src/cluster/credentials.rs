@@ -1,9 +1,9 @@
 //! Where the API server is, and how to prove who we are. Files are read anew for each call, as they rotate.
 
-use super::plugin::Plugin;
 use std::fmt;
 use std::path::PathBuf;
 
+use super::plugin::Plugin;
 use crate::document::FileProblem;
 use crate::system::files::{self, FileError};
 use crate::system::sync::lock;

@@ -1,13 +1,13 @@
 //! kubectl's config files. Errors name the place, and never quote a value that could be a secret.
 
-use super::plugin::{Interaction, Plugin};
-use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
 
 use super::credentials::{CredentialError, Credentials, Material};
+use super::plugin::{Interaction, Plugin};
 use crate::document::{self, FileProblem, Node, did_you_mean, quoted};
 use crate::system::files;
 

@@ -1,13 +1,13 @@
 //! Routes each kind of fact to where it is kept.
 
-use crate::kube::kind::Kind;
-use crate::kube::registration::DEFAULT_NAME;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::live::Live;
 use super::namespaces::Namespaces;
 use crate::engine::fact::{Fact, OwnerKey, Want};
+use crate::kube::kind::Kind;
+use crate::kube::registration::DEFAULT_NAME;
 use crate::objects::Objects;
 
 /// Objects from files come first. With no API server, they are all there is.

@@ -1,7 +1,5 @@
 //! The polling namespace cache. A complete list replaces the last one; nothing else ever empties it.
 
-use super::ration::Ration;
-use crate::document::Json;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -12,6 +10,8 @@ use super::api_error::ApiError;
 use super::client::Client;
 use super::flights::Flights;
 use super::list::{Detail, ListQuery, ListTemper, list};
+use super::ration::Ration;
+use crate::document::Json;
 use crate::engine::fact::{Fact, Outage};
 use crate::kube::kind::Kind;
 use crate::kube::meta::{Meta, OBJECT};

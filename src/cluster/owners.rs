@@ -1,6 +1,5 @@
 //! Owner lookups, behind a small cache so that a thousand pods of one ReplicaSet cost a handful of calls.
 
-use crate::kube::meta::Meta;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -10,6 +9,7 @@ use super::client::Client;
 use super::flights::Flights;
 use crate::engine::fact::{Fact, OwnerKey, WorkloadName};
 use crate::kube::kind::Kind;
+use crate::kube::meta::Meta;
 use crate::kube::syntax;
 use crate::system::sync::lock;
 

@@ -1,6 +1,5 @@
 //! YAML text to nodes: anchors, merge keys and scalar types, within limits.
 
-use super::problem::{Problem, Problems, quoted};
 use std::collections::{HashMap, HashSet};
 
 use yaml_rust2::parser::{Event, Parser};
@@ -8,6 +7,7 @@ use yaml_rust2::scanner::{Marker, ScanError, TScalarStyle};
 
 use super::node::{Content, MAX_DEPTH, Node, Scalar, refuse_duplicate_keys, too_deep};
 use super::position::Position;
+use super::problem::{Problem, Problems, quoted};
 use super::yaml_scalar::plain_scalar;
 
 /// Memory that anchors and aliases may copy in one file. A few nested aliases can ask for gigabytes.

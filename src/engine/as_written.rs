@@ -1,10 +1,9 @@
 //! A pod without what Kubernetes and the policy give it. It is worked out by placing the pod again,
 //! and never from a receipt.
 
-use super::decision::{Endpoint, Question, Splitting};
-use crate::split;
 use std::collections::HashSet;
 
+use super::decision::{Endpoint, Question, Splitting};
 use super::edits::Edits;
 use super::evidence::WrittenStates;
 use super::facts::Facts;
@@ -18,6 +17,7 @@ use crate::kube::resources;
 use crate::kube::setting::{self, Identity, Setting};
 use crate::kube::toleration::Toleration;
 use crate::policy::PolicySet;
+use crate::split;
 
 /// A pod chooses how many settings it has, and each trial is a walk. What is not tried counts as the
 /// owner's.

@@ -1,6 +1,5 @@
 //! All that the actions have done so far, in a form that an audit rule can take back.
 
-use crate::split::Offer;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
@@ -11,6 +10,7 @@ use crate::kube::patch::{Change, Draft, PatchOp, Path, path};
 use crate::kube::pod::Pod;
 use crate::kube::setting;
 use crate::policy::Rule;
+use crate::split::Offer;
 
 /// The object with its edits, and the objects that should exist beside it.
 pub struct Edits<'a> {

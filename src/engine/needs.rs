@@ -1,12 +1,12 @@
 //! What a policy reads and writes in the cluster, and so the RBAC and registrations that it needs.
 
-use crate::kube::meta::NAME_LABEL;
-use crate::kube::registration::Hook;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::decision::Endpoint;
 use crate::kube::field::PodField;
 use crate::kube::kind::{Kind, Workload};
+use crate::kube::meta::NAME_LABEL;
+use crate::kube::registration::Hook;
 use crate::kube::request::{EPHEMERAL_CONTAINERS, Operation, RESIZE};
 use crate::policy::access::{Read, Role};
 use crate::policy::condition::{Names, Test};

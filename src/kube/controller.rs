@@ -1,5 +1,7 @@
 //! The pod that a workload's controller makes of its template, and who creates it.
 
+use std::ops::Range;
+
 use super::affinity::REQUIRED_TERMS;
 use super::defaults;
 use super::field::PodField;
@@ -9,7 +11,6 @@ use super::pod::Pod;
 use super::selector::Tags;
 use super::toleration::{DAEMON, HOST_NETWORK_DAEMON, Toleration};
 use crate::document::{Json, View};
-use std::ops::Range;
 
 /// Stands for the hashes and suffixes that a controller would make up.
 pub const MADE_UP: &str = "0000000000";

@@ -1,9 +1,9 @@
 //! A Node, as far as placement depends on it.
 
-use super::quantity::Quantity;
 use std::sync::LazyLock;
 
 use super::meta::{self, Meta};
+use super::quantity::Quantity;
 use super::selector::Tags;
 use super::toleration::Taint;
 use crate::document::{Json, View};

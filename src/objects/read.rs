@@ -1,13 +1,13 @@
 //! Reads objects from a file or a live list. A large file is cut into its items, so that memory does
 //! not grow with it.
 
-use super::part::{MAX_FILE_BYTES, Piece, PieceRole, check_size, unreadable};
-use crate::document::{self, Node, Position, Problem, Problems};
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use super::manifest::Manifest;
+use super::part::{MAX_FILE_BYTES, Piece, PieceRole, check_size, unreadable};
 use super::{split_json, split_yaml};
+use crate::document::{self, Node, Position, Problem, Problems};
 use crate::kube::kind::Kind;
 use crate::system::files::{self, FileError};
 

@@ -1,8 +1,5 @@
 //! Cluster objects that are at hand, each in the form that its readers need.
 
-use crate::kube::node_group::NodeGroup;
-use crate::kube::registration::{DEFAULT_NAME, Hook};
-use crate::kube::storage::{ClaimState, StorageClass, VolumeClaim, VolumeReach};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
@@ -14,6 +11,9 @@ use crate::kube::class::{PriorityClass, RuntimeClass};
 use crate::kube::kind::{Kind, Workload};
 use crate::kube::meta::{Meta, NAME_LABEL, OBJECT};
 use crate::kube::node::{ClusterNode, NODE};
+use crate::kube::node_group::NodeGroup;
+use crate::kube::registration::{DEFAULT_NAME, Hook};
+use crate::kube::storage::{ClaimState, StorageClass, VolumeClaim, VolumeReach};
 use crate::system::files::{self, FileError};
 
 /// By name. A later object replaces an earlier one.

@@ -2,7 +2,6 @@
 //!
 //! Replicas need no leader: every write names the version it read, so the loser of a race just reads again.
 
-use crate::kube::kind::Kind;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -18,6 +17,7 @@ use super::serving::Tls;
 use super::x509::Certificate;
 use crate::cluster::{ApiError, Client, Method, address};
 use crate::document::Json;
+use crate::kube::kind::Kind;
 use crate::system::random::jittered;
 use crate::system::{clock, threads};
 use crate::telemetry::metrics;

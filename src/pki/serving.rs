@@ -1,6 +1,5 @@
 //! The TLS settings that new connections get, and their reload.
 
-use crate::config::reload::Rejection;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -13,6 +12,7 @@ use super::error::PkiError;
 use super::mint::Pair;
 use super::x509::Certificate;
 use crate::config::reload;
+use crate::config::reload::Rejection;
 use crate::system::sync::{Swap, lock};
 use crate::system::{clock, files};
 use crate::telemetry::metrics;

@@ -3,6 +3,8 @@
 //! The order check, the RBAC and registrations that `check` lists, what an update brings, when an
 //! action runs and what is parsed of a pod all come from here.
 
+use std::sync::LazyLock;
+
 use super::access::{ActionAccess, OwnerReads, Probe, Read, Right, Role, TagKeys, Write};
 use super::action::{ALLOW_LIST, Action, DEFAULT_TOLERATIONS, OnConflict, Then};
 use super::condition::{Names, Test};
@@ -19,7 +21,6 @@ use crate::kube::field::{PodField, ScalarField};
 use crate::kube::kind::Kind;
 use crate::kube::selector::Tags;
 use crate::split::{POOL_LABEL, RULE_LABEL};
-use std::sync::LazyLock;
 
 /// The keys by which a pod names one node.
 static NODE_NAMES: LazyLock<Globs> = LazyLock::new(|| Globs::new([HOSTNAME, "metadata.name"]));

@@ -1,8 +1,9 @@
 //! Policy files and presets, in the order given, to one [`PolicySet`].
 
-use ring::digest::{Context, SHA256};
 use std::fmt;
 use std::sync::Arc;
+
+use ring::digest::{Context, SHA256};
 
 use super::grammar::POLICY;
 use super::preset::Preset;

@@ -4,10 +4,10 @@
 //! it, or a later rule, writes sees another pod then. That is harmless when it only makes the rule
 //! stop matching.
 
-use super::condition::{Clause, Names, Test};
 use std::collections::BTreeMap;
 
 use super::access::{Probe, Role, Write};
+use super::condition::{Clause, Names, Test};
 use super::rule::Rule;
 use super::set::PolicySet;
 use super::template::Template;

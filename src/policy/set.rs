@@ -1,8 +1,8 @@
 //! All the policies that are in force together.
 
-use super::access::{Read, TagKeys};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use super::access::{Read, TagKeys};
 use super::action::{Action, Dedicate};
 use super::condition::{Clause, Test};
 use super::glob::Globs;

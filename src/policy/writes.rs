@@ -1,8 +1,8 @@
 //! All that a set of rules may write, indexed so that the order check takes linear time.
 
-use super::access::{Probe, Role, Write};
 use std::collections::HashMap;
 
+use super::access::{Probe, Role, Write};
 use super::rule::Rule;
 use crate::kube::field::PodField;
 

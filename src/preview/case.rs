@@ -1,11 +1,11 @@
 //! Users' test cases: their format, and running one.
 
-use super::fleet::Fleet;
-use super::forecast;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::error::PreviewError;
+use super::fleet::Fleet;
+use super::forecast;
 use super::subject::Subject;
 use super::trial::{Trial, Trier};
 use super::world::World;

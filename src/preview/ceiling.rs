@@ -1,37 +1,16 @@
 //! How many of a workload's pods can run at once, when they must keep apart or together.
 
+use std::collections::HashMap;
+
+use super::fit::{self, Constraints, selects_itself};
+use super::fleet::Fleet;
 use super::forecast::Forecast;
 use super::subject::Subject;
 use super::world::World;
-use crate::kube::patch;
-use std::collections::HashMap;
-
-use super::fit::{self, Constraints};
-use super::fleet::Fleet;
 use crate::document::Json;
 use crate::kube::constraints::HOSTNAME;
 use crate::kube::node::ClusterNode;
-use crate::kube::pod::Pod;
-use crate::kube::selector::{Selector, Tags};
-
-/// Whether a spread constraint or a pod affinity term counts pods like this one.
-pub fn selects_itself(term: &Json, pod: &Json) -> bool {
-    let (selector, namespaces) = (term.get("labelSelector"), term.get("namespaces"));
-    let is_at_home = match term.get("namespaceSelector") {
-        Json::Null => {
-            namespaces.items().is_empty()
-                || namespaces
-                    .strings()
-                    .any(|name| name == pod.get("metadata").text("namespace"))
-        }
-        any => any.entries().is_empty(),
-    };
-    is_at_home
-        && !selector.is_null()
-        && term.get("mismatchLabelKeys").items().is_empty()
-        && Selector::from_json(selector)
-            .is_ok_and(|it| it.matches(|key| Pod(pod).tag(Tags::Labels, key)))
-}
+use crate::kube::patch;
 
 /// The limit, and its reason. What cannot be told is added to `unjudged`.
 pub fn of_workload(

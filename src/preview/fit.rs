@@ -1,19 +1,19 @@
 //! Whether a pod can go on a node, as the scheduler judges it. Free room, and the other pods, are not
 //! judged.
 
-use super::storage::Storage;
-use crate::document::{Json, View};
-use crate::kube::affinity::REQUIRED;
-use crate::kube::field::PodField;
-use crate::kube::node::{ClusterNode, REGION, ZONE};
-use crate::kube::quantity::Quantity;
-use crate::kube::resources::{self, Measure};
 use std::collections::BTreeSet;
 use std::fmt;
 
+use super::storage::Storage;
+use crate::document::{Json, View};
+use crate::kube::affinity::REQUIRED;
 use crate::kube::constraints::NodeConstraints;
+use crate::kube::field::PodField;
+use crate::kube::node::{ClusterNode, REGION, ZONE};
 use crate::kube::pod::Pod;
-use crate::kube::selector::Requirement;
+use crate::kube::quantity::Quantity;
+use crate::kube::resources::{self, Measure};
+use crate::kube::selector::{Requirement, Selector, Tags};
 use crate::kube::toleration::{Taint, Toleration};
 
 const CORDON: Taint = Taint {
@@ -64,6 +64,25 @@ pub fn view() -> View {
         .chain(flags),
     )
     .under(&["spec"])
+}
+
+/// Whether a spread constraint or a pod affinity term counts pods like this one.
+pub fn selects_itself(term: &Json, pod: &Json) -> bool {
+    let (selector, namespaces) = (term.get("labelSelector"), term.get("namespaces"));
+    let is_at_home = match term.get("namespaceSelector") {
+        Json::Null => {
+            namespaces.items().is_empty()
+                || namespaces
+                    .strings()
+                    .any(|name| name == pod.get("metadata").text("namespace"))
+        }
+        any => any.entries().is_empty(),
+    };
+    is_at_home
+        && !selector.is_null()
+        && term.get("mismatchLabelKeys").items().is_empty()
+        && Selector::from_json(selector)
+            .is_ok_and(|it| it.matches(|key| Pod(pod).tag(Tags::Labels, key)))
 }
 
 pub fn hard_spreads<'p>(pod: &'p Json<'p>) -> impl Iterator<Item = &'p Json<'p>> {

@@ -1,6 +1,5 @@
 //! What becomes of one pod under a policy, beside what became of it until now.
 
-use crate::kube::pod::Pod;
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::rc::Rc;
@@ -15,6 +14,7 @@ use super::world::World;
 use super::{origin, unjudged};
 use crate::document::Json;
 use crate::engine::Outcome;
+use crate::kube::pod::Pod;
 use crate::policy::Rule;
 
 /// What all pods are judged by, and what adds up over them.

@@ -1,23 +1,23 @@
 //! Warnings about a policy that loads, but is unlikely to do what its author meant.
 
-use super::launch;
-use crate::kube::node_group::NodeGroup;
-use crate::objects::Objects;
-use crate::policy::split::SplitPool;
 use std::collections::HashMap;
 
 use super::fit::Constraints;
+use super::launch;
 use super::{logic, never};
 use crate::document::{FileProblem, Json, quoted};
 use crate::kube::constraints::{self};
 use crate::kube::field::PodField;
 use crate::kube::node::ClusterNode;
+use crate::kube::node_group::NodeGroup;
 use crate::kube::pod::Pod;
 use crate::kube::selector::Tags;
 use crate::kube::syntax;
 use crate::kube::toleration::Taint;
+use crate::objects::Objects;
 use crate::policy::action::{Action, Dedicate, OnConflict};
 use crate::policy::condition::Test;
+use crate::policy::split::SplitPool;
 use crate::policy::{PolicySet, Rule, Scope, order};
 
 /// `objects` may have no nodes.

@@ -4,6 +4,8 @@
 //! it is the pod less its receipt, or else a guess. A stored workload is then judged for the pods that
 //! it lacks.
 
+use std::rc::Rc;
+
 use super::fleet::Fleet;
 use super::forecast::{self, Forecast};
 use super::judge::{Baseline, Judge, Judgement, Pods};
@@ -24,7 +26,6 @@ use crate::kube::owner::OwnerReference;
 use crate::kube::receipt;
 use crate::policy::{PolicySet, Rule};
 use crate::split;
-use std::rc::Rc;
 
 /// The policies that a survey is of.
 #[derive(Clone, Copy)]

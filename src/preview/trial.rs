@@ -1,19 +1,18 @@
 //! A pod's way through the API server's admission: `/mutate`, again if it has changed, and `/validate`.
 
-use super::placement;
-use crate::engine::{Endpoint, Outcome, Splitting};
-use crate::kube::controller::{MADE_UP, Member};
-use crate::split::{self, Offer};
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::time::Instant;
 
 use super::error::PreviewError;
+use super::placement;
 use super::subject::Subject;
 use super::world::{CALL_TIMEOUT, World};
 use crate::admit::{Admission, Failure, Patience};
 use crate::cluster::keptn::KeptnWrites;
 use crate::document::Json;
+use crate::engine::{Endpoint, Outcome, Splitting};
+use crate::kube::controller::{MADE_UP, Member};
 use crate::kube::field::PodField;
 use crate::kube::patch::{self, Change, Draft, PatchOp, Segment, child};
 use crate::kube::pod::{CONTAINER_LISTS, Pod};
@@ -21,6 +20,7 @@ use crate::kube::receipt;
 use crate::kube::review::Review;
 use crate::kube::setting::{self, Setting};
 use crate::policy::PolicySet;
+use crate::split::{self, Offer};
 
 /// Tries pods under one set of policies.
 #[derive(Clone, Copy)]

@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 
-use super::ceiling::selects_itself;
-use super::fit::{self, Constraints};
+use super::fit::{self, Constraints, selects_itself};
 use crate::document::{Json, Node, quoted};
 use crate::kube::defaults::SYSTEM_CLASSES;
 use crate::kube::field::ScalarField;

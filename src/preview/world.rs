@@ -1,31 +1,31 @@
 //! The cluster as a command knows it.
 
-use super::fit::Constraints;
-use super::storage::{self, Storage};
-use super::unjudged::Unjudged;
-use crate::cluster::{
-    self, ApiError, Client, Cluster, Detail, ListError, ListQuery, ListTemper, address,
-};
-use crate::engine::Endpoint;
-use crate::kube::kind::{Kind, Workload};
-use crate::kube::meta::NAME_LABEL;
-use crate::kube::pod::Pod;
-use crate::kube::registration::DEFAULT_NAME;
-use crate::kube::request::Operation;
-use crate::kube::selector::Tags;
-use crate::objects::{self, Manifest, Sink};
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::fit::Constraints;
+use super::storage::{self, Storage};
 use super::subject::Subject;
+use super::unjudged::Unjudged;
+use crate::cluster::{
+    self, ApiError, Client, Cluster, Detail, ListError, ListQuery, ListTemper, address,
+};
 use crate::document::{Invalid, Json, Problem, quoted};
+use crate::engine::Endpoint;
 use crate::engine::fact::{Fact, Want};
 use crate::engine::needs::Needs;
 use crate::kube::controller::User;
 use crate::kube::defaults;
+use crate::kube::kind::{Kind, Workload};
+use crate::kube::meta::NAME_LABEL;
 use crate::kube::node::ClusterNode;
+use crate::kube::pod::Pod;
+use crate::kube::registration::DEFAULT_NAME;
+use crate::kube::request::Operation;
+use crate::kube::selector::Tags;
+use crate::objects::{self, Manifest, Sink};
 use crate::policy::PolicySet;
 use crate::system::files::FileError;
 

@@ -19,11 +19,11 @@ const MAX_NAMESPACES: usize = 10_000;
 
 /// One replica's.
 #[derive(Default)]
-pub struct Agenda(Monitor<Entries>);
+pub struct Agenda(Monitor<Visits>);
 
 /// What the monitor guards.
 #[derive(Default)]
-struct Entries {
+struct Visits {
     by_namespace: HashMap<String, Appointment>,
     /// `None` before the first success, and without the rights.
     last_well: Option<Instant>,
@@ -56,7 +56,7 @@ impl Agenda {
 
     pub fn wake(&self, namespace: &str) {
         let now = Instant::now();
-        self.0.update(|Entries { by_namespace, .. }| {
+        self.0.update(|Visits { by_namespace, .. }| {
             if let Some(appointment) = by_namespace.get_mut(namespace) {
                 appointment.due = appointment.due.min(now + FIRST_LOOK);
                 appointment.woken = now;
@@ -93,7 +93,7 @@ impl Agenda {
 
     /// The namespace that is most overdue. Otherwise it waits, for a second at most.
     pub(super) fn next(&self) -> Option<String> {
-        let first_due = |entries: &Entries| entries.by_namespace.values().map(|it| it.due).min();
+        let first_due = |entries: &Visits| entries.by_namespace.values().map(|it| it.due).min();
         let mut due = None;
         self.0.change(|entries| due = first_due(entries));
         let tick = Instant::now() + Duration::from_secs(1);
@@ -118,7 +118,7 @@ impl Agenda {
     }
 }
 
-impl Entries {
+impl Visits {
     fn take_due(&mut self) -> Option<String> {
         let now = Instant::now();
         let (namespace, appointment) = self

@@ -1,6 +1,5 @@
 //! One client's connection: TLS, then requests, each read whole before any worker hears of it.
 
-use super::socket::{ReadAhead, TICK, Timed, read_more};
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::time::{Duration, Instant};
@@ -11,6 +10,7 @@ use super::budget::{SMALL_BODY_BYTES, Share};
 use super::connections::{Activity, Connection};
 use super::http::{Head, Response};
 use super::routes;
+use super::socket::{ReadAhead, TICK, Timed, read_more};
 use super::state::Server;
 use crate::system::os;
 use crate::telemetry::metrics;

@@ -4,7 +4,6 @@
 //! connections are opened one at a time at start-up, and then its listener is shut down. All it reads after
 //! that are heads that this file wrote, and bodies of exactly the stated length.
 
-use crate::system::{clock, os, threads};
 use std::io::{self, IoSlice, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
@@ -21,6 +20,7 @@ use crate::admit::Patience;
 use crate::engine::Endpoint;
 use crate::system::random::random;
 use crate::system::sync::Monitor;
+use crate::system::{clock, os, threads};
 use crate::telemetry::metrics;
 use crate::telemetry::trace::Context;
 

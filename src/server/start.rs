@@ -1,6 +1,5 @@
 //! Sizes the server to the machine, and starts it.
 
-use crate::system::sync::Monitor;
 use std::io;
 use std::net::TcpListener;
 use std::sync::Arc;
@@ -13,6 +12,7 @@ use super::state::{Server, Webhook};
 use super::{listener, worker};
 use crate::pki::Tls;
 use crate::system::os;
+use crate::system::sync::Monitor;
 use crate::telemetry::metrics;
 
 /// Workers that may wait for the API server. The others never do, and so stay free for pods that need no call.

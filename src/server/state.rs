@@ -1,8 +1,5 @@
 //! What all of the server's threads share.
 
-use crate::config::origins::Origin;
-use crate::releaser::Agenda;
-use crate::system::sync::{Monitor, Swap};
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -10,8 +7,11 @@ use super::budget::Budget;
 use super::connections::Connections;
 use super::lanes::Lanes;
 use crate::cluster::Cluster;
+use crate::config::origins::Origin;
 use crate::pki::Tls;
 use crate::policy::PolicySet;
+use crate::releaser::Agenda;
+use crate::system::sync::{Monitor, Swap};
 
 /// What reviews are decided with.
 pub struct Webhook {

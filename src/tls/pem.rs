@@ -1,7 +1,5 @@
 //! The provider of cryptography, and certificates and keys from PEM.
 
-use super::error::TlsError;
-use crate::system::files;
 use std::sync::Arc;
 
 use rustls::RootCertStore;
@@ -9,6 +7,9 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
+
+use super::error::TlsError;
+use crate::system::files;
 
 /// Certificates, keys and tokens are a few KiB. A system's bundle of roots is a few hundred.
 pub const MAX_PEM_BYTES: usize = 4 << 20;

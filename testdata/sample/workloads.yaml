@@ -25,6 +25,7 @@ spec:
         - name: train
           image: example.com/train:1.0
           resources: {limits: {nvidia.com/gpu: 1}}
+      tolerations: [{key: nvidia.com/gpu, operator: Exists}]
 ---
 apiVersion: apps/v1
 kind: StatefulSet

@@ -1,7 +1,6 @@
 //! `inTree`: PodNodeSelector, PodTolerationRestriction and ExtendedResourceToleration, in the API
 //! server's order.
 
-use crate::policy::action::{ALLOW_LIST, DEFAULT_TOLERATIONS, InTree, OnConflict};
 use std::collections::BTreeMap;
 
 use super::{entries, tolerations};
@@ -15,6 +14,7 @@ use crate::kube::patch::Segment;
 use crate::kube::selector::Tags;
 use crate::kube::toleration::{self, DAEMON, HOST_NETWORK_DAEMON, MEMORY_PRESSURE, Toleration};
 use crate::kube::{resources, syntax};
+use crate::policy::action::{ALLOW_LIST, DEFAULT_TOLERATIONS, InTree, OnConflict};
 
 /// In one annotation, and of one pod's extended resources. A tenant chooses these, and each is work
 /// for us.

@@ -12,10 +12,10 @@ mod properties;
 mod receipts;
 mod split;
 
-use super::Splitting;
 use base64::Engine as _;
 use serde_json::{Value, json};
 
+use super::Splitting;
 use super::fact::{Fact, Outage, OwnerKey, Want};
 use super::{Endpoint, Facts, Pending, Question, decide};
 use crate::document::{self, View};

@@ -1,13 +1,13 @@
 //! `split`, on the real controllers and scheduler, with replicas that have only the component's rights.
 
-use crate::support::control_plane::{ControlPlane, workload};
-use crate::support::webhook::Webhook;
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use crate::support::control_plane::{ControlPlane, workload};
 use crate::support::dice::Dice;
 use crate::support::split::Splitter;
+use crate::support::webhook::Webhook;
 use crate::support::*;
 
 #[test]
