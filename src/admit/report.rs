@@ -45,7 +45,6 @@ pub fn report(
             .unwrap_or_default()
     };
     log::log!(
-
         level,
         endpoint,
         operation = review.operation.name(),

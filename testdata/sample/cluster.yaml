@@ -1,7 +1,9 @@
 apiVersion: v1
 kind: List
 items:
-  - {apiVersion: v1, kind: Namespace, metadata: {name: batch, labels: {example.com/spot: "true"}}}
+  - apiVersion: v1
+    kind: Namespace
+    metadata: {name: batch, labels: {example.com/spot: "true"}, annotations: {example.com/tolerations: nvidia.com/gpu}}
   - {apiVersion: v1, kind: Namespace, metadata: {name: shop}}
   - apiVersion: v1
     kind: Node

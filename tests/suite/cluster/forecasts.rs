@@ -251,7 +251,9 @@ fn observe(plane: &ControlPlane, plays: &[&Play], since: u64) -> Ends {
         let awaits_volume = claims.iter().filter(is_its).any(|claim| {
             claim["metadata"]["annotations"]["volume.kubernetes.io/selected-node"].is_string()
         });
-        if Some(own.len() as u64) != wanted {
+        if wanted == Some(0) && would_be_refused(plane, namespace, object) {
+            ends.insert(namespace.clone(), End::Denied);
+        } else if Some(own.len() as u64) != wanted {
             if object["kind"] == "Pod" || refusals.iter().any(|event| is_its(&event)) {
                 ends.insert(namespace.clone(), End::Denied);
             }
@@ -272,6 +274,14 @@ fn observe(plane: &ControlPlane, plays: &[&Play], since: u64) -> Ends {
         }
     }
     ends
+}
+
+/// A DaemonSet that selects no node yet sends no pod, so the API server is asked about one.
+fn would_be_refused(plane: &ControlPlane, namespace: &str, set: &Value) -> bool {
+    let mut pod = set["spec"]["template"].clone();
+    pod["metadata"]["generateName"] = "w-".into();
+    pod["metadata"]["ownerReferences"] = json!([{"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "w", "uid": "u", "controller": true}]);
+    plane.dry_run(namespace, &pod).is_err()
 }
 
 /// Holds a copy of each new pod to the node of the pod that it replaced. Returns how many do not fit.

@@ -147,7 +147,7 @@ fn a_policy_is_broken_diagnosed_and_rolled_back_with_only_the_read_only_role() {
 
 #[test]
 fn exact_shows_what_another_webhook_gives_and_requests_grow_with_pages() {
-    let Some(plane) = ControlPlane::start().map(ControlPlane::with_controllers) else {
+    let Some(mut plane) = ControlPlane::start().map(ControlPlane::with_controllers) else {
         return;
     };
     plane.node("one", &json!({"pool": "a"}), &json!({}));
@@ -169,6 +169,9 @@ fn exact_shows_what_another_webhook_gives_and_requests_grow_with_pages() {
         );
     }
     plane.scheduled("default", 20);
+
+    // They read ReplicaSets too.
+    plane.stop_controllers();
     let plan = |policy: &str, flag: &str| {
         podberth(
             [

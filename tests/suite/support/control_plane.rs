@@ -28,7 +28,8 @@ const PROGRAMS: [&str; 5] = [
 const TOKEN: &str = "administrator-token";
 
 pub struct ControlPlane {
-    processes: Vec<Process>,
+    controllers: Vec<Process>,
+    etcd: Option<Process>,
     api_server: Option<Process>,
     api_server_flags: String,
     pub client: Client,
@@ -156,7 +157,8 @@ impl ControlPlane {
         );
         let client = Client::new(&address, &read(&ca_path), None);
         let mut plane = Self {
-            processes: Vec::new(),
+            controllers: Vec::new(),
+            etcd: None,
             api_server: None,
             api_server_flags,
             client,
@@ -164,7 +166,7 @@ impl ControlPlane {
             ca_path,
             scratch,
         };
-        plane.processes.push(plane.spawn("etcd", &format!(
+        plane.etcd = Some(plane.spawn("etcd", &format!(
             "--data-dir etcd --unsafe-no-fsync --listen-client-urls http://{etcd} --advertise-client-urls http://{etcd} \
              --listen-peer-urls http://{peer} --initial-advertise-peer-urls http://{peer} --initial-cluster default=http://{peer}"
         )));
@@ -211,10 +213,14 @@ impl ControlPlane {
         );
         let controllers =
             format!("{common} --controllers deployment,replicaset,statefulset,daemonset,job");
-        self.processes
+        self.controllers
             .push(self.spawn("kube-controller-manager", &controllers));
-        self.processes.push(self.spawn("kube-scheduler", common));
+        self.controllers.push(self.spawn("kube-scheduler", common));
         self
+    }
+
+    pub fn stop_controllers(&mut self) {
+        self.controllers.clear();
     }
 
     fn spawn(&self, program: &str, arguments: &str) -> Process {
