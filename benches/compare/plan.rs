@@ -10,7 +10,6 @@ use crate::support::*;
 
 const PODS: usize = 150_000;
 const NODES: usize = 5000;
-
 const VOLUMES: usize = 30_000;
 
 pub fn large_cluster() {
@@ -51,49 +50,55 @@ pub fn large_cluster() {
     file.write_all(b"], \"kind\": \"List\"}")
         .and_then(|()| file.flush())
         .unwrap();
-    let (objects, workloads) = cluster(spec);
-    let arguments = [
-        "plan",
-        "--preset=statcan",
-        "--objects",
-        &scratch.write("nodes.json", objects),
-        &scratch.write("workloads.json", workloads),
-        &scratch.path("pods.json"),
-    ];
+    let megabytes = std::fs::metadata(scratch.path("pods.json")).unwrap().len() / 1_000_000;
+    // A pod with no node is tried on every sort of node, twice.
+    for (gpus, changed, stranded) in [(8, PODS, 0), (0, 0, PODS)] {
+        let (objects, workloads) = cluster(spec.clone(), gpus);
+        scratch.write("nodes.json", objects);
+        scratch.write("workloads.json", workloads);
+        println!("{PODS} pods in {megabytes} MB, {stranded} of them with no node");
+        assert_has(
+            measure(&scratch),
+            &format!(
+                "{PODS} pods: {changed} would change, 0 would be denied, {stranded} would have no node"
+            ),
+        );
+    }
+}
 
+/// Returns the report.
+fn measure(scratch: &Scratch) -> String {
+    let files = ["nodes.json", "workloads.json", "pods.json"].map(|name| scratch.path(name));
     let started = Instant::now();
-    let (mut process, mut peak) = (
-        Process::logging_to(&scratch.path("report"), command().args(arguments)),
-        0,
+    let mut process = Process::logging_to(
+        &scratch.path("report"),
+        command()
+            .args(["plan", "--preset=statcan", "--objects"])
+            .args(files),
     );
+    let mut peak = 0;
     while let Some(kib) = process.try_status("VmHWM") {
         assert!(started.elapsed() < PATIENCE);
         peak = kib;
         std::thread::sleep(Duration::from_millis(10));
     }
-    let seconds = started.elapsed().as_secs_f64();
-    assert_eq!(process.exit_code(), Some(1));
-    assert_has(
-        read(&scratch.path("report")),
-        "150000 pods: 150000 would change, 0 would be denied, 0 would have no node",
-    );
-    let megabytes = std::fs::metadata(scratch.path("pods.json")).unwrap().len() / 1_000_000;
     verdict(
-        &format!("seconds for {PODS} pods, {megabytes} MB"),
-        seconds,
+        "seconds",
+        started.elapsed().as_secs_f64(),
         Target::AtMost(15.0),
     );
     verdict("peak MiB", peak as f64 / 1024.0, Target::AtMost(200.0));
+    assert_eq!(process.exit_code(), Some(1));
+    read(&scratch.path("report"))
 }
 
 /// The nodes, volumes and claims; and a Deployment for each five pods.
-fn cluster(mut spec: Value) -> (String, String) {
+fn cluster(mut spec: Value, gpus: usize) -> (String, String) {
     const ZONE: &str = "topology.kubernetes.io/zone";
     let (mut objects, mut workloads) = (Vec::new(), Vec::new());
     for n in 0..NODES {
         let labels = json!({"kubernetes.io/hostname": format!("n{n}"), ZONE: format!("z{}", n % 3), "agentpool": format!("p{}", n % 20)});
-        let room =
-            json!({"cpu": "64", "memory": format!("{}Ki", 260_000_000 + n % 7), "pods": "110"});
+        let room = json!({"cpu": "64", "memory": format!("{}Ki", 260_000_000 + n % 7), "pods": "110", "nvidia.com/gpu": gpus.to_string()});
         objects.push(json!({"kind": "Node", "metadata": {"name": format!("n{n}"), "labels": labels}, "status": {"allocatable": room}}).to_string());
     }
     for n in 0..VOLUMES {

@@ -68,6 +68,7 @@ fn write_all<T>(
 
 /// A JSON string that is also a YAML one, and that no terminal or log reader takes for anything but text.
 pub fn write_string(out: &mut String, text: &str) {
+    out.reserve(text.len() + 2);
     out.push('"');
     let mut rest = text;
     // Plain runs are copied whole. A receipt is mostly those, between quotes.

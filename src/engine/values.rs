@@ -29,12 +29,15 @@ pub fn json<'t>(evidence: Evidence, fragment: &'t Fragment) -> Result<Option<Jso
 
 /// As [`text`], for a name list.
 pub fn names<'n>(evidence: Evidence, list: &'n NameList) -> Result<Cow<'n, Globs>, Halt> {
+    if let Some(fixed) = list.fixed() {
+        return Ok(Cow::Borrowed(fixed));
+    }
     let mut items = Vec::new();
     for variable in &list.variables {
         let text = require(evidence, variable)?.unwrap_or_default();
         items.extend(variable.items(&text).into_iter().map(str::to_owned));
     }
-    Ok(list.filled(items))
+    Ok(Cow::Owned(list.filled(items)))
 }
 
 /// A message is worth giving even with a gap in it.

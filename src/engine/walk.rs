@@ -244,7 +244,8 @@ impl<'a> Walk<'_, 'a> {
             return self.audit(rule, within);
         }
         let (evidence, update) = (self.evidence(), self.setup.phase.update.as_ref());
-        let even_if_old = within.even_if_old || self.setup.phase.wants_old_matches(&rule.uses);
+        let even_if_old = within.even_if_old
+            || (!within.reach.is_full() && self.setup.phase.wants_old_matches(&rule.uses));
         let entered = match reach::enter(evidence, rule, within.reach, update, even_if_old) {
             Ok(entered) => entered,
             Err(halt) => {

@@ -53,7 +53,7 @@ fn as_set(mut items: Vec<String>) -> String {
 }
 
 fn field(key: &str, value: &str) -> String {
-    let mut text = String::new();
+    let mut text = String::with_capacity(key.len() + value.len() + 3);
     write_string(&mut text, key);
     text + ":" + value
 }

@@ -95,28 +95,27 @@ impl VolumeReach {
         Self { affinity, zones }
     }
 
-    /// Something that the node lacks, or `None` if the volume can be used from it.
-    pub fn unmet(&self, node: &ClusterNode) -> Option<String> {
+    /// For each way to reach the volume, something that the node lacks. `None` if it can be used from there.
+    pub fn unmet(&self, node: &ClusterNode) -> Option<Vec<&Requirement>> {
         let label =
             |stable: &str| node.label(node.label_keys().find(|key| stable_key(key) == stable)?);
-        if label(ZONE).or(label(REGION)).is_some()
-            && let Some(zone) = self
-                .zones
-                .iter()
-                .find(|zone| !zone.accepts(label(&zone.key)))
+        if let Some(zone) = self
+            .zones
+            .iter()
+            .find(|zone| !zone.accepts(label(&zone.key)))
+            && label(ZONE).or(label(REGION)).is_some()
         {
-            return Some(zone.to_string());
+            return Some(vec![zone]);
         }
         let mut unmet = Vec::new();
         for term in self.affinity.terms.as_ref()?.iter().flatten() {
             unmet.push(
                 term.labels
                     .iter()
-                    .find(|need| !need.accepts(node.label(&need.key)))?
-                    .to_string(),
+                    .find(|need| !need.accepts(node.label(&need.key)))?,
             );
         }
-        Some(unmet.join(", or "))
+        Some(unmet)
     }
 }
 

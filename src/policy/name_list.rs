@@ -1,6 +1,5 @@
 //! A name list of a condition or of `remove`, which values from the cluster may fill.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -49,16 +48,13 @@ impl NameList {
     }
 
     /// With the items of its variables, which are names and never patterns.
-    pub fn filled(&self, items: Vec<String>) -> Cow<'_, Globs> {
-        if let Some(fixed) = self.fixed() {
-            return Cow::Borrowed(fixed);
-        }
+    pub fn filled(&self, items: Vec<String>) -> Globs {
         let listed = self.written.clone().with_names(items);
-        Cow::Owned(if self.is_except {
+        if self.is_except {
             Globs::except(listed)
         } else {
             listed
-        })
+        }
     }
 }
 

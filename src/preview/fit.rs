@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::storage::Storage;
-use crate::document::{Json, View};
+use crate::document::{Json, View, quoted};
 use crate::kube::affinity::REQUIRED;
 use crate::kube::constraints::NodeConstraints;
 use crate::kube::field::PodField;
@@ -34,6 +34,7 @@ pub struct Constraints<'p> {
 }
 
 /// The first thing that keeps a pod off a node.
+#[derive(PartialEq)]
 pub enum Obstacle<'o> {
     NodeName(&'o str),
     Cordon,
@@ -41,10 +42,13 @@ pub enum Obstacle<'o> {
     Selector(&'o Requirement),
     /// For each term, a requirement that the node does not meet.
     Affinity(Vec<Option<&'o Requirement>>),
-    /// With what the pod asks for, and all that the node has.
-    TooSmall(&'o str, Quantity, Quantity),
-    /// Why one of its volumes cannot be used there.
-    Storage(String),
+    /// A resource that the node has none of, and what the pod asks for.
+    NoResource(&'o str, Quantity),
+    TooSmall(&'o str, Quantity),
+    /// Why a claim would keep it waiting on any node.
+    Claim(&'o str),
+    /// A claim, and what the node lacks for its volume.
+    Volume(&'o str, Vec<&'o Requirement>),
     TopologyKey(&'o str),
 }
 
@@ -149,21 +153,25 @@ impl<'p> Constraints<'p> {
             return Some(obstacle);
         }
         for (resource, amount) in &self.requests {
-            if let Some(room) = node.room_for(resource)
-                && room < *amount
-            {
-                return Some(Obstacle::TooSmall(resource, *amount, room));
+            match node.room_for(resource) {
+                Some(Quantity::ZERO) => return Some(Obstacle::NoResource(resource, *amount)),
+                Some(room) if room < *amount => return Some(Obstacle::TooSmall(resource, *amount)),
+                Some(_) | None => {}
             }
         }
-        let missing = || {
-            self.topology_keys
-                .iter()
-                .find(|key| node.label(key).is_none())
-        };
-        self.storage
-            .unmet(node)
-            .map(Obstacle::Storage)
-            .or_else(|| missing().map(|key| Obstacle::TopologyKey(key)))
+        if let Some(why) = &self.storage.stuck {
+            return Some(Obstacle::Claim(why));
+        }
+        for (claim, reach) in &self.storage.volumes {
+            if let Some(unmet) = reach.unmet(node) {
+                return Some(Obstacle::Volume(claim, unmet));
+            }
+        }
+        let missing = self
+            .topology_keys
+            .iter()
+            .find(|key| node.label(key).is_none())?;
+        Some(Obstacle::TopologyKey(missing))
     }
 
     /// Labels aside.
@@ -214,17 +222,26 @@ impl fmt::Display for Obstacle<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NodeName(name) => write!(f, "nodeName is {}", name.escape_debug()),
-            Self::TooSmall(resource, amount, Quantity::ZERO) => write!(
+            Self::NoResource(resource, amount) => write!(
                 f,
                 "it asks for {amount} of {}, and the node has none",
                 resource.escape_debug()
             ),
-            Self::TooSmall(resource, amount, _) => write!(
+            Self::TooSmall(resource, amount) => write!(
                 f,
                 "it asks for {amount} of {}, which is more than the node has",
                 resource.escape_debug()
             ),
-            Self::Storage(why) => f.write_str(why),
+            Self::Claim(why) => f.write_str(why),
+            Self::Volume(claim, unmet) => {
+                let needs: Vec<String> = unmet.iter().map(ToString::to_string).collect();
+                write!(
+                    f,
+                    "the volume of claim {} needs {}",
+                    quoted(claim),
+                    needs.join(", or ")
+                )
+            }
             Self::TopologyKey(key) => write!(
                 f,
                 "its spread or pod affinity needs the label {}",

@@ -15,6 +15,8 @@ use crate::objects::Objects;
 use crate::policy::PolicySet;
 
 const MAX_REASONS: usize = 4;
+/// Those that the reasons are chosen from.
+const MAX_OBSTACLES: usize = 32;
 const MAX_REMEMBERED: usize = 256;
 
 /// The nodes at one moment.
@@ -112,8 +114,12 @@ impl Fleet {
                 continue;
             };
             match pod.obstacle(node) {
-                Some(obstacle) => obstacles.push(obstacle),
-                None => drop(outlook.pools.insert(*pool)),
+                None => _ = outlook.pools.insert(*pool),
+                Some(obstacle) => {
+                    if obstacles.len() < MAX_OBSTACLES && !obstacles.contains(&obstacle) {
+                        obstacles.push(obstacle);
+                    }
+                }
             }
         }
         let groups = self
@@ -236,7 +242,9 @@ impl Fleet {
                     );
                     sorts.entry(sort).or_insert((index, 0)).1 += 1;
                 }
-                sorts.into_values().collect()
+                let mut samples: Vec<Sample> = sorts.into_values().collect();
+                samples.sort_unstable();
+                samples.into()
             });
         Rc::clone(samples)
     }

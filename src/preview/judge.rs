@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use super::fleet::{Fleet, Outlook};
+use super::latest::Latest;
 use super::placement::{self, Difference};
 use super::pool_load::PoolLoads;
 use super::subject::Subject;
@@ -28,7 +29,13 @@ pub struct Judge<'p> {
     pub matched: HashSet<usize>,
     /// Whether the policy makes any difference. A pod with no node may have had none before.
     pub has_effect: bool,
+    pub with_policy: Outlooks,
+    pub without_policy: Outlooks,
 }
+
+/// Where the last pod could run, by that pod and its workload's claim templates.
+#[derive(Default)]
+pub struct Outlooks(Latest<(Json<'static>, Vec<Json<'static>>), Outlook>);
 
 /// Some pods that are all alike.
 #[derive(Clone, Copy)]
@@ -85,17 +92,17 @@ impl Judge<'_> {
         let was_denied = old.is_some_and(|old| old.denial.is_some());
         let is_against = matches!(baseline, Baseline::Against(_));
         let node = stored.and_then(|stored| stored.bound_to.as_deref());
+        let (in_force, wanted) = match baseline {
+            Baseline::Against(old) => (old, &before),
+            Baseline::NoPolicy | Baseline::InForce(_) => (new, &after),
+        };
+        let mut off_by = Vec::new();
         if let Some(stored) = stored
-            && node.is_some()
+            && in_force.denial.is_none()
         {
-            let (trial, wanted) = old
-                .filter(|_| is_against)
-                .map_or((new, &after), |old| (old, &before));
-            let lacks = trial.denial.is_none()
-                && origin::differences(&stored.pod, trial, wanted, false)
-                    .iter()
-                    .any(|it| it.is_added);
-            judgement.count.unplaced = usize::from(lacks);
+            off_by = origin::differences(&stored.pod, in_force, wanted, self.exact);
+            let lacks = off_by.iter().any(|it| it.is_added);
+            judgement.count.unplaced = usize::from(node.is_some() && lacks);
         }
         let present = node
             .and_then(|name| self.fleet.find(name))
@@ -121,11 +128,10 @@ impl Judge<'_> {
             }
             return judgement;
         }
-        let differences = match stored {
-            Some(stored) if !is_against => {
-                origin::differences(&stored.pod, new, &after, self.exact)
-            }
-            Some(_) | None => placement::differences(&before, &after),
+        let differences = if stored.is_some() && !is_against {
+            off_by
+        } else {
+            placement::differences(&before, &after)
         };
         story.details = differences.iter().map(Difference::to_string).collect();
         if was_denied {
@@ -159,7 +165,8 @@ impl Judge<'_> {
         if !self.fleet.is_known() || is_idle_daemon {
             return;
         }
-        let (story, outlook) = (&mut judgement.story, self.fleet.outlook(&constraints));
+        let story = &mut judgement.story;
+        let outlook = self.with_policy.of(&self.fleet, world, pods.subject, after);
         let present = pods
             .stored
             .and_then(|stored| Some((stored, self.fleet.find(stored.bound_to.as_deref()?)?)));
@@ -195,18 +202,18 @@ impl Judge<'_> {
             pools,
             launches,
             why_not,
-        } = outlook;
+        } = &*outlook;
         if !pools.is_empty() {
             return;
         }
         if !launches.is_empty() {
-            story.launches = launches;
+            story.launches.clone_from(launches);
             return;
         }
-        (story.fate, story.reason) = (Fate::NoNode, Some(why_not));
+        (story.fate, story.reason) = (Fate::NoNode, Some(why_not.clone()));
         if self
-            .fleet
-            .outlook(&world.constraints(pods.subject, without))
+            .without_policy
+            .of(&self.fleet, world, pods.subject, without)
             .is_nowhere()
         {
             story
@@ -218,6 +225,17 @@ impl Judge<'_> {
                 .take()
                 .map(|why| format!("{why}; its controller picks nodes by the unedited template"));
         }
+    }
+}
+
+impl Outlooks {
+    fn of(&mut self, fleet: &Fleet, world: &World, subject: &Subject, pod: &Json) -> Rc<Outlook> {
+        let templates = subject.claim_templates();
+        if let Some(outlook) = self.0.recall(|last| last.0 == *pod && last.1 == templates) {
+            return outlook;
+        }
+        let outlook = fleet.outlook(&world.constraints(subject, pod));
+        self.0.keep((pod.owned(), templates.to_vec()), outlook)
     }
 }
 

@@ -13,6 +13,7 @@ pub mod fit;
 pub mod fleet;
 pub mod forecast;
 pub mod judge;
+mod latest;
 mod launch;
 mod origin;
 pub mod pool_load;

@@ -43,8 +43,8 @@ pub fn differences<'p>(
     }
     let edits = placement::differences(&trial.before, after);
     let mut ours: HashSet<(bool, Identity)> = edits
-        .iter()
-        .map(|it| (it.is_added, it.setting.identity()))
+        .into_iter()
+        .map(|it| (it.is_added, it.identity))
         .collect();
     let tree = receipt::find(stored).unwrap_or_default();
     let receipt = Receipt::of(&tree);
@@ -52,9 +52,14 @@ pub fn differences<'p>(
         ours.extend(credit.added.iter().map(|it| (false, it.identity())));
         ours.extend(credit.replaced.iter().map(|it| (true, it.identity())));
     }
-    found.retain(|Difference { is_added, setting }| {
+    found.retain(|difference| {
+        let Difference {
+            is_added,
+            setting,
+            identity,
+        } = difference;
         let is_placement = !matches!(setting.field, PodField::Tags(_) | PodField::Env);
-        ours.contains(&(*is_added, setting.identity()))
+        ours.contains(&(*is_added, identity.clone()))
             || (!is_added && (is_our_variable(setting, &receipt) || (exact && is_placement)))
     });
     found

@@ -1,7 +1,9 @@
 //! The workloads of a cluster, kept small, and which of their pods have been seen.
 
 use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
+use super::latest::Latest;
 use super::subject::Subject;
 use crate::document::View;
 use crate::kube::controller::{self, Member};
@@ -13,13 +15,15 @@ use crate::kube::owner::OwnerReference;
 pub struct Roster {
     view: View,
     entries: BTreeMap<(String, String, String), RosterEntry>,
+    /// The workload that was last made from its text.
+    latest: Latest<Rc<str>, Subject>,
 }
 
 /// One workload.
 #[derive(Default)]
 struct RosterEntry {
     /// As JSON text, which is a tenth of a tree.
-    object: Option<(Workload, Box<str>)>,
+    object: Option<(Workload, Rc<str>)>,
     seen: Seen,
 }
 
@@ -57,6 +61,7 @@ impl Roster {
         Self {
             view,
             entries: BTreeMap::new(),
+            latest: Latest::default(),
         }
     }
 
@@ -89,9 +94,17 @@ impl Roster {
     }
 
     /// The workload of a stored pod, and how many of its pods have come before.
-    pub fn workload_of(&mut self, pod: &Subject) -> (Option<Subject>, usize) {
+    pub fn workload_of(&mut self, pod: &Subject) -> (Option<Rc<Subject>>, usize) {
         let entry = self.entry(pod);
-        (entry.subject(&pod.namespace), entry.seen.pods)
+        let earlier = entry.seen.pods;
+        let Some((kind, text)) = entry.object.clone() else {
+            return (None, earlier);
+        };
+        if let Some(workload) = self.latest.recall(|last| Rc::ptr_eq(last, &text)) {
+            return (Some(workload), earlier);
+        }
+        let workload = revive(kind, &text, &pod.namespace);
+        (workload.map(|it| self.latest.keep(text, it)), earlier)
     }
 
     pub fn record(&mut self, pod: &Subject, pool: Option<&str>) {
@@ -105,7 +118,10 @@ impl Roster {
     pub fn drain(&mut self) -> impl Iterator<Item = (Subject, Seen)> + use<> {
         std::mem::take(&mut self.entries)
             .into_iter()
-            .filter_map(|((namespace, ..), entry)| Some((entry.subject(&namespace)?, entry.seen)))
+            .filter_map(|((namespace, ..), entry)| {
+                let (kind, text) = entry.object?;
+                Some((revive(kind, &text, &namespace)?, entry.seen))
+            })
     }
 
     fn entry(&mut self, subject: &Subject) -> &mut RosterEntry {
@@ -119,11 +135,8 @@ impl Roster {
     }
 }
 
-impl RosterEntry {
-    fn subject(&self, namespace: &str) -> Option<Subject> {
-        let (kind, text) = self.object.as_ref()?;
-        let object = View::Whole.read(text).ok()?.owned();
-        let template = object.at(kind.template_path()).clone();
-        Some(Subject::of_workload(*kind, object, template, namespace))
-    }
+fn revive(kind: Workload, text: &str, namespace: &str) -> Option<Subject> {
+    let object = View::Whole.read(text).ok()?.owned();
+    let template = object.at(kind.template_path()).clone();
+    Some(Subject::of_workload(kind, object, template, namespace))
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use crate::document::{Json, quoted};
 use crate::kube::field::PodField;
 use crate::kube::kind::Kind;
-use crate::kube::node::ClusterNode;
 use crate::kube::pod::Pod;
 use crate::kube::storage::{ClaimState, VolumeClaim, VolumeReach};
 use crate::objects::Objects;
@@ -63,17 +62,6 @@ impl Storage {
             }
         }
         storage
-    }
-
-    pub fn unmet(&self, node: &ClusterNode) -> Option<String> {
-        let mut elsewhere = self.volumes.iter().filter_map(|(claim, reach)| {
-            Some(format!(
-                "the volume of claim {} needs {}",
-                quoted(claim),
-                reach.unmet(node)?
-            ))
-        });
-        self.stuck.clone().or_else(|| elsewhere.next())
     }
 
     fn follow(&mut self, name: &str, claim: &VolumeClaim, objects: &Objects) {

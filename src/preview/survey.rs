@@ -9,6 +9,7 @@ use std::rc::Rc;
 use super::fleet::Fleet;
 use super::forecast::{self, Forecast};
 use super::judge::{Baseline, Judge, Judgement, Pods};
+use super::latest::Latest;
 use super::pool_load::PoolLoads;
 use super::roster::{Roster, Seen};
 use super::subject::Subject;
@@ -41,6 +42,8 @@ pub struct Survey<'p> {
     sets: PolicySets<'p>,
     needs: Needs,
     roster: Roster,
+    /// By the pod as it was written.
+    latest: Latest<Json<'static>, Trials>,
     /// What is read of a pod.
     pub pod_view: View,
     pub judge: Judge<'p>,
@@ -49,6 +52,12 @@ pub struct Survey<'p> {
     pub left_out: usize,
     /// Those with neither a template nor a receipt.
     pub guessed: usize,
+}
+
+/// One pod under the policy, and under the one to compare with.
+struct Trials {
+    new: Trial,
+    old: Option<Trial>,
 }
 
 impl<'p> Survey<'p> {
@@ -67,6 +76,7 @@ impl<'p> Survey<'p> {
             sets,
             needs: Needs::of(all.into_iter().flatten()),
             roster: Roster::new(&pod_view),
+            latest: Latest::default(),
             pod_view,
             judge: Judge {
                 rules: sets.policies.rules(),
@@ -164,16 +174,12 @@ impl<'p> Survey<'p> {
         };
         let (written, guessed) = as_written(
             stored,
-            workload.as_ref(),
+            workload.as_deref(),
             self.sets.against.or(self.sets.in_force).map(trier),
         )?;
-        let subject = workload.as_ref().unwrap_or(stored);
-        let old = self
-            .sets
-            .against
-            .map(|against| trier(against).pod(subject, written.clone()))
-            .transpose()?;
-        let new = trier(self.sets.policies).pod(subject, written)?;
+        let subject = workload.as_deref().unwrap_or(stored);
+        let trials = self.try_written(world, subject, written)?;
+        let Trials { new, old } = &*trials;
         // A pod keeps its pool. Whether the pools' counts are right is for its workload to show.
         let mut pool = None;
         if let Some(offer) = new.pending_split() {
@@ -186,7 +192,7 @@ impl<'p> Survey<'p> {
         let pods = Pods {
             subject,
             count: 1,
-            new: &new,
+            new,
             pool,
             daemon_node: Member::of(&stored.pod).node,
             stored: Some(stored),
@@ -206,6 +212,30 @@ impl<'p> Survey<'p> {
         }
         self.record(world, stored, judgement);
         Ok(())
+    }
+
+    fn try_written(
+        &mut self,
+        world: &World,
+        subject: &Subject,
+        written: Json<'static>,
+    ) -> Result<Rc<Trials>, PreviewError> {
+        if let Some(trials) = self.latest.recall(|last| *last == written) {
+            return Ok(trials);
+        }
+        let try_under = |policies| {
+            Trier {
+                world,
+                policies,
+                explain: false,
+            }
+            .pod(subject, written.clone())
+        };
+        let trials = Trials {
+            old: self.sets.against.map(try_under).transpose()?,
+            new: try_under(self.sets.policies)?,
+        };
+        Ok(self.latest.keep(written, trials))
     }
 
     /// The pods that a workload would make besides those that were seen.
