@@ -19,6 +19,7 @@ use crate::kube::syntax;
 use crate::system::random::jittered;
 use crate::system::sync::{Swap, lock};
 use crate::system::{clock, threads};
+use crate::telemetry::faults::Shed;
 use crate::telemetry::metrics;
 
 /// The API server pays for every list, so by default a long one is fetched less often.
@@ -220,7 +221,7 @@ impl Namespaces {
     fn read(&self, name: &str, ration: &Mutex<Ration>, deadline: Instant) -> Fact {
         let what = address::describe("namespace", name);
         if !lock(ration).take() {
-            metrics::SHED.add(&["lookups"], 1.0);
+            Shed::Lookups.count();
             let cause =
                 format!("{what} is not cached, and too many direct reads have been in vain");
             return Fact::Unavailable(Outage {

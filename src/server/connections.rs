@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::system::sync::{Monitor, lock};
-use crate::telemetry::metrics;
+use crate::telemetry::faults::Shed;
 
 /// A connection this young is about to bring its first request, so a shutdown waits for it.
 const NEWBORN: Duration = Duration::from_secs(1);
@@ -106,7 +106,7 @@ impl Connections {
         }
         self.is_full.store(false, Ordering::Relaxed);
         if self.count() >= self.cap {
-            metrics::SHED.add(&["connections"], 1.0);
+            Shed::Connections.count();
             return None;
         }
         let state = State {
@@ -138,7 +138,7 @@ impl Connections {
         };
         victim.set(Activity::Closed);
         _ = victim.stream.shutdown(Shutdown::Both);
-        metrics::SHED.add(&["evicted"], 1.0);
+        Shed::Evicted.count();
         let is_gone = |open: &mut Vec<_>| {
             (!open.iter().any(|other| Arc::ptr_eq(other, &victim))).then_some(())
         };

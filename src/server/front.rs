@@ -13,6 +13,7 @@ use super::routes;
 use super::socket::{ReadAhead, TICK, Timed, read_more};
 use super::state::Server;
 use crate::system::os;
+use crate::telemetry::faults::Shed;
 use crate::telemetry::metrics;
 
 const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
@@ -207,7 +208,7 @@ impl Session<'_> {
 }
 
 fn out_of_room() -> Response {
-    metrics::SHED.add(&["memory"], 1.0);
+    Shed::Memory.count();
     Response::overloaded("too many large reviews at once")
 }
 

@@ -21,6 +21,7 @@ use crate::engine::Endpoint;
 use crate::system::random::random;
 use crate::system::sync::Monitor;
 use crate::system::{clock, os, threads};
+use crate::telemetry::faults::Shed;
 use crate::telemetry::metrics;
 use crate::telemetry::trace::Context;
 
@@ -196,7 +197,7 @@ impl Lane {
             home.0.hand_over(|free| free.push(lane.stream));
             return response;
         }
-        metrics::SHED.add(&["deadline"], 1.0);
+        Shed::Deadline.count();
         lane.deadline = Instant::now() + LOST_AFTER;
         let reclaim = move || match receive(&mut lane, &mut received) {
             Ok(_) => home.0.hand_over(|free| free.push(lane.stream)),

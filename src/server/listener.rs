@@ -11,7 +11,7 @@ use super::connections::Connection;
 use super::front;
 use super::state::Server;
 use crate::system::os::{self, Stop};
-use crate::telemetry::metrics;
+use crate::telemetry::faults::Shed;
 
 /// How often the accepting thread looks for a signal.
 const SIGNAL_CHECK: Duration = Duration::from_millis(100);
@@ -99,7 +99,7 @@ fn spawn(server: &Arc<Server>, connection: Arc<Connection>) {
         .spawn(serve)
         .is_err()
     {
-        metrics::SHED.add(&["threads"], 1.0);
+        Shed::Threads.count();
         server.connections.make_room();
     }
 }

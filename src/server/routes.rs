@@ -10,6 +10,7 @@ use super::worker::MUST_WAIT;
 use crate::admit::Patience;
 use crate::engine::Endpoint;
 use crate::system::{os, threads};
+use crate::telemetry::faults::Shed;
 use crate::telemetry::metrics;
 
 /// Shares of `?timeout=`. The API server rounds it up, and needs time to read the reply.
@@ -128,7 +129,6 @@ pub fn review(
         };
         Some(lane.exchange(job, body, after(WAIT_FOR_A_WORKER)))
     };
-    let shed = |reason| metrics::SHED.add(&[reason], 1.0);
     let quickly = || {
         attempt(
             &server.quick_lanes,
@@ -169,7 +169,7 @@ pub fn review(
             MAX_WAITING,
         )
         .or_else(|| {
-            shed("waiting");
+            Shed::Waiting.count();
             attempt(
                 &server.quick_lanes,
                 Patience::Never,
@@ -184,7 +184,7 @@ pub fn review(
     }
     metrics::LATENCY.observe(&[endpoint.name()], started.elapsed());
     response.unwrap_or_else(|| {
-        shed("workers");
+        Shed::Workers.count();
         Response::overloaded("every worker is busy")
     })
 }

@@ -13,7 +13,7 @@ use super::{listener, worker};
 use crate::pki::Tls;
 use crate::system::os;
 use crate::system::sync::Monitor;
-use crate::telemetry::metrics;
+use crate::telemetry::{faults, metrics};
 
 /// Workers that may wait for the API server. The others never do, and so stay free for pods that need no call.
 const PATIENT_WORKERS: usize = 16;
@@ -65,6 +65,7 @@ pub fn run(
         webhook,
         tls,
     };
+    faults::start_at_zero();
     metrics::BUILD.set(&[env!("CARGO_PKG_VERSION")], 1.0);
     listener::run(listener, &Arc::new(server), settings.shutdown_delay)
 }

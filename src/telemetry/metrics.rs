@@ -59,8 +59,7 @@ metrics! {
     SPLIT_RELEASES: Counter "split_releases_total" ["outcome"] "Patches that lift the split's gate.";
     SPLIT_CONFLICTS: Counter "split_conflicts_total" [] "Patches for a pod that had changed since it was listed.";
     REGISTRATION_GAPS: Gauge "registration_gaps" [] "Ways in which the registrations fall short of what the policy needs.";
-
-DROPPED: Counter "dropped_total" ["queue"] "Log lines, events and spans that were not delivered.";
+    DROPPED: Counter "dropped_total" ["queue"] "Log lines, events and spans that were not delivered.";
 }
 
 /// One name, with a series for each set of label values.

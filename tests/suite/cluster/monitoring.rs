@@ -60,6 +60,18 @@ fn every_panel_has_data_and_alerts_fire_on_faults() {
     until("no alert fires", || {
         query("ALERTS{alertname!='PodberthRegistrationGap'}").is_empty()
     });
+    // Or the first fault would be no increase.
+    for (series, count) in [
+        ("podberth_shed_total", 8),
+        ("podberth_reviews_total{outcome=~'unavailable|panicked'}", 4),
+        ("podberth_split_conflicts_total", 1),
+    ] {
+        assert_eq!(
+            query(&format!("{series} == 0")).len(),
+            2 * count,
+            "{series}"
+        );
+    }
 
     split.deploy("web", 3);
     split.settled("web", 3);
