@@ -99,14 +99,13 @@ fn ten_million_reviews_among_faults() {
         _ => {
             let mut wire = client.connect().unwrap();
             while let uid @ ..TOTAL = done.fetch_add(1, SeqCst) {
-                let response = wire
-                    .call(
-                        "POST",
-                        "/mutate?timeout=5s",
-                        &body.replace("\"u\"", &format!("\"{uid}\"")),
-                    )
-                    .unwrap()
-                    .response();
+                let body = body.replace("\"u\"", &format!("\"{uid}\""));
+                let reply = wire.call("POST", "/mutate?timeout=5s", &body).unwrap();
+                // While a newcomer waits for room, a reply asks its client to leave.
+                if reply.header("Connection") == Some("close") {
+                    wire = client.connect().unwrap();
+                }
+                let response = reply.response();
                 assert_eq!(
                     (
                         text(&response["uid"]),
