@@ -19,7 +19,7 @@ use crate::preview::subject::Subject;
 use crate::preview::trial::Trier;
 use crate::preview::unjudged::Unjudged;
 use crate::preview::world::World;
-use crate::preview::{forecast, survey};
+use crate::preview::{forecast, stored};
 use crate::split;
 
 pub const COMMAND: Command = Command {
@@ -116,7 +116,7 @@ fn explain_stored(
         policies,
         explain: true,
     };
-    let (written, guessed) = survey::as_written(stored, workload, Some(trier))?;
+    let (written, guessed) = stored::as_written(stored, workload, Some(trier))?;
     let trial = trier.pod(workload.unwrap_or(stored), written)?;
     let scene = Scene {
         subject: workload.unwrap_or(stored),

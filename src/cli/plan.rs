@@ -13,9 +13,11 @@ use super::{plan_text, sources};
 use crate::config::origins::Origin;
 use crate::document::{Invalid, did_you_mean, quoted};
 use crate::policy::{PolicySet, load};
-use crate::preview::survey::{PolicySets, Survey};
+use crate::preview::stored::PolicySets;
+use crate::preview::survey::Survey;
 use crate::preview::tally::Fate;
 use crate::preview::world::World;
+use crate::system::os;
 
 pub const COMMAND: Command = Command {
     name: "plan",
@@ -156,6 +158,7 @@ impl PlanOptions {
 
 fn run(args: &Args) -> Result<Status, CommandError> {
     let options = PlanOptions::parse(args)?;
+    os::tune_allocator();
     let policies = options.world.policies()?;
     let mut against = None;
     if !options.against.is_empty() {

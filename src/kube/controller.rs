@@ -22,7 +22,7 @@ const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
 const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 
 /// What tells one pod of a workload from another.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Member<'m> {
     /// Of a StatefulSet's pod, or an Indexed Job's.
     pub ordinal: Option<usize>,

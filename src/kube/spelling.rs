@@ -24,7 +24,11 @@ pub fn canonical(json: &Json) -> String {
             fields.sort();
             format!("{{{}}}", fields.join(","))
         }
-        Json::Null | Json::Bool(_) | Json::Number(_) | Json::String(_) => json.to_string(),
+        Json::Null | Json::Bool(_) | Json::Number(_) | Json::String(_) => {
+            let mut text = String::new();
+            json.write(&mut text);
+            text
+        }
     }
 }
 

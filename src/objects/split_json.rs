@@ -115,7 +115,7 @@ impl Splitter {
             // Most of kubectl's output is indentation, and most of the rest is the insides of strings.
             while !self.escaped
                 && self.depth != list_depth
-                && let Some(after) = rest.strip_prefix(b"    ")
+                && let [b' ', b' ', b' ', b' ', after @ ..] = rest
             {
                 rest = after;
             }

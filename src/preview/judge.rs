@@ -33,7 +33,7 @@ pub struct Judge<'p> {
     pub without_policy: Outlooks,
 }
 
-/// Where the last pod could run, by that pod and its workload's claim templates.
+/// Where the last pod could run, by its namespace and spec, and its workload's claim templates.
 #[derive(Default)]
 pub struct Outlooks(Latest<(Json<'static>, Vec<Json<'static>>), Outlook>);
 
@@ -231,11 +231,20 @@ impl Judge<'_> {
 impl Outlooks {
     fn of(&mut self, fleet: &Fleet, world: &World, subject: &Subject, pod: &Json) -> Rc<Outlook> {
         let templates = subject.claim_templates();
-        if let Some(outlook) = self.0.recall(|last| last.0 == *pod && last.1 == templates) {
+        let paths: [&[&str]; 2] = [&["metadata", "namespace"], &["spec"]];
+        let known = self.0.recall(|(last, last_templates)| {
+            last_templates == templates && paths.iter().all(|path| last.at(path) == pod.at(path))
+        });
+        if let Some(outlook) = known {
             return outlook;
         }
-        let outlook = fleet.outlook(&world.constraints(subject, pod));
-        self.0.keep((pod.owned(), templates.to_vec()), outlook)
+        // The answer is made from what is compared, and so can depend on nothing else.
+        let mut compared = Json::Null;
+        for path in paths {
+            compared.set_at(path, pod.at(path).owned());
+        }
+        let outlook = fleet.outlook(&world.constraints(subject, &compared));
+        self.0.keep((compared, templates.to_vec()), outlook)
     }
 }
 

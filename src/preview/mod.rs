@@ -19,6 +19,7 @@ mod origin;
 pub mod pool_load;
 mod roster;
 mod storage;
+pub mod stored;
 pub mod tally;
 pub mod unjudged;
 

@@ -188,11 +188,15 @@ impl PoolLoads {
             if let Some((share, resource)) = asked.share_of(room)
                 && share > 1.000_001
             {
-                warnings.push(format!(
-                    "the pods that can only use {} ask for {:.0}% of the {resource} there",
-                    names.join(" or "),
-                    (100.0 * share).ceil()
-                ));
+                let percent = (100.0 * share).ceil();
+                warnings.push(if names.len() > 1 && names.len() == self.pools.len() {
+                    format!("the pods ask for {percent:.0}% of the {resource} of all pools together")
+                } else {
+                    format!(
+                        "the pods that can only use {} ask for {percent:.0}% of the {resource} there",
+                        names.join(" or ")
+                    )
+                });
             }
         }
         warnings

@@ -14,6 +14,7 @@ use crate::kube::owner::OwnerReference;
 /// By namespace, kind and name.
 pub struct Roster {
     view: View,
+    pod_view: View,
     entries: BTreeMap<(String, String, String), RosterEntry>,
     /// The workload that was last made from its text.
     latest: Latest<Rc<str>, Subject>,
@@ -55,11 +56,9 @@ impl Roster {
     pub fn new(pod: &View) -> Self {
         let mut view = OBJECT.clone();
         view.widen(controller::view());
-        for kind in [Workload::Deployment, Workload::CronJob] {
-            view.widen(pod.clone().under(kind.template_path()));
-        }
         Self {
             view,
+            pod_view: pod.clone(),
             entries: BTreeMap::new(),
             latest: Latest::default(),
         }
@@ -80,13 +79,7 @@ impl Roster {
             return;
         }
         let mut kept = self.view.keep(object);
-        kept.set_at(
-            kind.template_path(),
-            self.view
-                .keep(&workload.written.clone().under(kind.template_path()))
-                .at(kind.template_path())
-                .clone(),
-        );
+        kept.set_at(kind.template_path(), self.pod_view.keep(&workload.written));
         if let Some(annotations) = kept.at_mut(&["metadata", "annotations"]) {
             annotations.take(LAST_APPLIED);
         }

@@ -1,7 +1,6 @@
 //! What a policy would do across many pods: which pod stands for each, and what it is compared with.
 //!
-//! A stored pod is judged as what would replace it. That is made from its workload's template, or else
-//! it is the pod less its receipt, or else a guess. A stored workload is then judged for the pods that
+//! A stored pod is judged as what would replace it. A stored workload is then judged for the pods that
 //! it lacks.
 
 use std::rc::Rc;
@@ -12,38 +11,29 @@ use super::judge::{Baseline, Judge, Judgement, Pods};
 use super::latest::Latest;
 use super::pool_load::PoolLoads;
 use super::roster::{Roster, Seen};
+use super::stored::{PolicySets, Sibling, Trials};
 use super::subject::Subject;
 use super::tally::{Count, Fate, Story, Tally};
 use super::trial::{Trial, Trier};
 use super::unjudged::Unjudged;
 use super::world::World;
-use super::{PreviewError, ceiling, fit, origin};
-use crate::document::{Json, View};
+use super::{PreviewError, ceiling, fit};
+use crate::document::View;
+use crate::engine::Endpoint;
 use crate::engine::needs::Needs;
-use crate::engine::{self, Endpoint};
 use crate::kube::controller::Member;
 use crate::kube::kind::Workload;
 use crate::kube::owner::OwnerReference;
 use crate::kube::receipt;
-use crate::policy::{PolicySet, Rule};
+use crate::policy::Rule;
 use crate::split;
-
-/// The policies that a survey is of.
-#[derive(Clone, Copy)]
-pub struct PolicySets<'p> {
-    pub policies: &'p PolicySet,
-    pub against: Option<&'p PolicySet>,
-    /// Those that the cluster runs, if that is known.
-    pub in_force: Option<&'p PolicySet>,
-}
 
 /// The work so far.
 pub struct Survey<'p> {
     sets: PolicySets<'p>,
     needs: Needs,
     roster: Roster,
-    /// By the pod as it was written.
-    latest: Latest<Json<'static>, Trials>,
+    latest: Latest<Sibling, Trials>,
     /// What is read of a pod.
     pub pod_view: View,
     pub judge: Judge<'p>,
@@ -52,12 +42,6 @@ pub struct Survey<'p> {
     pub left_out: usize,
     /// Those with neither a template nor a receipt.
     pub guessed: usize,
-}
-
-/// One pod under the policy, and under the one to compare with.
-struct Trials {
-    new: Trial,
-    old: Option<Trial>,
 }
 
 impl<'p> Survey<'p> {
@@ -164,22 +148,9 @@ impl<'p> Survey<'p> {
         } else {
             (None, 0)
         };
-        if let Some(workload) = &workload {
-            world.prepare(workload, &self.needs);
-        }
-        let trier = |policies| Trier {
-            world,
-            policies,
-            explain: false,
-        };
-        let (written, guessed) = as_written(
-            stored,
-            workload.as_deref(),
-            self.sets.against.or(self.sets.in_force).map(trier),
-        )?;
         let subject = workload.as_deref().unwrap_or(stored);
-        let trials = self.try_written(world, subject, written)?;
-        let Trials { new, old } = &*trials;
+        let trials = self.try_stored(world, stored, workload.as_ref())?;
+        let Trials { new, old, guessed } = &*trials;
         // A pod keeps its pool. Whether the pools' counts are right is for its workload to show.
         let mut pool = None;
         if let Some(offer) = new.pending_split() {
@@ -199,8 +170,8 @@ impl<'p> Survey<'p> {
             baseline,
         };
         let mut judgement = self.judge.judge(world, pods);
-        judgement.story.guessed = guessed;
-        self.guessed += usize::from(guessed);
+        judgement.story.guessed = *guessed;
+        self.guessed += usize::from(*guessed);
         if self.judge.exact && workload.is_none() {
             judgement.unjudged.push(
                 "what another webhook gave it, as no template shows what its owner wrote"
@@ -214,28 +185,22 @@ impl<'p> Survey<'p> {
         Ok(())
     }
 
-    fn try_written(
+    fn try_stored(
         &mut self,
-        world: &World,
-        subject: &Subject,
-        written: Json<'static>,
+        world: &mut World,
+        stored: &Subject,
+        workload: Option<&Rc<Subject>>,
     ) -> Result<Rc<Trials>, PreviewError> {
-        if let Some(trials) = self.latest.recall(|last| *last == written) {
+        let Some(workload) = workload else {
+            return Trials::of(world, &self.sets, stored, None).map(Rc::new);
+        };
+        let member = Member::of(&stored.pod);
+        if let Some(trials) = self.latest.recall(|last| last.is(workload, member)) {
             return Ok(trials);
         }
-        let try_under = |policies| {
-            Trier {
-                world,
-                policies,
-                explain: false,
-            }
-            .pod(subject, written.clone())
-        };
-        let trials = Trials {
-            old: self.sets.against.map(try_under).transpose()?,
-            new: try_under(self.sets.policies)?,
-        };
-        Ok(self.latest.keep(written, trials))
+        world.prepare(workload, &self.needs);
+        let trials = Trials::of(world, &self.sets, stored, Some(workload))?;
+        Ok(self.latest.keep(Sibling::of(workload, member), trials))
     }
 
     /// The pods that a workload would make besides those that were seen.
@@ -366,30 +331,6 @@ impl<'p> Survey<'p> {
             self.tally.add(subject, story, count);
         }
     }
-}
-
-/// What a stored pod's owner wrote, and whether that is a guess. `placed_by` tries the policy that
-/// most likely placed it.
-pub fn as_written(
-    stored: &Subject,
-    workload: Option<&Subject>,
-    placed_by: Option<Trier>,
-) -> Result<(Json<'static>, bool), PreviewError> {
-    if let Some(workload) = workload {
-        return Ok((workload.pod_for(Member::of(&stored.pod)), false));
-    }
-    if let Some(written) = origin::less_its_receipt(&stored.pod) {
-        return Ok((written, false));
-    }
-    let Some(trier) = placed_by else {
-        return Ok((stored.pod.clone(), true));
-    };
-    let place = |pod| {
-        trier
-            .pod(stored, pod)
-            .map(|trial| trial.released(split::pool_of(&stored.pod)).into_owned())
-    };
-    Ok((engine::unplace(&stored.pod, trier.policies, place)?, true))
 }
 
 /// Takes out of a judgement the pods that come after the limit.

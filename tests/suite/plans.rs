@@ -211,6 +211,18 @@ fn reports_show_the_load_and_keep_text_as_text() {
         &report,
         "warning: the pods that can only use pool=main ask for 150% of the CPU there",
     );
+    let small = NODE.replace("cpu: 4", "cpu: 2");
+    let other = small.replace("name: n", "name: o").replace("main", "other");
+    assert_has(
+        with_rule(
+            &["plan"],
+            "when: {pod: {labels: a}}, then: {nodeSelector: {pool: main}}",
+            &format!("{small}\n---\n{other}"),
+            &hungry,
+        )
+        .stdout,
+        "warning: the pods ask for 150% of the CPU of all pools together",
+    );
     assert_has(
         with_rule(
             &["plan", "-omarkdown"],
