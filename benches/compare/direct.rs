@@ -171,7 +171,8 @@ pub fn receipts() {
         )
         .ready()
     });
-    let [with, without] = interleaved(ROUNDS, |which| {
+    // The difference is smaller than that between two runs, so it takes many.
+    let [with, without] = interleaved(5 * ROUNDS, |which| {
         load(
             &scratch,
             &webhooks[which].process,
