@@ -72,10 +72,7 @@ pub fn write_string(out: &mut String, text: &str) {
     out.push('"');
     let mut rest = text;
     // Plain runs are copied whole. A receipt is mostly those, between quotes.
-    while let Some(plain) = rest
-        .bytes()
-        .position(|byte| !(b' '..=b'~').contains(&byte) || byte == b'"' || byte == b'\\')
-    {
+    while let Some(plain) = rest.bytes().position(|byte| !is_plain(byte)) {
         let (run, after) = rest.split_at(plain);
         let mut characters = after.chars();
         out.push_str(run);
@@ -92,6 +89,11 @@ pub fn write_string(out: &mut String, text: &str) {
     }
     out.push_str(rest);
     out.push('"');
+}
+
+/// Printable ASCII, but for the quote and the backslash. Letters, being the most frequent, come first.
+fn is_plain(byte: u8) -> bool {
+    (b']'..=b'~').contains(&byte) || matches!(byte, b' ' | b'!' | b'#'..=b'[')
 }
 
 /// Whether a terminal, a log reader or a YAML parser could take it for more than text.

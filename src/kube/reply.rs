@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::patch::{self, PatchOp};
 use super::review::Review;
-use crate::document::Json;
+use crate::document::{Json, write_string};
 
 /// Past 4,096 characters in one request, the API server cuts each warning to 256 and drops the excess.
 const MAX_WARNING_CHARS: usize = 256;
@@ -33,43 +33,34 @@ pub fn encode(
     warnings: &[String],
     annotations: Json,
 ) -> String {
-    let mut response = Vec::with_capacity(6);
-    response.extend([
-        ("uid", review.uid().into()),
-        ("allowed", matches!(verdict, Verdict::Allow(_)).into()),
-    ]);
+    let mut out = String::with_capacity(2048);
+    out += r#"{"apiVersion":"#;
+    write_string(&mut out, review.version);
+    out += r#","kind":"AdmissionReview","response":{"uid":"#;
+    write_string(&mut out, review.uid());
     match verdict {
-        Verdict::Allow(operations) if operations.is_empty() => {}
+        Verdict::Allow(operations) if operations.is_empty() => out += r#","allowed":true"#,
         Verdict::Allow(operations) => {
-            let patch = STANDARD.encode(patch::encode(operations));
-            response.extend([("patchType", "JSONPatch".into()), ("patch", patch.into())]);
+            // Most of a reply is this, and base64 has nothing to escape.
+            out += r#","allowed":true,"patchType":"JSONPatch","patch":""#;
+            STANDARD.encode_string(patch::encode(operations), &mut out);
+            out.push('"');
         }
         Verdict::Deny(Denial { code, message }) => {
-            let status = [
-                ("code", i64::from(*code).into()),
-                ("message", message.as_str().into()),
-            ];
-            response.push(("status", Json::object(status)));
+            out += &format!(r#","allowed":false,"status":{{"code":{code},"message":"#);
+            write_string(&mut out, message);
+            out.push('}');
         }
     }
     if !warnings.is_empty() {
-        response.push(("warnings", Json::array(within_limits(warnings))));
+        out += r#","warnings":"#;
+        Json::array(within_limits(warnings)).write(&mut out);
     }
     if !annotations.entries().is_empty() {
-        response.push(("auditAnnotations", annotations));
+        out += r#","auditAnnotations":"#;
+        annotations.write(&mut out);
     }
-    let mut out = String::with_capacity(1024);
-    let envelope = [
-        ("apiVersion", review.version.into()),
-        ("kind", "AdmissionReview".into()),
-    ];
-    Json::object(
-        envelope
-            .into_iter()
-            .chain([("response", Json::object(response))]),
-    )
-    .write(&mut out);
-    out
+    out + "}}"
 }
 
 /// A warning travels in an HTTP header, and one with a control character is dropped whole.
