@@ -163,21 +163,16 @@ pub fn against_opa() {
 
 pub fn receipts() {
     let scratch = Scratch::new();
-    let webhooks = [&["--receipts"][..], &[]].map(|flag| {
-        Webhook::spawn(
-            logging("error"),
-            &[&["--preset=statcan", OBJECTS], flag].concat(),
-            None,
-        )
-        .ready()
-    });
-    // The difference is smaller than that between two runs, so it takes many.
+    // Two runs differ by as much as receipts cost, and so do two processes. It takes many of each.
     let [with, without] = interleaved(5 * ROUNDS, |which| {
-        load(
-            &scratch,
-            &webhooks[which].process,
-            &format!("https://{}/mutate", webhooks[which].client.address),
-        )[1]
+        let mut flags = vec!["--preset=statcan", OBJECTS];
+        if which == 0 {
+            flags.push("--receipts");
+        }
+        let webhook = Webhook::spawn(logging("error"), &flags, None).ready();
+        let url = format!("https://{}/mutate", webhook.client.address);
+        let [_, cpu, _] = load(&scratch, &webhook.process, &url);
+        cpu
     });
     verdict(
         "with / without",
