@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::control_plane::{ControlPlane, workload};
 use crate::support::dice::Dice;
-use crate::support::split::Splitter;
+use crate::support::split::{Splitter, confined_account};
 use crate::support::webhook::Webhook;
 use crate::support::*;
 
@@ -276,7 +276,7 @@ fn the_api_server_takes_the_release_of_any_pod_into_any_pool() {
         "--policy",
         &plane.scratch.write("p.yaml", policy(&rules.to_string())),
         "--kubeconfig",
-        &plane.service_account(&["split"]),
+        &confined_account(&plane),
     ];
     let webhook = Webhook::start(&flags);
     until("its loop is well", || {

@@ -20,6 +20,30 @@ pub struct Splitter {
     pub plane: ControlPlane,
 }
 
+/// A kubeconfig with the component's rights, once their limits hold. The API server takes up a new admission policy
+/// only on its next refresh.
+pub fn confined_account(plane: &ControlPlane) -> String {
+    let kubeconfig = plane.service_account(&["split"]);
+    let pods = "/api/v1/namespaces/default/pods";
+    // Gated, so that no scheduler binds it and its deletion is immediate.
+    plane.must(
+        "POST",
+        pods,
+        &pod("probe", "schedulingGates: [{name: probe}]"),
+    );
+    until("the account's admission policy is in force", || {
+        // The group lets kubectl read the pod first. Admission policies bind it all the same.
+        let account = "--as=system:serviceaccount:podberth:podberth --as-group=system:masters";
+        let label = format!("{account} label --dry-run=server pod probe x=y");
+        plane
+            .kubectl(&label, "")
+            .stderr
+            .contains("podberth may patch only")
+    });
+    plane.must("DELETE", &format!("{pods}/probe"), &Value::Null);
+    kubeconfig
+}
+
 impl Splitter {
     /// `more` are further rules.
     pub fn start(more: &str) -> Option<Self> {
@@ -46,7 +70,7 @@ impl Splitter {
                 .write("policy.yaml", policy(&format!("[{RULE}, {more}]"))),
             balancer: Balancer::start(&["127.0.0.1:1"]),
             pki: plane.scratch.certificates("webhook"),
-            kubeconfig: plane.service_account(&["split"]),
+            kubeconfig: confined_account(&plane),
             plane,
         };
         split.replicas = vec![split.replica(), split.replica()];
