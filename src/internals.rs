@@ -239,8 +239,11 @@ pub fn selector(bytes: &[u8]) {
     };
     // With no key there, it holds exactly when every requirement of the text is a negation.
     let requirements = requirements_in(&text);
-    let is_negation =
-        |part: &String| part.contains('!') || part.split_whitespace().nth(1) == Some("notin");
+    let is_negation = |part: &String| {
+        // After an equals sign, the word is a value.
+        let is_not_in = !part.contains('=') && part.split_whitespace().nth(1) == Some("notin");
+        part.contains('!') || is_not_in
+    };
     assert_eq!(selector.0.len(), requirements.len());
     assert_eq!(
         selector.matches(|_| None),

@@ -161,6 +161,12 @@ mod tests {
     }
 
     #[test]
+    fn an_operator_s_name_can_be_a_value() {
+        let selector = Selector::parse("a= notin", Tags::Labels).unwrap();
+        assert_eq!(selector.0, [Requirement::equals("a", "notin")]);
+    }
+
+    #[test]
     fn annotation_values_need_not_be_label_values() {
         let selector = Selector::parse("Example.com/url=http://x/y", Tags::Annotations).unwrap();
         assert!(selector.matches(|_| Some("http://x/y")));
