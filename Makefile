@@ -1,4 +1,4 @@
-.PHONY: run test lint soak bench fuzz static image bundle vendor test-release test-install audit schema chart clean
+.PHONY: run test lint soak bench fuzz static image bundle vendor test-release test-install test-platforms test-oldest audit schema chart clean
 
 # The webhook on loopback with a sample policy, until Ctrl-C. PORT=... picks another port.
 run:
@@ -6,9 +6,10 @@ run:
 	@hack/demo
 
 # The build that reads no YAML, and then unit, vector, property, fault and end-to-end tests.
+# The last mostly wait for a control plane, so one more runs at once than there are cores.
 test:
 	cargo test --locked --no-default-features --lib --test json_only
-	cargo test --locked
+	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$(($$(nproc) + 1))} cargo test --locked
 
 lint:
 	cargo fmt --check
@@ -20,9 +21,15 @@ lint:
 	shellcheck -x .ci/run $$(find hack -type f)
 	hack/dependencies
 
-# Ten million reviews among faults, 5,000 pods through restarts, 2,000 plans and 1,000 steps of splits.
-soak:
+# Ten million reviews among faults, 5,000 pods through restarts, 2,000 plans, and long runs of splits and fallbacks.
+soak: test-oldest
 	cargo test --locked --release --test suite -- --ignored --nocapture --test-threads 1 soak::
+
+# The end-to-end tests on old releases of Kubernetes. Those that need a later one say so, and are skipped.
+test-oldest:
+	PODBERTH_KUBERNETES=1.29.4 cargo test --locked --test suite -- cluster::
+	PODBERTH_KUBERNETES=1.30.3 cargo test --locked --test suite -- cluster::split cluster::fallback cluster::neighbours \
+		cluster::monitoring cluster::upgrades
 
 # Of the static binary, which is the one that users run.
 bench: static
@@ -32,6 +39,7 @@ bench: static
 fuzz:
 	hack/fuzz
 
+# ARCHITECTURES="amd64 arm64" gives both, here and in the image and the bundle.
 static:
 	hack/static
 
@@ -39,7 +47,9 @@ image: static
 	hack/licenses
 	hack/image
 
-bundle: image
+bundle: image vendor
+	hack/krew
+	hack/sources
 	hack/bundle
 
 vendor:
@@ -50,9 +60,13 @@ test-release: bundle
 	cargo test --locked --test suite -- --ignored release::
 	hack/test-node
 
-# Builds from other folders: the same hash, the vendored archive, and cargo install.
-test-install: static vendor
+# Builds from other folders: the same hash, the bundle's source with no network, and cargo install.
+test-install: bundle
 	hack/test-install
+
+# arm64 under emulation, and a check for macOS. Needs gcc-aarch64-linux-gnu and qemu-user.
+test-platforms:
+	hack/test-platforms
 
 audit:
 	hack/audit

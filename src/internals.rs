@@ -3,24 +3,21 @@
 use std::sync::LazyLock;
 use std::time::Instant;
 
-use crate::admit::{Admission, Patience};
+use crate::admit::{Admission, Driver};
 use crate::cluster::Cluster;
 use crate::cluster::keptn::KeptnWrites;
 use crate::document::{self, Json, View};
 use crate::engine::needs::Needs;
-use crate::engine::{Endpoint, Splitting};
-use crate::kube::field::PodField;
-use crate::kube::kind::Kind;
-use crate::kube::meta::RECEIPT;
-use crate::kube::pod::Pod;
-use crate::kube::quantity::Quantity;
-use crate::kube::review::{MAX_REVIEW_BYTES, Review};
-use crate::kube::selector::{Operator, Selector, Tags};
-use crate::kube::setting;
+use crate::engine::{Endpoint, Receipts};
+use crate::kube::admission::review::{MAX_REVIEW_BYTES, Review};
+use crate::kube::meta::kind::Kind;
+use crate::kube::meta::quantity::Quantity;
+use crate::kube::meta::selector::{Operator, Selector, Tags};
+use crate::lint;
 use crate::policy::PolicySet;
 use crate::policy::load::{self, PolicyFile, Source};
-use crate::policy::preset::Preset;
-use crate::preview::lint;
+use crate::policy::presets::preset::Preset;
+use crate::preview::snapshot::Snapshot;
 use crate::server::http::{Head, MAX_HEAD_BYTES};
 
 const SAMPLE_REVIEW: &[u8] = include_bytes!("../benches/data/review.json");
@@ -63,25 +60,25 @@ impl Decider {
 
     /// The reply of `/mutate`.
     pub fn answer(&self, body: &[u8]) -> Option<String> {
-        self.admission(Endpoint::Mutate)
-            .answer(body)
-            .ok()
-            .map(|answer| answer.reply)
+        let driver = Driver {
+            admission: self.admission(Endpoint::Mutate),
+            may_gate: &|_| true,
+            origins: &[],
+            trace: None,
+        };
+        driver.answer(body).ok().map(|answer| answer.reply)
     }
 
     fn admission(&self, endpoint: Endpoint) -> Admission<'_> {
-        let (policies, cluster) = (&self.policies, &self.cluster);
         Admission {
-            policies,
-            cluster,
             endpoint,
-            deadline: Instant::now(),
-            patience: Patience::Wait,
             writes: KeptnWrites::Record,
-            receipts: self.receipts,
-            splitting: Splitting::Gate,
-            origins: &[],
-            trace: None,
+            receipts: if self.receipts {
+                Receipts::On
+            } else {
+                Receipts::Off
+            },
+            ..Admission::new(&self.policies, &self.cluster, Instant::now())
         }
     }
 
@@ -90,10 +87,12 @@ impl Decider {
             return;
         };
         for endpoint in Endpoint::ALL {
-            let reply = self
-                .admission(endpoint)
-                .decide(&review, true)
-                .map(|decision| decision.reply(&review));
+            let reply = Admission {
+                explain: true,
+                ..self.admission(endpoint)
+            }
+            .decide(&review)
+            .map(|decision| decision.reply(&review));
             assert!(
                 reply.is_ok_and(|reply| View::Whole.read(&reply).is_ok()),
                 "no reply, or one that is not JSON"
@@ -156,53 +155,19 @@ pub fn policy(bytes: &[u8]) {
     {
         decider.exercise(SAMPLE_REVIEW);
         drop((
-            lint::warnings(&decider.policies, &decider.cluster.objects),
+            lint::warnings(&decider.policies, &Snapshot::default()),
             Needs::of([&decider.policies]),
         ));
     }
 }
 
-/// Whatever a receipt says, the pod is allowed, and keeps the constraints that the policy has no
-/// value for.
+/// The first eight bytes choose a policy and a pod, and the rest is the pod's receipt.
+#[cfg(feature = "yaml")]
 pub fn receipt(bytes: &[u8]) {
-    const POLICY: &str = r#"{"apiVersion":"podberth/v1","kind":"Policy","rules":[{"name":"r","then":
-        {"nodeSelector":{"pool":"b"},"tolerations":[{"key":"pool","value":"b"}],"env":{"A":"2"}}}]}"#;
-    const SPEC: &str = r#"{"nodeSelector":{"pool":"a","disk":"ssd"},"schedulingGates":[{"name":"g"}],
-        "tolerations":[{"key":"pool","value":"a"},{"key":"disk","value":"ssd"}],"priorityClassName":"low",
-        "containers":[{"name":"c","env":[{"name":"A","value":"1"}]}],"affinity":{"nodeAffinity":
-        {"requiredDuringSchedulingIgnoredDuringExecution":{"nodeSelectorTerms":[{"matchExpressions":
-        [{"key":"zone","operator":"In","values":["z"]}]}]}}}}"#;
-    static DECIDER: LazyLock<Option<Decider>> =
-        LazyLock::new(|| Decider::of(&[Source::Policy(file(POLICY.as_bytes()))]));
-
-    let mut pod = View::Whole.read(SPEC).unwrap_or_default().under(&["spec"]);
-    pod.set_at(
-        &["metadata", "annotations", RECEIPT],
-        String::from_utf8_lossy(bytes).into_owned().into(),
-    );
-    let review = Review::of_new_pod(pod.clone(), Json::Null);
-    let decision = DECIDER
-        .as_ref()
-        .and_then(|it| it.admission(Endpoint::Mutate).decide(&review, false).ok());
-    assert!(
-        decision.as_ref().is_some_and(|it| it.denial().is_none()),
-        "the pod is not allowed"
-    );
-    for operation in decision.iter().flat_map(|it| it.patch()) {
-        operation.apply(&mut pod);
-    }
-    let kept = setting::identities(&setting::all(&pod));
-    for setting in setting::all(&review.object) {
-        let may_yield = setting.to_string().contains("pool=a") || setting.field == PodField::Env;
-        assert!(
-            may_yield || kept.contains(&setting.identity()),
-            "{setting} is gone"
-        );
-    }
-    let is_in_a = pod.at(&["spec", "nodeSelector"]).text("pool") == "a";
-    assert!(
-        !is_in_a || Pod(&pod).tolerations().any(|it| it.value == "a"),
-        "a selector has lost its toleration"
+    let (seed, text) = bytes.split_first_chunk().unwrap_or((&[0; 8], bytes));
+    crate::receipt_rules::check(
+        u64::from_le_bytes(*seed),
+        Some(&String::from_utf8_lossy(text)),
     );
 }
 
@@ -213,7 +178,7 @@ pub fn yaml(bytes: &[u8]) {
         .unwrap_or_default()
     {
         let json = Json::object([("document", node.to_json())]);
-        let written = document::to_yaml(&json);
+        let written = document::write_yaml::to_yaml(&json);
         match document::parse_one(&written) {
             Ok(again) => assert!(again.to_json() == json, "{written}"),
             Err(problem) => assert!(

@@ -19,13 +19,27 @@
 #[doc(hidden)]
 pub mod internals;
 
+/// The property test of receipts, which their fuzzer runs too.
+#[cfg(all(feature = "yaml", any(test, feature = "internals")))]
+#[path = "../tests/properties/receipt_rules.rs"]
+mod receipt_rules;
+
+#[cfg(all(feature = "yaml", any(test, feature = "internals")))]
+#[path = "../tests/suite/support/dice.rs"]
+#[allow(dead_code, clippy::unwrap_used, clippy::indexing_slicing)]
+mod dice;
+
 mod cli;
+
+mod cases;
+
+mod lint;
 
 mod preview;
 
 mod server;
 
-mod releaser;
+mod controller;
 
 mod admit;
 

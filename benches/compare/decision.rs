@@ -7,6 +7,7 @@ use podberth::internals::Decider;
 use serde_json::{Value, json};
 
 use crate::report::*;
+use crate::support::policy;
 use crate::support::read;
 
 thread_local! {
@@ -131,4 +132,20 @@ crate::support::policy(&(0..count).map(|n| rule.replace('#', &n.to_string())).co
         verdict("10,000 / 1,000", many / few.quantile(0.5), Target::None);
         verdict("seconds", many / 1e3, Target::AtMost(1.0));
     }
+}
+
+pub fn as_written_elsewhere() {
+    let body = read("benches/data/review.json");
+    let deciders = ["asWritten: true, ", ""].map(|how| {
+        let guard = format!("{{when: {{namespace: {{names: elsewhere}}, pod: {{{how}tolerationKeys: a}}}}, then: {{warn: no}}}}");
+        Decider::of_policy(&policy(&format!("[{{then: {{tolerations: [{{key: a}}]}}}}, {guard}]"))).unwrap()
+    });
+    let [with, without] = interleaved::<2>(500, |which| {
+        microseconds(|| {
+            (0..100).for_each(|_| drop(deciders[which].answer(body.as_bytes()).unwrap()))
+        }) / 100.0
+    });
+    let ratio = with.show("with asWritten in a rule for another namespace: µs")
+        / without.show("without: µs");
+    verdict("with / without", ratio, Target::AtMost(1.05));
 }

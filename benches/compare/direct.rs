@@ -213,3 +213,28 @@ pub fn many_rules() {
         );
     }
 }
+
+/// `PODBERTH_RELEASE` is the path of an earlier release's binary.
+pub fn against_a_release() {
+    let Some(release) = std::env::var_os("PODBERTH_RELEASE") else {
+        return println!("PODBERTH_RELEASE is not set");
+    };
+    let scratch = Scratch::new();
+    let servers = [command(), Command::new(release)].map(|mut command| {
+        command.env("RUST_LOG", "error,podberth::server=info");
+        Webhook::spawn(command, &["--receipts", "--preset=statcan", OBJECTS], None).ready()
+    });
+    let [ours, theirs] = interleaved::<2>(3 * ROUNDS, |which| {
+        let url = format!("https://{}/mutate", servers[which].client.address);
+        load(&scratch, &servers[which].process, &url)[1]
+    });
+    let ratio =
+        ours.show("this build: CPU µs a request") / theirs.show("the release: CPU µs a request");
+    verdict("this build / the release", ratio, Target::AtMost(1.0));
+    let [ours, theirs] = servers.map(|it| it.process.status("VmHWM") as f64 / 1024.0);
+    verdict(
+        &format!("peak memory, {ours:.1} / {theirs:.1} MiB"),
+        ours / theirs,
+        Target::AtMost(1.0),
+    );
+}

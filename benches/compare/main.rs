@@ -12,7 +12,7 @@ mod split;
 #[expect(dead_code, reason = "the tests use the rest")]
 mod support;
 
-const PARTS: [(&str, fn()); 10] = [
+const PARTS: [(&str, fn()); 16] = [
     ("direct", direct::against_opa),
     ("end-to-end", cluster::added_time),
     ("decision", decision::against_serde_json),
@@ -22,7 +22,13 @@ const PARTS: [(&str, fn()); 10] = [
     ("loading", decision::loading),
     ("receipts", direct::receipts),
     ("split", split::at_the_gate),
+    ("crowd", split::fast_crowd),
+    ("tenants", split::among_tenants),
+    ("as-written", decision::as_written_elsewhere),
+    ("release", direct::against_a_release),
     ("plan", plan::large_cluster),
+    ("pending", plan::pending_when_healthy),
+    ("fallback", split::falling_back),
 ];
 
 fn main() {

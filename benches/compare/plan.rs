@@ -1,122 +1,220 @@
-//! `plan` over the largest cluster that Kubernetes supports.
+//! `plan` over a dump of the largest cluster that Kubernetes supports, beside jq on the same file.
 
 use std::io::{BufWriter, Write};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use crate::report::*;
+use crate::support::control_plane::{ControlPlane, tool};
 use crate::support::*;
 
 const PODS: usize = 150_000;
-const NODES: usize = 5000;
-const VOLUMES: usize = 30_000;
+const PODS_ON_A_NODE: usize = 30;
+const REPLICAS: usize = 5;
+const HOSTNAME: &str = "kubernetes.io/hostname";
+const ZONE: &str = "topology.kubernetes.io/zone";
 
 pub fn large_cluster() {
+    let Some(jq) = tool("jq", "jq") else {
+        return;
+    };
     let scratch = Scratch::new();
-    let mut pod =
-        serde_json::from_str::<Value>(&read("benches/data/review.json")).unwrap()["request"]["object"].take();
-    let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "OWNER-7d9c8b6f5", "controller": true});
-    pod["metadata"] = json!({"name": "NAME", "namespace": "SPACE", "labels": pod["metadata"]["labels"], "ownerReferences": [owner]});
-    (pod["spec"]["nodeName"], pod["status"]) = ("NODE".into(), json!({"phase": "Running"}));
-    let spec = pod["spec"].clone();
-    pod["spec"]["volumes"] =
-        json!([{"name": "data", "persistentVolumeClaim": {"claimName": "CLAIM"}}]);
-    // As kubectl indents it.
-    let template = format!("{pod:#}")
-        .replace("  ", "    ")
-        .replace('\n', "\n        ");
-    let mut file = BufWriter::new(std::fs::File::create(scratch.path("pods.json")).unwrap());
-    for n in 0..PODS {
-        let names = [
-            ("\"NAME", "p", n),
-            ("\"OWNER", "w", n / 5),
-            ("\"SPACE", "ns", n / 150),
-            ("\"NODE", "n", n % NODES),
-            ("\"CLAIM", "c", n / 5),
-        ];
-        let pod = names
-            .iter()
-            .fold(template.clone(), |pod, (mark, prefix, n)| {
-                pod.replace(mark, &format!("\"{prefix}{n}"))
-            });
-        write!(
-            file,
-            "{}{pod}",
-            if n == 0 { "{\"items\": [" } else { ",\n" }
-        )
-        .unwrap();
+    // Under the first policy every pod is replaced and finds room. Under the others none does.
+    let cases = [
+        (
+            "every pod fits",
+            "{tolerations: [{key: spot, operator: Exists}]}",
+            "0 would have no node, 500 unchanged; 150000 running without placement\n",
+        ),
+        (
+            "no pod has room",
+            "{nodeSelector: {capacity: full}}",
+            "150000 would have no room",
+        ),
+        (
+            "no pod has a node",
+            "{nodeSelector: {capacity: none}}",
+            "150000 would have no node",
+        ),
+    ];
+    let [small, large] = [PODS / 10, PODS].map(|pods| write_dump(&scratch, pods));
+    println!(
+        "{PODS} pods in {} MB",
+        std::fs::metadata(&large).unwrap().len() / 1_000_000
+    );
+    let (jq_seconds, _) = measure(&scratch, Command::new(jq).args([".items | length", &large]));
+    println!("  jq takes {jq_seconds:.1} s");
+    for (name, then, summary) in cases {
+        let policy = scratch.write(
+            "policy.yaml",
+            policy(&format!(
+                "[{{name: r, when: {{pod: {{labels: app}}}}, then: {then}}}]"
+            )),
+        );
+        let plan = |dump| {
+            measure(
+                &scratch,
+                command().args(["plan", "--offline", "--policy", &policy, dump]),
+            )
+        };
+        // A short run is the noisier, so it is the median of three.
+        let small_seconds = Samples([(); 3].map(|()| plan(&small).0).to_vec()).quantile(0.5);
+        let (seconds, mebibytes) = plan(&large);
+        println!("{name}: {seconds:.1} s");
+        assert_has(
+            read(&scratch.path("report")).replace("\n    ", " "),
+            summary,
+        );
+        verdict(
+            "time, podberth / jq",
+            seconds / jq_seconds,
+            Target::AtMost(0.5),
+        );
+        verdict("peak MiB", mebibytes, Target::AtMost(250.0));
+        verdict(
+            "time, over that for a tenth of the pods and nodes",
+            seconds / small_seconds,
+            Target::AtMost(12.0),
+        );
+    }
+}
+
+/// A thousand Deployments with all of their 5,000 pods, beside kubectl's table of those pods.
+pub fn pending_when_healthy() {
+    let plane = ControlPlane::start().unwrap();
+    let sample = sample_pod();
+    concurrently(4, |part| {
+        for number in (part..1000).step_by(4) {
+            let name = format!("w{number}");
+            let mut template = template(&sample, &name, number);
+            let spec = json!({"replicas": REPLICAS, "selector": {"matchLabels": {"app": name}}, "template": template});
+            let path = "/apis/apps/v1/namespaces/default/deployments";
+            plane.must(
+                "POST",
+                path,
+                &json!({"metadata": {"name": name}, "spec": spec}),
+            );
+            plane.must(
+                "PATCH",
+                &format!("{path}/{name}/status"),
+                &json!({"status": {"replicas": REPLICAS}}),
+            );
+            template["metadata"]["generateName"] = format!("{name}-").into();
+            template["spec"]["nodeName"] = "n".into();
+            for _ in 0..REPLICAS {
+                plane.must("POST", "/api/v1/namespaces/default/pods", &template);
+            }
+        }
+    });
+    let [ours, theirs] = interleaved(5, |which| {
+        microseconds(|| match which {
+            0 => assert_has(
+                podberth(["pending", "-A", "--kubeconfig", &plane.kubeconfig], "").success(),
+                "Nothing is stuck",
+            ),
+            _ => drop(plane.kubectl("get pods -A", "").success()),
+        }) / 1000.0
+    });
+    let ratio = ours.show("podberth pending -A, ms") / theirs.show("kubectl get pods -A, ms");
+    verdict("time, podberth / kubectl", ratio, Target::AtMost(1.0));
+}
+
+fn sample_pod() -> Value {
+    serde_json::from_str::<Value>(&read("benches/data/review.json")).unwrap()["request"]["object"]
+        .take()
+}
+
+/// Seconds, and the peak of memory in MiB.
+fn measure(scratch: &Scratch, command: &mut Command) -> (f64, f64) {
+    _ = std::fs::remove_file(scratch.path("report"));
+    let started = Instant::now();
+    let process = Process::logging_to(&scratch.path("report"), command);
+    let mut peak = 0;
+    while let Some(kib) = process.try_status("VmHWM") {
+        assert!(started.elapsed() < 5 * PATIENCE);
+        peak = kib;
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    (started.elapsed().as_secs_f64(), peak as f64 / 1024.0)
+}
+
+/// As `kubectl get nodes,deployments,pods -A -o json` prints it. Returns its path.
+fn write_dump(scratch: &Scratch, pods: usize) -> String {
+    let path = scratch.path(&format!("{pods}.json"));
+    let mut file = BufWriter::new(std::fs::File::create(&path).unwrap());
+    let mut separator = "{\"items\": [";
+    let mut write = |object: &Value| {
+        let text = format!("{object:#}")
+            .replace("  ", "    ")
+            .replace('\n', "\n        ");
+        write!(file, "{separator}{text}").unwrap();
+        separator = ",\n";
+    };
+    let nodes = pods / PODS_ON_A_NODE;
+    for number in 0..nodes {
+        write(&node(&format!("n{number}"), number, "main", "110"));
+    }
+    // A tenth as many again, each filled by a pod of its own.
+    for number in 0..nodes / 10 {
+        let name = format!("full{number}");
+        write(&node(&name, number, "full", "1"));
+        let spec = json!({"nodeName": name, "containers": [{"name": "a", "image": "a"}]});
+        write(
+            &json!({"kind": "Pod", "metadata": {"name": name, "namespace": "other", "uid": name}, "spec": spec}),
+        );
+    }
+    let sample = sample_pod();
+    for number in 0..pods / REPLICAS {
+        let (name, namespace) = (format!("w{number}"), format!("ns{}", number / 30));
+        let template = template(&sample, &name, number);
+        let metadata = json!({"name": name, "namespace": namespace, "uid": name});
+        let spec = json!({"replicas": REPLICAS, "selector": {"matchLabels": {"app": name}}, "template": template});
+        write(
+            &json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}),
+        );
+        let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": template["metadata"], "spec": template["spec"], "status": {"phase": "Running"}});
+        pod["metadata"]["labels"]["pod-template-hash"] = "7d9c8b6f5".into();
+        pod["metadata"]["namespace"] = namespace.into();
+        pod["metadata"]["ownerReferences"] = json!([{"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": format!("{name}-7d9c8b6f5"), "controller": true}]);
+        for position in number * REPLICAS..(number + 1) * REPLICAS {
+            pod["metadata"]["name"] = format!("{name}-{position}").into();
+            pod["spec"]["nodeName"] = format!("n{}", position % nodes).into();
+            write(&pod);
+        }
     }
     file.write_all(b"], \"kind\": \"List\"}")
         .and_then(|()| file.flush())
         .unwrap();
-    let megabytes = std::fs::metadata(scratch.path("pods.json")).unwrap().len() / 1_000_000;
-    // A pod with no node is tried on every sort of node, twice.
-    for (gpus, changed, stranded) in [(8, PODS, 0), (0, 0, PODS)] {
-        let (objects, workloads) = cluster(spec.clone(), gpus);
-        scratch.write("nodes.json", objects);
-        scratch.write("workloads.json", workloads);
-        println!("{PODS} pods in {megabytes} MB, {stranded} of them with no node");
-        assert_has(
-            measure(&scratch),
-            &format!(
-                "{PODS} pods: {changed} would change, 0 would be denied, {stranded} would have no node"
-            ),
-        );
-    }
+    path
 }
 
-/// Returns the report.
-fn measure(scratch: &Scratch) -> String {
-    let files = ["nodes.json", "workloads.json", "pods.json"].map(|name| scratch.path(name));
-    let started = Instant::now();
-    let mut process = Process::logging_to(
-        &scratch.path("report"),
-        command()
-            .args(["plan", "--preset=statcan", "--objects"])
-            .args(files),
-    );
-    let mut peak = 0;
-    while let Some(kib) = process.try_status("VmHWM") {
-        assert!(started.elapsed() < PATIENCE);
-        peak = kib;
-        std::thread::sleep(Duration::from_millis(10));
-    }
-    verdict(
-        "seconds",
-        started.elapsed().as_secs_f64(),
-        Target::AtMost(15.0),
-    );
-    verdict("peak MiB", peak as f64 / 1024.0, Target::AtMost(200.0));
-    assert_eq!(process.exit_code(), Some(1));
-    read(&scratch.path("report"))
+fn node(name: &str, number: usize, capacity: &str, slots: &str) -> Value {
+    let labels = json!({HOSTNAME: name, ZONE: format!("z{}", number % 3), "agentpool": format!("{capacity}{}", number % 10), "capacity": capacity});
+    let room =
+        json!({"cpu": "96", "memory": format!("{}Ki", 390_000_000 + number % 7), "pods": slots});
+    json!({"kind": "Node", "metadata": {"name": name, "labels": labels}, "status": {"allocatable": room}})
 }
 
-/// The nodes, volumes and claims; and a Deployment for each five pods.
-fn cluster(mut spec: Value, gpus: usize) -> (String, String) {
-    const ZONE: &str = "topology.kubernetes.io/zone";
-    let (mut objects, mut workloads) = (Vec::new(), Vec::new());
-    for n in 0..NODES {
-        let labels = json!({"kubernetes.io/hostname": format!("n{n}"), ZONE: format!("z{}", n % 3), "agentpool": format!("p{}", n % 20)});
-        let room = json!({"cpu": "64", "memory": format!("{}Ki", 260_000_000 + n % 7), "pods": "110", "nvidia.com/gpu": gpus.to_string()});
-        objects.push(json!({"kind": "Node", "metadata": {"name": format!("n{n}"), "labels": labels}, "status": {"allocatable": room}}).to_string());
+/// One in ten has anti-affinity, and one in ten a hard spread.
+fn template(sample: &Value, name: &str, number: usize) -> Value {
+    let mut template =
+        json!({"metadata": {"labels": sample["metadata"]["labels"]}, "spec": sample["spec"]});
+    template["metadata"]["labels"]["app"] = name.into();
+    template["spec"]["containers"][0]["image"] = format!("example.com/{name}:1").into();
+    template["spec"]["containers"][0]["resources"] = json!({"requests": {"cpu": format!("{}m", 50 * (1 + number % 19)), "memory": format!("{}Mi", 128 * (1 + number % 13))}});
+    let own = json!({"matchLabels": {"app": name}});
+    match number % 10 {
+        0 => {
+            let terms = json!([{"topologyKey": HOSTNAME, "labelSelector": own}]);
+            template["spec"]["affinity"] = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}});
+        }
+        1 => {
+            let spread = json!({"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": own});
+            template["spec"]["topologySpreadConstraints"] = json!([spread]);
+        }
+        _ => {}
     }
-    for n in 0..VOLUMES {
-        let (key, value) = if n % 10 == 0 {
-            ("kubernetes.io/hostname", format!("n{}", n % NODES))
-        } else {
-            (ZONE, format!("z{}", n % 3))
-        };
-        let terms =
-            json!([{"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]}]);
-        let named = |name: String| json!({"name": name, "namespace": format!("ns{}", n / 30), "uid": "u", "annotations": {"pv.kubernetes.io/bind-completed": "yes"}});
-        objects.push(json!({"kind": "PersistentVolume", "metadata": {"name": format!("v{n}")}, "spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": terms}}}}).to_string());
-        objects.push(json!({"kind": "PersistentVolumeClaim", "metadata": named(format!("c{n}")), "spec": {"volumeName": format!("v{n}")}}).to_string());
-        (spec["nodeName"], spec["volumes"]) = (
-            Value::Null,
-            json!([{"name": "data", "persistentVolumeClaim": {"claimName": format!("c{n}")}}]),
-        );
-        workloads.push(json!({"kind": "Deployment", "metadata": named(format!("w{n}")), "spec": {"replicas": 5, "template": {"spec": spec}}}).to_string());
-    }
-    (objects.join("\n"), workloads.join("\n"))
+    template
 }

@@ -5,9 +5,10 @@ createNamespace: false
 # Namespaces whose pods podberth never sees, besides its own.
 excludeNamespaces: [kube-system]
 
-# By file name, in name order. Each is a policy, as a map or as text. With none, nothing is changed.
+# By file name, in name order. With none, nothing is changed. Give each policy as text, with `|` or --set-file.
+# A map works too, but Helm then rewrites what is not quoted: 1.0 becomes 1, 010 becomes 8, and yes becomes true.
 policies: {}
-#  spot.yaml:
+#  spot.yaml: |
 #    apiVersion: podberth/v1
 #    kind: Policy
 #    rules: []
@@ -40,9 +41,28 @@ tolerations:
   - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
 # Empty prefers nodes that are not spot, and one replica to a node.
 affinity: {}
+podLabels: {}
+podAnnotations: {}
+
+# Lets OpenShift choose the user and the group.
+openshift: false
+# For an API server that cannot reach pod addresses. The namespace's Pod Security level must be privileged.
+hostNetwork: false
+
+networkPolicy:
+  enabled: false
+  # Who may reach port 8443, as NetworkPolicy peers. Empty is everyone.
+  from: []
+  # More egress rules than the API server's, such as for DNS and a trace collector.
+  extraEgress: []
+
+prometheus:
+  # For the ServiceMonitor and the PrometheusRule. kube-prometheus-stack selects both by a label `release`.
+  labels: {}
 
 certificates:
   # podberth, cert-manager, or own: a pair in the Secret podberth-tls, with its CA in caBundle.
+  # Changing it in an install takes --force-conflicts. See docs/install.md.
   issuer: podberth
   # In PEM.
   caBundle: ""
@@ -54,6 +74,7 @@ components:
   mutateOnly: false
   owners: false
   split: false
+  splitFallback: false
   workloads: false
   keptn: false
   reader: false

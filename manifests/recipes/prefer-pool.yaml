@@ -1,4 +1,6 @@
-# Prefers reserved capacity, and falls back to any other node when it is full.
+# Leans towards reserved capacity. A preference is only one of the scheduler's scores, and its liking for empty nodes and
+# for spreading replicas often outweighs it, so many pods go elsewhere while there is room. To fill a pool first, see
+# own-hardware-first.yaml.
 apiVersion: podberth/v1
 kind: Policy
 name: prefer-pool

@@ -5,10 +5,11 @@ kind: Kustomization
 resources:
   - ../manifests
 
+# Any other namespace must exist already. podberth neither labels it nor deletes it.
 # namespace: podberth
 
 # See docs/install.md.
-components: []
+components:
 #  - ../manifests/components/fail-closed
 #  - ../manifests/components/owners
 #  - ../manifests/components/split
@@ -24,8 +25,16 @@ configMapGenerator:
     files:
       - policy.yaml
 
+# With components/own-certificate, uncomment this and own-ca.yaml below.
+# secretGenerator:
+#   - {name: podberth-ca, namespace: podberth, files: [ca.crt], options: {disableNameSuffixHash: true}}
+
 patches:
   - path: placement.yaml
 
 replacements:
   - path: follow-namespace.yaml
+#  - path: own-ca.yaml
+
+transformers:
+  - spare-namespace.yaml

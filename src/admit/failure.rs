@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::engine::fact::Outage;
-use crate::kube::review::ReviewError;
+use crate::kube::admission::review::ReviewError;
 
 /// None of these is a denial, so the registration's `failurePolicy` decides.
 #[derive(Debug)]

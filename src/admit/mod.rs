@@ -1,11 +1,15 @@
-//! The one driver: decode, fetch facts, decide, perform effects, encode. Every command goes through it.
+//! The one driver: decode, fetch facts, decide, perform effects, encode. And the one dry run, which
+//! every command and the split's controller go through.
 
+mod admission;
 mod driver;
+mod dry_run;
 mod failure;
 mod own_policy;
-mod release;
 mod report;
 mod workload;
 
-pub use driver::{Admission, Patience};
+pub use admission::{Admission, WaitPolicy};
+pub use driver::{Driver, Gated};
+pub use dry_run::{Admitted, ApiServer, DryRun, Refuser, RuleOutcome};
 pub use failure::Failure;

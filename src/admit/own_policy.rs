@@ -5,10 +5,10 @@ use crate::config::origins::Origin;
 use crate::config::{config_map, origins};
 use crate::document::{Json, View};
 use crate::engine::Decision;
-use crate::kube::meta::{self, OBJECT};
-use crate::kube::reply::{Denial, Verdict};
-use crate::kube::review::Review;
-use crate::kube::selector::Tags;
+use crate::kube::admission::reply::{Denial, Verdict};
+use crate::kube::admission::review::Review;
+use crate::kube::meta::metadata::{self, OBJECT};
+use crate::kube::meta::selector::Tags;
 use crate::policy::{POLICY_CONFIG_MAP, load};
 
 /// The release whose manifests the ConfigMap came with.
@@ -45,7 +45,7 @@ pub fn judge(body: &[u8], origins: &[Origin]) -> Decision<'static> {
         verdict: Verdict::Allow(Vec::new()),
         warnings: Vec::new(),
         effects: Vec::new(),
-        offer: None,
+        split: None,
         trace: Vec::new(),
     };
     if object.text_length() > MAX_BYTES {
@@ -75,6 +75,6 @@ fn is_from_a_later_release(object: &Json) -> bool {
             .map_while(|part| part.parse().ok())
             .collect::<Vec<u64>>()
     };
-    meta::tag(object, Tags::Annotations, VERSION_ANNOTATION)
+    metadata::tag(object, Tags::Annotations, VERSION_ANNOTATION)
         .is_some_and(|version| numbers(version) > numbers(env!("CARGO_PKG_VERSION")))
 }

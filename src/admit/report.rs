@@ -2,13 +2,13 @@
 
 use crate::engine::fact::Outage;
 use crate::engine::{Decision, Endpoint, Outcome};
-use crate::kube::review::Review;
+use crate::kube::admission::review::Review;
 use crate::telemetry::metrics;
 use crate::telemetry::trace::{Span, SpanKind};
 
 /// How a review ended.
 #[derive(Clone, Copy)]
-enum Ending<'e> {
+enum ReviewResult<'e> {
     Allowed,
     Patched,
     Denied(&'e str),
@@ -22,9 +22,11 @@ pub fn report(
     decided: Result<&Decision, &Outage>,
     span: Span,
 ) {
-    let (endpoint, decision) = (endpoint.name(), decided.ok());
-    let ending = Ending::of(decided);
-    let (outcome, cause) = (ending.name(), ending.cause());
+    let endpoint = endpoint.name();
+    let decision = decided.ok();
+    let result = ReviewResult::of(decided);
+    let outcome = result.name();
+    let cause = result.cause();
     metrics::REVIEWS.add(&[endpoint, outcome], 1.0);
     let mut was_audited = false;
     for step in decision.iter().flat_map(|decision| &decision.trace) {
@@ -34,10 +36,10 @@ pub fn report(
         was_audited |= step.outcome == Outcome::Audited;
     }
 
-    let level = match ending {
-        Ending::Unavailable(_) => log::Level::Warn,
-        Ending::Allowed if !was_audited => log::Level::Debug,
-        Ending::Allowed | Ending::Patched | Ending::Denied(_) => log::Level::Info,
+    let level = match result {
+        ReviewResult::Unavailable(_) => log::Level::Warn,
+        ReviewResult::Allowed if !was_audited => log::Level::Debug,
+        ReviewResult::Allowed | ReviewResult::Patched | ReviewResult::Denied(_) => log::Level::Info,
     };
     let rules = |outcomes| {
         decision
@@ -77,7 +79,7 @@ pub fn report(
     }
 }
 
-impl<'e> Ending<'e> {
+impl<'e> ReviewResult<'e> {
     fn of(decided: Result<&'e Decision, &'e Outage>) -> Self {
         match decided {
             Err(outage) => Self::Unavailable(&outage.cause),

@@ -1,45 +1,37 @@
 //! Tells whoever applies a workload what will become of its pods. A refusal of a pod would show only
 //! in its controller's status.
 
+use super::admission::Admission;
+use super::dry_run::{ApiServer, DryRun};
 use super::failure::Failure;
-use crate::document::Json;
-use crate::engine::{Decision, Endpoint};
-use crate::kube::controller::{self, Made, Member, User};
-use crate::kube::field::{POD, PodField};
-use crate::kube::kind::{Kind, Workload};
-use crate::kube::review::Review;
-use crate::kube::{defaults, setting};
+use crate::document::{Invalid, Json};
+use crate::engine::Endpoint;
+use crate::kube::admission::review::Review;
+use crate::kube::admission::user::User;
+use crate::kube::controller::{self, CreatedPod, PodIdentity};
+use crate::kube::meta::kind::{Kind, WorkloadKind};
+use crate::kube::pod::field::{POD, PodField};
+use crate::kube::pod::{defaults, setting};
 use crate::objects::Objects;
 use crate::policy::PolicySet;
 
-/// What one endpoint would make of a pod.
-pub struct Rehearsal {
-    pod: Json<'static>,
-    denial: Option<String>,
-    warnings: Vec<String>,
-}
+/// The API server as the webhook knows it, which reads no classes.
+struct DefaultsOnly<'p>(&'p PolicySet);
 
-impl Rehearsal {
-    pub fn of(decision: Decision, review: &Review) -> Self {
-        let mut pod = review.object.clone();
-        for operation in decision.patch() {
-            operation.apply(&mut pod);
-        }
-        Self {
-            pod: pod.owned(),
-            denial: decision.denial().map(|denial| denial.message.clone()),
-            warnings: decision.warnings,
-        }
+impl ApiServer for DefaultsOnly<'_> {
+    fn mutate(&self, pod: &mut Json<'static>) -> Result<(), Invalid> {
+        defaults::apply(pod, self.0.default_toleration_seconds);
+        Ok(())
+    }
+
+    fn calls(&self, _: Endpoint, _: &Json) -> bool {
+        true
     }
 }
 
 /// None for any other request, or for an update that leaves the template alone. The workload itself is
 /// never refused for its pods.
-pub fn warnings(
-    review: &Review,
-    policies: &PolicySet,
-    rehearse: impl Fn(&Review, Endpoint, &Objects) -> Result<Rehearsal, Failure>,
-) -> Result<Vec<String>, Failure> {
+pub fn warnings(review: &Review, admission: Admission) -> Result<Vec<String>, Failure> {
     let Some(Kind::Workload(kind)) = review.resource.kind else {
         return Ok(Vec::new());
     };
@@ -48,41 +40,36 @@ pub fn warnings(
     if !is_new || review.resource.is_subresource || POD.check(template).is_err() {
         return Ok(Vec::new());
     }
-    let Made { mut pod, between } = controller::make_pod(
+    let CreatedPod { pod, between } = controller::make_pod(
         kind,
         &review.object,
         template,
         review.namespace(),
-        Member::first(kind, &review.object),
+        PodIdentity::first(kind, &review.object),
     );
-    defaults::apply(&mut pod, policies.default_toleration_seconds);
     let mut owners = Objects::default();
     for (kind, object) in between.into_iter().chain([(kind, review.object.owned())]) {
         owners.add(Kind::Workload(kind), object);
     }
 
-    let (user, made) = (
-        User::controller_of(kind.child().unwrap_or(kind)),
-        pod.clone(),
-    );
-    let mut warnings = Vec::new();
-    for endpoint in Endpoint::ALL {
-        let rehearsal = match rehearse(&Review::of_new_pod(pod, user.to_json()), endpoint, &owners)
-        {
-            Ok(rehearsal) => rehearsal,
-            Err(failure @ Failure::MustWait(_)) => return Err(failure),
-            Err(failure) => return Ok(vec![format!("its pods could not be judged: {failure}")]),
-        };
-        if let Some(why) = rehearsal.denial {
-            return Ok(vec![format!("its pods would be denied: {why}")]);
-        }
-        warnings.extend(rehearsal.warnings);
-        pod = rehearsal.pod;
+    let dry_run = DryRun::new(Admission {
+        new_owners: Some(&owners),
+        ..admission
+    });
+    let creator = User::controller_of(kind.child().unwrap_or(kind));
+    let mut admitted = match dry_run.create(pod, &creator, &DefaultsOnly(admission.policies)) {
+        Ok(admitted) => admitted,
+        Err(failure @ Failure::MustWait(_)) => return Err(failure),
+        Err(failure) => return Ok(vec![format!("its pods could not be judged: {failure}")]),
+    };
+    if let Some((_, why)) = admitted.denial {
+        return Ok(vec![format!("its pods would be denied: {why}")]);
     }
-    if kind == Workload::DaemonSet {
-        warnings.extend(misplaced_daemon(&made, &pod, policies));
+    if kind == WorkloadKind::DaemonSet {
+        let warning = misplaced_daemon(&admitted.before, &admitted.after, admission.policies);
+        admitted.warnings.extend(warning);
     }
-    Ok(warnings)
+    Ok(admitted.warnings)
 }
 
 /// The controller picks nodes by the template, before any webhook has edited a pod.

@@ -2,25 +2,28 @@
 
 use serde::Serialize;
 
-use super::args::{Args, Command, Flag};
 use super::error::{CommandError, Status};
-use super::inputs::{self, Connect, ReportFormat, WorldOptions};
-use super::installed::Install;
-use super::output::{counted, diagnose, print, print_json};
-use super::sources;
-use super::terminal::{Report, Style};
+use super::flags::args::{Args, Command, Flag};
+use super::flags::inputs::{self, ClusterOptions, Connect, ReportFormat};
+use super::flags::installed::Install;
+use super::flags::sources;
+use super::report::output::{counted, diagnose, print, print_json};
+use super::report::terminal::{Report, Style};
+use crate::cluster::server_version;
 use crate::config::origins::Origin;
-use crate::document::{FileProblem, Invalid, Json, Node, to_yaml};
+use crate::document::write_yaml::to_yaml;
+use crate::document::{FileProblem, Invalid, Json, Node};
 use crate::engine::Endpoint;
 use crate::engine::needs::Needs;
-use crate::kube::kind::Workload;
+use crate::kube::admission::registration::Hook;
+use crate::kube::meta::kind::{Kind, WorkloadKind};
+use crate::lint::{self, schema};
 use crate::policy::PolicySet;
-use crate::policy::grammar::POLICY;
+use crate::policy::language::grammar::POLICY;
 use crate::policy::load::{self, Loaded};
-use crate::preview::fleet::Fleet;
-use crate::preview::subject::Subject;
-use crate::preview::world::World;
-use crate::preview::{lint, schema};
+use crate::preview::scheduler::Scheduler;
+use crate::preview::snapshot::Snapshot;
+use crate::preview::workload::Workload;
 
 pub const COMMAND: Command = Command {
     name: "check",
@@ -43,9 +46,9 @@ const SCHEMA: Flag = Flag(
     "Print the policy language's JSON Schema, for editors.",
 );
 
-/// What `check` was told.
+/// The flags of `check`.
 struct CheckOptions {
-    world: WorldOptions,
+    cluster: ClusterOptions,
     format: ReportFormat,
     strict: bool,
     prints_policies: bool,
@@ -94,20 +97,20 @@ struct Registration {
 
 impl CheckOptions {
     fn parse(args: &Args) -> Result<Self, Invalid> {
-        let mut world = WorldOptions::parse(args)?;
-        world
+        let mut cluster = ClusterOptions::parse(args)?;
+        cluster
             .sources
             .policies
             .extend(args.operands.iter().map(|path| Origin::Policy(path.into())));
-        if world.sources.policies.is_empty()
+        if cluster.sources.policies.is_empty()
             && !args.has(SCHEMA)
-            && !world.sources.names_a_cluster()
+            && !cluster.sources.names_a_cluster()
             && inputs::has_piped_input()
         {
-            world.sources.policies.push(Origin::Policy("-".into()));
+            cluster.sources.policies.push(Origin::Policy("-".into()));
         }
         Ok(Self {
-            world,
+            cluster,
             format: ReportFormat::parse(args)?,
             strict: args.has(STRICT),
             prints_policies: args.has(PRINT),
@@ -122,28 +125,40 @@ fn run(args: &Args) -> Result<Status, CommandError> {
         print(&schema::policy().pretty())?;
         return Ok(Status::Success);
     }
-    let Install {
-        sources,
-        deployment,
-    } = options.world.install()?;
+    let install = options.cluster.install()?;
     let Loaded {
         set,
         documents,
         mut warnings,
-    } = load::load(&sources)?;
-    let mut world = options.world.open(Connect::IfInEnvironment)?;
-    world.list_nodes();
-    inputs::print_notes(&mut world);
-    warnings.extend(lint::warnings(&set, &world.cluster.objects));
+    } = load::load(&install.sources)?;
+    let mut reader = options.cluster.open(Connect::IfInEnvironment, &[&set])?;
+    reader.list_nodes();
+    if options.cluster.sources.policies.is_empty() {
+        reader.get_registrations();
+    }
+    let snapshot = reader.finish();
+    inputs::print_notes(&snapshot);
+    warnings.extend(lint::warnings(&set, &snapshot));
     let mut warnings: Vec<String> = warnings.iter().map(FileProblem::to_string).collect();
-    warnings.extend(deployment.and_then(|deployment| why_homeless(deployment, &world, &set)));
+    let needs = Needs::of([&set]);
+    if install.lacks("--split-fallback")
+        && let Some(rule) = &needs.fallback
+    {
+        warnings.push(format!("warning: the fallback of rule \"{rule}\" cannot act, as the install lacks components/split-fallback"));
+    }
+    warnings.extend(cluster_warnings(&needs, &install, &snapshot));
+    warnings.extend(
+        install
+            .deployment
+            .and_then(|deployment| why_unschedulable(deployment, &snapshot)),
+    );
     if options.prints_policies {
         for warning in &warnings {
             diagnose(warning);
         }
         print_policies(&documents, options.format)?;
     } else {
-        let report = CheckReport::of(&set, warnings.clone());
+        let report = CheckReport::of(&set, &needs, warnings.clone());
         match options.format {
             ReportFormat::Text => report.print()?,
             ReportFormat::Json => print_json(&report)?,
@@ -152,22 +167,47 @@ fn run(args: &Args) -> Result<Status, CommandError> {
     Ok(Status::finding_if(options.strict && !warnings.is_empty()))
 }
 
-/// If podberth's own pods fit no node.
-fn why_homeless(deployment: Json<'static>, world: &World, set: &PolicySet) -> Option<String> {
-    let template = deployment.at(Workload::Deployment.template_path()).clone();
-    let own = Subject::of_workload(Workload::Deployment, deployment, template, &world.namespace);
-    let fleet = Fleet::new(&world.cluster.objects, set);
-    let outlook = fleet.outlook(&world.constraints(&own, &own.pod));
-    (fleet.is_known() && outlook.is_nowhere()).then(|| {
-        format!(
-            "{}: warning: podberth itself fits none of the nodes: {}",
-            own.title(),
-            outlook.why_not
-        )
-    })
+/// What the cluster's version lacks, and webhooks that the API server cannot call.
+fn cluster_warnings(needs: &Needs, install: &Install, snapshot: &Snapshot) -> Vec<String> {
+    let Some(client) = snapshot.client() else {
+        return Vec::new();
+    };
+    let mut found = Vec::new();
+    match server_version(&client) {
+        Ok(version) => {
+            found = needs.lacking_in(version, install.flag("--split").is_some());
+        }
+        Err(error) => diagnose(format_args!(
+            "note: the cluster's version is not checked: {error}"
+        )),
+    }
+    for kind in Kind::REGISTRATIONS {
+        let hooks = snapshot.hooks.get(&kind).into_iter().flatten();
+        found.extend(hooks.filter_map(Hook::missing_ca));
+    }
+    found.iter().map(|it| format!("warning: {it}")).collect()
 }
 
-/// In a form that this build can read back.
+/// A warning, if podberth's own pods fit no node.
+fn why_unschedulable(deployment: Json<'static>, snapshot: &Snapshot) -> Option<String> {
+    let own = Workload::of(
+        Kind::Workload(WorkloadKind::Deployment),
+        deployment,
+        snapshot,
+    )?;
+    let scheduler = Scheduler::new(snapshot);
+    let filters = own.filters(&own.pod, snapshot);
+    if !scheduler.index.is_known() || !scheduler.feasible(&filters).is_empty() {
+        return None;
+    }
+    let why = scheduler.why_no_node(&filters).reason;
+    Some(format!(
+        "{}: warning: podberth itself fits none of the nodes: {why}",
+        own.title()
+    ))
+}
+
+/// Prints each source as a native policy, in a form that this build can read back.
 fn print_policies(documents: &[Node], format: ReportFormat) -> Result<(), CommandError> {
     let policies = documents.iter().map(|document| POLICY.convert(document));
     if format == ReportFormat::Json || !cfg!(feature = "yaml") {
@@ -183,8 +223,7 @@ fn print_policies(documents: &[Node], format: ReportFormat) -> Result<(), Comman
 }
 
 impl CheckReport {
-    fn of(set: &PolicySet, warnings: Vec<String>) -> Self {
-        let needs = Needs::of([set]);
+    fn of(set: &PolicySet, needs: &Needs, warnings: Vec<String>) -> Self {
         let mut rbac = Vec::new();
         for ((group, resource), verbs) in &needs.rights {
             rbac.push(RbacRule {
@@ -228,6 +267,13 @@ impl CheckReport {
                     .to_owned(),
             });
         }
+        if needs.fallback.is_some() {
+            flags.push(NeededFlag {
+                flag: "--split-fallback",
+                reason: "without it, a fallback only warns; components/split-fallback sets it"
+                    .to_owned(),
+            });
+        }
         Self {
             digest: set.digest.clone(),
             flags,
@@ -247,10 +293,8 @@ impl CheckReport {
         for warning in &self.warnings {
             report.line(Style::Yellow, warning);
         }
-        let (rules, warnings) = (
-            counted(self.rules, "rule"),
-            counted(self.warnings.len(), "warning"),
-        );
+        let rules = counted(self.rules, "rule");
+        let warnings = counted(self.warnings.len(), "warning");
         report.line(Style::Plain, &format!("{rules} loaded, {warnings}"));
 
         report.heading("RBAC");

@@ -3,23 +3,26 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use super::args::Command;
 use super::error::{CommandError, Status, usage};
-use super::output::{diagnose, print};
-use super::ungate;
-use super::{certs, check, explain, mutate, plan, review, serve, test};
+use super::flags::args::Command;
+use super::report::output::{diagnose, print};
+use super::{certs, check, explain, mutate, pending, plan, rebalance, review, test};
+use super::{completion, serve, ungate};
 use crate::document::{did_you_mean, quoted};
 
-const COMMANDS: [&Command; 9] = [
+static COMMANDS: [&Command; 12] = [
     &serve::COMMAND,
     &check::COMMAND,
+    &pending::COMMAND,
     &explain::COMMAND,
     &plan::COMMAND,
     &mutate::COMMAND,
     &test::COMMAND,
     &review::COMMAND,
     &certs::COMMAND,
+    &rebalance::COMMAND,
     &ungate::COMMAND,
+    &completion::COMMAND,
 ];
 
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
@@ -33,7 +36,9 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     {
         Ok(status) => ExitCode::from(status as u8),
         Err(error) => {
-            diagnose(error);
+            for line in error.to_string().lines() {
+                diagnose(line);
+            }
             ExitCode::from(2)
         }
     }
@@ -52,7 +57,7 @@ fn dispatch(words: &[String]) -> Result<Status, CommandError> {
         [name, rest @ ..] => {
             let command = find(name)?;
             let args = command
-                .parse(rest)
+                .parse(rest, &COMMANDS)
                 .map_err(|why| usage(format!("{why}\nSee: podberth {name} --help")))?;
             return (command.run)(&args);
         }
@@ -71,7 +76,7 @@ fn find(name: &str) -> Result<&'static Command, CommandError> {
 
 fn overview() -> String {
     let commands = COMMANDS
-        .map(|command| format!("  {:8} {}\n", command.name, command.summary))
+        .map(|command| format!("  {:10} {}\n", command.name, command.summary))
         .concat();
     format!(
         "podberth places pods: a Kubernetes admission webhook, and tools to try its rules beforehand.\n\n\

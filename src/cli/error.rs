@@ -5,7 +5,7 @@ use std::{fmt, io};
 use crate::admit::Failure;
 use crate::cluster::{ApiError, CredentialError};
 use crate::document::{FileProblem, Invalid};
-use crate::kube::review::ReviewError;
+use crate::kube::admission::review::ReviewError;
 use crate::pki::PkiError;
 use crate::policy::load::LoadError;
 use crate::system::files::FileError;
@@ -26,9 +26,9 @@ pub enum CommandError {
     File(FileError),
     Policy(LoadError),
     Credentials(CredentialError),
-    /// With what could not be done.
+    /// What could not be done, and the API server's error.
     Api(String, ApiError),
-    /// With its file.
+    /// A file's name, and what is wrong with the review in it.
     Review(String, ReviewError),
     Undecided(Failure),
     /// From the preview, which `serve` must not reach even by a type.

@@ -1,29 +1,19 @@
-//! The command line: one file for each command. Results go to stdout, and everything else to stderr.
+//! The command line: a file or a folder for each command. Results go to stdout, and everything else to stderr.
 
-mod args;
 mod certs;
 mod check;
+mod completion;
 mod dispatch;
 mod error;
 mod explain;
-mod explain_nodes;
-mod explain_report;
-mod inputs;
-mod installed;
-mod junit;
+mod flags;
 mod mutate;
-mod output;
+mod pending;
 mod plan;
-mod plan_input;
-mod plan_pools;
-mod plan_report;
-mod plan_text;
+mod rebalance;
+mod report;
 mod review;
 mod serve;
-mod serve_policy;
-mod serve_tls;
-mod sources;
-mod terminal;
 mod test;
 mod ungate;
 

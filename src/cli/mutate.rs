@@ -1,24 +1,26 @@
 //! `podberth mutate`
 
-use super::args::{Args, Command, Flag};
 use super::error::{CommandError, Status};
-use super::inputs::{self, WorldOptions};
-use super::output::{diagnose, print};
-use super::sources;
-use super::terminal::{Report, Style};
-use crate::document::{Invalid, Json, Node, to_yaml};
-use crate::engine::needs::Needs;
-use crate::kube::controller::Member;
-use crate::kube::field::{PodField, ScalarField};
-use crate::kube::meta::OBJECT;
-use crate::kube::patch::{self, Change, Draft, PatchOp, Path};
+use super::flags::args::{Args, Command, Flag};
+use super::flags::inputs::{self, ClusterOptions};
+use super::flags::operands;
+use super::flags::sources;
+use super::report::output::{diagnose, print};
+use super::report::terminal::{Report, Style};
+use crate::admit::Admitted;
+use crate::document::write_yaml::to_yaml;
+use crate::document::{Invalid, Json, Node};
+use crate::kube::admission::patch::{self, Change, Draft, PatchOp, Path};
+use crate::kube::controller::PodIdentity;
+use crate::kube::meta::kind::Kind;
+use crate::kube::meta::metadata::OBJECT;
+use crate::kube::pod::field::{PodField, ScalarField};
 use crate::objects::Manifest;
-use crate::policy::PolicySet;
-use crate::preview::subject::Subject;
-use crate::preview::trial::{Trial, Trier};
-use crate::preview::unjudged::Unjudged;
-use crate::preview::world::World;
-use crate::preview::{diff, placement};
+use crate::preview::admission::AdmissionChain;
+use crate::preview::diff::{self, placement};
+use crate::preview::scheduler::Scheduler;
+use crate::preview::snapshot::Unjudged;
+use crate::preview::workload::Workload;
 
 pub const COMMAND: Command = Command {
     name: "mutate",
@@ -46,9 +48,9 @@ const DEFAULTED: [PodField; 3] = [
     PodField::Scalar(ScalarField::PriorityClass),
 ];
 
-/// What `mutate` was told.
+/// The flags of `mutate`.
 struct MutateOptions {
-    world: WorldOptions,
+    cluster: ClusterOptions,
     format: ManifestFormat,
     with_defaults: bool,
 }
@@ -72,9 +74,8 @@ struct Placed {
 
 /// Places one document after another.
 struct Placer<'p> {
-    policies: &'p PolicySet,
-    needs: Needs,
-    world: World,
+    chain: AdmissionChain<'p>,
+    scheduler: Scheduler<'p>,
     with_defaults: bool,
     any_left: bool,
 }
@@ -89,7 +90,7 @@ impl MutateOptions {
         ];
         Ok(Self {
             format: args.choice(OUTPUT, &formats)?,
-            world: WorldOptions::parse(args)?,
+            cluster: ClusterOptions::parse(args)?,
             with_defaults: args.has(WITH_DEFAULTS),
         })
     }
@@ -97,12 +98,17 @@ impl MutateOptions {
 
 fn run(args: &Args) -> Result<Status, CommandError> {
     let options = MutateOptions::parse(args)?;
-    let policies = &options.world.policies()?;
-    let (world, inputs) = options.world.open_with_inputs(&args.operands)?;
+    let policies = &options.cluster.policies()?;
+    let (mut reader, inputs) = operands::read(args, &options.cluster, policies)?;
+    reader.list_around_input(&[Kind::LimitRange]);
+    // A template is placed whatever the registration selects, and for any node.
+    reader.snapshot.hooks.clear();
+    reader.snapshot.nodes.clear();
+    let snapshot = reader.finish();
+    inputs::print_notes(&snapshot);
     let mut placer = Placer {
-        policies,
-        needs: Needs::of([policies]),
-        world,
+        chain: AdmissionChain::new(&snapshot, policies),
+        scheduler: Scheduler::new(&snapshot),
         with_defaults: options.with_defaults,
         any_left: false,
     };
@@ -112,7 +118,6 @@ fn run(args: &Args) -> Result<Status, CommandError> {
             placed.push(placer.place(document, &input.name)?);
         }
     }
-    inputs::print_notes(&mut placer.world);
     print_all(placed, options.format)?;
     Ok(Status::finding_if(placer.any_left))
 }
@@ -120,35 +125,39 @@ fn run(args: &Args) -> Result<Status, CommandError> {
 impl Placer<'_> {
     fn place(&mut self, document: &Node, file: &str) -> Result<Placed, CommandError> {
         let mut before = document.to_json();
-        let mut trials = Vec::new();
+        let mut admissions = Vec::new();
         for (manifest, path) in Manifest::located(document) {
-            let subject = Subject::of(manifest, &self.world.namespace)
+            let snapshot = self.chain.snapshot;
+            let workload = Workload::of_manifest(manifest, snapshot)
                 .map_err(|problem| problem.in_file(file))?;
+            // A Rollout that borrows its template has none to edit.
+            let workload = workload
+                .filter(|it| it.kind.is_none() || !it.object.at(it.template_path()).is_null());
             // A label written as 1.10 comes out as text, as it was meant.
             if let Ok(object) = OBJECT.convert(manifest.node) {
                 put(&mut before, path.clone(), object);
             }
-            let Some(subject) = subject else {
+            let Some(workload) = workload else {
                 if let Some(Unjudged { object, reason }) =
-                    Unjudged::of_manifest(manifest, &self.world.namespace)
+                    Unjudged::of_manifest(manifest, &snapshot.namespace)
                 {
-                    self.world.notes.push(format!(
+                    diagnose(format_args!(
                         "note: {object} is left as it is: podberth cannot judge {reason}"
                     ));
                 }
                 continue;
             };
-            let root = [path, patch::path(subject.template_path())].concat();
-            put(&mut before, root.clone(), subject.written.clone());
-            if let Some(trial) = self.try_subject(&subject)? {
-                trials.push((subject, trial, root));
+            let root = [path, patch::path(workload.template_path())].concat();
+            put(&mut before, root.clone(), workload.written.clone());
+            if let Some(admitted) = self.try_workload(&workload)? {
+                admissions.push((workload, admitted, root));
             }
         }
         let mut draft = Draft::new(&before);
-        for (subject, trial, root) in &trials {
-            trial.carry_edits(subject, &mut draft, root);
+        for (workload, admitted, root) in &admissions {
+            admitted.carry_edits(workload, &mut draft, root);
             for field in DEFAULTED {
-                let value = trial.after.at(field.path());
+                let value = admitted.after.at(field.path());
                 if self.with_defaults && !value.is_null() {
                     draft.set(
                         [root.clone(), patch::path(field.path())].concat(),
@@ -167,23 +176,19 @@ impl Placer<'_> {
     }
 
     /// `None` if it has to be left as it is.
-    fn try_subject(&mut self, subject: &Subject) -> Result<Option<Trial>, CommandError> {
-        self.world.prepare(subject, &self.needs);
-        let trier = Trier {
-            world: &self.world,
-            policies: self.policies,
-            explain: false,
-        };
-        let trial = trier.subject(subject)?;
-        for warning in &trial.warnings {
-            diagnose(format_args!("warning: {}: {warning}", subject.title()));
+    fn try_workload(&mut self, workload: &Workload) -> Result<Option<Admitted>, CommandError> {
+        let admitted = self.chain.admit(workload, workload.pod.clone())?;
+        for warning in &admitted.warnings {
+            diagnose(format_args!("warning: {}: {warning}", workload.title()));
         }
-        if let Some((_, why)) = &trial.denial {
-            diagnose(format_args!("denied: {}: {why}", subject.title()));
-        } else if let Some(why) = why_not_a_template(trier, subject, &trial)? {
-            diagnose(format_args!("left as it is: {}: {why}", subject.title()));
+        if let Some((_, why)) = &admitted.denial {
+            diagnose(format_args!("denied: {}: {why}", workload.title()));
+        } else if let Some(why) =
+            why_not_a_template(self.chain, &self.scheduler, workload, &admitted)?
+        {
+            diagnose(format_args!("left as it is: {}: {why}", workload.title()));
         } else {
-            return Ok(Some(trial));
+            return Ok(Some(admitted));
         }
         self.any_left = true;
         Ok(None)
@@ -192,48 +197,47 @@ impl Placer<'_> {
 
 /// A template is the same for all of its pods, now and after it is scaled.
 fn why_not_a_template(
-    trier: Trier,
-    subject: &Subject,
-    first: &Trial,
+    chain: AdmissionChain,
+    scheduler: &Scheduler,
+    workload: &Workload,
+    first: &Admitted,
 ) -> Result<Option<String>, CommandError> {
-    if let Some(offer) = &first.offer {
+    if let Some(resolved) = &first.split {
         return Ok(Some(format!(
             "rule {} splits its pods, which a template cannot do",
-            offer.rule
+            resolved.rule
         )));
     }
-    let mut members: Vec<Member> = subject
-        .members(std::iter::empty())
+    let mut identities: Vec<PodIdentity> = workload
+        .identities(scheduler)
         .into_iter()
-        .map(|(member, _)| member)
+        .map(|(identity, _)| identity)
         .collect();
-    let Some(&last) = members.last() else {
+    let Some(&last) = identities.last() else {
         return Ok(None);
     };
-    if let Some(why) = trier.invented(
-        subject,
-        Member {
-            ordinal: members.first().and_then(|it| it.ordinal),
+    if let Some(why) = chain.unknowable_setting(
+        workload,
+        PodIdentity {
+            ordinal: identities.first().and_then(|it| it.ordinal),
             ..last
         },
         first,
     )? {
         return Ok(Some(why));
     }
-    members.extend(last.ordinal.map(|ordinal| Member {
+    identities.extend(last.ordinal.map(|ordinal| PodIdentity {
         ordinal: Some(ordinal + 1),
         ..last
     }));
-    let placed = first.placed(subject);
-    for member in members.into_iter().skip(1) {
-        let (ordinal, other) = (
-            member.ordinal.unwrap_or(0),
-            trier.pod(subject, subject.pod_for(member))?,
-        );
+    let placed = first.placed(workload);
+    for identity in identities.into_iter().skip(1) {
+        let ordinal = identity.ordinal.unwrap_or(0);
+        let other = chain.admit(workload, workload.pod_for(identity))?;
         if let Some((_, why)) = other.denial {
             return Ok(Some(format!("its pod {ordinal} would be denied: {why}")));
         }
-        if let Some(difference) = placement::differences(&placed, &other.placed(subject)).first() {
+        if let Some(difference) = placement::differences(&placed, &other.placed(workload)).first() {
             return Ok(Some(format!(
                 "its pod {ordinal} differs from the first in {}",
                 difference.setting
@@ -282,10 +286,9 @@ fn print_all(placed: Vec<Placed>, format: ManifestFormat) -> Result<(), CommandE
         ManifestFormat::Diff => {
             let mut report = Report::new();
             for one in placed.iter().filter(|one| !one.patch.is_empty()) {
-                report.line(
-                    Style::Bold,
-                    &format!("--- {0}\n+++ {0} (placed)", one.title.trim_end()),
-                );
+                let title = one.title.trim_end();
+                report.line(Style::Bold, &format!("--- {title}"));
+                report.line(Style::Bold, &format!("+++ {title} (placed)"));
                 for line in diff::unified(&one.before, &one.after) {
                     report.change(0, &line);
                 }

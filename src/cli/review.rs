@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::args::{Args, Command, Flag};
 use super::error::{CommandError, Status, usage};
-use super::output::print;
-use super::sources::{self, Sources};
-use crate::admit::{Admission, Failure, Patience};
+use super::flags::args::{Args, Command, Flag};
+use super::flags::sources::{self, Sources};
+use super::report::output::print;
+use crate::admit::{Admission, Driver, Failure};
 use crate::cluster::keptn::KeptnWrites;
 use crate::document::Json;
-use crate::engine::{Endpoint, Splitting};
-use crate::kube::review::MAX_REVIEW_BYTES;
+use crate::engine::{Endpoint, Receipts};
+use crate::kube::admission::review::MAX_REVIEW_BYTES;
 use crate::system::files;
 
 pub const COMMAND: Command = Command {
@@ -22,7 +22,13 @@ pub const COMMAND: Command = Command {
               Exits 0 whenever there is a reply, a denial included, and 2 when a fact is unavailable.",
     flags: &[
         sources::FLAGS,
-        &[VALIDATE, sources::RECEIPTS, sources::SPLIT, WRITES],
+        &[
+            VALIDATE,
+            sources::RECEIPTS,
+            sources::STRICT_RECEIPTS,
+            sources::SPLIT,
+            WRITES,
+        ],
     ],
     run,
 };
@@ -33,13 +39,13 @@ const WRITES: Flag = Flag(
     "Save the objects that the server would write, as a JSON array.",
 );
 
-/// What `review` was told.
+/// The flags of `review`.
 struct ReviewOptions {
     sources: Sources,
     file: PathBuf,
     endpoint: Endpoint,
-    receipts: bool,
-    splitting: Splitting<'static>,
+    receipts: Receipts,
+    splits: bool,
     writes_to: Option<PathBuf>,
 }
 
@@ -58,12 +64,8 @@ impl ReviewOptions {
                 Endpoint::Mutate
             },
             writes_to: args.path(WRITES),
-            receipts: args.has(sources::RECEIPTS),
-            splitting: if args.has(sources::SPLIT) {
-                Splitting::Gate
-            } else {
-                Splitting::FirstPool
-            },
+            receipts: sources::receipts(args),
+            splits: args.has(sources::SPLIT),
         })
     }
 }
@@ -73,19 +75,19 @@ fn run(args: &Args) -> Result<Status, CommandError> {
     let policies = sources::policies(&options.sources.policies)?;
     let cluster = options.sources.cluster()?;
     let body = files::read_text(&options.file, MAX_REVIEW_BYTES)?;
-    let admission = Admission {
-        policies: &policies,
-        cluster: &cluster,
-        endpoint: options.endpoint,
-        deadline: Instant::now() + Duration::from_secs(10),
-        patience: Patience::Wait,
-        writes: KeptnWrites::Record,
-        receipts: options.receipts,
-        splitting: options.splitting,
+    let deadline = Instant::now() + Duration::from_secs(10);
+    let driver = Driver {
+        admission: Admission {
+            endpoint: options.endpoint,
+            writes: KeptnWrites::Record,
+            receipts: options.receipts,
+            ..Admission::new(&policies, &cluster, deadline)
+        },
+        may_gate: &|_| options.splits,
         origins: &options.sources.policies,
         trace: None,
     };
-    let answer = admission
+    let answer = driver
         .answer(body.as_bytes())
         .map_err(|failure| match failure {
             Failure::Malformed(error) => CommandError::Review(files::name(&options.file), error),

@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::args::{Args, Command, Flag};
 use super::error::{CommandError, Status, usage};
-use super::inputs::{Connect, WorldOptions};
-use super::junit::{self, JunitCase};
-use super::output::{print, print_json};
-use super::sources;
-use super::terminal::{Report, Style};
+use super::flags::args::{Args, Command, Flag};
+use super::flags::inputs::{ClusterOptions, Connect};
+use super::flags::sources;
+use super::report::junit::{self, JunitCase};
+use super::report::output::{print, print_json};
+use super::report::terminal::{Report, Style};
+use crate::cases::case::{Case, CaseResult};
+use crate::cases::{expect, update};
 use crate::policy::PolicySet;
-use crate::preview::case::{Case, CaseResult};
-use crate::preview::{case_update, expect};
 use crate::system::files::{self, FileError};
 
 pub const COMMAND: Command = Command {
@@ -50,9 +50,9 @@ enum TestFormat {
     Junit,
 }
 
-/// What `test` was told.
+/// The flags of `test`.
 struct TestOptions {
-    world: WorldOptions,
+    cluster: ClusterOptions,
     format: TestFormat,
     update: bool,
 }
@@ -101,10 +101,11 @@ fn run(args: &Args) -> Result<Status, CommandError> {
                 ("junit", TestFormat::Junit),
             ],
         )?,
-        world: WorldOptions::parse(args)?,
+        cluster: ClusterOptions::parse(args)?,
         update: args.has(UPDATE),
     };
-    let (mut cases, mut coverage) = (Vec::new(), Coverage::new());
+    let mut cases = Vec::new();
+    let mut coverage = Coverage::new();
     for path in &args.operands {
         for file in search(path.as_ref(), 0)? {
             cases.extend(run_file(&file, &options, &mut coverage)?);
@@ -157,10 +158,14 @@ fn run_file(
     coverage: &mut Coverage,
 ) -> Result<Vec<CaseRow>, CommandError> {
     let cases = Case::read_all(file)?;
-    let (mut rows, mut updates) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut updates = Vec::new();
     for case in &cases {
         let policies = policies_for(case, options)?;
-        let result = case.run(&policies, &mut options.world.open(Connect::Never)?)?;
+        let result = case.run(
+            &policies,
+            options.cluster.open(Connect::Never, &[&policies])?,
+        )?;
         cover(coverage, &policies, &result);
         let mut failures = expect::failures(case.node.get("expect"), &result);
         let updated = options.update && !failures.is_empty();
@@ -177,14 +182,14 @@ fn run_file(
         });
     }
     if !updates.is_empty() {
-        case_update::update(file, &updates)?;
+        update::update(file, &updates)?;
     }
     Ok(rows)
 }
 
 /// Those on the command line, or else the case's own.
 fn policies_for(case: &Case, options: &TestOptions) -> Result<PolicySet, CommandError> {
-    let mut origins = options.world.sources.policies.clone();
+    let mut origins = options.cluster.sources.policies.clone();
     if origins.is_empty() {
         origins = case.origins()?;
     }
@@ -196,7 +201,7 @@ fn policies_for(case: &Case, options: &TestOptions) -> Result<PolicySet, Command
 }
 
 fn cover(coverage: &mut Coverage, policies: &PolicySet, result: &CaseResult) {
-    let matched: HashSet<usize> = result.trial.matched_rules().collect();
+    let matched: HashSet<usize> = result.admitted.matched_rules().collect();
     for rule in policies.rules() {
         if rule.is_group() {
             continue;

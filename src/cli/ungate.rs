@@ -1,13 +1,15 @@
 //! `podberth ungate`
 
-use super::args::{Args, Command, Flag};
+use std::time::Duration;
+
 use super::error::{CommandError, Status};
-use super::output::{counted, diagnose, print, printable};
-use super::sources::{self, Sources};
-use crate::cluster::Detail;
-use crate::kube::field::POD;
-use crate::releaser::{list_pods, patch_pod};
-use crate::split::{self, release};
+use super::flags::args::{Args, Command, Flag};
+use super::flags::sources::{self, Sources};
+use super::report::output::{counted, diagnose, one_line, print};
+use crate::cluster::ApiError;
+use crate::controller::{self, Pods, UNBOUND};
+use crate::kube::pod::field::POD;
+use crate::split;
 
 pub const COMMAND: Command = Command {
     name: "ungate",
@@ -25,16 +27,23 @@ const NAMESPACE: Flag = Flag(
 const DRY_RUN: Flag = Flag("--dry-run", "List the pods, and change nothing.");
 /// A pod that changes between the list and its patch is in the next list.
 const MAX_ROUNDS: usize = 5;
+/// The time limit for the list of pods, and for each patch.
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 fn run(args: &Args) -> Result<Status, CommandError> {
     let client = Sources::parse(args)?.connect()?.client;
-    let (namespace, is_dry_run) = (args.value(NAMESPACE).unwrap_or_default(), args.has(DRY_RUN));
-    let (mut released, mut failures) = (0, Vec::new());
+    let namespace = args.value(NAMESPACE).unwrap_or_default();
+    let is_dry_run = args.has(DRY_RUN);
+    let pods = Pods::new(&client, &namespace, TIMEOUT);
+    let mut released = 0;
+    let mut failures = Vec::new();
     for _ in 0..MAX_ROUNDS {
         // By the gate, not the label, which may have been taken off.
         let mut gated = Vec::new();
-        list_pods(&client, &namespace, "", Detail::Whole, &POD, |pod| {
-            gated.extend(split::is_gated(&pod).then_some(pod))
+        pods.list("", UNBOUND, Some(&POD), |pod| {
+            if split::is_gated(pod) {
+                gated.push(pod.owned());
+            }
         })
         .map_err(|error| CommandError::Api("pods cannot be listed".to_owned(), error))?;
         failures.clear();
@@ -44,12 +53,12 @@ fn run(args: &Args) -> Result<Status, CommandError> {
                 pod.get("metadata").text("namespace"),
                 pod.get("metadata").text("name")
             );
-            if !is_dry_run && let Err(error) = patch_pod(&client, &pod, &release::lift(&pod)) {
+            if !is_dry_run && let Err(error) = pods.patch(&pod, &controller::lift(&pod)) {
                 failures.push((name, error));
                 continue;
             }
             released += 1;
-            print(&printable(&format!("{name}\n")))?;
+            print(&(one_line(&name) + "\n"))?;
         }
         if !failures
             .iter()
@@ -59,7 +68,7 @@ fn run(args: &Args) -> Result<Status, CommandError> {
         }
     }
     for (name, error) in &failures {
-        diagnose(format_args!("{name}: {error}"));
+        diagnose(format_args!("{name}: {error}{}", advice(error)));
     }
     let verb = if is_dry_run {
         "would be released"
@@ -68,4 +77,16 @@ fn run(args: &Args) -> Result<Status, CommandError> {
     };
     print(&format!("{} {verb}\n", counted(released, "pod")))?;
     Ok(Status::finding_if(!failures.is_empty()))
+}
+
+/// PodTolerationRestriction refuses every update of a pod in which one toleration covers another.
+fn advice(error: &ApiError) -> &'static str {
+    if error
+        .message
+        .contains("existing toleration can not be modified")
+    {
+        "; no update can change this pod, so delete it and let its controller make another"
+    } else {
+        ""
+    }
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 
 use crate::document::quoted;
-use crate::kube::kind::{ApiNames, Kind};
+use crate::kube::meta::kind::{ApiNames, Kind};
 
 /// The URL path of an object, or with an empty name, of its collection. `namespace` is empty for the
 /// whole cluster.
@@ -16,7 +16,7 @@ pub fn of(kind: Kind, namespace: &str, name: &str) -> String {
     path(api_version, namespace, plural, name)
 }
 
-/// The same, for any resource.
+/// The URL path of any resource, by its API version and plural.
 pub fn path(api_version: &str, namespace: &str, plural: &str, name: &str) -> String {
     let root = if api_version.contains('/') {
         "apis"

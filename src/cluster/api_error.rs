@@ -17,20 +17,12 @@ pub struct ApiError {
 }
 
 impl ApiError {
-    pub(super) fn unusable(message: impl Into<String>) -> Self {
+    pub fn unusable(message: impl Into<String>) -> Self {
         Self {
             status: None,
             message: message.into(),
             retry_after: None,
             is_too_large: false,
-        }
-    }
-
-    /// For a right that is known to be missing, without trying.
-    pub fn forbidden(message: &str) -> Self {
-        Self {
-            status: Some(403),
-            ..Self::unusable(message)
         }
     }
 

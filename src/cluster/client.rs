@@ -7,16 +7,18 @@ use std::time::{Duration, Instant};
 use ureq::Agent;
 
 use super::api_error::ApiError;
-use super::credentials::{CredentialError, Credentials, Snapshot};
+use super::credentials::{CredentialError, Credentials, CurrentCredentials};
 use crate::document::{Json, View};
 use crate::engine::fact::Fact;
-use crate::kube::meta::{Meta, OBJECT};
+use crate::kube::meta::metadata::{Meta, OBJECT};
 use crate::system::clock;
 use crate::system::sync::lock;
 use crate::telemetry::metrics;
 use crate::tls;
 
 pub(super) const JSON: &str = "application/json";
+/// For one call of a command's, where no pod is waiting.
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(15);
 const JSON_PATCH: &str = "application/json-patch+json";
 const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -24,11 +26,11 @@ const METADATA: &str =
 const MAX_BODY_BYTES: u64 = 64 << 20;
 const MAX_ATTEMPTS: usize = 4;
 
-/// For one API server.
+/// A client for one API server.
 pub struct Client {
     credentials: Credentials,
     /// The last credentials that could be used, and the connection pool that goes with them.
-    session: Mutex<Arc<(Snapshot, Agent)>>,
+    session: Mutex<Arc<(CurrentCredentials, Agent)>>,
 }
 
 /// One call, which may take several attempts.
@@ -42,6 +44,13 @@ struct Request<'r> {
     deadline: Instant,
 }
 
+/// How much of an object is asked for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Detail {
+    Metadata,
+    Whole,
+}
+
 /// An HTTP method. A PATCH is a JSON Patch.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Method {
@@ -49,6 +58,7 @@ pub enum Method {
     Post,
     Put,
     Patch,
+    Delete,
 }
 
 impl Method {
@@ -58,6 +68,7 @@ impl Method {
             Self::Post => "POST",
             Self::Put => "PUT",
             Self::Patch => "PATCH",
+            Self::Delete => "DELETE",
         }
     }
 }
@@ -65,11 +76,11 @@ impl Method {
 impl Client {
     /// Fails on credentials that could never work. It makes no call.
     pub fn new(credentials: Credentials) -> Result<Self, CredentialError> {
-        let snapshot = credentials.read()?;
-        let agent = snapshot.settings.agent()?;
+        let current = credentials.read()?;
+        let agent = current.settings.agent()?;
         Ok(Self {
             credentials,
-            session: Mutex::new(Arc::new((snapshot, agent))),
+            session: Mutex::new(Arc::new((current, agent))),
         })
     }
 
@@ -77,25 +88,18 @@ impl Client {
         self.credentials.namespace.as_deref()
     }
 
-    /// `None` outside a pod.
+    /// The namespace of the pod that podberth runs in. `None` outside a pod.
     pub fn pod_namespace(&self) -> Option<&str> {
-        self.default_namespace()
-            .filter(|_| self.credentials.is_in_pod)
+        if self.credentials.is_in_pod {
+            self.default_namespace()
+        } else {
+            None
+        }
     }
 
     /// `None` if it is not found.
     pub fn get(&self, path: &str, deadline: Instant) -> Result<Option<Json<'static>>, ApiError> {
-        self.find(
-            Request {
-                method: Method::Get,
-                path,
-                accept: JSON,
-                body: "",
-                max_reply_bytes: MAX_BODY_BYTES,
-                deadline,
-            },
-            &View::Whole,
-        )
+        self.find(path, JSON, &View::Whole, deadline)
     }
 
     /// `what` names the object for a message.
@@ -103,20 +107,17 @@ impl Client {
         &self,
         path: &str,
         what: &str,
+        detail: Detail,
         deadline: Instant,
         keep: impl Fn(&Json) -> Meta,
     ) -> Fact {
-        match self.find(
-            Request {
-                method: Method::Get,
-                path,
-                accept: METADATA,
-                body: "",
-                max_reply_bytes: MAX_BODY_BYTES,
-                deadline,
-            },
-            &OBJECT,
-        ) {
+        let mut view = OBJECT.clone();
+        view.widen(View::Whole.under(&["spec", "selector"]));
+        let accept = match detail {
+            Detail::Metadata => METADATA,
+            Detail::Whole => JSON,
+        };
+        match self.find(path, accept, &view, deadline) {
             Ok(Some(object)) => Fact::Found(Arc::new(keep(&object))),
             Ok(None) => Fact::Absent,
             Err(error) => Fact::Unavailable(error.outage(&format!("{what} cannot be read"))),
@@ -131,51 +132,35 @@ impl Client {
         body: &Json,
         deadline: Instant,
     ) -> Result<Json<'static>, ApiError> {
-        let text = self.call(Request {
+        object(&self.request(method, path, body, deadline)?, &View::Whole)
+    }
+
+    /// Returns the reply as it came.
+    pub fn request(
+        &self,
+        method: Method,
+        path: &str,
+        body: &Json,
+        deadline: Instant,
+    ) -> Result<String, ApiError> {
+        self.call(Request {
             method,
             path,
             accept: JSON,
             body: &body.to_string(),
             max_reply_bytes: MAX_BODY_BYTES,
             deadline,
-        })?;
-        object(&text, &View::Whole)
+        })
     }
 
     /// Whether these credentials may do that to a core resource, in every namespace.
     pub fn may(&self, verb: &str, resource: &str, deadline: Instant) -> Result<bool, ApiError> {
         let question = Json::object([("verb", verb.into()), ("resource", resource.into())]);
-        let text = self.call(Request {
-            method: Method::Post,
-            path: "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
-            accept: JSON,
-            body: &question.under(&["spec", "resourceAttributes"]).to_string(),
-            max_reply_bytes: MAX_BODY_BYTES,
-            deadline,
-        })?;
-        Ok(View::Whole
-            .read(&text)
-            .unwrap_or_default()
-            .at(&["status", "allowed"])
-            .is_true())
-    }
-
-    /// The version in which the cluster serves an API group. `None` if it is not installed.
-    pub fn preferred_version(
-        &self,
-        group: &str,
-        deadline: Instant,
-    ) -> Result<Option<String>, ApiError> {
-        match self.get_text(&format!("/apis/{group}"), JSON, MAX_BODY_BYTES, deadline) {
-            Ok(text) => Ok(View::Whole
-                .read(&text)
-                .ok()
-                .map(|it| it.get("preferredVersion").text("groupVersion").to_owned())),
-            Err(ApiError {
-                status: Some(404), ..
-            }) => Ok(None),
-            Err(error) => Err(error),
-        }
+        let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+        let body = question.under(&["spec", "resourceAttributes"]);
+        let text = self.request(Method::Post, path, &body, deadline)?;
+        let answer = View::Whole.read(&text).unwrap_or_default();
+        Ok(answer.at(&["status", "allowed"]).is_true())
     }
 
     /// The reply as it came.
@@ -196,8 +181,14 @@ impl Client {
         })
     }
 
-    fn find(&self, request: Request, view: &View) -> Result<Option<Json<'static>>, ApiError> {
-        match self.call(request) {
+    fn find(
+        &self,
+        path: &str,
+        accept: &'static str,
+        view: &View,
+        deadline: Instant,
+    ) -> Result<Option<Json<'static>>, ApiError> {
+        match self.get_text(path, accept, MAX_BODY_BYTES, deadline) {
             Ok(text) => object(&text, view).map(Some),
             Err(ApiError {
                 status: Some(404), ..
@@ -242,13 +233,15 @@ impl Client {
         }: Request,
     ) -> Result<String, ApiError> {
         let session = self.session();
-        let (Snapshot { token, .. }, agent) = &*session;
+        let (CurrentCredentials { token, .. }, agent) = &*session;
         let mut builder = ureq::http::Request::builder()
             .method(method.name())
             .uri(format!("{}{path}", self.credentials.server));
         builder = builder.header("Accept", accept);
         if let Some(token) = token {
             builder = builder.header("Authorization", format!("Bearer {token}"));
+        } else if let Some(basic) = &self.credentials.basic {
+            builder = builder.header("Authorization", format!("Basic {basic}"));
         }
         let timeout = clock::left(deadline).max(Duration::from_millis(1));
         let sent = if method == Method::Get {
@@ -306,16 +299,16 @@ impl Client {
     }
 
     /// Credentials that cannot be read or used at this moment leave the last good ones in service.
-    fn session(&self) -> Arc<(Snapshot, Agent)> {
-        let snapshot = self.credentials.read();
+    fn session(&self) -> Arc<(CurrentCredentials, Agent)> {
+        let current = self.credentials.read();
         let mut session = lock(&self.session);
-        let renewed = snapshot.and_then(|snapshot| {
-            let agent = if snapshot.settings == session.0.settings {
+        let renewed = current.and_then(|current| {
+            let agent = if current.settings == session.0.settings {
                 session.1.clone()
             } else {
-                snapshot.settings.agent()?
+                current.settings.agent()?
             };
-            Ok((snapshot, agent))
+            Ok((current, agent))
         });
         match renewed {
             Ok(renewed) => *session = Arc::new(renewed),

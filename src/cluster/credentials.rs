@@ -11,17 +11,19 @@ use crate::tls::{self, ClientSettings, MAX_PEM_BYTES, TlsError};
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-/// From a kubeconfig, or from the pod's service account.
+/// How to reach an API server, from a kubeconfig or from the pod's service account.
 #[derive(Default)]
 pub struct Credentials {
-    /// With no slash at the end.
+    /// The server's URL, with no slash at the end.
     pub server: String,
     /// The namespace that commands work in by default.
     pub namespace: Option<String>,
     pub is_in_pod: bool,
     pub ca: Option<Material>,
     pub token: Option<Material>,
-    /// Chain and key.
+    /// A user's name and password, in base64. Only a proxy in front of the API server can want them.
+    pub basic: Option<String>,
+    /// A client certificate's chain, and its key.
     pub identity: Option<(Material, Material)>,
     pub plugin: Option<Plugin>,
     pub skip_verification: bool,
@@ -37,13 +39,13 @@ pub enum Material {
 
 /// The credentials as they are at one moment.
 #[derive(Clone)]
-pub struct Snapshot {
+pub struct CurrentCredentials {
     pub settings: ClientSettings,
     pub token: Option<String>,
 }
 
 impl Credentials {
-    /// `None` outside a pod.
+    /// The pod's service account. `None` outside a pod.
     pub fn in_cluster() -> Option<Self> {
         let host = std::env::var("KUBERNETES_SERVICE_HOST")
             .ok()
@@ -67,7 +69,7 @@ impl Credentials {
         })
     }
 
-    pub fn read(&self) -> Result<Snapshot, CredentialError> {
+    pub fn read(&self) -> Result<CurrentCredentials, CredentialError> {
         let mut identity = match &self.identity {
             Some((chain, key)) => Some((chain.read()?, key.read()?)),
             None => None,
@@ -99,10 +101,10 @@ impl Credentials {
             proxy: self.proxy.clone(),
             server_name: self.server_name.clone(),
         };
-        Ok(Snapshot { settings, token })
+        Ok(CurrentCredentials { settings, token })
     }
 
-    /// After a 401.
+    /// Drops the cached credentials after a 401, so that the next call reads them again.
     pub fn forget(&self) {
         if let Some(plugin) = &self.plugin {
             *lock(&plugin.status) = None;
@@ -127,7 +129,7 @@ pub enum CredentialError {
     /// With the kubeconfig files, and what none of them has.
     NotConfigured(String, String),
     BadToken,
-    /// With its command.
+    /// An exec plugin failed. This has its command and its error.
     Plugin(PathBuf, String),
 }
 

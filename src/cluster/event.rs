@@ -1,4 +1,4 @@
-//! Warnings that `kubectl describe` shows beside an object.
+//! Events, which `kubectl describe` shows beside an object.
 
 use std::time::{Duration, Instant};
 
@@ -8,51 +8,68 @@ use crate::document::Json;
 use crate::system::clock;
 use crate::telemetry::metrics;
 
-const SEND_TIMEOUT: Duration = Duration::from_secs(5);
 /// The API server's limit.
 const MAX_MESSAGE_BYTES: usize = 1024;
 
-/// A warning about a core object.
-pub struct WarningEvent<'e> {
-    pub kind: &'static str,
-    /// The object's.
-    pub metadata: &'e Json<'e>,
+/// A core/v1 Event.
+pub struct Event {
+    /// Events with one name are recorded once, whichever replicas send them.
+    pub name: String,
+    /// From [`Event::reference_to`].
+    pub involved_object: Json<'static>,
+    pub is_warning: bool,
+    pub component: &'static str,
     pub reason: &'static str,
-    pub message: &'e str,
-    /// Events of one reason and occasion are recorded once, whichever replicas send them.
-    pub occasion: &'e str,
+    pub message: String,
 }
 
-impl WarningEvent<'_> {
-    /// A failure is logged and counted.
-    pub fn send(&self, client: &Client) {
-        let (namespace, now) = (
-            self.metadata.text("namespace"),
-            clock::timestamp(Duration::from_secs(clock::since_epoch().as_secs())),
-        );
-        let name = format!("podberth.{}.{}", self.reason.to_lowercase(), self.occasion);
-        let mut subject = Json::object([("apiVersion", "v1".into()), ("kind", self.kind.into())]);
-        for field in ["namespace", "name", "uid"] {
-            subject.set(field, self.metadata.text(field).into());
+impl Event {
+    /// podberth's own warning about a core object. One is recorded for each reason and occasion.
+    pub fn warning(
+        kind: &str,
+        metadata: &Json,
+        reason: &'static str,
+        message: &str,
+        occasion: &str,
+    ) -> Self {
+        Self {
+            name: format!("podberth.{}.{occasion}", reason.to_lowercase()),
+            involved_object: Self::reference_to("v1", kind, metadata),
+            is_warning: true,
+            component: "podberth",
+            reason,
+            message: message.to_owned(),
         }
+    }
+
+    pub fn reference_to(api_version: &str, kind: &str, metadata: &Json) -> Json<'static> {
+        let mut reference =
+            Json::object([("apiVersion", api_version.into()), ("kind", kind.into())]);
+        for field in ["namespace", "name", "uid"] {
+            reference.set(field, metadata.text(field).into());
+        }
+        reference.owned()
+    }
+
+    /// A failure is logged and counted.
+    pub fn send(mut self, client: &Client, deadline: Instant) {
+        let path = address::path("v1", self.involved_object.text("namespace"), "events", "");
+        let now = clock::timestamp(Duration::from_secs(clock::since_epoch().as_secs()));
+        let kind = if self.is_warning { "Warning" } else { "Normal" };
+        self.message
+            .truncate(self.message.floor_char_boundary(MAX_MESSAGE_BYTES));
         let event = Json::object([
-            ("metadata", Json::from(name).under(&["name"])),
-            ("involvedObject", subject),
-            ("type", "Warning".into()),
+            ("metadata", Json::from(self.name).under(&["name"])),
+            ("involvedObject", self.involved_object),
+            ("type", kind.into()),
             ("reason", self.reason.into()),
-            (
-                "message",
-                self.message
-                    .get(..self.message.floor_char_boundary(MAX_MESSAGE_BYTES))
-                    .into(),
-            ),
-            ("source", Json::from("podberth").under(&["component"])),
+            ("message", self.message.into()),
+            ("source", Json::from(self.component).under(&["component"])),
             ("firstTimestamp", now.clone().into()),
             ("lastTimestamp", now.into()),
             ("count", 1_i64.into()),
         ]);
-        let path = address::path("v1", namespace, "events", "");
-        if let Err(error) = client.send(Method::Post, &path, &event, Instant::now() + SEND_TIMEOUT)
+        if let Err(error) = client.send(Method::Post, &path, &event, deadline)
             && error.status != Some(409)
         {
             metrics::DROPPED.add(&["events"], 1.0);

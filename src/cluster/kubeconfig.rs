@@ -13,15 +13,8 @@ use crate::system::files;
 
 const MAX_BYTES: usize = 16 << 20;
 
-/// Passing over one of these would act as someone else, or against another server, than kubectl does.
-const UNSUPPORTED: [&str; 6] = [
-    "auth-provider",
-    "username",
-    "password",
-    "as",
-    "as-groups",
-    "as-uid",
-];
+/// podberth cannot impersonate. Passing over one of these would act as someone else than kubectl does.
+const IMPERSONATION: [&str; 4] = ["as", "as-groups", "as-uid", "as-user-extra"];
 
 /// The files of `KUBECONFIG` that exist, or else `~/.kube/config`.
 pub fn default_paths() -> Vec<PathBuf> {
@@ -37,7 +30,7 @@ pub fn default_paths() -> Vec<PathBuf> {
     }
 }
 
-/// Of this context, or else the current one.
+/// The credentials of this context, or else of the current one.
 pub fn load(paths: &[PathBuf], context: Option<&str>) -> Result<Credentials, CredentialError> {
     let mut contents = Vec::new();
     for path in paths {
@@ -53,11 +46,13 @@ pub fn parse(
 ) -> Result<Credentials, CredentialError> {
     let mut configs = Configs(Vec::new());
     for (path, bytes) in contents {
-        let config = document::decode(bytes).and_then(|text| document::parse_one(&text));
-        configs.0.push((
-            path,
-            config.map_err(|problem| problem.in_file(path.display()))?,
-        ));
+        // kubectl reads only the first document, and takes the last of two keys without a word.
+        let documents = document::decode(bytes)
+            .and_then(|text| document::parse_manifests(&text, &mut Vec::new()))
+            .map_err(|problem| problem.in_file(path.display()))?;
+        configs
+            .0
+            .push((path, documents.into_iter().next().unwrap_or_default()));
     }
     let current = configs
         .0
@@ -98,10 +93,6 @@ pub fn parse(
         }
     };
     let ca = cluster.material("certificate-authority")?;
-    let inline_token = || {
-        user.text("token")
-            .map(|token| Material::Inline(token.into()))
-    };
     let skip_verification = cluster.node.get("insecure-skip-tls-verify").flag() == Some(true);
     let mut credentials = Credentials {
         server: server.trim_end_matches('/').to_owned(),
@@ -118,8 +109,12 @@ pub fn parse(
             .problem("insecure-skip-tls-verify cannot stand beside a certificate-authority")
             .into());
     }
-    credentials.token = user.file("tokenFile").or_else(inline_token);
-    if credentials.token.is_none() && identity.is_none() {
+    credentials.token = user.token()?;
+    if let Some(name) = user.text("username") {
+        let password = user.text("password").unwrap_or_default();
+        credentials.basic = Some(STANDARD.encode(format!("{name}:{password}")));
+    }
+    if credentials.token.is_none() && credentials.basic.is_none() && identity.is_none() {
         credentials.plugin = user.plugin(&cluster, ca.as_ref())?;
     }
     Ok(Credentials {
@@ -159,8 +154,12 @@ impl Configs<'_> {
         };
         let node = entry.get(kind);
         for (key, value) in node.entries() {
-            if UNSUPPORTED.contains(&key.text()) && !value.is_null() {
-                let problem = key.problem(format!("{} is not supported", key.text()));
+            let is_empty = value.text().is_empty() && value.children().next().is_none();
+            if IMPERSONATION.contains(&key.text()) && !is_empty {
+                let problem = key.problem(format!(
+                    "{} is not supported: podberth does not impersonate",
+                    key.text()
+                ));
                 return Err(problem.in_file(path.display()).into());
             }
         }
@@ -190,6 +189,30 @@ impl<'c> Section<'c> {
     fn file(&self, field: &str) -> Option<Material> {
         self.text(field)
             .map(|path| Material::File(self.beside(path)))
+    }
+
+    /// As in kubectl, `tokenFile` wins over `token`, unless that file is missing.
+    fn token(&self) -> Result<Option<Material>, FileProblem> {
+        let inline = self
+            .text("token")
+            .map(|token| Material::Inline(token.into()));
+        if let Some(file) = self.text("tokenFile")
+            && (inline.is_none() || self.beside(file).exists())
+        {
+            return Ok(self.file("tokenFile"));
+        }
+        let provider = self.node.get("auth-provider");
+        if inline.is_some() || provider.is_null() {
+            return Ok(inline);
+        }
+        // kubectl renews this token, and writes the new one here.
+        let id_token = provider.get("config").get("id-token").text();
+        if provider.get("name").text() != "oidc" || id_token.is_empty() {
+            return Err(self.problem(
+                "an auth-provider is supported only if it is oidc and has an id-token; run kubectl once to get one",
+            ));
+        }
+        Ok(Some(Material::Inline(id_token.into())))
     }
 
     fn material(&self, field: &str) -> Result<Option<Material>, FileProblem> {

@@ -8,18 +8,22 @@ use serde_json::value::RawValue;
 
 use super::address::escape;
 use super::api_error::ApiError;
-use super::client::{Client, JSON};
+use super::client::{Client, Detail, JSON};
 use crate::document::View;
 
 const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const PAGE_SIZE: usize = 500;
 const PAGE_TIMEOUT: Duration = Duration::from_secs(15);
-/// Only a server that never stops paging gets here.
+/// Stops a list whose server never stops paging.
 const MAX_PAGES: usize = 100_000;
 /// A page is held whole while its items are read.
 const MAX_PAGE_BYTES: u64 = 8 << 20;
-/// For one page of a command's list.
+/// Items and bytes, in a page of a bounded list.
+const SMALL_PAGE: (usize, u64) = (250, 2 << 20);
+/// etcd stores at most 1.5 MiB, and JSON can take six bytes for one.
+const MAX_ITEM_BYTES: u64 = 10 << 20;
+/// How long a command keeps asking for one page while the API server throttles it.
 const THROTTLED_TIME: Duration = Duration::from_secs(120);
 const MAX_RESTARTS: usize = 3;
 
@@ -27,32 +31,38 @@ const MAX_RESTARTS: usize = 3;
 #[derive(Clone, Copy)]
 pub struct ListQuery<'q> {
     pub path: &'q str,
-    /// Empty for every object.
+    /// A label selector and a field selector. An empty one matches every object.
     pub labels: &'q str,
+    pub fields: &'q str,
     pub detail: Detail,
-    pub temper: ListTemper,
-}
-
-/// How much of each object a list asks for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Detail {
-    Metadata,
-    Whole,
+    pub retry: ListRetry,
 }
 
 /// What to do when the API server throttles a list, or forgets where it had got to.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ListTemper {
+pub enum ListRetry {
     /// Fail. The items are of one moment, and the caller polls anyway.
-    Snapshot,
+    Never,
+    /// The same in small pages, since several such lists run at once, and by this deadline.
+    Bounded(Instant),
     /// Wait, and go on from the same item, though the rest may be of a later moment.
     Persistent,
+}
+
+impl ListRetry {
+    /// The most items and bytes in a page.
+    fn page_limits(self) -> (usize, u64) {
+        match self {
+            Self::Never | Self::Persistent => (PAGE_SIZE, MAX_PAGE_BYTES),
+            Self::Bounded(_) => SMALL_PAGE,
+        }
+    }
 }
 
 /// Why a list was not gone through.
 pub enum ListError<E> {
     Api(ApiError),
-    /// From whoever was given the items.
+    /// The caller's function failed on an item.
     Item(E),
 }
 
@@ -77,9 +87,13 @@ pub fn list<E>(
     query: ListQuery,
     mut each: impl FnMut(&str) -> Result<(), E>,
 ) -> Result<(), ListError<E>> {
-    let (mut token, mut size, mut restarts) = (String::new(), PAGE_SIZE, 0);
+    let (max_size, max_bytes) = query.retry.page_limits();
+    let mut token = String::new();
+    let mut size = max_size;
+    let mut restarts = 0;
     // A list is in the order of these keys. After a restart, items up to `seen` are passed over.
-    let (mut last, mut seen) = (String::new(), String::new());
+    let mut last = String::new();
+    let mut seen = String::new();
     for _ in 0..MAX_PAGES {
         let text = match fetch_page(client, query, &token, size) {
             Ok(text) => text,
@@ -89,7 +103,7 @@ pub fn list<E>(
             }
             Err(error)
                 if error.status == Some(410)
-                    && query.temper == ListTemper::Persistent
+                    && query.retry == ListRetry::Persistent
                     && restarts < MAX_RESTARTS =>
             {
                 (token, seen, restarts) = (String::new(), last.clone().max(seen), restarts + 1);
@@ -114,8 +128,8 @@ pub fn list<E>(
             return Ok(());
         }
         // One run of large objects must not make every later page small.
-        if 4 * text.len() as u64 <= MAX_PAGE_BYTES {
-            size = PAGE_SIZE.min(2 * size);
+        if 4 * text.len() as u64 <= max_bytes {
+            size = max_size.min(2 * size);
         }
     }
     Err(ApiError::unusable("its list does not end").into())
@@ -128,7 +142,11 @@ fn fetch_page(
     size: usize,
 ) -> Result<String, ApiError> {
     let mut path = format!("{}?limit={size}", query.path);
-    for (name, value) in [("&labelSelector=", query.labels), ("&continue=", token)] {
+    for (name, value) in [
+        ("&labelSelector=", query.labels),
+        ("&fieldSelector=", query.fields),
+        ("&continue=", token),
+    ] {
         if !value.is_empty() {
             path.extend([name, &escape(value)]);
         }
@@ -138,12 +156,21 @@ fn fetch_page(
     } else {
         JSON
     };
+    let max_bytes = if size == 1 {
+        MAX_ITEM_BYTES
+    } else {
+        query.retry.page_limits().1
+    };
     let started = Instant::now();
     loop {
-        match client.get_text(&path, accept, MAX_PAGE_BYTES, Instant::now() + PAGE_TIMEOUT) {
+        let deadline = match query.retry {
+            ListRetry::Never | ListRetry::Persistent => Instant::now() + PAGE_TIMEOUT,
+            ListRetry::Bounded(deadline) => deadline,
+        };
+        match client.get_text(&path, accept, max_bytes, deadline) {
             Err(error)
                 if error.status == Some(429)
-                    && query.temper == ListTemper::Persistent
+                    && query.retry == ListRetry::Persistent
                     && started.elapsed() < THROTTLED_TIME =>
             {
                 thread::sleep(

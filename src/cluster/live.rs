@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::client::Client;
-use super::keptn::events::{self, KeptnEvent};
+use super::event::Event;
+use super::keptn::events;
 use super::namespaces::Namespaces;
 use super::owners::Owners;
 use crate::telemetry::queue::Queue;
@@ -15,8 +16,8 @@ pub struct Live {
     pub client: Arc<Client>,
     pub namespaces: Arc<Namespaces>,
     pub(super) owners: Owners,
-    /// `None` outside a server.
-    pub(super) keptn_events: Option<Queue<KeptnEvent>>,
+    /// The queue of Events to send. `None` outside `serve`.
+    pub(super) keptn_events: Option<Queue<Event>>,
 }
 
 impl Live {
@@ -37,7 +38,7 @@ impl Live {
         Arc::clone(&self.namespaces).start_polling(poll_interval)
     }
 
-    /// Before the process exits.
+    /// Sends the queued Events, before the process exits.
     pub fn flush(&self) {
         if let Some(events) = &self.keptn_events {
             events.flush(Duration::from_secs(1));

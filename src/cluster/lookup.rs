@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::client::Detail;
 use super::live::Live;
 use super::namespaces::Namespaces;
-use crate::engine::fact::{Fact, OwnerKey, Want};
-use crate::kube::kind::Kind;
-use crate::kube::registration::DEFAULT_NAME;
+use crate::engine::fact::{Fact, FactKey, OwnerKey};
+use crate::kube::admission::registration::DEFAULT_NAME;
+use crate::kube::meta::kind::Kind;
 use crate::objects::Objects;
 
 /// Objects from files come first. With no API server, they are all there is.
@@ -19,32 +20,41 @@ pub struct Cluster {
 
 impl Cluster {
     /// The fact, if it takes no call to the API server.
-    pub fn known(&self, namespace: &str, want: &Want) -> Option<Fact> {
-        if let Some(fact) = among(&self.objects, namespace, want) {
+    pub fn known(&self, namespace: &str, fact_key: &FactKey) -> Option<Fact> {
+        if let Some(fact) = among(&self.objects, namespace, fact_key) {
             return Some(fact);
         }
         let Some(live) = &self.live else {
             return Some(Fact::Absent);
         };
-        match want {
-            Want::Namespace => live.namespaces.known(namespace),
-            Want::Owner(key) if self.objects.has_all(Kind::Workload(key.workload.kind)) => {
+        match fact_key {
+            FactKey::Namespace => live.namespaces.known(namespace),
+            FactKey::Owner(key) | FactKey::Selector(key)
+                if self.objects.has_all(Kind::Workload(key.workload.kind)) =>
+            {
                 Some(Fact::Absent)
             }
-            Want::Owner(key) => live.owners.known(namespace, key),
-            Want::Current(workload) => super::owners::if_impossible(namespace, workload),
+            FactKey::Owner(key) => live.owners.known(namespace, key, Detail::Metadata),
+            FactKey::Selector(key) => live.owners.known(namespace, key, Detail::Whole),
+            FactKey::Current(workload) => super::owners::if_impossible(namespace, workload),
         }
     }
 
     /// Asks the API server.
-    pub fn fetch(&self, namespace: &str, want: &Want, deadline: Instant) -> Fact {
+    pub fn fetch(&self, namespace: &str, fact_key: &FactKey, deadline: Instant) -> Fact {
         let Some(live) = &self.live else {
             return Fact::Absent;
         };
-        match want {
-            Want::Namespace => live.namespaces.fetch(namespace, deadline),
-            Want::Owner(key) => live.owners.fetch(namespace, key, deadline),
-            Want::Current(workload) => live.owners.read(namespace, workload, deadline),
+        match fact_key {
+            FactKey::Namespace => live.namespaces.fetch(namespace, deadline),
+            FactKey::Owner(key) => live
+                .owners
+                .fetch(namespace, key, Detail::Metadata, deadline),
+            FactKey::Selector(key) => live.owners.fetch(namespace, key, Detail::Whole, deadline),
+            FactKey::Current(workload) => {
+                live.owners
+                    .read(namespace, workload, Detail::Metadata, deadline)
+            }
         }
     }
 
@@ -57,10 +67,10 @@ impl Cluster {
     }
 
     /// What stands in for a fact that cannot be asked for.
-    pub fn last_copy(&self, namespace: &str, want: &Want) -> Option<Fact> {
-        match want {
-            Want::Namespace => self.live.as_ref()?.namespaces.last_copy(namespace),
-            Want::Owner(_) | Want::Current(_) => None,
+    pub fn last_copy(&self, namespace: &str, fact_key: &FactKey) -> Option<Fact> {
+        match fact_key {
+            FactKey::Namespace => self.live.as_ref()?.namespaces.last_copy(namespace),
+            FactKey::Owner(_) | FactKey::Selector(_) | FactKey::Current(_) => None,
         }
     }
 
@@ -76,12 +86,12 @@ impl Cluster {
 }
 
 /// The fact, if these objects have it.
-pub fn among(objects: &Objects, namespace: &str, want: &Want) -> Option<Fact> {
-    let meta = match want {
-        Want::Namespace => objects.namespace(namespace),
-        Want::Owner(OwnerKey { workload, .. }) | Want::Current(workload) => {
-            objects.workload(workload.kind, namespace, &workload.name)
-        }
+pub fn among(objects: &Objects, namespace: &str, fact_key: &FactKey) -> Option<Fact> {
+    let meta = match fact_key {
+        FactKey::Namespace => objects.namespace(namespace),
+        FactKey::Owner(OwnerKey { workload, .. })
+        | FactKey::Selector(OwnerKey { workload, .. })
+        | FactKey::Current(workload) => objects.workload(workload.kind, namespace, &workload.name),
     };
     meta.map(|meta| Fact::Found(Arc::clone(meta)))
 }

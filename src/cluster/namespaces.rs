@@ -7,15 +7,15 @@ use std::{io, thread};
 
 use super::address;
 use super::api_error::ApiError;
-use super::client::Client;
-use super::flights::Flights;
-use super::list::{Detail, ListQuery, ListTemper, list};
-use super::ration::Ration;
+use super::client::{Client, Detail};
+use super::list::{ListQuery, ListRetry, list};
+use super::rate_limiter::RateLimiter;
+use super::singleflight::Singleflight;
 use crate::document::Json;
 use crate::engine::fact::{Fact, Outage};
-use crate::kube::kind::Kind;
-use crate::kube::meta::{Meta, OBJECT};
-use crate::kube::syntax;
+use crate::kube::meta::kind::Kind;
+use crate::kube::meta::metadata::{Meta, OBJECT};
+use crate::kube::meta::syntax;
 use crate::system::random::jittered;
 use crate::system::sync::{Swap, lock};
 use crate::system::{clock, threads};
@@ -29,14 +29,14 @@ const INTERVAL_PER_NAMESPACE: Duration = Duration::from_millis(1);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
-/// Direct reads that find nothing new are rationed, so that a flood of reviews is no flood of GETs.
-/// Each kind has its own ration, as a number at once and a number a second, so that neither starves the other.
+/// Direct reads that find nothing new are rate limited, so that a flood of reviews is no flood of GETs.
+/// Each kind has its own limit, as a number at once and a number a second, so that neither starves the other.
 const MISSES: (f64, f64) = (20.0, 5.0);
 const REREADS: (f64, f64) = (100.0, 50.0);
 
 /// A namespace is often made just after a miss, so "not found" is believed only when repeated, and briefly.
-const MISSES_TO_BELIEVE: u32 = 3;
-const BELIEF_IN_MISSES: Duration = Duration::from_secs(1);
+const MISSES_BEFORE_CACHING: u32 = 3;
+const NOT_FOUND_TTL: Duration = Duration::from_secs(1);
 /// Direct reads kept until the next list, which may be long in coming.
 const MAX_READS: usize = 10_000;
 
@@ -46,25 +46,25 @@ const REREAD_TIMEOUT: Duration = Duration::from_secs(1);
 /// From this age on, the list serves only where a direct read fails.
 const STALE_INTERVALS: u32 = 3;
 /// After one such read has failed. An API server that is down must not slow every review.
-const REST_AFTER_FAILURE: Duration = Duration::from_secs(1);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 
 /// The last complete list, and the direct reads since.
 pub struct Namespaces {
     client: Arc<Client>,
     listing: Swap<Listing>,
-    /// Newer than the listing.
+    /// The namespaces that were read by themselves since the last list.
     reads: Mutex<HashMap<String, DirectRead>>,
-    flights: Flights<String>,
-    misses: Mutex<Ration>,
-    rereads: Mutex<Ration>,
-    refreshes: Mutex<Ration>,
-    resting_until: Mutex<Instant>,
-    /// `None` until polling starts.
+    in_flight: Singleflight<String>,
+    misses: Mutex<RateLimiter>,
+    rereads: Mutex<RateLimiter>,
+    refreshes: Mutex<RateLimiter>,
+    paused_until: Mutex<Instant>,
+    /// The time between two lists. `None` until polling starts.
     interval: Mutex<Option<Duration>>,
     /// The keys of the labels and annotations that are kept. `None` keeps all.
     kept: Swap<Option<BTreeSet<String>>>,
     /// Held while listing, so that an older list cannot replace a newer one.
-    listing_turn: Mutex<()>,
+    list_lock: Mutex<()>,
 }
 
 /// One complete list.
@@ -85,7 +85,7 @@ struct DirectRead {
 impl Namespaces {
     pub fn new(client: Arc<Client>) -> Self {
         let now = Instant::now();
-        let ration = |size| Mutex::new(Ration::new(size));
+        let limiter = |size| Mutex::new(RateLimiter::new(size));
         Self {
             client,
             listing: Swap::new(Listing {
@@ -94,14 +94,14 @@ impl Namespaces {
                 is_synced: false,
             }),
             reads: Mutex::default(),
-            flights: Flights::default(),
-            misses: ration(MISSES),
-            rereads: ration(REREADS),
-            refreshes: ration(REREADS),
-            resting_until: Mutex::new(now),
+            in_flight: Singleflight::default(),
+            misses: limiter(MISSES),
+            rereads: limiter(REREADS),
+            refreshes: limiter(REREADS),
+            paused_until: Mutex::new(now),
             interval: Mutex::default(),
             kept: Swap::new(None),
-            listing_turn: Mutex::default(),
+            list_lock: Mutex::default(),
         }
     }
 
@@ -129,40 +129,38 @@ impl Namespaces {
             return Ok(());
         };
         self.keep_only(kept | keys);
-        self.sync(ListTemper::Snapshot)
+        self.sync(ListRetry::Never)
             .inspect_err(|_| self.keep_only(kept.clone()))
     }
 
     /// `None` if it has to be read.
     pub fn known(&self, name: &str) -> Option<Fact> {
         let (fact, is_stale) = self.copy(name)?;
-        (!is_stale || Instant::now() < *lock(&self.resting_until)).then_some(fact)
+        (!is_stale || Instant::now() < *lock(&self.paused_until)).then_some(fact)
     }
 
-    /// However old it is.
+    /// The cached namespace, however old it is.
     pub fn last_copy(&self, name: &str) -> Option<Fact> {
         self.copy(name).map(|(fact, _)| fact)
     }
 
-    /// With whether it is stale.
+    /// The cached namespace, and whether it is stale.
     fn copy(&self, name: &str) -> Option<(Fact, bool)> {
-        let (listing, interval) = (
-            self.listing.get(),
-            lock(&self.interval).unwrap_or(Duration::MAX),
-        );
+        let listing = self.listing.get();
+        let interval = lock(&self.interval).unwrap_or(Duration::MAX);
         let is_list_stale = listing.started.elapsed() > interval.saturating_mul(STALE_INTERVALS);
         if let Some(read) = lock(&self.reads)
             .get(name)
             .filter(|read| read.started > listing.started)
         {
-            let is_believed =
-                read.misses >= MISSES_TO_BELIEVE && read.started.elapsed() < BELIEF_IN_MISSES;
+            let is_cached =
+                read.misses >= MISSES_BEFORE_CACHING && read.started.elapsed() < NOT_FOUND_TTL;
             return match &read.found {
                 Some(meta) => Some((
                     Fact::Found(Arc::clone(meta)),
                     is_list_stale && read.ended.elapsed() > interval,
                 )),
-                None => is_believed.then_some((Fact::Absent, false)),
+                None => is_cached.then_some((Fact::Absent, false)),
             };
         }
         if let Some(meta) = listing.by_name.get(name) {
@@ -171,24 +169,24 @@ impl Namespaces {
         (!syntax::is_namespace_name(name)).then_some((Fact::Absent, false))
     }
 
-    /// On a miss, or when the copy is stale.
+    /// Reads a namespace that is not cached, or whose copy is stale.
     pub fn fetch(&self, name: &str, deadline: Instant) -> Fact {
         let old = self.last_copy(name);
-        let (ration, deadline) = match old {
+        let (limiter, deadline) = match old {
             Some(_) => (
                 &self.refreshes,
                 deadline.min(Instant::now() + 2 * REREAD_TIMEOUT),
             ),
             None => (&self.misses, deadline),
         };
-        let fact = self.flights.share(&name.to_owned(), deadline, || {
+        let fact = self.in_flight.share(&name.to_owned(), deadline, || {
             self.known(name)
-                .unwrap_or_else(|| self.read(name, ration, deadline))
+                .unwrap_or_else(|| self.read(name, limiter, deadline))
         });
         match (fact, old) {
             (Fact::Unavailable(outage), Some(old)) => {
                 if !outage.is_brief {
-                    *lock(&self.resting_until) = Instant::now() + REST_AFTER_FAILURE;
+                    *lock(&self.paused_until) = Instant::now() + PAUSE_AFTER_FAILURE;
                 }
                 old
             }
@@ -197,7 +195,7 @@ impl Namespaces {
     }
 
     /// Makes the copies of one list or read.
-    fn keeper(&self) -> impl Fn(&Json) -> Meta + use<> {
+    fn copier(&self) -> impl Fn(&Json) -> Meta + use<> {
         let kept = self.kept.get();
         move |object| {
             Meta::keeping(object, |key| {
@@ -209,7 +207,7 @@ impl Namespaces {
     /// The namespace as it is now, if that can be had quickly.
     pub fn reread(&self, name: &str, deadline: Instant) -> Option<Fact> {
         let deadline = deadline.min(Instant::now() + REREAD_TIMEOUT);
-        let fact = self.flights.share(&name.to_owned(), deadline, || {
+        let fact = self.in_flight.share(&name.to_owned(), deadline, || {
             self.read(name, &self.rereads, deadline)
         });
         match fact {
@@ -218,9 +216,9 @@ impl Namespaces {
         }
     }
 
-    fn read(&self, name: &str, ration: &Mutex<Ration>, deadline: Instant) -> Fact {
+    fn read(&self, name: &str, limiter: &Mutex<RateLimiter>, deadline: Instant) -> Fact {
         let what = address::describe("namespace", name);
-        if !lock(ration).take() {
+        if !lock(limiter).take() {
             Shed::Lookups.count();
             let cause =
                 format!("{what} is not cached, and too many direct reads have been in vain");
@@ -229,12 +227,14 @@ impl Namespaces {
                 is_brief: true,
             });
         }
-        let (started, cached) = (Instant::now(), self.last_copy(name));
+        let started = Instant::now();
+        let cached = self.last_copy(name);
         let fact = self.client.get_metadata(
             &address::of(Kind::Namespace, "", name),
             &what,
+            Detail::Metadata,
             deadline,
-            self.keeper(),
+            self.copier(),
         );
         let found = match &fact {
             Fact::Found(meta) => Some(Arc::clone(meta)),
@@ -245,7 +245,7 @@ impl Namespaces {
         if let Some(found) = &found
             && !matches!(&cached, Some(Fact::Found(cached)) if cached == found)
         {
-            lock(ration).give_back();
+            lock(limiter).give_back();
         }
         let mut reads = lock(&self.reads);
         if reads.len() >= MAX_READS {
@@ -276,7 +276,7 @@ impl Namespaces {
             let mut retry = FIRST_RETRY;
             loop {
                 let started = Instant::now();
-                let synced = self.sync(ListTemper::Snapshot);
+                let synced = self.sync(ListRetry::Never);
                 let interval = interval.unwrap_or_else(|| self.default_interval());
                 *lock(&self.interval) = Some(interval);
                 let pause = match synced {
@@ -307,16 +307,19 @@ impl Namespaces {
     }
 
     /// Lists them all, and replaces the last list.
-    pub fn sync(&self, temper: ListTemper) -> Result<(), ApiError> {
-        let _turn = lock(&self.listing_turn);
-        let (started, previous, keep) = (Instant::now(), self.listing.get(), self.keeper());
+    pub fn sync(&self, retry: ListRetry) -> Result<(), ApiError> {
+        let _guard = lock(&self.list_lock);
+        let started = Instant::now();
+        let previous = self.listing.get();
+        let keep = self.copier();
         let mut by_name = HashMap::with_capacity(previous.by_name.len());
         let path = address::of(Kind::Namespace, "", "");
         let query = ListQuery {
             path: &path,
             labels: "",
+            fields: "",
             detail: Detail::Metadata,
-            temper,
+            retry,
         };
         list::<serde_json::Error>(&self.client, query, |item| {
             let meta = keep(&OBJECT.read(item)?);

@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::address;
-use super::client::Client;
-use super::flights::Flights;
+use super::client::{Client, Detail};
+use super::singleflight::Singleflight;
 use crate::engine::fact::{Fact, OwnerKey, WorkloadName};
-use crate::kube::kind::Kind;
-use crate::kube::meta::Meta;
-use crate::kube::syntax;
+use crate::kube::meta::kind::Kind;
+use crate::kube::meta::metadata::Meta;
+use crate::kube::meta::syntax;
 use crate::system::sync::lock;
 
 const LIFETIME: Duration = Duration::from_secs(5);
@@ -18,14 +18,14 @@ const MAX_ENTRIES: usize = 1024;
 /// Owners' annotations can be large. Larger ones are read each time.
 const MAX_ENTRY_BYTES: usize = 16 << 10;
 
-/// With the namespace.
-type Key = (String, OwnerKey);
+/// A namespace, an owner in it, and how much of that was read.
+type Key = (String, OwnerKey, Detail);
 
 /// The owners that were read lately, each with when.
 pub struct Owners {
     client: Arc<Client>,
     entries: Mutex<HashMap<Key, (Instant, Fact)>>,
-    flights: Flights<Key>,
+    in_flight: Singleflight<Key>,
 }
 
 /// `Absent` for a name that no object can have, which takes no call.
@@ -40,36 +40,53 @@ impl Owners {
         Self {
             client,
             entries: Mutex::default(),
-            flights: Flights::default(),
+            in_flight: Singleflight::default(),
         }
     }
 
-    pub fn known(&self, namespace: &str, owner: &OwnerKey) -> Option<Fact> {
+    pub fn known(&self, namespace: &str, owner: &OwnerKey, detail: Detail) -> Option<Fact> {
         if let Some(absent) = if_impossible(namespace, &owner.workload) {
             return Some(absent);
         }
         let entries = lock(&self.entries);
-        let (read_at, fact) = entries.get(&(namespace.to_owned(), owner.clone()))?;
+        let (read_at, fact) = entries.get(&(namespace.to_owned(), owner.clone(), detail))?;
         (read_at.elapsed() < LIFETIME).then(|| fact.clone())
     }
 
-    /// On a miss.
-    pub fn fetch(&self, namespace: &str, owner: &OwnerKey, deadline: Instant) -> Fact {
-        let key = (namespace.to_owned(), owner.clone());
-        self.flights
-            .share(&key, deadline, || match self.known(namespace, owner) {
+    /// Reads an owner that is not cached, and caches it.
+    pub fn fetch(
+        &self,
+        namespace: &str,
+        owner: &OwnerKey,
+        detail: Detail,
+        deadline: Instant,
+    ) -> Fact {
+        let key = (namespace.to_owned(), owner.clone(), detail);
+        self.in_flight.share(&key, deadline, || {
+            match self.known(namespace, owner, detail) {
                 Some(fact) => fact,
-                None => self.keep(&key, self.read(namespace, &owner.workload, deadline)),
-            })
+                None => self.keep(
+                    &key,
+                    self.read(namespace, &owner.workload, detail, deadline),
+                ),
+            }
+        })
     }
 
-    /// Past the cache.
-    pub fn read(&self, namespace: &str, workload: &WorkloadName, deadline: Instant) -> Fact {
+    /// Reads an owner from the API server, without the cache.
+    pub fn read(
+        &self,
+        namespace: &str,
+        workload: &WorkloadName,
+        detail: Detail,
+        deadline: Instant,
+    ) -> Fact {
         let WorkloadName { kind, name } = workload;
         let path = address::of(Kind::Workload(*kind), namespace, name);
         self.client.get_metadata(
             &path,
             &address::describe(kind.name(), name),
+            detail,
             deadline,
             Meta::of,
         )

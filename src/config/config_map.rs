@@ -22,6 +22,6 @@ pub fn files(config_map: &Json) -> Vec<PolicyFile> {
         });
     }
     files.retain(|file| !file.name.starts_with('.'));
-    files.sort_by(|a, b| a.name.cmp(&b.name));
+    files.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     files
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::document::Invalid;
 use crate::policy::load::{MAX_POLICY_BYTES, PolicyFile, Source};
-use crate::policy::preset::Preset;
+use crate::policy::presets::preset::Preset;
 use crate::system::files::{self, FileError};
 
 /// Where the shipped manifests mount the policies' ConfigMap.
@@ -18,7 +18,7 @@ pub enum Origin {
 }
 
 impl Origin {
-    /// `NAME` or `NAME=FILE`.
+    /// Parses the value of `--preset`, which is `NAME` or `NAME=FILE`.
     pub fn preset(text: &str) -> Result<Self, Invalid> {
         let Some((name, file)) = text.split_once('=') else {
             return Ok(Self::Preset(Preset::named(text)?, None));

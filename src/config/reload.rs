@@ -44,7 +44,8 @@ pub fn watch<T: PartialEq + Send + 'static, ReadError: Display>(
     threads::spawn_vital(what, move || {
         // A failure that reads the same as the last is not reported again.
         let read = || read().map_err(|error| error.to_string());
-        let (mut seen, mut is_retry) = (Ok(loaded), false);
+        let mut seen = Ok(loaded);
+        let mut is_retry = false;
         loop {
             thread::sleep(if is_retry { RETRY_TIME } else { WATCH_INTERVAL });
             let found = read();

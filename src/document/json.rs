@@ -5,6 +5,8 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use super::common_keys;
+
 /// Any JSON value.
 #[derive(Clone, Debug, Default)]
 pub enum Json<'a> {
@@ -73,7 +75,7 @@ impl<'a> Json<'a> {
 
     pub fn as_i64(&self) -> Option<i64> {
         match self {
-            Self::Number(digits) => digits.parse().ok(),
+            Self::Number(digits) => whole_number(digits),
             _ => None,
         }
     }
@@ -204,7 +206,12 @@ impl<'a> Json<'a> {
             Self::String(text) => Json::String(own(text)),
             Self::Array(items) => Json::Array(items.iter().map(Self::owned).collect()),
             Self::Object(entries) => {
-                Json::Object(entries.iter().map(|(k, v)| (own(k), v.owned())).collect())
+                let entries = entries.iter();
+                Json::Object(
+                    entries
+                        .map(|(key, value)| (common_keys::own(key), value.owned()))
+                        .collect(),
+                )
             }
         }
     }
@@ -218,6 +225,17 @@ impl<'a> Json<'a> {
             .map(|(key, value)| key.len() + 3 + value.text_length());
         3 + self.as_scalar().map_or(0, str::len) + items.chain(entries).sum::<usize>()
     }
+}
+
+/// kubectl sends `1000.0` and `1e3` as `1000`.
+pub(super) fn whole_number(digits: &str) -> Option<i64> {
+    /// Beyond this, a float no longer has every whole number.
+    const EXACT: f64 = (1_u64 << 53) as f64;
+    if let Ok(number) = digits.parse() {
+        return Some(number);
+    }
+    let number: f64 = digits.parse().ok()?;
+    (number.fract() == 0.0 && number.abs() < EXACT).then_some(number as i64)
 }
 
 /// Keys are short, and most differ at once. Looking at that first spares a call to `memcmp`.

@@ -2,6 +2,7 @@
 //!
 //! A [`Node`] comes from a file and remembers where it stood. A [`Json`] is plain data.
 
+mod common_keys;
 mod encoding;
 mod json;
 mod node;
@@ -15,8 +16,10 @@ mod read_yaml;
 pub mod shape;
 mod view;
 mod write_json;
-mod write_yaml;
+pub mod write_yaml;
 mod yaml_scalar;
+#[cfg(feature = "yaml")]
+mod yaml_stand_ins;
 
 #[cfg(test)]
 #[cfg(feature = "yaml")]
@@ -31,4 +34,3 @@ pub use problem::{FileProblem, Invalid, Problem, Problems, did_you_mean, quoted,
 pub use read_view::{MAX_TREE_BYTES, most_tree_bytes};
 pub use view::{View, WrongType};
 pub use write_json::{needs_escape, write_string};
-pub use write_yaml::to_yaml;

@@ -31,7 +31,7 @@ pub enum Content {
 pub enum Scalar {
     String,
     Bool(bool),
-    /// In JSON's spelling.
+    /// A number, as JSON spells it.
     Number(String),
 }
 
@@ -178,8 +178,8 @@ impl Node {
 
     pub fn integer(&self) -> Option<i64> {
         match &self.content {
-            Content::Scalar(_, Scalar::Number(digits))
-            | Content::Scalar(digits, Scalar::String) => digits.parse().ok(),
+            Content::Scalar(_, Scalar::Number(digits)) => super::json::whole_number(digits),
+            Content::Scalar(digits, Scalar::String) => digits.parse().ok(),
             _ => None,
         }
     }
@@ -188,7 +188,7 @@ impl Node {
         Problem::new(self.at, message)
     }
 
-    /// For messages: "found a list".
+    /// Names the node's type for a message, as in "found a list".
     pub fn describe(&self) -> String {
         match &self.content {
             Content::Null => "nothing".to_owned(),

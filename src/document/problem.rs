@@ -17,7 +17,7 @@ pub fn require(holds: bool, why_not: impl FnOnce() -> String) -> Result<(), Inva
 }
 
 impl Invalid {
-    /// With what the value belongs to in front.
+    /// Puts the name of what the value belongs to in front of the message.
     pub fn of(self, holder: impl fmt::Display) -> Self {
         Self(format!("{holder}: {self}"))
     }
@@ -62,7 +62,9 @@ impl Problem {
 impl fmt::Display for FileProblem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Problem { at, message } = &self.problem;
-        write!(f, "{}:{}:{}: {message}", self.file, at.line, at.column)
+        // Errors are printed a problem to a line, and a name in one may have a newline.
+        let line = format!("{}:{}:{}: {message}", self.file, at.line, at.column);
+        f.write_str(&line.replace('\n', "\\n"))
     }
 }
 
@@ -97,7 +99,8 @@ pub fn did_you_mean<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) 
 fn edit_distance(from: &str, to: &str) -> usize {
     let mut row: Vec<usize> = (1..=to.chars().count()).collect();
     for (consumed, from_char) in from.chars().enumerate() {
-        let (mut diagonal, mut left) = (consumed, consumed + 1);
+        let mut diagonal = consumed;
+        let mut left = consumed + 1;
         for (cell, to_char) in row.iter_mut().zip(to.chars()) {
             left = (diagonal + usize::from(from_char != to_char))
                 .min(left + 1)

@@ -141,7 +141,8 @@ impl<'t> Visitor<'t> for ViewReader<'_, 't> {
             IgnoredAny.visit_seq(list)?;
             return Ok(Json::Array(Vec::new()));
         };
-        let (start, progress) = (self.progress.items.len(), self.progress);
+        let start = self.progress.items.len();
+        let progress = self.progress;
         while let Some(item) = list.next_element_seed(ViewReader { view, progress })? {
             progress.items.push(item);
         }
@@ -149,7 +150,8 @@ impl<'t> Visitor<'t> for ViewReader<'_, 't> {
     }
 
     fn visit_map<A: MapAccess<'t>>(self, mut map: A) -> Result<Json<'t>, A::Error> {
-        let (start, progress) = (self.progress.entries.len(), self.progress);
+        let start = self.progress.entries.len();
+        let progress = self.progress;
         while let Some(BorrowedKey(key)) = map.next_key()? {
             let Some(view) = self.view.field(&key) else {
                 map.next_value::<IgnoredAny>()?;

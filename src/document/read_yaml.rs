@@ -1,58 +1,125 @@
 //! YAML text to nodes: anchors, merge keys and scalar types, within limits.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use yaml_rust2::parser::{Event, Parser};
-use yaml_rust2::scanner::{Marker, ScanError, TScalarStyle};
+use granit_parser::{ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, StrInput};
 
 use super::node::{Content, MAX_DEPTH, Node, Scalar, refuse_duplicate_keys, too_deep};
 use super::position::Position;
 use super::problem::{Problem, Problems, quoted};
 use super::yaml_scalar::plain_scalar;
+use super::yaml_stand_ins;
 
 /// Memory that anchors and aliases may copy in one file. A few nested aliases can ask for gigabytes.
 const MAX_COPIED_BYTES: usize = 32 << 20;
 
 /// With `warnings`, a key that is given twice is settled as kubectl settles it, and is no error.
 pub fn parse(text: &str, warnings: Option<&mut Problems>) -> Result<Vec<Node>, Problem> {
-    // The parser takes a NUL for the end of the file.
     if let Some((before, _)) = text.split_once('\0') {
         return Err(Problem::new(
             Position::START.after(before),
             "a NUL character: this is not a text file",
         ));
     }
-    let mut reader = YamlReader {
-        text,
-        parser: Parser::new_from_str(text),
-        anchors: HashMap::new(),
-        copied_bytes: 0,
-        warnings,
-    };
-    let mut documents = Vec::new();
-    loop {
-        match reader.next()? {
-            (Event::StreamEnd, _) => return Ok(documents),
-            (Event::StreamStart | Event::DocumentStart | Event::DocumentEnd, _) => {}
-            (event, at) => documents.push(reader.node(event, at, 0)?),
-        }
+    let is_lenient = warnings.is_some();
+    let mut read = YamlReader::new(text, is_lenient, false).documents();
+    if read.is_err()
+        && let Some(hidden) = yaml_stand_ins::hide(text, &options())
+    {
+        read = YamlReader::new(&hidden, is_lenient, true).documents();
+    }
+    let (documents, found) = read?;
+    if let Some(warnings) = warnings {
+        warnings.extend(found);
+    }
+    Ok(documents)
+}
+
+fn options() -> Options {
+    granit_parser::options! {
+        // A byte-order mark that starts a value is part of that value, as it is to kubectl.
+        bom_inside_document_as_content: true,
+        // With these two, an alias can name an anchor of an earlier document.
+        emit_anchor_events: true,
+        emit_unresolved_aliases: true,
     }
 }
 
 /// Builds nodes from the parser's events.
 struct YamlReader<'t> {
     text: &'t str,
-    parser: Parser<std::str::Chars<'t>>,
+    parser: Parser<'t, StrInput<'t>>,
+    /// The anchored nodes, by the number that the parser gave each.
     anchors: HashMap<usize, Node>,
+    /// The latest of those numbers for each anchor's name.
+    anchor_ids: HashMap<String, usize>,
     copied_bytes: usize,
-    warnings: Option<&'t mut Problems>,
+    has_stand_ins: bool,
+    /// `None` if a key that is given twice is an error.
+    warnings: Option<Problems>,
 }
 
-impl YamlReader<'_> {
-    fn next(&mut self) -> Result<(Event, Position), Problem> {
-        match self.parser.next_token() {
-            Ok((event, marker)) => Ok((event, position(&marker))),
-            Err(error) => Err(syntax_problem(self.text, &error)),
+impl<'t> YamlReader<'t> {
+    fn new(text: &'t str, is_lenient: bool, has_stand_ins: bool) -> Self {
+        Self {
+            text,
+            parser: Parser::new_from_str_with_options(text, options()),
+            anchors: HashMap::new(),
+            anchor_ids: HashMap::new(),
+            copied_bytes: 0,
+            has_stand_ins,
+            warnings: is_lenient.then(Vec::new),
+        }
+    }
+
+    fn documents(mut self) -> Result<(Vec<Node>, Problems), Problem> {
+        let mut documents = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::StreamEnd { .. }, _) => {
+                    return Ok((documents, self.warnings.unwrap_or_default()));
+                }
+                (
+                    Event::StreamStart { .. }
+                    | Event::DocumentStart { .. }
+                    | Event::DocumentEnd { .. },
+                    _,
+                ) => {}
+                (event, at) => documents.push(self.node(event, at, 0)?),
+            }
+        }
+    }
+
+    /// A scalar's text as it was written. The parser spells an omitted one `~`.
+    fn written(&self, value: Cow<str>, style: ScalarStyle) -> String {
+        if matches!(style, ScalarStyle::Plain { implicit: true, .. }) {
+            String::new()
+        } else if self.has_stand_ins {
+            yaml_stand_ins::restore(&value)
+        } else {
+            value.into_owned()
+        }
+    }
+
+    fn next(&mut self) -> Result<(Event<'t>, Position), Problem> {
+        loop {
+            match self.parser.next_event() {
+                Some(Ok((
+                    Event::Anchor {
+                        anchor_id, name, ..
+                    },
+                    _,
+                ))) => {
+                    self.anchor_ids.insert(name.into_owned(), anchor_id);
+                }
+                Some(Ok((event, span))) => return Ok((event, position(&span.start))),
+                Some(Err(error)) => return Err(syntax_problem(self.text, &error)),
+                None => {
+                    let end = Position::START.after(self.text);
+                    return Err(Problem::new(end, "not valid YAML: it ends too soon"));
+                }
+            }
         }
     }
 
@@ -60,25 +127,36 @@ impl YamlReader<'_> {
         if depth > MAX_DEPTH {
             return Err(too_deep(at));
         }
-        let (node, anchor) = match event {
-            Event::Alias(anchor) => return self.alias(anchor, at, depth),
-            Event::Scalar(text, style, anchor, tag) => {
-                let is_string = match tag {
-                    Some(tag) => !matches!(&*tag.suffix, "int" | "float" | "bool" | "null"),
-                    None => style != TScalarStyle::Plain,
+        let anchor = event.anchor_id();
+        let node = match event {
+            Event::Alias { anchor_id, .. } => return self.alias(anchor_id, at, depth),
+            Event::UnresolvedAlias { name, .. } => {
+                let Some(&anchor_id) = self.anchor_ids.get(&*name) else {
+                    let message = format!("no anchor above is named {}", quoted(&name));
+                    return Err(Problem::new(at, message));
                 };
+                return self.alias(anchor_id, at, depth);
+            }
+            Event::Scalar {
+                value, style, tag, ..
+            } => {
+                let is_string = match tag {
+                    Some(tag) => !matches!(tag.suffix(), "int" | "float" | "bool" | "null"),
+                    None => !matches!(style, ScalarStyle::Plain { .. }),
+                };
+                let text = self.written(value, style);
                 let content = if is_string {
                     Content::Scalar(text, Scalar::String)
                 } else {
                     plain_scalar(text)
                 };
-                (Node { at, content }, anchor)
+                Node { at, content }
             }
-            Event::SequenceStart(anchor, _) => (self.list(at, depth)?, anchor),
-            Event::MappingStart(anchor, _) => (self.map(at, depth)?, anchor),
+            Event::SequenceStart { .. } => self.list(at, depth)?,
+            Event::MappingStart { .. } => self.map(at, depth)?,
             _ => return Err(Problem::new(at, "not valid YAML: a value is missing")),
         };
-        if anchor != 0 {
+        if let Some(anchor) = anchor {
             self.charge(measure(&node).bytes, at)?;
             self.anchors.insert(anchor, node.clone());
         }
@@ -90,7 +168,8 @@ impl YamlReader<'_> {
             .anchors
             .get(&anchor)
             .ok_or_else(|| Problem::new(at, "an alias inside its own anchor"))?;
-        let (size, copy) = (measure(node), node.clone());
+        let size = measure(node);
+        let copy = node.clone();
         if depth + size.depth > MAX_DEPTH {
             return Err(too_deep(at));
         }
@@ -113,21 +192,26 @@ impl YamlReader<'_> {
         let mut items = Vec::new();
         loop {
             match self.next()? {
-                (Event::SequenceEnd, _) => return Ok(Node::list(at, items)),
+                (Event::SequenceEnd { .. }, _) => return Ok(Node::list(at, items)),
                 (event, item_at) => items.push(self.node(event, item_at, depth + 1)?),
             }
         }
     }
 
     fn map(&mut self, at: Position, depth: usize) -> Result<Node, Problem> {
-        let (mut entries, mut merged) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
+        let mut merged = Vec::new();
         loop {
             let (event, key_at) = self.next()?;
-            let is_merge =
-                matches!(&event, Event::Scalar(text, TScalarStyle::Plain, ..) if text == "<<");
+            let is_merge = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
             let key = match event {
-                Event::MappingEnd => break,
-                Event::Scalar(text, _, 0, _) => Node::string(key_at, text),
+                Event::MappingEnd { .. } => break,
+                Event::Scalar {
+                    value,
+                    style,
+                    anchor_id: 0,
+                    ..
+                } => Node::string(key_at, self.written(value, style)),
                 event => self.node(event, key_at, depth + 1)?,
             };
             if !key.is_scalar() {
@@ -267,31 +351,21 @@ fn syntax_problem(text: &str, error: &ScanError) -> Problem {
             return Problem::new(at, "a tab in the indentation; YAML is indented with spaces");
         }
     }
-    if error.info().contains("recursion limit") {
+    if *error.kind() == ErrorKind::RecursionLimitExceeded {
         return too_deep(at);
     }
+    let mut message = format!("not valid YAML: {}", error.info());
     let line = text.lines().nth(at.line - 1).unwrap_or_default();
-    let hint = if line.chars().nth(at.column - 1) == Some('[') {
-        "; inside {} or [], text with a bracket needs quotes"
-    } else if line.contains(":\t") || line.contains("-\t") {
-        "; kubectl allows a tab there, but write a space"
-    } else if error.info().contains("indentation in quoted scalar") {
-        "; indent the later lines of a quoted text further than its key, which kubectl does not ask for"
-    } else if error.info().contains("indentation") && is_inside_brackets(text, at) {
-        "; indent all that is inside [] or {}, the closing bracket too, further than its key, which kubectl does not ask for"
-    } else {
-        ""
-    };
-    Problem::new(at, format!("not valid YAML: {}{hint}", error.info()))
-}
-
-/// Roughly, for a hint.
-fn is_inside_brackets(text: &str, at: Position) -> bool {
-    let count = |signs: [char; 2]| {
-        text.lines()
-            .take(at.line - 1)
-            .map(|line| line.matches(signs).count())
-            .sum::<usize>()
-    };
-    count(['[', '{']) > count([']', '}'])
+    if line.chars().nth(at.column - 1) == Some('[') {
+        message += "; inside {} or [], text with a bracket needs quotes";
+    } else if line.starts_with("```") {
+        message += "; take off the Markdown fence";
+    } else if let Some(number) = text
+        .lines()
+        .take(at.line)
+        .position(|it| it.contains(":\u{a0}"))
+    {
+        message += &format!("; line {} has a no-break space after its colon", number + 1);
+    }
+    Problem::new(at, message)
 }

@@ -148,10 +148,29 @@ impl Shape {
             Self::Either(choices) => choices
                 .iter()
                 .map(|choice| choice.resolve(node))
-                .find(|shape| shape.suits(node))
+                .filter(|shape| shape.suits(node))
+                .min_by_key(|shape| shape.is_unlike(node))
                 .unwrap_or(self),
             _ => self,
         }
+    }
+
+    /// Where a map may be a record or a plain map, one that has only scalars under other keys is plain.
+    fn is_unlike(&self, node: &Node) -> bool {
+        let Self::Record(record) = self else {
+            return false;
+        };
+        let is_field = |key: &Node| {
+            record
+                .fields
+                .iter()
+                .any(|field| field.name.eq_ignore_ascii_case(key.text()))
+        };
+        !node.entries().is_empty()
+            && node
+                .entries()
+                .iter()
+                .all(|(key, value)| value.is_scalar() && !is_field(key))
     }
 
     fn suits(&self, node: &Node) -> bool {

@@ -1,3 +1,4 @@
+use super::write_yaml::to_yaml;
 use super::*;
 
 fn read(text: &str) -> String {
@@ -28,6 +29,28 @@ fn merge_keys_yield_to_the_maps_own() {
 }
 
 #[test]
+fn what_kubectl_reads_beyond_the_specification_is_read() {
+    assert_eq!(
+        read("a: [\n  1,\n]\nb: {\nc: 2}"),
+        r#"{"a":[1],"b":{"c":2}}"#
+    );
+    assert_eq!(read("a:\n  b: \"one\ntwo\""), r#"{"a":{"b":"one two"}}"#);
+    assert_eq!(read("a:\tb"), r#"{"a":"b"}"#);
+}
+
+#[test]
+fn what_released_policies_may_hold_beyond_the_specification_is_read() {
+    assert_eq!(
+        read("é: {b: >2, c: |x} # \u{c}"),
+        r#"{"é":{"b":">2","c":"|x"}}"#
+    );
+    assert_eq!(read("a: b\u{1b}"), r#"{"a":"b\u001b"}"#);
+    assert_eq!(read("{: a, b: !!str }"), r#"{"":"a","b":""}"#);
+    let documents = parse("a: &x 1\n---\nb: *x").unwrap();
+    assert_eq!(documents[1].to_json().to_string(), r#"{"b":1}"#);
+}
+
+#[test]
 fn mistakes_are_reported_with_their_place() {
     for (text, expected) in [
         (
@@ -37,6 +60,14 @@ fn mistakes_are_reported_with_their_place() {
         (
             "{\"a\": 1,\n \"a\": 2}",
             "f:2:2: duplicate key \"a\" (first on line 1)",
+        ),
+        (
+            "```yaml\na: 1\n```",
+            "f:1:1: not valid YAML: unexpected character: ``'; take off the Markdown fence",
+        ),
+        (
+            "a:\u{a0}1\nb: 2",
+            "f:2:2: not valid YAML: mapping values are not allowed in this context; line 1 has a no-break space after its colon",
         ),
         (
             "a:\n\tb: 1",
@@ -59,6 +90,7 @@ fn mistakes_are_reported_with_their_place() {
             "a: {b: $(c['d'])}",
             "f:1:11: not valid YAML: while parsing a flow mapping, did not find expected ',' or '}'; inside {} or [], text with a bracket needs quotes",
         ),
+        ("a: *b", "f:1:4: no anchor above is named \"b\""),
         ("a: &a [*a]", "f:1:8: an alias inside its own anchor"),
         (
             "a: 1\n---\nb: 2",

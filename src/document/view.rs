@@ -9,9 +9,9 @@ use super::problem::Problem;
 /// Which parts of a value to keep, and the type that each should have.
 #[derive(Clone)]
 pub enum View {
-    /// All of it, whatever it is.
+    /// Keeps the whole value, whatever its type.
     Whole,
-    /// Only that it is there.
+    /// Keeps only the fact that a value is there.
     Presence,
     Text,
     Flag,
@@ -21,7 +21,7 @@ pub enum View {
     List(Box<View>),
     Object {
         named: Vec<(Cow<'static, str>, View)>,
-        /// For every other key. With `None` those are skipped.
+        /// The view of every other key. With `None` those are skipped.
         others: Option<Box<View>>,
     },
 }
@@ -29,7 +29,7 @@ pub enum View {
 /// A value of a wrong type. It does not hold the value, which may be a secret.
 #[derive(Debug)]
 pub struct WrongType {
-    /// Such as `.spec.tolerations[0].key`.
+    /// Where the value is, such as `.spec.tolerations[0].key`.
     pub path: String,
     pub expected: &'static str,
 }

@@ -1,21 +1,22 @@
 //! A pod without what Kubernetes and the policy give it. It is worked out by placing the pod again,
 //! and never from a receipt.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 
-use super::decision::{Endpoint, Question, Splitting};
+use super::context::{WrittenPod, WrittenStates};
+use super::decision::{DecisionInput, Endpoint, Splitting};
 use super::edits::Edits;
-use super::evidence::WrittenStates;
 use super::facts::Facts;
-use super::halt::{Halt, Pending};
+use super::halt::Pending;
 use super::phase::Phase;
 use super::walk::{self, Setup};
 use crate::document::Json;
-use crate::kube::field::PodField;
-use crate::kube::pod::Pod;
-use crate::kube::resources;
-use crate::kube::setting::{self, Identity, Setting};
-use crate::kube::toleration::Toleration;
+use crate::kube::pod::accessors::Pod;
+use crate::kube::pod::field::PodField;
+use crate::kube::pod::resources;
+use crate::kube::pod::setting::{self, Identity, Setting};
+use crate::kube::scheduling::toleration::Toleration;
 use crate::policy::PolicySet;
 use crate::split;
 
@@ -23,64 +24,65 @@ use crate::split;
 /// owner's.
 const MAX_TRIALS: usize = 32;
 
-/// The request's pod, and for an update the pod before. `None` where no rule asks.
-#[derive(Default)]
-pub struct AsWritten {
-    now: Option<Result<Json<'static>, Halt>>,
-    before: Option<Result<Json<'static>, Halt>>,
+/// One state of the request's pod. It costs several walks, so it is worked out only if a test asks.
+pub struct AsWritten<'w> {
+    pod: &'w Json<'w>,
+    input: DecisionInput<'w>,
+    facts: &'w Facts,
+    stripped: OnceCell<Result<Json<'static>, Pending>>,
 }
 
-impl AsWritten {
-    /// A fact that is unavailable fails only the rules that ask for the result.
-    pub fn of(question: Question, facts: &Facts, phase: &Phase) -> Result<Self, Pending> {
-        let review = question.review;
-        if !question.policies.reads_as_written || !review.holds_pod() {
-            return Ok(Self::default());
-        }
-        let strip = |pod| match strip(pod, question, facts) {
-            Err(need @ Pending::Need(_)) => Err(need),
-            stripped => Ok(Some(stripped.map_err(Halt::Pending))),
-        };
-        Ok(Self {
-            now: strip(review.judged_object())?,
-            before: if phase.update.is_some() {
-                strip(&review.old_object)?
-            } else {
-                None
-            },
-        })
-    }
-
-    pub fn states(&self) -> WrittenStates<'_> {
-        WrittenStates {
-            now: self.now.as_ref(),
-            before: self.before.as_ref(),
+impl<'w> AsWritten<'w> {
+    pub fn new(pod: &'w Json<'w>, input: DecisionInput<'w>, facts: &'w Facts) -> Self {
+        Self {
+            pod,
+            input,
+            facts,
+            stripped: OnceCell::new(),
         }
     }
 }
 
-fn strip(pod: &Json, question: Question, facts: &Facts) -> Result<Json<'static>, Pending> {
-    let policies = question.policies;
+impl WrittenPod for AsWritten<'_> {
+    fn can_differ_in(&self, field: PodField) -> bool {
+        let is_written = |field| self.input.policies.written_keys.contains_key(&field);
+        // Kubernetes gives tolerations too, and a test of the selector may read the affinity.
+        self.input.review.holds_pod()
+            && (field == PodField::Tolerations
+                || is_written(field)
+                || (field == PodField::NodeSelector && is_written(PodField::Affinity)))
+    }
+
+    fn get(&self) -> Result<&Json<'static>, Pending> {
+        let stripped = self
+            .stripped
+            .get_or_init(|| strip(self.pod, self.input, self.facts));
+        stripped.as_ref().map_err(Pending::clone)
+    }
+}
+
+fn strip(pod: &Json, input: DecisionInput, facts: &Facts) -> Result<Json<'static>, Pending> {
+    let policies = input.policies;
     let splitting = split::pool_of(pod).map_or(Splitting::Gate, Splitting::Into);
     let place = |mut pod: Json<'static>| {
         // A stored pod was placed before it had a node.
-        if !question.review.creates_pod() {
+        if !input.review.creates_pod() {
             pod.set_at(PodField::NodeName.path(), Json::Null);
         }
-        let review = question.review.as_creation(pod);
-        let question = Question {
+        let review = input.review.as_creation(pod);
+        let input = DecisionInput {
             review: &review,
             endpoint: Endpoint::Mutate,
             explain: false,
             splitting,
-            ..question
+            ..input
         };
         let setup = Setup {
             facts,
-            phase: &Phase::of(question),
+            phase: &Phase::of(input),
             as_written: WrittenStates::default(),
         };
-        let walked = walk::walk(question, setup, Edits::new(&review.object))?;
+        let walked = walk::walk(input, setup, Edits::new(&review.object))?;
         Ok(walked.edits.draft.current().owned())
     };
     let mut written = unplace(&pod.owned(), policies, place)?;
@@ -127,7 +129,8 @@ pub fn unplace<E>(
             removed.clear();
             break;
         }
-        let (back, count) = (restored(&removed)?, removed.len());
+        let back = restored(&removed)?;
+        let count = removed.len();
         removed.retain(|setting| back.contains(&setting.identity()));
         if removed.len() == count {
             break;

@@ -4,70 +4,74 @@
 
 use std::collections::HashMap;
 
-use super::evidence::Evidence;
+use super::context::RuleContext;
 use super::halt::Halt;
 use super::refusal::Refusal;
 use super::values;
 use crate::document::Json;
-use crate::kube::constraints::NodeConstraints;
-use crate::kube::field::{PodField, ScalarField};
-use crate::kube::kind::Kind;
-use crate::kube::meta::RECEIPT;
-use crate::kube::pod::Pod;
-use crate::kube::pod_path::PodPath;
-use crate::kube::quantity::Quantity;
-use crate::kube::resources;
-use crate::kube::selector::Tags;
-use crate::kube::toleration::Taint;
+use crate::kube::meta::kind::Kind;
+use crate::kube::meta::quantity::Quantity;
+use crate::kube::meta::selector::Tags;
+use crate::kube::pod::accessors::Pod;
+use crate::kube::pod::field::{PodField, ScalarField};
+use crate::kube::pod::path::PodPath;
+use crate::kube::pod::resources;
+use crate::kube::scheduling::constraints::NodeConstraints;
+use crate::kube::scheduling::toleration::Taint;
+use crate::policy::Rule;
 use crate::policy::condition::{Clause, Names, ResourceTest, Test};
-use crate::policy::glob::Globs;
-use crate::policy::value::Holder;
-use crate::policy::{Rule, glob};
+use crate::policy::templates::glob;
+use crate::policy::templates::glob::Globs;
+use crate::policy::templates::value::MetadataSource;
 
 /// Whether `when` holds and `unless` does not.
-pub fn matches(evidence: Evidence, rule: &Rule) -> Result<bool, Halt> {
-    and_not_excused(any_holds(evidence, &rule.when), evidence, rule)
+pub fn matches(context: RuleContext, rule: &Rule) -> Result<bool, Halt> {
+    apply_unless(any_holds(context, &rule.when), context, rule)
 }
 
 /// `when` is the result of the rule's `when`.
-pub fn and_not_excused(
+pub fn apply_unless(
     when: Result<bool, Halt>,
-    evidence: Evidence,
+    context: RuleContext,
     rule: &Rule,
 ) -> Result<bool, Halt> {
     if matches!(when, Ok(false)) || rule.unless.is_empty() {
         return when;
     }
-    all([when, any_holds(evidence, &rule.unless).map(|holds| !holds)])
+    all([when, any_holds(context, &rule.unless).map(|holds| !holds)])
 }
 
-pub fn any_holds(evidence: Evidence, clauses: &[Clause]) -> Result<bool, Halt> {
-    any(clauses.iter().map(|clause| holds(evidence, clause)))
+pub fn any_holds(context: RuleContext, clauses: &[Clause]) -> Result<bool, Halt> {
+    any(clauses.iter().map(|clause| holds(context, clause)))
 }
 
-pub fn holds(evidence: Evidence, clause: &Clause) -> Result<bool, Halt> {
-    all(clause
-        .tests
-        .iter()
-        .map(|test| passes(evidence.for_test(clause, test)?, test)))
+pub fn holds(context: RuleContext, clause: &Clause) -> Result<bool, Halt> {
+    // A test of the pod as written is costly, so any other gets the chance to settle it first.
+    let is_costly = |test: &&Test| context.written_pod_for(clause, test).is_some();
+    let cheap = clause.tests.iter().filter(|test| !is_costly(test));
+    let costly = clause.tests.iter().filter(is_costly);
+    all(cheap
+        .chain(costly)
+        .map(|test| passes(context.for_test(clause, test)?, test)))
 }
 
-pub fn passes(evidence: Evidence, test: &Test) -> Result<bool, Halt> {
-    let (review, pod) = (evidence.review, evidence.pod());
+pub fn passes(context: RuleContext, test: &Test) -> Result<bool, Halt> {
+    let review = context.review;
+    let pod = context.pod();
     if !review.holds_pod() && test.read().needs_a_pod() {
         return Ok(false);
     }
     Ok(match test {
         Test::Names(kind, list) => {
-            let names = values::names(evidence, list)?;
+            let names = values::names(context, list)?;
             // A resource has several names, and an exception of one is of all.
             if *kind == Names::Resource && names.has_exceptions() {
-                return Ok(!any_name(evidence, *kind, |name| !names.matches(name)));
+                return Ok(!any_name(context, *kind, |name| !names.matches(name)));
             }
-            any_name(evidence, *kind, |name| names.matches(name))
+            any_name(context, *kind, |name| names.matches(name))
         }
         Test::Field(path, list) => {
-            !matching_values(pod, path, &*values::names(evidence, list)?).is_empty()
+            !matching_values(pod, path, &*values::names(context, list)?).is_empty()
         }
         Test::NodeSelector(selector) => {
             selector.matches(|key| pod.field(PodField::NodeSelector).entry_text(key))
@@ -75,9 +79,9 @@ pub fn passes(evidence: Evidence, test: &Test) -> Result<bool, Halt> {
         Test::Pinned(wanted) => {
             (pod.is_pinned() || NodeConstraints::of(pod.0).name_one_node()) == *wanted
         }
-        Test::Tags(Holder::Namespace, ..) if review.namespace().is_empty() => false,
+        Test::Tags(MetadataSource::Namespace, ..) if review.namespace().is_empty() => false,
         Test::Tags(holder, tags, selector) => {
-            let tagged = evidence.tagged(*holder)?;
+            let tagged = context.tagged(*holder)?;
             selector.matches(|key| tagged.get(*tags, key))
         }
         Test::HasNodeName(wanted) => pod.node_name().is_some() == *wanted,
@@ -88,15 +92,15 @@ pub fn passes(evidence: Evidence, test: &Test) -> Result<bool, Halt> {
             amounts => amounts.iter().any(|(_, amount)| test.accepts(*amount)),
         },
         Test::OwnerKinds(list) => {
-            let kinds = values::names(evidence, list)?;
-            evidence
+            let kinds = values::names(context, list)?;
+            context
                 .owner_kinds(&kinds)?
                 .iter()
                 .any(|kind| kinds.matches(kind))
         }
         Test::Changes(tags, list) => {
-            let keys = values::names(evidence, list)?;
-            changed_keys(evidence, *tags)
+            let keys = values::names(context, list)?;
+            changed_keys(context, *tags)
                 .iter()
                 .any(|key| keys.matches(key))
         }
@@ -104,8 +108,13 @@ pub fn passes(evidence: Evidence, test: &Test) -> Result<bool, Halt> {
 }
 
 /// Gives `is_wanted` each name of this kind, until it takes one.
-pub fn any_name(evidence: Evidence, names: Names, mut is_wanted: impl FnMut(&str) -> bool) -> bool {
-    let (review, pod) = (evidence.review, evidence.pod());
+pub fn any_name(
+    context: RuleContext,
+    names: Names,
+    mut is_wanted: impl FnMut(&str) -> bool,
+) -> bool {
+    let review = context.review;
+    let pod = context.pod();
     match names {
         Names::Namespace => !review.namespace().is_empty() && is_wanted(review.namespace()),
         Names::User => is_wanted(review.user()),
@@ -155,32 +164,34 @@ pub fn matching_values(pod: Pod, path: &PodPath, names: &Globs) -> Vec<String> {
 }
 
 /// A CREATE adds every key. A DELETE changes none.
-pub fn changed_keys<'s>(evidence: Evidence<'s>, tags: Tags) -> Vec<&'s str> {
-    if !evidence.review.operation.stores_object() {
+pub fn changed_keys<'s>(context: RuleContext<'s>, tags: Tags) -> Vec<&'s str> {
+    if !context.review.operation.stores_object() {
         return Vec::new();
     }
-    let pairs = |state: Evidence<'s>| state.pod().field(PodField::Tags(tags)).pairs();
-    let mut old: HashMap<&str, &str> = pairs(evidence.before()).collect();
+    let pairs = |state: RuleContext<'s>| state.pod().field(PodField::Tags(tags)).pairs();
+    let mut old: HashMap<&str, &str> = pairs(context.before()).collect();
     let mut keys = Vec::new();
-    for (key, value) in pairs(evidence) {
+    for (key, value) in pairs(context) {
         if old.remove(key) != Some(value) {
             keys.push(key);
         }
     }
     keys.extend(old.into_keys());
-    keys.retain(|key| *key != RECEIPT);
     keys
 }
 
 /// Of each resource that the test is about and the pod names.
 pub fn amounts<'p>(pod: Pod<'p>, test: &ResourceTest) -> Result<Vec<(&'p str, Quantity)>, Halt> {
-    resources::amounts(pod, test.measure, |name| glob::matches(&test.pattern, name))
-        .map_err(|why| Halt::Deny(Refusal::Unusable(why)))
+    resources::amounts(pod, test.measure, &|name| {
+        glob::matches(&test.pattern, name)
+    })
+    .map_err(|why| Halt::Deny(Refusal::Unusable(why)))
 }
 
 /// A taint written with no value or no effect stands for every value or effect.
 fn tolerates(pod: Pod, json: &Json) -> bool {
-    let (taint, any_value) = (Taint::of(json), json.get("value").is_null());
+    let taint = Taint::of(json);
+    let any_value = json.get("value").is_null();
     pod.tolerations().any(|toleration| {
         let value = if any_value {
             toleration.value

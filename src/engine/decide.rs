@@ -1,47 +1,43 @@
-//! From a question to a decision: how often the rules are walked, and over which state of the pod.
+//! From a review, a policy and facts to a decision.
 
 use super::as_written::AsWritten;
-use super::credits;
-use super::decision::{Decision, Question};
+use super::context::WrittenStates;
+use super::decision::{Decision, DecisionInput, Receipts};
 use super::edits::Edits;
 use super::facts::Facts;
 use super::halt::Pending;
 use super::phase::Phase;
-use super::walk::{self, Setup, Walked};
-use super::yielding::{self, Yielded};
-use crate::kube::receipt::{self, Receipt};
-use crate::kube::reply::Verdict;
+use super::receipt::{self, Receipt};
+use super::walk::{self, Setup, WalkResult};
+use crate::kube::admission::reply::Verdict;
 
 /// Decides a review, or says which fact it has to be given first.
-pub fn decide<'a>(question: Question<'a>, facts: &Facts) -> Result<Decision<'a>, Pending> {
-    let phase = Phase::of(question);
-    let as_written = AsWritten::of(question, facts, &phase)?;
+pub fn decide<'a>(input: DecisionInput<'a>, facts: &Facts) -> Result<Decision<'a>, Pending> {
+    let review = input.review;
+    let phase = Phase::of(input);
+    let written_now = AsWritten::new(review.judged_object(), input, facts);
+    let written_before = AsWritten::new(&review.old_object, input, facts);
     let setup = Setup {
         facts,
         phase: &phase,
-        as_written: as_written.states(),
-    };
-    let pod = question.review.judged_object();
-    let keeps_receipts = question.receipts && phase.places();
-    let found = if keeps_receipts {
-        receipt::find(pod)
-    } else {
-        None
-    };
-
-    let earlier = found.as_ref().map(Receipt::of);
-    let yielded = match &earlier {
-        Some(receipt) => yielding::walk_again(question, setup, receipt)?,
-        None => None,
-    };
-    let Yielded { walked, carried } = match yielded {
-        Some(yielded) => yielded,
-        None => Yielded {
-            walked: walk::walk(question, setup, Edits::new(pod))?,
-            carried: Receipt::default(),
+        as_written: WrittenStates {
+            now: Some(&written_now),
+            before: Some(&written_before),
         },
     };
-    let Walked {
+    let keeps_receipts = input.receipts != Receipts::Off && phase.places();
+    let earlier = match review.receipt() {
+        Some(text) if keeps_receipts => receipt::parse(text),
+        Some(_) | None => None,
+    };
+    let (walked, carried) = match &earlier {
+        Some(tree) => receipt::place_again(input, setup, Receipt::of(tree))?,
+        None => {
+            let edits = Edits::new(review.judged_object());
+            (walk::walk(input, setup, edits)?, Receipt::default())
+        }
+    };
+    let WalkResult {
         mut edits,
         denial,
         warnings,
@@ -51,7 +47,7 @@ pub fn decide<'a>(question: Question<'a>, facts: &Facts) -> Result<Decision<'a>,
         verdict: Verdict::Allow(Vec::new()),
         warnings,
         effects: Vec::new(),
-        offer: edits.split.take().map(|(_, offer)| offer),
+        split: edits.split.take().map(|(_, split)| split),
         trace,
     };
     if let Some(denial) = denial {
@@ -60,11 +56,11 @@ pub fn decide<'a>(question: Question<'a>, facts: &Facts) -> Result<Decision<'a>,
     }
     decision.effects = std::mem::take(&mut edits.effects);
     if !edits.change_anything() {
-        decision.settle();
+        decision.mark_unchanged();
         return Ok(decision);
     }
     if keeps_receipts {
-        credits::leave_receipt(&mut edits, &question.policies.digest, carried);
+        receipt::write(&mut edits, input, carried);
     }
     decision.verdict = Verdict::Allow(edits.finish());
     Ok(decision)

@@ -2,12 +2,12 @@
 
 use crate::document::Json;
 use crate::keptn::Effect;
-use crate::kube::kind::Kind;
-use crate::kube::patch::PatchOp;
-use crate::kube::reply::{self, Denial, Verdict};
-use crate::kube::review::Review;
+use crate::kube::admission::patch::PatchOp;
+use crate::kube::admission::reply::{self, Denial, Verdict};
+use crate::kube::admission::review::Review;
+use crate::kube::meta::kind::Kind;
 use crate::policy::{PolicySet, Rule};
-use crate::split::Offer;
+use crate::split::ResolvedSplit;
 
 /// Which of the two webhooks is called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,37 +18,46 @@ pub enum Endpoint {
 
 /// One review, at one endpoint, under one set of policies.
 #[derive(Clone, Copy)]
-pub struct Question<'a> {
+pub struct DecisionInput<'a> {
     pub policies: &'a PolicySet,
     pub review: &'a Review<'a>,
     pub endpoint: Endpoint,
     /// Whether the trace also lists the rules that did not apply, and says why for each.
     pub explain: bool,
-    /// Whether a pod's receipt is heeded, and a pod that is changed gets one.
-    pub receipts: bool,
+    pub receipts: Receipts,
     pub splitting: Splitting<'a>,
+}
+
+/// Whether a pod that is changed gets a receipt, and which receipts are heeded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Receipts {
+    Off,
+    /// Those of any policy, so that a restored pod is placed afresh.
+    On,
+    /// Only receipts with this policy's digest are heeded.
+    Strict,
 }
 
 /// What becomes of a pod that a split owns. One with an ordinal has its pool already.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Splitting<'a> {
-    /// It waits for the loop.
+    /// The pod is gated, and waits for the controller to give it a pool.
     Gate,
-    /// No loop is fit to release it.
+    /// No controller is fit to release it.
     FirstPool,
-    /// For a rehearsal: into this pool, whatever its ordinal.
+    /// For a dry run: into this pool, whatever its ordinal.
     Into(&'a str),
 }
 
-/// The answer to a [`Question`].
+/// The answer to a [`DecisionInput`].
 #[must_use]
 pub struct Decision<'a> {
     pub verdict: Verdict<'a>,
     pub warnings: Vec<String>,
-    /// To be made true before the pod is allowed.
+    /// Keptn's objects that must exist before the pod is allowed.
     pub effects: Vec<Effect>,
     /// The split that owns the pod.
-    pub offer: Option<Offer>,
+    pub split: Option<ResolvedSplit>,
     pub trace: Vec<Step<'a>>,
 }
 
@@ -56,7 +65,7 @@ pub struct Decision<'a> {
 pub struct Step<'a> {
     pub rule: &'a Rule,
     pub outcome: Outcome,
-    /// Empty unless the question asked for an explanation.
+    /// Why the rule did or did not match. Empty unless the input asked for an explanation.
     pub reason: String,
     /// What a rule in audit mode would have set.
     pub would_set: Vec<String>,
@@ -126,11 +135,11 @@ impl<'a> Decision<'a> {
     /// Nothing that a rule did to a pod counts as a change once the pod is refused.
     pub fn deny(&mut self, denial: Denial) {
         self.verdict = Verdict::Deny(denial);
-        self.settle();
+        self.mark_unchanged();
     }
 
-    /// For a pod that is left as it is, whatever the rules did on the way.
-    pub(super) fn settle(&mut self) {
+    /// Counts no rule as having changed the pod, for one that ends up as it came.
+    pub(super) fn mark_unchanged(&mut self) {
         for step in &mut self.trace {
             if step.outcome == Outcome::Changed {
                 step.outcome = Outcome::Matched;

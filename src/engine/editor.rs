@@ -2,39 +2,39 @@
 
 use std::fmt::Display;
 
-use super::decision::Question;
-use super::edits::{Edits, Ours};
-use super::evidence::{Evidence, WrittenStates};
+use super::context::{RuleContext, WrittenStates};
+use super::decision::DecisionInput;
+use super::edits::Edits;
 use super::facts::Facts;
 use super::halt::{Halt, deny};
 use super::refusal::Refusal;
 use crate::document::{Json, quoted};
 use crate::keptn::Effect;
-use crate::kube::patch::{self, Path};
-use crate::kube::pod::Pod;
+use crate::kube::admission::patch::{self, Path};
+use crate::kube::pod::accessors::Pod;
 use crate::policy::Rule;
 use crate::policy::action::OnConflict;
 
-/// One rule's hold on the pod.
+/// What one rule's actions use to read and edit the pod.
 pub struct Editor<'e, 'a> {
     pub rule: &'a Rule,
-    pub question: Question<'a>,
+    pub input: DecisionInput<'a>,
     pub facts: &'e Facts,
     pub written: WrittenStates<'e>,
     pub edits: &'e mut Edits<'a>,
-    pub remarks: &'e mut Remarks,
+    pub messages: &'e mut Messages,
 }
 
 /// What the rules have to say.
-pub struct Remarks {
-    /// For the user.
+pub struct Messages {
+    /// The warnings that go back to the user.
     pub warnings: Vec<String>,
     /// What the rule in hand left undone. `None` unless an explanation is asked for.
     pub notes: Option<Vec<String>>,
 }
 
 /// One value that a rule wants at one place.
-pub struct Wish<'a> {
+pub struct Desired<'a> {
     pub path: Path<'a>,
     pub value: Json<'a>,
     pub existing: Existing,
@@ -44,7 +44,7 @@ pub struct Wish<'a> {
 pub enum Existing {
     Unset,
     Same,
-    /// As a message may show it.
+    /// Another value, in the form that a message may show.
     Other(String),
 }
 
@@ -59,9 +59,9 @@ impl Existing {
 }
 
 impl<'a> Editor<'_, 'a> {
-    pub fn evidence(&self) -> Evidence<'_> {
-        Evidence {
-            review: self.question.review,
+    pub fn context(&self) -> RuleContext<'_> {
+        RuleContext {
+            review: self.input.review,
             written: self.written,
             facts: self.facts,
             object: self.current(),
@@ -86,25 +86,21 @@ impl<'a> Editor<'_, 'a> {
         self.edits.draft.append(patch::path(list), item);
     }
 
-    pub fn ours(&self) -> &Ours {
-        &self.edits.ours
-    }
-
-    /// A variable of ours yields to the first rule that wants it, and to no later one.
+    /// A variable that the receipt claims yields to the first rule that wants it, and to no later one.
     pub fn yields(&mut self, container: &str, name: &str) -> bool {
-        let ours = &mut self.edits.ours.variables;
-        !ours.is_empty()
+        let claimed = &mut self.edits.claimed_variables;
+        !claimed.is_empty()
             && !self.rule.audit
-            && ours.remove(&(container.to_owned(), name.to_owned()))
+            && claimed.remove(&(container.to_owned(), name.to_owned()))
     }
 
-    /// Grants a wish, as far as `on_conflict` and the earlier rules allow.
-    pub fn set(&mut self, wish: Wish<'a>, on_conflict: OnConflict) -> Result<(), Halt> {
-        let Wish {
+    /// Sets the desired value, as far as `on_conflict` and the earlier rules allow.
+    pub fn set(&mut self, desired: Desired<'a>, on_conflict: OnConflict) -> Result<(), Halt> {
+        let Desired {
             path,
             value,
             existing,
-        } = wish;
+        } = desired;
         let insists = on_conflict == OnConflict::Deny;
         if let Existing::Other(own) = &existing {
             if on_conflict == OnConflict::Keep {
@@ -148,14 +144,14 @@ impl<'a> Editor<'_, 'a> {
     }
 
     pub fn warn(&mut self, text: impl Display) {
-        self.remarks
+        self.messages
             .warnings
             .push(format!("rule {}: {text}", self.rule.id));
     }
 
     /// Says why something was left undone. Only an explanation pays for the text.
     pub fn note(&mut self, text: impl FnOnce() -> String) {
-        if let Some(notes) = &mut self.remarks.notes {
+        if let Some(notes) = &mut self.messages.notes {
             notes.push(text());
         }
     }

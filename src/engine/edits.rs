@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use crate::document::Json;
 use crate::keptn::Effect;
-use crate::kube::field::ScalarField;
-use crate::kube::patch::{Change, Draft, PatchOp, Path, path};
-use crate::kube::pod::Pod;
-use crate::kube::setting;
+use crate::kube::admission::patch::{Change, Draft, PatchOp, Path, path};
+use crate::kube::pod::accessors::Pod;
+use crate::kube::pod::field::ScalarField;
+use crate::kube::pod::setting;
 use crate::policy::Rule;
-use crate::split::Offer;
+use crate::split::ResolvedSplit;
 
 /// The object with its edits, and the objects that should exist beside it.
 pub struct Edits<'a> {
@@ -18,29 +18,22 @@ pub struct Edits<'a> {
     pub original: &'a Json<'a>,
     /// Which of the draft's operations each rule made.
     pub authors: Vec<(&'a Rule, Range<usize>)>,
-    pub ours: Ours,
+    /// Variables that the pod's receipt claims, by container and name. Each is replaced where it
+    /// stands, since a later variable may refer to it.
+    pub claimed_variables: HashSet<(String, String)>,
     /// Values that a rule insists on, which a later rule cannot take back.
     locks: HashMap<Path<'a>, &'a Rule>,
     lock_order: Vec<Path<'a>>,
     pub effects: Vec<Effect>,
     /// The first split that matched, which owns the pod.
-    pub split: Option<(&'a Rule, Offer)>,
+    pub split: Option<(&'a Rule, ResolvedSplit)>,
     /// Whether an entry was left out because of another, which a later rule could replace or remove.
     pub left_out_entry: bool,
 }
 
-/// What an earlier pass set, by the pod's receipt, and cannot be undone.
-#[derive(Clone, Default)]
-pub struct Ours {
-    /// By container and name. They yield where they stand.
-    pub variables: HashSet<(String, String)>,
-    /// They stay, and are no conflict.
-    pub classes: Vec<ScalarField>,
-}
-
 /// How far the edits had got.
 #[derive(Clone, Copy)]
-pub struct Mark {
+pub struct Checkpoint {
     operations: usize,
     authors: usize,
     locks: usize,
@@ -53,7 +46,7 @@ impl<'a> Edits<'a> {
             draft: Draft::new(original),
             original,
             authors: Vec::new(),
-            ours: Ours::default(),
+            claimed_variables: HashSet::new(),
             locks: HashMap::new(),
             lock_order: Vec::new(),
             effects: Vec::new(),
@@ -74,8 +67,8 @@ impl<'a> Edits<'a> {
         self.locks.get(path).copied()
     }
 
-    pub fn mark(&self) -> Mark {
-        Mark {
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint {
             operations: self.draft.operations().len(),
             authors: self.authors.len(),
             locks: self.lock_order.len(),
@@ -83,39 +76,39 @@ impl<'a> Edits<'a> {
         }
     }
 
-    pub fn since(&self, mark: Mark) -> &[PatchOp<'a>] {
+    pub fn since(&self, checkpoint: Checkpoint) -> &[PatchOp<'a>] {
         self.draft
             .operations()
-            .get(mark.operations..)
+            .get(checkpoint.operations..)
             .unwrap_or_default()
     }
 
-    /// Puts the operations since `mark` down to `rule`.
-    pub fn credit(&mut self, rule: &'a Rule, mark: Mark) {
+    /// Records that `rule` made the operations since `checkpoint`.
+    pub fn attribute_to(&mut self, rule: &'a Rule, checkpoint: Checkpoint) {
         self.authors
-            .push((rule, mark.operations..self.draft.operations().len()));
+            .push((rule, checkpoint.operations..self.draft.operations().len()));
     }
 
-    pub fn rewind(&mut self, mark: Mark) {
-        self.take_back(mark);
-        self.release(mark);
+    pub fn rewind(&mut self, checkpoint: Checkpoint) {
+        self.take_back(checkpoint);
+        self.release(checkpoint);
     }
 
-    /// Undoes the edits since `mark`, and keeps the locks and effects.
-    pub fn take_back(&mut self, mark: Mark) {
-        self.draft.rewind(mark.operations);
-        self.authors.truncate(mark.authors);
+    /// Undoes the edits since `checkpoint`, and keeps the locks and effects.
+    pub fn take_back(&mut self, checkpoint: Checkpoint) {
+        self.draft.rewind(checkpoint.operations);
+        self.authors.truncate(checkpoint.authors);
     }
 
-    /// Gives up the locks and effects since `mark`, and keeps the edits.
-    pub fn release(&mut self, mark: Mark) {
-        for path in self.lock_order.drain(mark.locks..) {
+    /// Gives up the locks and effects since `checkpoint`, and keeps the edits.
+    pub fn release(&mut self, checkpoint: Checkpoint) {
+        for path in self.lock_order.drain(checkpoint.locks..) {
             self.locks.remove(&path);
         }
-        self.effects.truncate(mark.effects);
+        self.effects.truncate(checkpoint.effects);
     }
 
-    /// Edits that cancel out, or only change an order, do not.
+    /// Whether the pod is now different. Edits that cancel out, or only change an order, do not count.
     pub fn change_anything(&self) -> bool {
         let operations = self.draft.operations();
         if operations

@@ -2,23 +2,26 @@
 
 use std::sync::Arc;
 
-use crate::kube::kind::Workload;
-use crate::kube::meta::Meta;
+use crate::kube::meta::kind::WorkloadKind;
+use crate::kube::meta::metadata::Meta;
+use crate::kube::meta::owner::OwnerReference;
 
 /// A fact that a rule needs. It is always of the request's namespace.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Want {
+pub enum FactKey {
     Namespace,
     /// A recent copy will do.
     Owner(OwnerKey),
-    /// As it is at this moment.
+    /// The same with its selector, which takes a read of the whole object.
+    Selector(OwnerKey),
+    /// An owner as it is at this moment, read without the cache.
     Current(WorkloadName),
 }
 
 /// A workload, by kind and name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct WorkloadName {
-    pub kind: Workload,
+    pub kind: WorkloadKind,
     pub name: String,
 }
 
@@ -27,6 +30,19 @@ pub struct WorkloadName {
 pub struct OwnerKey {
     pub workload: WorkloadName,
     pub uid: String,
+}
+
+impl OwnerKey {
+    /// `None` for a kind that podberth cannot read.
+    pub fn of(reference: &OwnerReference) -> Option<Self> {
+        Some(Self {
+            workload: WorkloadName {
+                kind: reference.workload()?,
+                name: reference.name.clone(),
+            },
+            uid: reference.uid.clone(),
+        })
+    }
 }
 
 /// What came of looking for an object.

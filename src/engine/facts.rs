@@ -2,26 +2,28 @@
 
 use std::cell::Cell;
 
-use super::fact::{Fact, OwnerKey, Want, WorkloadName};
+use super::fact::{Fact, FactKey, OwnerKey, WorkloadName};
 use super::halt::{Halt, Pending};
-use crate::kube::meta::Meta;
+use crate::kube::meta::metadata::Meta;
 
-/// The answers so far. Reading one that is not here halts the walk with a [`Want`].
+/// The answers so far. Reading one that is not here halts the walk with a [`FactKey`].
 #[derive(Default)]
 pub struct Facts {
     namespace: Option<Fact>,
     owners: Vec<(OwnerKey, Fact)>,
+    selectors: Vec<(OwnerKey, Fact)>,
     current: Vec<(WorkloadName, Fact)>,
     namespace_was_read: Cell<bool>,
 }
 
 impl Facts {
-    /// Replaces what was known.
-    pub fn learn(&mut self, want: Want, fact: Fact) {
-        match want {
-            Want::Namespace => self.namespace = Some(fact),
-            Want::Owner(key) => self.owners.push((key, fact)),
-            Want::Current(name) => self.current.push((name, fact)),
+    /// Adds a fact, in place of any earlier one for that key.
+    pub fn learn(&mut self, fact_key: FactKey, fact: Fact) {
+        match fact_key {
+            FactKey::Namespace => self.namespace = Some(fact),
+            FactKey::Owner(key) => self.owners.push((key, fact)),
+            FactKey::Selector(key) => self.selectors.push((key, fact)),
+            FactKey::Current(name) => self.current.push((name, fact)),
         }
     }
 
@@ -32,15 +34,19 @@ impl Facts {
 
     pub(super) fn namespace(&self) -> Result<Option<&Meta>, Halt> {
         self.namespace_was_read.set(true);
-        found(self.namespace.as_ref(), Want::Namespace)
+        found(self.namespace.as_ref(), FactKey::Namespace)
     }
 
     pub(super) fn owner(&self, key: OwnerKey) -> Result<Option<&Meta>, Halt> {
-        found(newest(&self.owners, &key), Want::Owner(key))
+        found(newest(&self.owners, &key), FactKey::Owner(key))
+    }
+
+    pub(super) fn selector(&self, key: OwnerKey) -> Result<Option<&Meta>, Halt> {
+        found(newest(&self.selectors, &key), FactKey::Selector(key))
     }
 
     pub(super) fn current(&self, name: WorkloadName) -> Result<Option<&Meta>, Halt> {
-        found(newest(&self.current, &name), Want::Current(name))
+        found(newest(&self.current, &name), FactKey::Current(name))
     }
 }
 
@@ -52,11 +58,11 @@ fn newest<'f, K: PartialEq>(known: &'f [(K, Fact)], key: &K) -> Option<&'f Fact>
 }
 
 /// `None` if the object does not exist.
-fn found(fact: Option<&Fact>, want: Want) -> Result<Option<&Meta>, Halt> {
+fn found(fact: Option<&Fact>, fact_key: FactKey) -> Result<Option<&Meta>, Halt> {
     match fact {
         Some(Fact::Found(meta)) => Ok(Some(meta)),
         Some(Fact::Absent) => Ok(None),
         Some(Fact::Unavailable(outage)) => Err(Halt::Pending(Pending::Unavailable(outage.clone()))),
-        None => Err(Halt::Pending(Pending::Need(want))),
+        None => Err(Halt::Pending(Pending::Need(fact_key))),
     }
 }

@@ -1,6 +1,6 @@
 //! The two ways in which a rule cannot go on.
 
-use super::fact::{Outage, Want};
+use super::fact::{FactKey, Outage};
 use super::refusal::Refusal;
 
 /// Nothing converts to this, so every denial is spelt out where it is made.
@@ -13,7 +13,7 @@ pub enum Halt {
 /// Why there is no decision yet.
 #[derive(Clone, Debug)]
 pub enum Pending {
-    Need(Want),
+    Need(FactKey),
     /// A fact that a rule needs could not be read.
     Unavailable(Outage),
 }

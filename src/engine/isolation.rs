@@ -6,18 +6,18 @@
 use super::phase::Phase;
 use super::refusal::Refusal;
 use crate::document::Json;
-use crate::kube::affinity::REQUIRED;
-use crate::kube::constraints::HOSTNAME;
-use crate::kube::field::PodField;
-use crate::kube::meta::NAME_LABEL;
-use crate::kube::pod::Pod;
-use crate::kube::review::Review;
-use crate::kube::selector::{Requirement, Selector};
+use crate::kube::admission::review::Review;
+use crate::kube::meta::metadata::NAME_LABEL;
+use crate::kube::meta::selector::{Requirement, Selector};
+use crate::kube::pod::accessors::Pod;
+use crate::kube::pod::field::PodField;
+use crate::kube::scheduling::affinity::REQUIRED;
+use crate::kube::scheduling::constraints::HOSTNAME;
 use crate::policy::action::Action;
 use crate::policy::{PolicySet, Reservation, Rule};
 
 /// The first rule that matches a pod owns it, for that key.
-pub struct Claim<'a> {
+pub struct Dedication<'a> {
     pub key: &'a str,
     pub value: String,
     /// Whether the pod has to select its owner's nodes.
@@ -26,33 +26,33 @@ pub struct Claim<'a> {
 }
 
 /// Whose pod this is, as far as the walk has got.
-pub struct Claims<'a> {
+pub struct Dedications<'a> {
     policies: &'a PolicySet,
     review: &'a Review<'a>,
-    claims: Vec<Claim<'a>>,
+    dedications: Vec<Dedication<'a>>,
     /// The policies with `dedicate` that cover this request, by index.
     pub in_scope: Vec<usize>,
 }
 
-impl<'a> Claims<'a> {
+impl<'a> Dedications<'a> {
     pub fn new(policies: &'a PolicySet, review: &'a Review<'a>) -> Self {
         Self {
             policies,
             review,
-            claims: Vec::new(),
+            dedications: Vec::new(),
             in_scope: Vec::new(),
         }
     }
 
-    pub fn add(&mut self, claim: Claim<'a>) {
-        self.claims.push(claim);
+    pub fn add(&mut self, dedication: Dedication<'a>) {
+        self.dedications.push(dedication);
     }
 
     /// An audit rule's claim counts only for the audit.
-    pub fn find(&self, key: &str, audit: bool) -> Option<&Claim<'a>> {
-        self.claims
+    pub fn find(&self, key: &str, audit: bool) -> Option<&Dedication<'a>> {
+        self.dedications
             .iter()
-            .find(|claim| claim.key == key && (audit || !claim.rule.audit))
+            .find(|dedication| dedication.key == key && (audit || !dedication.rule.audit))
     }
 
     pub fn is_exempt(&self, key: &str, audit: bool) -> bool {
@@ -61,8 +61,8 @@ impl<'a> Claims<'a> {
     }
 
     /// Once every rule has run: each reservation that the pod breaks, with the rule to name.
-    pub fn breaches(&self, phase: &Phase) -> Vec<(&'a Rule, Refusal)> {
-        let mut breaches = Vec::new();
+    pub fn violations(&self, phase: &Phase) -> Vec<(&'a Rule, Refusal)> {
+        let mut violations = Vec::new();
         for reservation in &self.policies.reservations {
             let Some(policy) = reservation
                 .policies
@@ -74,27 +74,28 @@ impl<'a> Claims<'a> {
             if reservation.exempt.matches(self.review.namespace()) {
                 continue;
             }
-            let claim = self.find(&reservation.key, reservation.audit);
-            let Some(refusal) = self.breach(reservation, claim, phase) else {
+            let dedication = self.find(&reservation.key, reservation.audit);
+            let Some(refusal) = self.violation(reservation, dedication, phase) else {
                 continue;
             };
-            let owner = claim
-                .map(|claim| claim.rule)
+            let owner = dedication
+                .map(|dedication| dedication.rule)
                 .filter(|rule| rule.audit == reservation.audit);
             if let Some(rule) = owner.or_else(|| self.first_rule(*policy, reservation)) {
-                breaches.push((rule, Refusal::ByDedicate(Box::new(refusal))));
+                violations.push((rule, Refusal::ByDedicate(Box::new(refusal))));
             }
         }
-        breaches
+        violations
     }
 
-    fn breach(
+    fn violation(
         &self,
         reservation: &Reservation,
-        claim: Option<&Claim>,
+        dedication: Option<&Dedication>,
         phase: &Phase,
     ) -> Option<Refusal> {
-        let (key, own) = (&*reservation.key, claim.map(|claim| &*claim.value));
+        let key = &*reservation.key;
+        let own = dedication.map(|dedication| &*dedication.value);
         let pod = Pod(&self.review.object);
         for toleration in phase.new_tolerations(self.review, pod) {
             if toleration.reaches_key(key) && (own.is_none() || toleration.only_value() != own) {
@@ -133,7 +134,7 @@ impl<'a> Claims<'a> {
             }
         }
         if let Some(value) = own
-            && claim.is_some_and(|claim| claim.confines)
+            && dedication.is_some_and(|dedication| dedication.confines)
             && pod.field(PodField::NodeSelector).get(key).as_str() != own
         {
             return Some(Refusal::LacksOwnSelector {

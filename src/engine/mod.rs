@@ -10,12 +10,11 @@
 mod actions;
 mod as_written;
 mod condition;
-mod credits;
+mod context;
 mod decide;
 mod decision;
 mod editor;
 mod edits;
-mod evidence;
 pub mod fact;
 mod facts;
 mod halt;
@@ -24,13 +23,12 @@ pub mod needs;
 mod phase;
 mod reach;
 mod reason;
+pub mod receipt;
 mod refusal;
 mod scope;
-mod succession;
 mod update;
 mod values;
 mod walk;
-mod yielding;
 
 #[cfg(test)]
 #[cfg(feature = "yaml")]
@@ -38,6 +36,6 @@ mod tests;
 
 pub use as_written::unplace;
 pub use decide::decide;
-pub use decision::{Decision, Endpoint, Outcome, Question, Splitting};
+pub use decision::{Decision, DecisionInput, Endpoint, Outcome, Receipts, Splitting};
 pub use facts::Facts;
 pub use halt::Pending;

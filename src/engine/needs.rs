@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::decision::Endpoint;
-use crate::kube::field::PodField;
-use crate::kube::kind::{Kind, Workload};
-use crate::kube::meta::NAME_LABEL;
-use crate::kube::registration::Hook;
-use crate::kube::request::{EPHEMERAL_CONTAINERS, Operation, RESIZE};
-use crate::policy::access::{Read, Role};
+use crate::kube::admission::registration::Hook;
+use crate::kube::admission::request::{EPHEMERAL_CONTAINERS, Operation, RESIZE};
+use crate::kube::meta::kind::{Kind, WorkloadKind};
+use crate::kube::meta::metadata::NAME_LABEL;
+use crate::kube::pod::field::PodField;
+use crate::kube::version::{Feature, Minor};
+use crate::policy::action::Action;
+use crate::policy::analysis::access::{Read, Role};
 use crate::policy::condition::{Names, Test};
 use crate::policy::{PolicySet, Rule};
 
@@ -23,11 +25,15 @@ pub struct Needs {
     pub owners: bool,
     /// Verbs, by API group and resource.
     pub rights: BTreeMap<(&'static str, &'static str), BTreeSet<&'static str>>,
-    /// By endpoint and resource.
+    /// The operations that have to be registered, by endpoint and resource.
     pub registrations: BTreeMap<(Endpoint, String), BTreeSet<Operation>>,
     pub has_side_effects: bool,
     pub must_fail_closed: bool,
     pub splits: bool,
+    /// The first rule whose split has a fallback.
+    pub fallback: Option<String>,
+    /// The features of Kubernetes that it uses, each with the first rule that does.
+    features: BTreeMap<Feature, String>,
 }
 
 /// What a rule and the groups around it have narrowed its requests to. Empty is the default.
@@ -35,7 +41,7 @@ pub struct Needs {
 struct Requests<'p> {
     resources: Vec<&'p str>,
     operations: Vec<Operation>,
-    /// Those through which what they test can be changed.
+    /// The subresources through which the tested fields can be changed.
     subresources: BTreeSet<&'static str>,
 }
 
@@ -48,11 +54,11 @@ impl Needs {
         needs.grant("", "namespaces", &["get", "list"]);
         for policy in sets.into_iter().flat_map(|set| &set.policies) {
             needs.namespaces |= !policy.scope.selector.0.is_empty();
-            if needs.receipts.is_none() && has_rivals(&policy.rules, false) {
+            if needs.receipts.is_none() && can_switch_rules(&policy.rules, false) {
                 needs.receipts = policy
                     .rules
                     .iter()
-                    .find(|rule| weighs(rule))
+                    .find(|rule| edits_by_containers(rule))
                     .map(|rule| rule.id.clone());
             }
             for rule in &policy.rules {
@@ -62,9 +68,35 @@ impl Needs {
         needs
     }
 
+    /// A warning for each thing that a cluster of this version lacks. `runs_splits` is `serve`'s `--split`.
+    pub fn lacking_in(&self, version: Minor, runs_splits: bool) -> Vec<String> {
+        let mut users = vec![(Feature::MatchConditions, "podberth".to_owned())];
+        if runs_splits || self.splits {
+            users.push((Feature::ValidatingAdmissionPolicy, "a split".to_owned()));
+        }
+        for (feature, rule) in &self.features {
+            users.push((*feature, format!("rule \"{rule}\"")));
+        }
+        let mut warnings = Vec::new();
+        for (feature, user) in users {
+            if version < feature.since() {
+                warnings.push(format!(
+                    "{user} needs Kubernetes {}, and this cluster is {version}: {}",
+                    feature.since(),
+                    feature.without_it()
+                ));
+            }
+        }
+        warnings
+    }
+
     /// Each way in which these webhooks, by the kind of their registration, fall short.
     pub fn gaps(&self, hooks: &HashMap<Kind, Vec<Hook>>) -> BTreeSet<String> {
-        let mut gaps = BTreeSet::new();
+        let mut gaps: BTreeSet<String> = hooks
+            .values()
+            .flatten()
+            .filter_map(Hook::missing_ca)
+            .collect();
         for ((endpoint, resource), operations) in self
             .registrations
             .iter()
@@ -80,7 +112,8 @@ impl Needs {
                     ));
                     continue;
                 };
-                let (name, judges) = (&hook.name, *endpoint == Endpoint::Validate);
+                let name = &hook.name;
+                let judges = *endpoint == Endpoint::Validate;
                 // Whoever can set such a label can get past a refusal.
                 for label in hook
                     .namespaces
@@ -110,7 +143,7 @@ impl Needs {
         for read in rule.tests().flat_map(Test::reads) {
             self.add_read(read);
         }
-        if self.receipts.is_none() && has_rivals(rule.members(), rule.is_first_of()) {
+        if self.receipts.is_none() && can_switch_rules(rule.members(), rule.is_first_of()) {
             self.receipts = Some(rule.id.clone());
         }
         for access in rule.accesses() {
@@ -120,12 +153,21 @@ impl Needs {
 
             for right in access.rights {
                 self.grant(right.group, right.resource, right.verbs);
-                self.has_side_effects |= !rule.uses.splits();
             }
         }
         let requests = outer.narrowed_by(rule);
         for action in rule.actions() {
             self.add_role(action.role(), &requests);
+            if let Some(feature) = feature_of(action) {
+                self.features.entry(feature).or_insert(rule.id.clone());
+            }
+            self.has_side_effects |= matches!(action, Action::Keptn(_));
+            if let Action::Split(pools) = action
+                && pools.iter().any(|pool| pool.fallback.is_some())
+            {
+                self.fallback.get_or_insert(rule.id.clone());
+                self.grant("", "pods", &["delete"]);
+            }
         }
         for member in rule.members() {
             self.add_rule(member, &requests);
@@ -137,7 +179,7 @@ impl Needs {
             Read::Request | Read::Pod(..) | Read::TagChanges(..) => {}
             Read::Namespace(_) => self.namespaces = true,
             Read::Owners(reads) => {
-                for workload in Workload::ALL {
+                for workload in WorkloadKind::ALL {
                     if reads.includes(workload) {
                         self.owners = true;
                         self.grant(
@@ -168,8 +210,10 @@ impl Needs {
             }
             let judges_updates = requests.resources().contains(&DEFAULT_RESOURCE)
                 && requests.operations().contains(&Operation::Update);
-            for subresource in requests.subresources.iter().filter(|_| judges_updates) {
-                self.register(Endpoint::Validate, subresource, &[Operation::Update]);
+            if judges_updates {
+                for subresource in &requests.subresources {
+                    self.register(Endpoint::Validate, subresource, &[Operation::Update]);
+                }
             }
         }
         self.must_fail_closed |= role == Role::Isolate;
@@ -193,8 +237,10 @@ impl Needs {
 
 impl<'p> Requests<'p> {
     fn narrowed_by(&self, rule: &'p Rule) -> Self {
-        let (mut resources, mut operations) = (Vec::new(), Vec::new());
-        let (mut inherits_resources, mut inherits_operations) = (false, false);
+        let mut resources = Vec::new();
+        let mut operations = Vec::new();
+        let mut inherits_resources = false;
+        let mut inherits_operations = false;
         for clause in &rule.when {
             match clause.names(Names::Resource) {
                 Some(names) => resources.extend(names.patterns()),
@@ -248,6 +294,27 @@ impl<'p> Requests<'p> {
     }
 }
 
+fn feature_of(action: &Action) -> Option<Feature> {
+    if let Action::Gates(_) | Action::Split(_) = action {
+        Some(Feature::SchedulingGates)
+    } else if let Action::Spread(spread) = action
+        && spread.has_field(&[
+            "matchLabelKeys",
+            "minDomains",
+            "nodeAffinityPolicy",
+            "nodeTaintsPolicy",
+        ])
+    {
+        Some(Feature::SpreadOptions)
+    } else if let Action::Affinity(affinity) = action
+        && affinity.has_field(&["matchLabelKeys", "mismatchLabelKeys"])
+    {
+        Some(Feature::PodAffinityLabelKeys)
+    } else {
+        None
+    }
+}
+
 fn subresources_of(test: &Test) -> &'static [&'static str] {
     if let Test::Field(path, _) = test {
         return match path.top() {
@@ -266,16 +333,16 @@ fn subresources_of(test: &Test) -> &'static [&'static str] {
 }
 
 /// Whether a pod that a RuntimeClass or a later webhook changes can go from one of these rules to another.
-fn has_rivals(rules: &[Rule], is_first_of: bool) -> bool {
+fn can_switch_rules(rules: &[Rule], is_first_of: bool) -> bool {
     let mut editors = rules.iter().filter(|rule| rule.uses.edits() && !rule.audit);
     if is_first_of {
         let reads_pod = |rule: &Rule| rule.tests().any(|test| test.read().of_pod().is_some());
         return editors.any(reads_pod) && editors.next().is_some();
     }
-    editors.filter(|rule| weighs(rule)).count() > 1
+    editors.filter(|rule| edits_by_containers(rule)).count() > 1
 }
 
 /// Whether it edits by what the containers are, or ask for.
-fn weighs(rule: &Rule) -> bool {
+fn edits_by_containers(rule: &Rule) -> bool {
     rule.uses.edits() && rule.tests().any(|test| !subresources_of(test).is_empty())
 }

@@ -1,21 +1,24 @@
 //! What phase a request is in, and so which actions run. This is decided here and nowhere else.
 //!
-//! | Role            | Placing | Passing | Judging                                           |
-//! |-----------------|---------|---------|---------------------------------------------------|
-//! | `Edit`, `Split` | reached | never   | never                                             |
-//! | `Warn`          | reached | reached | reached                                           |
-//! | `Deny`          | never   | never   | reached                                           |
-//! | `EditAndVerify` | reached | never   | reached; even if old, when a toleration is added  |
-//! | `Isolate`       | reached | never   | even if old, when reserved nodes are at stake     |
+//! | Role            | `/mutate`, a new pod | `/mutate`, other | `/validate`                                      |
+//! |-----------------|----------------------|------------------|--------------------------------------------------|
+//! | `Edit`, `Split` | reached              | never            | never                                            |
+//! | `Warn`          | reached              | reached          | reached                                          |
+//! | `Deny`          | never                | never            | reached                                          |
+//! | `EditAndVerify` | reached              | never            | reached; even if old, when a toleration is added |
+//! | `Isolate`       | reached              | never            | even if old, when reserved nodes are at stake    |
+//!
+//! "Reached" means that the action runs for the requests that its rule covers, as `reach` defines them.
+//! "Even if old" adds updates of a pod that the rule matched already.
 
-use super::decision::{Endpoint, Question};
+use super::decision::{DecisionInput, Endpoint};
 use super::reach::Reach;
 use super::update::Update;
-use crate::kube::pod::Pod;
-use crate::kube::review::Review;
-use crate::kube::toleration::Toleration;
+use crate::kube::admission::review::Review;
+use crate::kube::pod::accessors::Pod;
+use crate::kube::scheduling::toleration::Toleration;
 use crate::policy::Uses;
-use crate::policy::access::Role;
+use crate::policy::analysis::access::Role;
 
 /// What is settled about a request before any rule is looked at.
 pub struct Phase {
@@ -27,61 +30,61 @@ pub struct Phase {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
     /// `/mutate`, for a new pod.
-    Placing,
+    MutatingNewPod,
     /// `/mutate`, for anything else, mirror pods included.
-    Passing,
+    MutatingOther,
     /// `/validate`. `isolates` says that it has to know whose pod this is.
-    Judging { isolates: bool },
+    Validating { isolates: bool },
 }
 
 /// For which matching requests an action runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Runs {
     Never,
-    /// Those within its rule's [`Reach`].
+    /// It runs for the requests within its rule's [`Reach`].
     Reached,
     /// Also an update that did not make the rule match. The action looks at what is new itself.
     EvenIfOld,
 }
 
 impl Phase {
-    pub fn of(question: Question) -> Self {
-        let review = question.review;
+    pub fn of(input: DecisionInput) -> Self {
+        let review = input.review;
         let mut phase = Self {
-            stage: Stage::Passing,
+            stage: Stage::MutatingOther,
             update: Update::of(review),
         };
-        match question.endpoint {
+        match input.endpoint {
             Endpoint::Mutate => {
                 if review.creates_pod() && !Pod(&review.object).claims_to_be_mirror() {
-                    phase.stage = Stage::Placing;
+                    phase.stage = Stage::MutatingNewPod;
                 }
             }
             Endpoint::Validate => {
-                phase.stage = Stage::Judging {
-                    isolates: phase.is_isolation_at_stake(question),
+                phase.stage = Stage::Validating {
+                    isolates: phase.is_isolation_at_stake(input),
                 }
             }
         }
         phase
     }
 
-    /// The table above.
+    /// Looks a role up in the table at the top of this file.
     fn runs(&self, role: Role) -> Runs {
         match self.stage {
-            Stage::Placing => match role {
+            Stage::MutatingNewPod => match role {
                 Role::Edit | Role::Split | Role::Warn | Role::EditAndVerify | Role::Isolate => {
                     Runs::Reached
                 }
                 Role::Deny => Runs::Never,
             },
-            Stage::Passing => match role {
+            Stage::MutatingOther => match role {
                 Role::Warn => Runs::Reached,
                 Role::Edit | Role::Split | Role::Deny | Role::EditAndVerify | Role::Isolate => {
                     Runs::Never
                 }
             },
-            Stage::Judging { isolates } => match role {
+            Stage::Validating { isolates } => match role {
                 Role::EditAndVerify if self.added_tolerations().next().is_some() => Runs::EvenIfOld,
                 Role::Isolate if isolates => Runs::EvenIfOld,
                 Role::Warn | Role::Deny | Role::EditAndVerify => Runs::Reached,
@@ -114,7 +117,7 @@ impl Phase {
     }
 
     pub fn places(&self) -> bool {
-        self.stage == Stage::Placing
+        self.stage == Stage::MutatingNewPod
     }
 
     /// All of a new pod's, or those that an update adds.
@@ -135,9 +138,9 @@ impl Phase {
     /// A new pod can get onto reserved nodes in several ways, and an update only by a toleration.
     fn is_isolation_at_stake(
         &self,
-        Question {
+        DecisionInput {
             review, policies, ..
-        }: Question,
+        }: DecisionInput,
     ) -> bool {
         if !review.is_for_pods() {
             return false;

@@ -15,11 +15,11 @@
 //! So a pod that is older than a rule can always lose its finalizer.
 
 use super::condition;
-use super::evidence::Evidence;
+use super::context::RuleContext;
 use super::halt::Halt;
 use super::update::{self, Update};
-use crate::kube::request::Operation;
-use crate::kube::review::Review;
+use crate::kube::admission::request::Operation;
+use crate::kube::admission::review::Review;
 use crate::policy::condition::{Clause, Names};
 use crate::policy::{Rule, Uses};
 
@@ -48,14 +48,10 @@ impl Reach {
             && (self.operation || uses.names_operations || update.is_some())
     }
 
-    /// With what the clause covers, should it hold.
-    fn through(self, clause: &Clause, evidence: Evidence, update: Option<&Update>) -> Self {
-        let is_brought = |update: &Update| {
-            clause
-                .tests
-                .iter()
-                .any(|test| update.brings(evidence, test))
-        };
+    /// This reach, widened by what the clause covers if it holds.
+    fn through(self, clause: &Clause, context: RuleContext, update: Option<&Update>) -> Self {
+        let is_brought =
+            |update: &Update| clause.tests.iter().any(|test| update.brings(context, test));
         Self {
             resource: self.resource || clause.names(Names::Resource).is_some(),
             operation: self.operation
@@ -68,22 +64,22 @@ impl Reach {
 /// The reach inside `rule`, or `None` if it does not match. `even_if_old` also asks for a match that
 /// the update did not bring about.
 pub fn enter(
-    evidence: Evidence,
+    context: RuleContext,
     rule: &Rule,
     mut outer: Reach,
     update: Option<&Update>,
     even_if_old: bool,
 ) -> Result<Option<Reach>, Halt> {
     if outer.is_full() {
-        return Ok(condition::matches(evidence, rule)?.then_some(outer));
+        return Ok(condition::matches(context, rule)?.then_some(outer));
     }
-    if update.is_some() && has_lost_its_excuse(evidence, rule)? {
+    if update.is_some() && unless_stopped_holding(context, rule)? {
         outer.operation = true;
     }
     let mut widest = None;
     let mut unknown = None;
     for clause in &rule.when {
-        let reach = outer.through(clause, evidence, update);
+        let reach = outer.through(clause, context, update);
         let is_of_use = if rule.is_group() {
             reach.can_be_completed(&rule.uses, update)
         } else {
@@ -92,7 +88,7 @@ pub fn enter(
         if !is_of_use {
             continue;
         }
-        match condition::holds(evidence, clause) {
+        match condition::holds(context, clause) {
             Ok(true) if reach.is_full() => {
                 (widest, unknown) = (Some(reach), None);
                 break;
@@ -106,7 +102,7 @@ pub fn enter(
         Some(halt) => Err(halt),
         None => Ok(widest.is_some()),
     };
-    if condition::and_not_excused(when, evidence, rule)? {
+    if condition::apply_unless(when, context, rule)? {
         Ok(widest)
     } else {
         Ok(None)
@@ -114,20 +110,20 @@ pub fn enter(
 }
 
 /// Whether a clause of `unless` held until this update.
-fn has_lost_its_excuse(evidence: Evidence, rule: &Rule) -> Result<bool, Halt> {
+fn unless_stopped_holding(context: RuleContext, rule: &Rule) -> Result<bool, Halt> {
     condition::any(rule.unless.iter().map(|clause| {
         let has_ended = clause
             .tests
             .iter()
-            .any(|test| update::turned(evidence, test) == Some(false));
-        Ok(has_ended && condition::holds(evidence.before(), clause)?)
+            .any(|test| update::changed_result(context, test) == Some(false));
+        Ok(has_ended && condition::holds(context.before(), clause)?)
     }))
 }
 
 /// Whether the update changed any of the rule's tests, and the rule matched until then.
-pub fn matched_before(evidence: Evidence, rule: &Rule) -> Result<bool, Halt> {
-    let has_turned = rule
+pub fn matched_before(context: RuleContext, rule: &Rule) -> Result<bool, Halt> {
+    let has_changed = rule
         .tests()
-        .any(|test| update::turned(evidence, test).is_some());
-    Ok(has_turned && condition::matches(evidence.before(), rule)?)
+        .any(|test| update::changed_result(context, test).is_some());
+    Ok(has_changed && condition::matches(context.before(), rule)?)
 }

@@ -1,71 +1,71 @@
 //! Why a rule's conditions came out as they did, in words. Only `explain` pays for this.
 
-use super::evidence::Evidence;
+use super::context::RuleContext;
 use super::halt::Halt;
 use super::{condition, values};
 use crate::document::quoted;
-use crate::kube::field::PodField;
+use crate::kube::pod::field::PodField;
 use crate::policy::Rule;
 use crate::policy::condition::{Clause, Test};
 
 /// The tests that decided it, each with the value that was found.
-pub fn of_rule(evidence: Evidence, rule: &Rule, matched: bool) -> String {
+pub fn of_rule(context: RuleContext, rule: &Rule, matched: bool) -> String {
     if matched {
-        let when = holding(evidence, &rule.when).unwrap_or_default();
+        let when = holding(context, &rule.when).unwrap_or_default();
         let mut parts = Vec::new();
-        for (label, tests) in [("when", when), ("not", failing(evidence, &rule.unless))] {
+        for (label, tests) in [("when", when), ("not", failing(context, &rule.unless))] {
             if !tests.is_empty() {
                 parts.push(format!("{label} {tests}"));
             }
         }
         return parts.join("; ");
     }
-    if let Some(excuse) = holding(evidence, &rule.unless)
-        && !matches!(condition::any_holds(evidence, &rule.when), Ok(false))
+    if let Some(clause) = holding(context, &rule.unless)
+        && !matches!(condition::any_holds(context, &rule.when), Ok(false))
     {
-        return format!("unless {excuse}");
+        return format!("unless {clause}");
     }
-    match &*failing(evidence, &rule.when) {
+    match &*failing(context, &rule.when) {
         "" => "not for this kind of request".to_owned(),
         tests => format!("needs {tests}"),
     }
 }
 
 /// All the tests of the first clause that holds.
-fn holding(evidence: Evidence, clauses: &[Clause]) -> Option<String> {
+fn holding(context: RuleContext, clauses: &[Clause]) -> Option<String> {
     let clause = clauses
         .iter()
-        .find(|clause| matches!(condition::holds(evidence, clause), Ok(true)))?;
+        .find(|clause| matches!(condition::holds(context, clause), Ok(true)))?;
     let tests = clause
         .tests
         .iter()
-        .map(|test| describe(evidence, clause, test));
+        .map(|test| describe(context, clause, test));
     Some(tests.collect::<Vec<_>>().join(" and "))
 }
 
 /// The first test of each clause that fails.
-fn failing(evidence: Evidence, clauses: &[Clause]) -> String {
+fn failing(context: RuleContext, clauses: &[Clause]) -> String {
     let mut tests = Vec::new();
     for clause in clauses {
-        let passes = |test| condition::passes(evidence.for_test(clause, test)?, test);
+        let passes = |test| condition::passes(context.for_test(clause, test)?, test);
         if let Some(test) = clause
             .tests
             .iter()
             .find(|test| matches!(passes(test), Ok(false)))
         {
-            tests.push(describe(evidence, clause, test));
+            tests.push(describe(context, clause, test));
         }
     }
     tests.join("; ")
 }
 
-fn describe(evidence: Evidence, clause: &Clause, test: &Test) -> String {
+fn describe(context: RuleContext, clause: &Clause, test: &Test) -> String {
     let how = if clause.as_written && test.read().needs_a_pod() {
         " as written"
     } else {
         ""
     };
-    match evidence
+    match context
         .for_test(clause, test)
         .and_then(|seen| found(seen, test))
     {
@@ -76,21 +76,21 @@ fn describe(evidence: Evidence, clause: &Clause, test: &Test) -> String {
 }
 
 /// The values that the test looks at.
-fn found(evidence: Evidence, test: &Test) -> Result<Vec<String>, Halt> {
-    let pod = evidence.pod();
+fn found(context: RuleContext, test: &Test) -> Result<Vec<String>, Halt> {
+    let pod = context.pod();
     let mut values = Vec::new();
-    if !evidence.review.holds_pod() && test.read().needs_a_pod() {
+    if !context.review.holds_pod() && test.read().needs_a_pod() {
         return Ok(values);
     }
     match test {
         Test::Names(names, _) => {
-            condition::any_name(evidence, *names, |name| {
+            condition::any_name(context, *names, |name| {
                 values.push(quoted(name));
                 false
             });
         }
         Test::Tags(holder, tags, selector) => {
-            let tagged = evidence.tagged(*holder)?;
+            let tagged = context.tagged(*holder)?;
             for requirement in &selector.0 {
                 if let Some(value) = tagged.get(*tags, &requirement.key) {
                     values.push(format!("{}={}", requirement.key, quoted(value)));
@@ -113,7 +113,7 @@ fn found(evidence: Evidence, test: &Test) -> Result<Vec<String>, Halt> {
             );
         }
         Test::Pinned(_) => {
-            values.push(condition::passes(evidence, &Test::Pinned(true))?.to_string())
+            values.push(condition::passes(context, &Test::Pinned(true))?.to_string())
         }
         Test::HasNodeName(_) => values.extend(pod.node_name().map(quoted)),
         Test::HasAffinity(_) => values.push((!pod.field(PodField::Affinity).is_null()).to_string()),
@@ -124,13 +124,13 @@ fn found(evidence: Evidence, test: &Test) -> Result<Vec<String>, Halt> {
             }
         }
         Test::OwnerKinds(wanted) => values.extend(
-            evidence
-                .owner_kinds(&*values::names(evidence, wanted)?)?
+            context
+                .owner_kinds(&*values::names(context, wanted)?)?
                 .iter()
                 .map(|kind| quoted(kind)),
         ),
         Test::Changes(tags, _) => values.extend(
-            condition::changed_keys(evidence, *tags)
+            condition::changed_keys(context, *tags)
                 .into_iter()
                 .map(quoted),
         ),

@@ -3,18 +3,19 @@
 use std::fmt;
 
 use crate::document::{Invalid, quoted};
-use crate::kube::constraints::Contradiction;
-use crate::kube::meta::MAX_ANNOTATION_BYTES;
+use crate::kube::admission::reply::Denial;
+use crate::kube::meta::metadata::{MAX_ANNOTATION_BYTES, RECEIPT};
+use crate::kube::scheduling::constraints::Contradiction;
 
-/// Why a rule denies. The walk puts the rule's name in front.
+/// Why a rule denies.
 #[derive(Clone, Debug)]
 pub enum Refusal {
     /// The `deny` action, with its message.
     AsTold(String),
     NoSuchNamespace(String),
-    /// With the variable.
+    /// This `$(...)` has no value.
     ValueNotSet(String),
-    /// With the reference.
+    /// The label or annotation that this reference names is too long to use.
     ValueTooLong(String),
     /// A substituted value, an amount in the pod, or an annotation that `inTree` reads.
     Unusable(Invalid),
@@ -28,12 +29,18 @@ pub enum Refusal {
         own: String,
         holder: Option<String>,
     },
+    /// The pod's receipt says that an earlier pass gave `own`.
+    ClassApplied {
+        field: &'static str,
+        wanted: String,
+        own: String,
+    },
     SelectorAgainstNamespace {
         key: String,
         own: String,
         wanted: String,
     },
-    /// With the annotation that has the list.
+    /// A toleration, and the namespace's annotation whose list forbids it.
     TolerationNotAllowed(String, &'static str),
     /// `own` is the value of the reserved key that this pod may use.
     ForeignToleration {
@@ -51,18 +58,21 @@ pub enum Refusal {
     },
     /// With the topology key of the term, and the reserved key.
     ReachingAntiAffinity(String, String),
-    /// With what the rule sets.
+    /// What the rule sets, and why no node could then take the pod.
     NoPossibleNode(String, Contradiction),
-    /// Any of these, when `dedicate` is the cause.
+    /// Wraps another refusal, when `dedicate` is its cause.
     ByDedicate(Box<Refusal>),
     Keptn(Invalid),
 }
 
 impl Refusal {
-    /// The HTTP status that the user sees.
-    pub fn code(&self) -> u16 {
-        // As Keptn's own webhook answers.
-        if let Self::Keptn(_) = self { 400 } else { 403 }
+    /// What the user sees when this rule refuses.
+    pub fn by(&self, rule: &str) -> Denial {
+        Denial {
+            // As Keptn's own webhook answers.
+            code: if let Self::Keptn(_) = self { 400 } else { 403 },
+            message: format!("rule {rule}: {self}"),
+        }
     }
 }
 
@@ -90,6 +100,13 @@ impl fmt::Display for Refusal {
                 ),
                 None => write!(f, "{place} must be {wanted}, but the pod has {own}"),
             },
+            Self::ClassApplied { field, wanted, own } => write!(
+                f,
+                "{field} must be {}, but the API server has applied {}, which the pod's receipt says an earlier pass gave; \
+                 remove a copied {RECEIPT} annotation, or else write the class into the pod",
+                quoted(wanted),
+                quoted(own)
+            ),
             Self::SelectorAgainstNamespace { key, own, wanted } => write!(
                 f,
                 "the pod's node selector {key}={} conflicts with its namespace's {key}={wanted}",

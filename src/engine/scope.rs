@@ -3,9 +3,9 @@
 use super::facts::Facts;
 use super::halt::{Halt, Pending};
 use crate::document::quoted;
-use crate::kube::meta;
-use crate::kube::review::Review;
-use crate::kube::selector::Tags;
+use crate::kube::admission::review::Review;
+use crate::kube::meta::metadata;
+use crate::kube::meta::selector::Tags;
 use crate::policy::Scope;
 
 /// `None` if the request is in scope. A scope that cannot read its namespace lets the policy run: a
@@ -15,7 +15,8 @@ pub fn why_outside(
     review: &Review,
     facts: &Facts,
 ) -> Result<Option<String>, Pending> {
-    let (name, selector) = (review.namespace(), &scope.selector);
+    let name = review.namespace();
+    let selector = &scope.selector;
     if !name.is_empty() && scope.excluded.matches(name) {
         return Ok(Some(format!(
             "out of scope: namespace {} is excluded",
@@ -23,7 +24,7 @@ pub fn why_outside(
         )));
     }
     let is_selected = if review.writes_namespace() {
-        selector.matches(|key| meta::tag(&review.object, Tags::Labels, key))
+        selector.matches(|key| metadata::tag(&review.object, Tags::Labels, key))
     } else if name.is_empty() || selector.0.is_empty() {
         true
     } else {

@@ -2,17 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::evidence::Evidence;
+use super::context::RuleContext;
 use super::halt::Halt;
 use super::{condition, values};
 use crate::document::Json;
-use crate::kube::field::PodField;
-use crate::kube::pod::Pod;
-use crate::kube::quantity::Quantity;
-use crate::kube::request::Operation;
-use crate::kube::review::Review;
-use crate::kube::toleration::Toleration;
-use crate::policy::access::Read;
+use crate::kube::admission::request::Operation;
+use crate::kube::admission::review::Review;
+use crate::kube::meta::quantity::Quantity;
+use crate::kube::pod::accessors::Pod;
+use crate::kube::pod::field::PodField;
+use crate::kube::scheduling::toleration::Toleration;
+use crate::policy::analysis::access::Read;
 use crate::policy::condition::Test;
 
 /// An update that changes something which rules can read.
@@ -29,7 +29,8 @@ impl Update {
         if review.operation != Operation::Update || review.object == review.old_object {
             return None;
         }
-        let (new, old) = (Pod(&review.object), Pod(&review.old_object));
+        let new = Pod(&review.object);
+        let old = Pod(&review.old_object);
         let known: HashSet<_> = old.tolerations().map(Toleration::without_seconds).collect();
         let mut tolerations = Vec::new();
         for toleration in new.tolerations() {
@@ -55,27 +56,29 @@ impl Update {
     }
 
     /// Whether the test holds because of this update. One more forbidden toleration is new too.
-    pub fn brings(&self, evidence: Evidence, test: &Test) -> bool {
+    pub fn brings(&self, context: RuleContext, test: &Test) -> bool {
         if let Read::Pod(field, _) = test.read()
             && Self::ITEMISED.contains(&field)
             && !matches!(test, Test::Field(..))
         {
-            let additions = Evidence {
+            let additions = RuleContext {
                 object: &self.additions,
-                ..evidence
+                ..context
             };
             return matches!(condition::passes(additions, test), Ok(true));
         }
-        turned(evidence, test) == Some(true) || matches!(goes_further(evidence, test), Ok(true))
+        changed_result(context, test) == Some(true)
+            || matches!(goes_further(context, test), Ok(true))
     }
 }
 
 /// For a test that held already: whether the update adds a matching value, or moves an amount further
 /// past its bound.
-fn goes_further(evidence: Evidence, test: &Test) -> Result<bool, Halt> {
-    let (old, new) = (evidence.before().pod(), evidence.pod());
+fn goes_further(context: RuleContext, test: &Test) -> Result<bool, Halt> {
+    let old = context.before().pod();
+    let new = context.pod();
     if let Test::Field(path, list) = test {
-        let names = values::names(evidence, list)?;
+        let names = values::names(context, list)?;
         let [old, new] = [old, new].map(|pod| condition::matching_values(pod, path, &names));
         return Ok(!gained(
             old.iter().map(String::as_str),
@@ -113,13 +116,13 @@ fn gained<'t>(
 }
 
 /// The test's new result, if the update changed it.
-pub fn turned(evidence: Evidence, test: &Test) -> Option<bool> {
+pub fn changed_result(context: RuleContext, test: &Test) -> Option<bool> {
     match test.read() {
         // A change of owner is the garbage collector's business.
         Read::Owners(_) | Read::Request => None,
         Read::Namespace(_) | Read::Pod(..) | Read::TagChanges(..) => {
-            let now = condition::passes(evidence, test).ok()?;
-            let before = condition::passes(evidence.before(), test).ok()?;
+            let now = condition::passes(context, test).ok()?;
+            let before = condition::passes(context.before(), test).ok()?;
             if now == before { None } else { Some(now) }
         }
     }

@@ -2,47 +2,50 @@
 
 use std::borrow::Cow;
 
-use super::evidence::Evidence;
+use super::context::RuleContext;
 use super::halt::{Halt, Pending, deny};
 use super::refusal::Refusal;
 use crate::document::Json;
-use crate::kube::meta::MAX_ANNOTATION_BYTES;
-use crate::policy::fragment::Fragment;
-use crate::policy::glob::Globs;
-use crate::policy::name_list::NameList;
-use crate::policy::template::{RenderError, Template};
-use crate::policy::value::{Reference, Variable};
+use crate::kube::meta::metadata::MAX_ANNOTATION_BYTES;
+use crate::policy::templates::fragment::Fragment;
+use crate::policy::templates::glob::Globs;
+use crate::policy::templates::name_list::NameList;
+use crate::policy::templates::template::{RenderError, Template};
+use crate::policy::templates::value::{Reference, Variable};
 
 /// `None` if an optional value is missing. Any other missing value denies, and so does a bad one.
-pub fn text<'t>(evidence: Evidence, template: &'t Template) -> Result<Option<Cow<'t, str>>, Halt> {
+pub fn text<'t>(
+    context: RuleContext,
+    template: &'t Template,
+) -> Result<Option<Cow<'t, str>>, Halt> {
     template
-        .render(&|variable: &Variable| require(evidence, variable))
+        .render(&|variable: &Variable| require(context, variable))
         .map_err(halt)
 }
 
-/// As [`text`], for a piece of a pod.
-pub fn json<'t>(evidence: Evidence, fragment: &'t Fragment) -> Result<Option<Json<'t>>, Halt> {
+/// Like [`text`], for a piece of a pod.
+pub fn json<'t>(context: RuleContext, fragment: &'t Fragment) -> Result<Option<Json<'t>>, Halt> {
     fragment
-        .render(&|variable: &Variable| require(evidence, variable))
+        .render(&|variable: &Variable| require(context, variable))
         .map_err(halt)
 }
 
-/// As [`text`], for a name list.
-pub fn names<'n>(evidence: Evidence, list: &'n NameList) -> Result<Cow<'n, Globs>, Halt> {
+/// Like [`text`], for a name list.
+pub fn names<'n>(context: RuleContext, list: &'n NameList) -> Result<Cow<'n, Globs>, Halt> {
     if let Some(fixed) = list.fixed() {
         return Ok(Cow::Borrowed(fixed));
     }
     let mut items = Vec::new();
     for variable in &list.variables {
-        let text = require(evidence, variable)?.unwrap_or_default();
+        let text = require(context, variable)?.unwrap_or_default();
         items.extend(variable.items(&text).into_iter().map(str::to_owned));
     }
     Ok(Cow::Owned(list.filled(items)))
 }
 
 /// A message is worth giving even with a gap in it.
-pub fn message(evidence: Evidence, template: &Template) -> Result<Option<String>, Halt> {
-    let resolve = |variable: &Variable| match find(evidence, variable) {
+pub fn message(context: RuleContext, template: &Template) -> Result<Option<String>, Halt> {
+    let resolve = |variable: &Variable| match find(context, variable) {
         Ok(Some(text)) => Ok(Some(text)),
         Ok(None) if variable.optional => Ok(None),
         Ok(None) | Err(Halt::Deny(_) | Halt::Pending(Pending::Unavailable(_))) => {
@@ -63,15 +66,15 @@ fn halt(error: RenderError<Halt>) -> Halt {
     }
 }
 
-fn require(evidence: Evidence, variable: &Variable) -> Result<Option<String>, Halt> {
-    let found = find(evidence, variable)?;
+fn require(context: RuleContext, variable: &Variable) -> Result<Option<String>, Halt> {
+    let found = find(context, variable)?;
     if found.is_none() && !variable.optional {
         return deny(Refusal::ValueNotSet(variable.to_string()));
     }
     Ok(found)
 }
 
-fn find(evidence: Evidence, variable: &Variable) -> Result<Option<String>, Halt> {
+fn find(context: RuleContext, variable: &Variable) -> Result<Option<String>, Halt> {
     let result = |found| {
         variable
             .result(found)
@@ -79,7 +82,7 @@ fn find(evidence: Evidence, variable: &Variable) -> Result<Option<String>, Halt>
     };
     let mut text = None;
     for source in &variable.sources {
-        let Some(found) = look_up(evidence, source)? else {
+        let Some(found) = look_up(context, source)? else {
             continue;
         };
         // The API server checks a pod's annotations only after the webhooks, and a value is copied
@@ -93,13 +96,13 @@ fn find(evidence: Evidence, variable: &Variable) -> Result<Option<String>, Halt>
     result(text.as_deref())
 }
 
-fn look_up<'s>(evidence: Evidence<'s>, source: &Reference) -> Result<Option<Cow<'s, str>>, Halt> {
+fn look_up<'s>(context: RuleContext<'s>, source: &Reference) -> Result<Option<Cow<'s, str>>, Halt> {
     Ok(match source {
-        Reference::NamespaceName => Some(evidence.review.namespace().into()),
+        Reference::NamespaceName => Some(context.review.namespace().into()),
         Reference::Tag(holder, tags, key) => {
-            evidence.tagged(*holder)?.get(*tags, key).map(Cow::from)
+            context.tagged(*holder)?.get(*tags, key).map(Cow::from)
         }
-        Reference::OwnerKind => evidence.top_owner()?.map(|top| top.reference.kind.into()),
-        Reference::OwnerName => evidence.top_owner()?.map(|top| top.reference.name.into()),
+        Reference::OwnerKind => context.top_owner()?.map(|top| top.reference.kind.into()),
+        Reference::OwnerName => context.top_owner()?.map(|top| top.reference.name.into()),
     })
 }

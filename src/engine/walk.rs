@@ -2,25 +2,26 @@
 
 use std::fmt::Display;
 
-use super::decision::{Outcome, Question, Step};
-use super::editor::{Editor, Remarks};
+use super::context::{RuleContext, WrittenStates};
+use super::decision::{DecisionInput, Outcome, Step};
+use super::editor::{Editor, Messages};
 use super::edits::Edits;
-use super::evidence::{Evidence, WrittenStates};
 use super::facts::Facts;
 use super::halt::{Halt, Pending};
-use super::isolation::Claims;
+use super::isolation::Dedications;
 use super::phase::{Phase, Stage};
 use super::reach::{self, Reach};
 use super::{actions, reason, scope};
-use crate::kube::reply::Denial;
-use crate::kube::{patch, setting};
+use crate::kube::admission::patch;
+use crate::kube::admission::reply::Denial;
+use crate::kube::pod::setting;
 use crate::policy::action::Then;
 use crate::policy::{Body, Rule};
 
 /// An entry that was left out is tried again, as long as the last pass changed something.
 const MAX_PASSES: usize = 4;
 
-/// What stays the same, however often the rules are walked for one question.
+/// What stays the same, however often the rules are walked for one review.
 #[derive(Clone, Copy)]
 pub struct Setup<'w> {
     pub facts: &'w Facts,
@@ -29,53 +30,50 @@ pub struct Setup<'w> {
 }
 
 /// What the rules did and said.
-pub struct Walked<'a> {
+pub struct WalkResult<'a> {
     pub edits: Edits<'a>,
     pub denial: Option<Denial>,
     pub warnings: Vec<String>,
     pub trace: Vec<Step<'a>>,
 }
 
-/// Goes on from `edits`.
+/// Runs every rule, starting from these `edits`.
 pub fn walk<'a>(
-    question: Question<'a>,
+    input: DecisionInput<'a>,
     setup: Setup,
     edits: Edits<'a>,
-) -> Result<Walked<'a>, Pending> {
+) -> Result<WalkResult<'a>, Pending> {
     let mut walk = Walk {
-        question,
+        input,
         setup,
         edits,
-        claims: Claims::new(question.policies, question.review),
-        remarks: Remarks {
+        dedications: Dedications::new(input.policies, input.review),
+        messages: Messages {
             warnings: Vec::new(),
-            notes: question.explain.then(Vec::new),
+            notes: input.explain.then(Vec::new),
         },
         trace: Vec::new(),
     };
-    let denial = match walk.until_settled() {
-        Ok(()) => {
-            walk.settle_split();
-            None
-        }
+    let denial = match walk.until_settled().and_then(|()| walk.settle_split()) {
+        Ok(()) => None,
         Err(End::Denied(denial)) => Some(denial),
         Err(End::Pending(pending)) => return Err(pending),
     };
-    Ok(Walked {
+    Ok(WalkResult {
         edits: walk.edits,
         denial,
-        warnings: walk.remarks.warnings,
+        warnings: walk.messages.warnings,
         trace: walk.trace,
     })
 }
 
 /// One pass over all the rules.
 struct Walk<'w, 'a> {
-    question: Question<'a>,
+    input: DecisionInput<'a>,
     setup: Setup<'w>,
     edits: Edits<'a>,
-    claims: Claims<'a>,
-    remarks: Remarks,
+    dedications: Dedications<'a>,
+    messages: Messages,
     trace: Vec<Step<'a>>,
 }
 
@@ -87,7 +85,7 @@ enum End {
 
 /// What a list of rules inherits from the groups around it.
 #[derive(Clone, Copy)]
-struct Within {
+struct Inherited {
     reach: Reach,
     /// Whether one of them is in audit mode, and will take back what they do.
     audit: bool,
@@ -98,17 +96,18 @@ struct Within {
 impl<'a> Walk<'_, 'a> {
     /// An entry that contradicted the pod may no longer, once a later rule has replaced or removed another.
     fn until_settled(&mut self) -> Result<(), End> {
-        let start = self.edits.mark();
+        let start = self.edits.checkpoint();
         self.policies()?;
         for _ in 1..MAX_PASSES {
             if !std::mem::take(&mut self.edits.left_out_entry) {
                 break;
             }
-            let (before, steps) = (self.edits.draft.current().clone(), self.trace.len());
+            let before = self.edits.draft.current().clone();
+            let steps = self.trace.len();
             self.edits.release(start);
             self.edits.split = None;
-            self.claims = Claims::new(self.question.policies, self.question.review);
-            let again = self.edits.mark();
+            self.dedications = Dedications::new(self.input.policies, self.input.review);
+            let again = self.edits.checkpoint();
             self.policies()?;
             if setting::are_same(&before, self.edits.draft.current()) {
                 self.edits.take_back(again);
@@ -125,24 +124,24 @@ impl<'a> Walk<'_, 'a> {
         Ok(())
     }
 
-    fn settle_split(&mut self) {
-        let Some((rule, offer)) = self.edits.split.take() else {
-            return;
+    fn settle_split(&mut self) -> Result<(), End> {
+        let Some((rule, split)) = self.edits.split.take() else {
+            return Ok(());
         };
-        let mark = self.edits.mark();
+        let checkpoint = self.edits.checkpoint();
         let mut editor = Editor {
             rule,
-            question: self.question,
+            input: self.input,
             facts: self.setup.facts,
             written: self.setup.as_written,
             edits: &mut self.edits,
-            remarks: &mut self.remarks,
+            messages: &mut self.messages,
         };
-        if actions::split::settle(&mut editor, &offer) {
-            self.edits.split = Some((rule, offer));
+        if actions::split::settle(&mut editor, &split).map_err(End::Pending)? {
+            self.edits.split = Some((rule, split));
         }
-        if !self.edits.since(mark).is_empty() {
-            self.edits.credit(rule, mark);
+        if !self.edits.since(checkpoint).is_empty() {
+            self.edits.attribute_to(rule, checkpoint);
             for step in self
                 .trace
                 .iter_mut()
@@ -151,12 +150,14 @@ impl<'a> Walk<'_, 'a> {
                 step.outcome = Outcome::Changed;
             }
         }
+        Ok(())
     }
 
     fn policies(&mut self) -> Result<(), End> {
-        let (review, update) = (self.question.review, self.setup.phase.update.as_ref());
+        let review = self.input.review;
+        let update = self.setup.phase.update.as_ref();
         let reach = Reach::by_default(review);
-        for (index, policy) in self.question.policies.policies.iter().enumerate() {
+        for (index, policy) in self.input.policies.policies.iter().enumerate() {
             if !self.setup.phase.has_use_for(&policy.uses)
                 || !reach.can_be_completed(&policy.uses, update)
             {
@@ -170,12 +171,12 @@ impl<'a> Walk<'_, 'a> {
                 continue;
             }
             if policy.uses.dedicates() {
-                self.claims.in_scope.push(index);
+                self.dedications.in_scope.push(index);
             }
             self.each(&policy.rules, reach, false)?;
         }
-        if self.setup.phase.stage == (Stage::Judging { isolates: true }) {
-            for (rule, refusal) in self.claims.breaches(self.setup.phase) {
+        if self.setup.phase.stage == (Stage::Validating { isolates: true }) {
+            for (rule, refusal) in self.dedications.violations(self.setup.phase) {
                 self.trace.retain(|step| {
                     step.rule.number != rule.number || step.outcome == Outcome::Audited
                 });
@@ -190,7 +191,7 @@ impl<'a> Walk<'_, 'a> {
             if self.setup.phase.has_use_for(&rule.uses) {
                 self.rule(
                     rule,
-                    Within {
+                    Inherited {
                         reach,
                         audit,
                         even_if_old: false,
@@ -206,7 +207,7 @@ impl<'a> Walk<'_, 'a> {
     /// A rule with nothing to do here is still judged if a match would keep a later one from running.
     fn first_of(&mut self, rules: &'a [Rule], reach: Reach, audit: bool) -> Result<(), End> {
         let is_update = self.setup.phase.update.is_some();
-        let mut within = Within {
+        let mut within = Inherited {
             reach,
             audit,
             even_if_old: is_update,
@@ -227,7 +228,7 @@ impl<'a> Walk<'_, 'a> {
                 return Ok(());
             }
             if is_update && !within.reach.operation {
-                match reach::matched_before(self.evidence(), rule) {
+                match reach::matched_before(self.context(), rule) {
                     Ok(matched) => within.reach.operation = matched,
                     Err(halt) => self.halt(rule, halt, String::new())?,
                 }
@@ -239,14 +240,15 @@ impl<'a> Walk<'_, 'a> {
 
     /// Judges a rule's conditions and, if they hold, runs its actions or its members. Returns whether
     /// they held, which is what a `firstOf` goes by.
-    fn rule(&mut self, rule: &'a Rule, within: Within) -> Result<bool, End> {
+    fn rule(&mut self, rule: &'a Rule, within: Inherited) -> Result<bool, End> {
         if rule.audit && !within.audit {
             return self.audit(rule, within);
         }
-        let (evidence, update) = (self.evidence(), self.setup.phase.update.as_ref());
+        let context = self.context();
+        let update = self.setup.phase.update.as_ref();
         let even_if_old = within.even_if_old
             || (!within.reach.is_full() && self.setup.phase.wants_old_matches(&rule.uses));
-        let entered = match reach::enter(evidence, rule, within.reach, update, even_if_old) {
+        let entered = match reach::enter(context, rule, within.reach, update, even_if_old) {
             Ok(entered) => entered,
             Err(halt) => {
                 self.halt(rule, halt, String::new())?;
@@ -254,11 +256,11 @@ impl<'a> Walk<'_, 'a> {
             }
         };
         let mut reason = String::new();
-        if self.question.explain {
-            reason = reason::of_rule(evidence, rule, entered.is_some());
+        if self.input.explain {
+            reason = reason::of_rule(context, rule, entered.is_some());
         }
         let Some(reach) = entered else {
-            if self.question.explain {
+            if self.input.explain {
                 self.record(rule, Outcome::NotMatched, reason);
             }
             return Ok(false);
@@ -278,16 +280,16 @@ impl<'a> Walk<'_, 'a> {
     }
 
     /// Runs the rule, and then takes back all that it did.
-    fn audit(&mut self, rule: &'a Rule, within: Within) -> Result<bool, End> {
-        let mark = self.edits.mark();
+    fn audit(&mut self, rule: &'a Rule, within: Inherited) -> Result<bool, End> {
+        let checkpoint = self.edits.checkpoint();
         let matched = self.rule(
             rule,
-            Within {
+            Inherited {
                 audit: true,
                 ..within
             },
         );
-        self.edits.rewind(mark);
+        self.edits.rewind(checkpoint);
         if let Err(End::Pending(Pending::Unavailable(outage))) = &matched {
             self.warn_of_audit(rule, format_args!("could not be judged: {}", outage.cause));
             return Ok(false);
@@ -302,9 +304,10 @@ impl<'a> Walk<'_, 'a> {
         reach: Reach,
         mut reason: String,
     ) -> Result<(), End> {
-        let (mark, warnings) = (self.edits.mark(), self.remarks.warnings.len());
+        let checkpoint = self.edits.checkpoint();
+        let warnings = self.messages.warnings.len();
         let done = self.act(rule, then, reach);
-        for note in self.remarks.notes.iter_mut().flat_map(std::mem::take) {
+        for note in self.messages.notes.iter_mut().flat_map(std::mem::take) {
             if !reason.is_empty() {
                 reason.push_str("; ");
             }
@@ -314,8 +317,8 @@ impl<'a> Walk<'_, 'a> {
             return self.halt(rule, halt, reason);
         }
         let mut would_set = Vec::new();
-        let outcome = match self.edits.since(mark) {
-            [] if rule.audit && self.remarks.warnings.len() > warnings => Outcome::Audited,
+        let outcome = match self.edits.since(checkpoint) {
+            [] if rule.audit && self.messages.warnings.len() > warnings => Outcome::Audited,
             [] if reach.is_full() && self.setup.phase.has_use_for(&rule.uses) => Outcome::Matched,
             [] => Outcome::Entered,
             edits if rule.audit => {
@@ -333,7 +336,7 @@ impl<'a> Walk<'_, 'a> {
                 Outcome::Audited
             }
             _ => {
-                self.edits.credit(rule, mark);
+                self.edits.attribute_to(rule, checkpoint);
                 Outcome::Changed
             }
         };
@@ -349,11 +352,11 @@ impl<'a> Walk<'_, 'a> {
     fn act(&mut self, rule: &'a Rule, then: &'a Then, reach: Reach) -> Result<(), Halt> {
         let mut editor = Editor {
             rule,
-            question: self.question,
+            input: self.input,
             facts: self.setup.facts,
             written: self.setup.as_written,
             edits: &mut self.edits,
-            remarks: &mut self.remarks,
+            messages: &mut self.messages,
         };
         for action in &then.actions {
             if self.setup.phase.lets_run(action.role(), reach) {
@@ -362,7 +365,7 @@ impl<'a> Walk<'_, 'a> {
                     action,
                     then,
                     self.setup.phase,
-                    &mut self.claims,
+                    &mut self.dedications,
                 )?;
             }
         }
@@ -380,17 +383,14 @@ impl<'a> Walk<'_, 'a> {
             }
             Halt::Deny(refusal) => {
                 self.record(rule, Outcome::Denied, reason);
-                Err(End::Denied(Denial {
-                    code: refusal.code(),
-                    message: format!("rule {}: {refusal}", rule.id),
-                }))
+                Err(End::Denied(refusal.by(&rule.id)))
             }
         }
     }
 
-    fn evidence(&self) -> Evidence<'_> {
-        Evidence {
-            review: self.question.review,
+    fn context(&self) -> RuleContext<'_> {
+        RuleContext {
+            review: self.input.review,
             facts: self.setup.facts,
             object: self.edits.draft.current(),
             written: self.setup.as_written,
@@ -398,7 +398,7 @@ impl<'a> Walk<'_, 'a> {
     }
 
     fn warn_of_audit(&mut self, rule: &Rule, what: impl Display) {
-        self.remarks
+        self.messages
             .warnings
             .push(format!("rule {} (audit) {what}", rule.id));
     }
@@ -413,7 +413,7 @@ impl<'a> Walk<'_, 'a> {
     }
 
     fn skip(&mut self, rules: &'a [Rule], why: impl Display) {
-        if self.question.explain {
+        if self.input.explain {
             for rule in rules {
                 self.record(rule, Outcome::Skipped, why.to_string());
             }
@@ -422,11 +422,11 @@ impl<'a> Walk<'_, 'a> {
 
     fn why_no_use(&self) -> &'static str {
         match self.setup.phase.stage {
-            Stage::Passing if self.evidence().pod().claims_to_be_mirror() => {
+            Stage::MutatingOther if self.context().pod().claims_to_be_mirror() => {
                 "mirror pods are not edited"
             }
-            Stage::Placing | Stage::Passing => "nothing to do at /mutate",
-            Stage::Judging { .. } => "nothing to do at /validate",
+            Stage::MutatingNewPod | Stage::MutatingOther => "nothing to do at /mutate",
+            Stage::Validating { .. } => "nothing to do at /validate",
         }
     }
 }

@@ -1,11 +1,11 @@
 //! An object that should exist, and the write, if any, that makes it so.
 
 use crate::document::Json;
-use crate::kube::kind::Kind;
+use crate::kube::meta::kind::Kind;
 
 /// One of Keptn's objects, as it should be once the pod is admitted.
 pub struct Effect {
-    /// As it is created.
+    /// The object as it is created.
     pub object: Json<'static>,
     pub kind: Kind,
     pub(super) owned: Owned,
@@ -46,7 +46,7 @@ impl Reasons {
 }
 
 impl WriteVerb {
-    /// As RBAC spells it.
+    /// The verb as RBAC spells it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Create => "create",
@@ -82,7 +82,8 @@ impl Effect {
         let owners = self.owned.owners.then_some(["metadata", "ownerReferences"]);
         let mut updated = None;
         for path @ [section, field] in spec.chain(owners) {
-            let (wanted, current) = (self.object.at(&path), stored.at(&path));
+            let wanted = self.object.at(&path);
+            let current = stored.at(&path);
             if wanted == current || (wanted.is_null() && is_empty(current)) {
                 continue;
             }

@@ -2,8 +2,10 @@
 
 use super::effect::Reasons;
 use crate::document::{Invalid, require};
-use crate::kube::kind::Workload::{self, DaemonSet, Deployment, ReplicaSet, Rollout, StatefulSet};
-use crate::kube::owner::OwnerReference;
+use crate::kube::meta::kind::WorkloadKind::{
+    self, DaemonSet, Deployment, ReplicaSet, Rollout, StatefulSet,
+};
+use crate::kube::meta::owner::OwnerReference;
 
 /// Which of Keptn's webhooks to stand in for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,7 +26,7 @@ impl Generation {
 /// What one generation does.
 pub struct Traits {
     /// Owner references of other kinds are passed over.
-    pub owner_kinds: &'static [Workload],
+    pub owner_kinds: &'static [WorkloadKind],
     pub hold: Hold,
     /// The longest name and the longest version, in bytes.
     limits: Option<(usize, usize)>,

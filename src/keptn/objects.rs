@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::effect::{Effect, Owned};
 use super::generation::Traits;
 use crate::document::{Invalid, Json};
-use crate::kube::kind::Kind;
-use crate::kube::owner::OwnerReference;
-use crate::kube::syntax;
+use crate::kube::meta::kind::Kind;
+use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::syntax;
 
 const MAX_NAME_BYTES: usize = 253;
 /// A workload's name is shortened in its app part, but not below this.
@@ -31,10 +31,8 @@ impl Release<'_> {
         generation: &'static Traits,
         api_version: &str,
     ) -> Result<Vec<Effect>, Invalid> {
-        let (app, workload) = (
-            clean(self.app.unwrap_or(self.workload)),
-            clean(self.workload),
-        );
+        let app = clean(self.app.unwrap_or(self.workload));
+        let workload = clean(self.workload);
         syntax::dns_subdomain(&app).map_err(|why| why.of("the Keptn app"))?;
         let room = MAX_NAME_BYTES
             .saturating_sub(workload.len() + 1)

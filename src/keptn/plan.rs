@@ -4,11 +4,11 @@ use super::effect::Effect;
 use super::generation::{Generation, Hold, Traits};
 use super::{objects, version};
 use crate::document::Invalid;
-use crate::kube::kind::Workload;
-use crate::kube::meta::Meta;
-use crate::kube::owner::OwnerReference;
-use crate::kube::pod::Pod;
-use crate::kube::selector::Tags;
+use crate::kube::meta::kind::WorkloadKind;
+use crate::kube::meta::metadata::Meta;
+use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::selector::Tags;
+use crate::kube::pod::accessors::Pod;
 
 /// Globs for the labels and annotations of a pod that it reads.
 pub const READ_KEYS: [&str; 4] = [
@@ -31,7 +31,7 @@ const CONTAINER: Marker = Marker("keptn.sh/container", None);
 const METADATA: Marker = Marker("keptn.sh/metadata", None);
 const GATE_REMOVED: Marker = Marker("keptn.sh/scheduling-gate-removed", None);
 
-/// Each with its name in a KeptnWorkload's spec.
+/// The annotations that hold lists, each with its name in a KeptnWorkload's spec.
 const LISTS: [(Marker, &str); 4] = [
     (
         Marker("keptn.sh/pre-deployment-tasks", None),
@@ -51,10 +51,10 @@ const LISTS: [(Marker, &str); 4] = [
     ),
 ];
 
-/// As the `keptn` action gives them.
+/// The settings of the `keptn` action.
 pub struct KeptnSettings {
     pub generation: Generation,
-    /// With its group.
+    /// The group and version of Keptn's objects.
     pub api_version: String,
 }
 
@@ -82,7 +82,7 @@ pub fn plan<'m, E>(
     settings: &KeptnSettings,
     namespace: &str,
     pod: Pod,
-    read: impl Fn(Workload, &str) -> Result<Option<&'m Meta>, E>,
+    read: impl Fn(WorkloadKind, &str) -> Result<Option<&'m Meta>, E>,
 ) -> Result<Option<KeptnPlan>, PlanError<E>> {
     let generation = settings.generation.traits();
     let references = OwnerReference::all_of(pod.0);
@@ -122,10 +122,12 @@ pub fn plan<'m, E>(
             annotations.push((marker.0, value.to_owned()));
         }
     }
-    let calculated = version::calculate(
-        pod,
-        on_source(CONTAINER).filter(|_| generation.selects_container),
-    );
+    let container = if generation.selects_container {
+        on_source(CONTAINER)
+    } else {
+        None
+    };
+    let calculated = version::calculate(pod, container);
     let version = match on_source(VERSION) {
         Some(version) => version.to_owned(),
         None => {
@@ -168,23 +170,23 @@ pub fn plan<'m, E>(
 fn parent<'m, E>(
     generation: &Traits,
     owner: &OwnerReference,
-    read: impl Fn(Workload, &str) -> Result<Option<&'m Meta>, E>,
+    read: impl Fn(WorkloadKind, &str) -> Result<Option<&'m Meta>, E>,
 ) -> Result<Option<&'m Meta>, E> {
-    match Workload::named(&owner.kind) {
-        Some(workload @ (Workload::StatefulSet | Workload::DaemonSet)) => {
+    match WorkloadKind::named(&owner.kind) {
+        Some(workload @ (WorkloadKind::StatefulSet | WorkloadKind::DaemonSet)) => {
             read(workload, &owner.name)
         }
-        Some(Workload::ReplicaSet) => {
-            let replica_set = read(Workload::ReplicaSet, &owner.name)?;
+        Some(WorkloadKind::ReplicaSet) => {
+            let replica_set = read(WorkloadKind::ReplicaSet, &owner.name)?;
             let Some(above) = replica_set.and_then(|meta| generation.owner(&meta.owners)) else {
                 return Ok(None);
             };
-            let is_rollout = above.kind == Workload::Rollout.name();
+            let is_rollout = above.kind == WorkloadKind::Rollout.name();
             read(
                 if is_rollout {
-                    Workload::Rollout
+                    WorkloadKind::Rollout
                 } else {
-                    Workload::Deployment
+                    WorkloadKind::Deployment
                 },
                 &above.name,
             )

@@ -1,7 +1,7 @@
 //! The version of a workload that names none.
 
 use crate::document::{Invalid, Json, quoted};
-use crate::kube::pod::Pod;
+use crate::kube::pod::accessors::Pod;
 
 /// The chosen container's digest or tag, and failing that a hash over all containers.
 pub fn calculate(pod: Pod, container: Option<&str>) -> Result<String, Invalid> {

@@ -1,15 +1,15 @@
-//! The pod that a workload's controller makes of its template, and who creates it.
+//! The pod that a workload's controller makes of its template.
 
 use std::ops::Range;
 
-use super::affinity::REQUIRED_TERMS;
-use super::defaults;
-use super::field::PodField;
-use super::kind::{Kind, Workload};
-use super::owner::OwnerReference;
-use super::pod::Pod;
-use super::selector::Tags;
-use super::toleration::{DAEMON, HOST_NETWORK_DAEMON, Toleration};
+use super::meta::kind::{Kind, WorkloadKind};
+use super::meta::owner::OwnerReference;
+use super::meta::selector::Tags;
+use super::pod::accessors::Pod;
+use super::pod::defaults;
+use super::pod::field::PodField;
+use super::scheduling::affinity::REQUIRED_TERMS;
+use super::scheduling::toleration::{DAEMON, HOST_NETWORK_DAEMON, Toleration};
 use crate::document::{Json, View};
 
 /// Stands for the hashes and suffixes that a controller would make up.
@@ -17,22 +17,23 @@ pub const MADE_UP: &str = "0000000000";
 pub const TEMPLATE_HASH: &str = "pod-template-hash";
 
 pub const ROLLOUT_HASH: &str = "rollouts-pod-template-hash";
-const REVISION_HASH: &str = "controller-revision-hash";
+pub const REVISION_HASH: &str = "controller-revision-hash";
+const CONTROLLER_UID: &str = "batch.kubernetes.io/controller-uid";
 const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
 const COMPLETION_INDEX: &str = "batch.kubernetes.io/job-completion-index";
 
 /// What tells one pod of a workload from another.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Member<'m> {
-    /// Of a StatefulSet's pod, or an Indexed Job's.
+pub struct PodIdentity<'m> {
+    /// The index of a StatefulSet's pod, or of an Indexed Job's.
     pub ordinal: Option<usize>,
-    /// That a DaemonSet's pod is made for.
+    /// The node that a DaemonSet's pod is made for.
     pub node: Option<&'m str>,
     pub hash: &'m str,
 }
 
-impl<'m> Member<'m> {
-    pub fn first(kind: Workload, workload: &Json) -> Self {
+impl<'m> PodIdentity<'m> {
+    pub fn first(kind: WorkloadKind, workload: &Json) -> Self {
         Self {
             ordinal: ordinals(kind, workload).map(|range| range.start),
             node: None,
@@ -50,9 +51,10 @@ impl<'m> Member<'m> {
             .items()
             .first()
             .and_then(|term| term.get("matchFields").items().first());
-        let node = named
-            .filter(|_| Pod(pod).is_daemon())
-            .and_then(|field| field.get("values").strings().next());
+        let node = match named {
+            Some(field) if Pod(pod).is_daemon() => field.get("values").strings().next(),
+            Some(_) | None => None,
+        };
         Self {
             ordinal: ordinal_of(pod),
             node,
@@ -63,27 +65,36 @@ impl<'m> Member<'m> {
 
 /// Only a label that the pod's controller has set counts, and not one from its template.
 pub fn ordinal_of(pod: &Json) -> Option<usize> {
-    let references = OwnerReference::all_of(pod);
-    let owner = references.iter().find(|owner| owner.controller)?;
+    let owner = OwnerReference::controller_of(pod)?;
     let key = match owner.workload()? {
-        Workload::StatefulSet => POD_INDEX,
-        Workload::Job => COMPLETION_INDEX,
+        WorkloadKind::StatefulSet => POD_INDEX,
+        WorkloadKind::Job => COMPLETION_INDEX,
         _ => return None,
     };
-    let (label, prefix) = (
-        Pod(pod).tag(Tags::Labels, key)?,
-        pod.get("metadata").text("generateName"),
-    );
+    let label = Pod(pod).tag(Tags::Labels, key)?;
+    let prefix = pod.get("metadata").text("generateName");
     let is_indexed =
         prefix.ends_with(&format!("-{label}-")) && prefix != format!("{}-", owner.name);
-    label
-        .parse()
-        .ok()
-        .filter(|_| key == POD_INDEX || is_indexed)
+    if key == POD_INDEX || is_indexed {
+        label.parse().ok()
+    } else {
+        None
+    }
+}
+
+/// A label selector that matches every pod of this pod's controller and few others, if the pod's
+/// labels show one.
+pub fn siblings_selector(pod: &Json) -> Option<String> {
+    let owner = OwnerReference::controller_of(pod)?;
+    let (key, value) = [TEMPLATE_HASH, ROLLOUT_HASH, CONTROLLER_UID]
+        .into_iter()
+        .filter_map(|key| Some((key, Pod(pod).tag(Tags::Labels, key)?)))
+        .find(|(_, value)| owner.uid == *value || owner.name.ends_with(&format!("-{value}")))?;
+    Some(format!("{key}={value}"))
 }
 
 /// How many pods it runs at once. A DaemonSet's number depends on the nodes.
-pub fn replicas(kind: Workload, workload: &Json) -> usize {
+pub fn replicas(kind: WorkloadKind, workload: &Json) -> usize {
     let spec = spec_of(kind, workload);
     let count = number(spec.get("replicas"))
         .or(number(spec.get("parallelism")))
@@ -92,9 +103,9 @@ pub fn replicas(kind: Workload, workload: &Json) -> usize {
 }
 
 /// All that its pods will have, if they have any.
-pub fn ordinals(kind: Workload, workload: &Json) -> Option<Range<usize>> {
+pub fn ordinals(kind: WorkloadKind, workload: &Json) -> Option<Range<usize>> {
     let spec = spec_of(kind, workload);
-    if kind == Workload::StatefulSet {
+    if kind == WorkloadKind::StatefulSet {
         let start = number(spec.at(&["ordinals", "start"])).unwrap_or(0);
         return Some(start..start + replicas(kind, workload));
     }
@@ -102,49 +113,25 @@ pub fn ordinals(kind: Workload, workload: &Json) -> Option<Range<usize>> {
         .then(|| 0..number(spec.get("completions")).unwrap_or(1))
 }
 
-/// The first field that should hold a count and does not, such as `replicas: ${COUNT}`.
-pub fn unreadable_count(kind: Workload, workload: &Json) -> Option<String> {
-    let paths: [&[&str]; 4] = [
-        &["replicas"],
-        &["parallelism"],
-        &["completions"],
-        &["ordinals", "start"],
-    ];
-    for path in paths {
-        let value = spec_of(kind, workload).at(path);
-        if !value.is_null() && number(value).is_none() {
-            return Some(path.join("."));
-        }
-    }
-    None
-}
-
-fn spec_of<'w>(kind: Workload, workload: &'w Json<'w>) -> &'w Json<'w> {
+pub fn spec_of<'w>(kind: WorkloadKind, workload: &'w Json<'w>) -> &'w Json<'w> {
     workload.at(kind
         .template_path()
         .split_last()
         .map_or(&[], |(_, spec)| spec))
 }
 
-fn number(json: &Json) -> Option<usize> {
+pub fn number(json: &Json) -> Option<usize> {
     u32::try_from(json.as_i64()?)
         .ok()
         .map(|number| number as usize)
 }
 
 /// A workload's pod, and the object between the two.
-pub struct Made {
-    /// Before the API server's defaults.
+pub struct CreatedPod {
+    /// The pod, before the API server's defaults.
     pub pod: Json<'static>,
     /// The ReplicaSet or Job that would own the pod, if the workload does not.
-    pub between: Option<(Workload, Json<'static>)>,
-}
-
-/// A name and its groups.
-#[derive(Clone)]
-pub struct User {
-    pub name: String,
-    pub groups: Vec<String>,
+    pub between: Option<(WorkloadKind, Json<'static>)>,
 }
 
 /// What a controller reads of a workload, besides its template.
@@ -160,6 +147,10 @@ pub fn view() -> View {
     );
     let mut spec = View::only([
         ("replicas", View::Whole),
+        ("selector", View::Whole),
+        ("paused", View::Whole),
+        ("strategy", View::Whole),
+        ("updateStrategy", View::Whole),
         ("ordinals", View::Whole),
         ("volumeClaimTemplates", View::list(View::Whole)),
         (
@@ -172,15 +163,15 @@ pub fn view() -> View {
 }
 
 pub fn make_pod(
-    kind: Workload,
+    kind: WorkloadKind,
     workload: &Json,
     template: &Json,
     namespace: &str,
-    member: Member,
-) -> Made {
+    identity: PodIdentity,
+) -> CreatedPod {
     let name = Pod(workload).name();
     let (owner, owner_name) = match kind.child() {
-        Some(child) => (child, format!("{name}-{}", member.hash)),
+        Some(child) => (child, format!("{name}-{}", identity.hash)),
         None => (kind, name.to_owned()),
     };
     let mut pod = owned_object(Kind::Pod, "", namespace, Some((owner, &owner_name)));
@@ -196,27 +187,29 @@ pub fn make_pod(
         format!("{owner_name}-").into(),
     );
     match kind {
-        Workload::Deployment => label(&mut pod, TEMPLATE_HASH, member.hash),
-        Workload::Rollout => label(&mut pod, ROLLOUT_HASH, member.hash),
-        Workload::StatefulSet => make_stateful(&mut pod, workload, member),
-        Workload::DaemonSet => make_daemon(&mut pod, member),
-        Workload::Job | Workload::CronJob => {
-            make_job_pod(&mut pod, spec_of(kind, workload), &owner_name, member)
+        WorkloadKind::Deployment => label(&mut pod, TEMPLATE_HASH, identity.hash),
+        WorkloadKind::Rollout => label(&mut pod, ROLLOUT_HASH, identity.hash),
+        WorkloadKind::StatefulSet => make_stateful(&mut pod, workload, identity),
+        WorkloadKind::DaemonSet => make_daemon(&mut pod, identity),
+        WorkloadKind::Job | WorkloadKind::CronJob => {
+            make_job_pod(&mut pod, spec_of(kind, workload), &owner_name, identity)
         }
-        Workload::ReplicaSet | Workload::ReplicationController => {}
+        WorkloadKind::ReplicaSet | WorkloadKind::ReplicationController => {}
     }
     let between = kind.child().map(|child| {
-        (
-            child,
-            owned_object(
-                Kind::Workload(child),
-                &owner_name,
-                namespace,
-                Some((kind, name)),
-            ),
-        )
+        let mut object = owned_object(
+            Kind::Workload(child),
+            &owner_name,
+            namespace,
+            Some((kind, name)),
+        );
+        object.set_at(
+            &["spec", "selector"],
+            spec_of(kind, workload).get("selector").owned(),
+        );
+        (child, object)
     });
-    Made { pod, between }
+    CreatedPod { pod, between }
 }
 
 /// An object with nothing but a name and, if given, a controller.
@@ -224,7 +217,7 @@ pub fn owned_object(
     kind: Kind,
     name: &str,
     namespace: &str,
-    owner: Option<(Workload, &str)>,
+    owner: Option<(WorkloadKind, &str)>,
 ) -> Json<'static> {
     let reference = owner.map(|(kind, name)| {
         Json::object([
@@ -242,17 +235,18 @@ pub fn owned_object(
     Json::object([("kind", kind.name().into()), ("metadata", metadata)]).owned()
 }
 
-fn label(pod: &mut Json<'static>, key: &'static str, value: &str) {
+pub fn label(pod: &mut Json<'static>, key: &'static str, value: &str) {
     pod.set_at(&["metadata", "labels", key], value.to_owned().into());
 }
 
-fn make_stateful(pod: &mut Json<'static>, set: &Json, member: Member) {
-    let ordinal = member.ordinal.unwrap_or(0).to_string();
+fn make_stateful(pod: &mut Json<'static>, set: &Json, identity: PodIdentity) {
+    let ordinal = identity.ordinal.unwrap_or(0).to_string();
     let name = format!("{}-{ordinal}", Pod(set).name());
-    label(pod, REVISION_HASH, member.hash);
+    label(pod, REVISION_HASH, identity.hash);
     label(pod, "statefulset.kubernetes.io/pod-name", &name);
     label(pod, POD_INDEX, &ordinal);
-    let (mut volumes, mut names) = (Vec::new(), Vec::new());
+    let mut volumes = Vec::new();
+    let mut names = Vec::new();
     for claim in set.at(&["spec", "volumeClaimTemplates"]).items() {
         let volume = claim.get("metadata").text("name");
         let source = Json::from(format!("{volume}-{name}")).under(&["claimName"]);
@@ -275,12 +269,12 @@ fn make_stateful(pod: &mut Json<'static>, set: &Json, member: Member) {
     pod.set_at(&["metadata", "name"], name.into());
 }
 
-fn make_job_pod(pod: &mut Json<'static>, spec: &Json, job: &str, member: Member) {
+fn make_job_pod(pod: &mut Json<'static>, spec: &Json, job: &str, identity: PodIdentity) {
     let generated = [
         ("job-name", job),
         ("batch.kubernetes.io/job-name", job),
-        ("controller-uid", member.hash),
-        ("batch.kubernetes.io/controller-uid", member.hash),
+        ("controller-uid", identity.hash),
+        (CONTROLLER_UID, identity.hash),
     ];
     for (key, value) in generated {
         // A stored Job has them in its template.
@@ -288,7 +282,7 @@ fn make_job_pod(pod: &mut Json<'static>, spec: &Json, job: &str, member: Member)
             label(pod, key, value);
         }
     }
-    if let Some(index) = member.ordinal {
+    if let Some(index) = identity.ordinal {
         label(pod, COMPLETION_INDEX, &index.to_string());
         pod.set_at(
             &["metadata", "annotations", COMPLETION_INDEX],
@@ -303,8 +297,8 @@ fn make_job_pod(pod: &mut Json<'static>, spec: &Json, job: &str, member: Member)
 
 /// The controller has picked the node by the template's required affinity, and puts the node's name
 /// in its place. With no node, there is only an affinity.
-fn make_daemon(pod: &mut Json<'static>, member: Member) {
-    label(pod, REVISION_HASH, member.hash);
+fn make_daemon(pod: &mut Json<'static>, identity: PodIdentity) {
+    label(pod, REVISION_HASH, identity.hash);
     label(pod, "pod-template-generation", "1");
     let on_host = pod
         .at(&["spec", "hostNetwork"])
@@ -323,7 +317,7 @@ fn make_daemon(pod: &mut Json<'static>, member: Member) {
         }
         defaults::add_toleration(pod, toleration);
     }
-    if let Some(node) = member.node {
+    if let Some(node) = identity.node {
         let field = Json::object([
             ("key", "metadata.name".into()),
             ("operator", "In".into()),
@@ -335,37 +329,5 @@ fn make_daemon(pod: &mut Json<'static>, member: Member) {
         );
     } else if Pod(pod).field(PodField::Affinity).is_null() {
         pod.set_at(PodField::Affinity.path(), Json::Object(Vec::new()));
-    }
-}
-
-impl User {
-    /// The service account of the controller that creates the pods which this kind owns.
-    pub fn controller_of(kind: Workload) -> Self {
-        let controller = match kind {
-            Workload::DaemonSet => "daemon-set".to_owned(),
-            Workload::ReplicationController => "replication".to_owned(),
-            other => other.name().to_lowercase(),
-        };
-        Self::service_account("kube-system", &format!("{controller}-controller"))
-    }
-
-    pub fn service_account(namespace: &str, name: &str) -> Self {
-        Self {
-            name: format!("system:serviceaccount:{namespace}:{name}"),
-            groups: vec![
-                "system:serviceaccounts".to_owned(),
-                format!("system:serviceaccounts:{namespace}"),
-            ],
-        }
-    }
-
-    /// As a review's `userInfo`.
-    pub fn to_json(&self) -> Json<'static> {
-        let mut groups = self.groups.clone();
-        groups.push("system:authenticated".to_owned());
-        Json::object([
-            ("username", self.name.clone().into()),
-            ("groups", Json::array(groups)),
-        ])
     }
 }

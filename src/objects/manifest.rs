@@ -1,15 +1,16 @@
 //! An object as it is written, and which kind it is.
 
 use crate::document::{Node, Problem, quoted};
-use crate::kube::kind::{Kind, Workload};
-use crate::kube::patch::{Path, Segment, child};
+use crate::kube::admission::patch::{Path, Segment, child};
+use crate::kube::meta::kind::{Kind, WorkloadKind};
+use crate::kube::meta::selector::Selector;
 
 /// One object. The items of a `NodeList` from the API do not repeat their kind, so it is kept here.
 #[derive(Clone, Copy)]
 pub struct Manifest<'n> {
     pub node: &'n Node,
     pub api_version: &'n str,
-    /// Empty if neither it nor its list says.
+    /// Its `kind`. Empty if neither it nor its list says.
     pub kind_name: &'n str,
 }
 
@@ -37,7 +38,7 @@ impl<'n> Manifest<'n> {
         }
     }
 
-    /// With this kind, if it names none itself.
+    /// Gives the manifest this kind, if it names none itself.
     pub fn or_kind(self, kind: Kind) -> Self {
         if self.kind_name.is_empty() {
             Self {
@@ -74,9 +75,26 @@ impl<'n> Manifest<'n> {
         self.node.get("metadata").get("name").text()
     }
 
+    pub fn matches(self, selector: &Selector) -> bool {
+        let labels = self.node.get("metadata").get("labels");
+        selector.matches(|key| labels.find(key).map(Node::text))
+    }
+
     /// Whether it can only be a pod, although it does not say so.
     pub fn is_unnamed_pod(self) -> bool {
         self.kind_name.is_empty() && self.node.get("spec").find("containers").is_some()
+    }
+
+    /// For an object that will be looked up by its kind and name.
+    pub fn check_name(self) -> Result<(), Problem> {
+        self.check_kind()?;
+        if self.name().is_empty() {
+            let kind = self.kind_name.escape_debug();
+            return Err(self
+                .node
+                .problem(format!("this {kind} has no metadata.name")));
+        }
+        Ok(())
     }
 
     /// A kind that is all but one of ours is a slip. Passing over it would leave pods silently
@@ -95,7 +113,10 @@ impl<'n> Manifest<'n> {
             Kind::Node.name(),
             "List",
         ];
-        for meant in core.into_iter().chain(Workload::ALL.map(Workload::name)) {
+        for meant in core
+            .into_iter()
+            .chain(WorkloadKind::ALL.map(WorkloadKind::name))
+        {
             if meant != self.kind_name && meant.eq_ignore_ascii_case(bare) {
                 let why = format!(
                     "unknown kind {}; did you mean \"{meant}\"?",

@@ -3,39 +3,34 @@
 
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
+use std::sync::mpsc::{self, SyncSender};
+use std::thread;
 
+use super::chunk::{Chunk, ChunkRole, MAX_FILE_BYTES, check_size, unreadable};
 use super::manifest::Manifest;
-use super::part::{MAX_FILE_BYTES, Piece, PieceRole, check_size, unreadable};
 use super::{split_json, split_yaml};
 use crate::document::{self, Node, Position, Problem, Problems};
-use crate::kube::kind::Kind;
+use crate::kube::meta::kind::Kind;
 use crate::system::files::{self, FileError};
 
 /// Up to this size a file is parsed whole, which takes any spelling.
 const WHOLE_BYTES: usize = 2 << 20;
 const BUFFER_BYTES: usize = 256 << 10;
+/// How far the splitting thread may get ahead. Each batch is about as large as the buffer.
+const BATCHES_AHEAD: usize = 8;
 
 /// Whatever is given the objects.
 pub trait Sink {
-    type Error: From<FileError>;
-
-    fn take(&mut self, manifest: Manifest) -> Result<(), SinkError<Self::Error>>;
+    fn take(&mut self, manifest: Manifest) -> Result<(), Problem>;
 
     /// A chance to take an object as its text, which is quicker. Returns whether it did.
-    fn take_text(&mut self, _text: &str) -> Result<bool, SinkError<Self::Error>> {
-        Ok(false)
+    fn take_text(&mut self, _text: &str) -> bool {
+        false
     }
 }
 
-/// Why reading stops.
-pub enum SinkError<E> {
-    /// With the file's name still to be added.
-    At(Problem),
-    Other(E),
-}
-
 /// Returns what the user should be told about the file.
-pub fn read_file<S: Sink>(path: &Path, sink: &mut S) -> Result<Vec<String>, S::Error> {
+pub fn read_file(path: &Path, sink: &mut dyn Sink) -> Result<Vec<String>, FileError> {
     let mut reader = ObjectReader {
         sink,
         count: 0,
@@ -44,7 +39,7 @@ pub fn read_file<S: Sink>(path: &Path, sink: &mut S) -> Result<Vec<String>, S::E
         warnings: Vec::new(),
     };
     let read = reader.read(files::open(path)?);
-    read.map_err(|error| error.in_file(&files::name(path)))?;
+    read.map_err(|error| error.in_file(files::name(path)))?;
     Ok(notes(path, reader.count, reader.warnings))
 }
 
@@ -72,19 +67,19 @@ fn notes(path: &Path, objects: usize, warnings: Problems) -> Vec<String> {
 }
 
 /// One item of the API server's list of this kind.
-pub fn read_listed<S: Sink>(text: &str, kind: Kind, sink: &mut S) -> Result<(), S::Error> {
+pub fn read_listed(text: &str, kind: Kind, sink: &mut dyn Sink) -> Result<(), FileError> {
     let mut read = || {
-        if sink.take_text(text)? {
+        if sink.take_text(text) {
             return Ok(());
         }
         sink.take(Manifest::of(&document::parse_one(text)?).or_kind(kind))
     };
-    read().map_err(|error: SinkError<_>| error.in_file(&format!("a listed {}", kind.name())))
+    read().map_err(|problem: Problem| problem.in_file(format!("a listed {}", kind.name())).into())
 }
 
-/// For one file.
-struct ObjectReader<'s, S> {
-    sink: &'s mut S,
+/// Reads one file's objects into a sink.
+struct ObjectReader<'s> {
+    sink: &'s mut dyn Sink,
     count: usize,
     /// Items that name no kind, until the end of their list does.
     held: Vec<(String, Position)>,
@@ -92,8 +87,8 @@ struct ObjectReader<'s, S> {
     warnings: Problems,
 }
 
-impl<S: Sink> ObjectReader<'_, S> {
-    fn read(&mut self, mut input: impl Read) -> Result<(), SinkError<S::Error>> {
+impl ObjectReader<'_> {
+    fn read(&mut self, mut input: impl Read + Send) -> Result<(), Problem> {
         let failed = unreadable(Position::START);
         let mut start = Vec::new();
         (&mut input)
@@ -114,31 +109,39 @@ impl<S: Sink> ObjectReader<'_, S> {
             start = document::decode(&start)?.into_bytes();
         }
         let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start);
-        let mut text = BufReader::with_capacity(BUFFER_BYTES, start.chain(input));
-        let each = &mut |piece: Piece| self.take_piece(piece);
-        match text.fill_buf().map_err(&failed)?.trim_ascii_start().first() {
-            Some(b'{' | b'[') => split_json::split(text, each),
-            _ => split_yaml::split(text, each),
-        }
+        let text = BufReader::with_capacity(BUFFER_BYTES, start.chain(input));
+        // Cutting a dump up takes as long as parsing it, so another thread does that.
+        let (sender, receiver) = mpsc::sync_channel(BATCHES_AHEAD);
+        thread::scope(|scope| {
+            let splitter = thread::Builder::new().spawn_scoped(scope, move || split(text, &sender));
+            splitter.map_err(&failed)?;
+            for batch in receiver {
+                for chunk in batch? {
+                    self.take_piece(chunk)?;
+                }
+            }
+            Ok(())
+        })
     }
 
-    fn take_piece(&mut self, Piece { text, at, role }: Piece) -> Result<(), SinkError<S::Error>> {
-        if role != PieceRole::Frame && self.sink.take_text(text)? {
+    fn take_piece(&mut self, Chunk { text, at, role }: Chunk) -> Result<(), Problem> {
+        let text = &*text;
+        if role != ChunkRole::Frame && self.sink.take_text(text) {
             self.count += 1;
             return Ok(());
         }
         let documents = parse(text, at, &mut self.warnings)?;
         match role {
-            PieceRole::Document => {}
-            PieceRole::Item => {
+            ChunkRole::Document => {}
+            ChunkRole::Item => {
                 let mut items = documents.iter().flat_map(Manifest::all_in);
                 if items.any(|item| item.kind_name.is_empty() && !item.is_unnamed_pod()) {
                     self.held_bytes += text.len();
                     self.held.push((text.to_owned(), at));
-                    return Ok(check_size(self.held_bytes, at)?);
+                    return check_size(self.held_bytes, at);
                 }
             }
-            PieceRole::Frame => {
+            ChunkRole::Frame => {
                 self.held_bytes = 0;
                 for (text, at) in std::mem::take(&mut self.held) {
                     self.take_all(
@@ -158,11 +161,7 @@ impl<S: Sink> ObjectReader<'_, S> {
         self.take_all(&documents, None)
     }
 
-    fn take_all(
-        &mut self,
-        documents: &[Node],
-        list: Option<Manifest>,
-    ) -> Result<(), SinkError<S::Error>> {
+    fn take_all(&mut self, documents: &[Node], list: Option<Manifest>) -> Result<(), Problem> {
         for mut manifest in documents.iter().flat_map(Manifest::all_in) {
             if let Some(list) = list {
                 manifest = manifest.in_list(list);
@@ -174,34 +173,46 @@ impl<S: Sink> ObjectReader<'_, S> {
     }
 }
 
+/// Sends the pieces in batches, and then the problem if it meets one.
+fn split(mut text: impl BufRead, sender: &SyncSender<Result<Vec<Chunk>, Problem>>) {
+    let mut batch = Vec::new();
+    let mut bytes = 0;
+    let each = &mut |chunk: Chunk| {
+        let at = chunk.at;
+        bytes += chunk.text.len();
+        batch.push(chunk);
+        if bytes < BUFFER_BYTES {
+            return Ok(());
+        }
+        bytes = 0;
+        // Nobody is left to read this problem.
+        sender
+            .send(Ok(std::mem::take(&mut batch)))
+            .map_err(|_| Problem::new(at, "reading has stopped"))
+    };
+    let ended = match text
+        .fill_buf()
+        .map(|start| start.trim_ascii_start().first().copied())
+    {
+        Ok(Some(b'{' | b'[')) => split_json::split(text, each),
+        Ok(_) => split_yaml::split(text, each),
+        Err(error) => Err(unreadable(Position::START)(error)),
+    };
+    _ = sender.send(Ok(batch));
+    _ = sender.send(ended.map(|()| Vec::new()));
+}
+
 /// `text` is a part of the file that starts at `start`.
 fn parse(text: &str, start: Position, warnings: &mut Problems) -> Result<Vec<Node>, Problem> {
-    let (moved, mut noted) = (
-        |problem: Problem| Problem {
-            at: problem.at.within(start),
-            ..problem
-        },
-        Vec::new(),
-    );
+    let moved = |problem: Problem| Problem {
+        at: problem.at.within(start),
+        ..problem
+    };
+    let mut noted = Vec::new();
     let mut documents = document::parse_manifests(text, &mut noted).map_err(moved)?;
     warnings.extend(noted.into_iter().map(moved));
     for document in &mut documents {
         document.walk_mut(&mut |node| node.at = node.at.within(start));
     }
     Ok(documents)
-}
-
-impl<E: From<FileError>> SinkError<E> {
-    fn in_file(self, name: &str) -> E {
-        match self {
-            Self::At(problem) => FileError::Malformed(problem.in_file(name)).into(),
-            Self::Other(error) => error,
-        }
-    }
-}
-
-impl<E> From<Problem> for SinkError<E> {
-    fn from(problem: Problem) -> Self {
-        Self::At(problem)
-    }
 }

@@ -3,13 +3,13 @@
 
 use std::io::BufRead;
 
-use super::part::{Piece, PieceRole, check_size, unreadable};
+use super::chunk::{Chunk, ChunkRole, check_size, unreadable};
 use crate::document::{Position, Problem};
 
-pub fn split<E: From<Problem>>(
+pub fn split(
     mut input: impl BufRead,
-    each: &mut impl FnMut(Piece) -> Result<(), E>,
-) -> Result<(), E> {
+    each: &mut impl FnMut(Chunk) -> Result<(), Problem>,
+) -> Result<(), Problem> {
     let mut splitter = Splitter::default();
     loop {
         let at = line(splitter.newlines);
@@ -19,7 +19,7 @@ pub fn split<E: From<Problem>>(
             return if is_whole {
                 Ok(())
             } else {
-                Err(Problem::new(at, "not valid JSON: the file is cut short").into())
+                Err(Problem::new(at, "not valid JSON: the file is cut short"))
             };
         }
         let used = if splitter.item.is_empty() {
@@ -50,15 +50,16 @@ struct Splitter {
 
 impl Splitter {
     /// Takes one byte that is not in an item yet.
-    fn outside<E: From<Problem>>(
+    fn outside(
         &mut self,
         chunk: &[u8],
-        each: &mut impl FnMut(Piece) -> Result<(), E>,
-    ) -> Result<usize, E> {
+        each: &mut impl FnMut(Chunk) -> Result<(), Problem>,
+    ) -> Result<usize, Problem> {
         let Some(&byte) = chunk.first() else {
             return Ok(0);
         };
-        let (depth, in_string) = (self.depth, self.in_string);
+        let depth = self.depth;
+        let in_string = self.in_string;
         self.track(byte);
         match byte {
             b'{' if !in_string && self.list_depth == Some(depth) => {
@@ -83,14 +84,15 @@ impl Splitter {
             }
         }
         if depth > 0 && self.depth == 0 {
-            let (document, start) = (std::mem::take(&mut self.document), line(self.document_line));
+            let document = std::mem::take(&mut self.document);
+            let start = line(self.document_line);
             let text = utf8(&document, start)?;
             let role = if std::mem::take(&mut self.had_list) {
-                PieceRole::Frame
+                ChunkRole::Frame
             } else {
-                PieceRole::Document
+                ChunkRole::Document
             };
-            each(Piece {
+            each(Chunk {
                 text,
                 at: start,
                 role,
@@ -100,11 +102,11 @@ impl Splitter {
     }
 
     /// Takes bytes of the item in hand, up to its end. Returns how many.
-    fn inside<E: From<Problem>>(
+    fn inside(
         &mut self,
         chunk: &[u8],
-        each: &mut impl FnMut(Piece) -> Result<(), E>,
-    ) -> Result<usize, E> {
+        each: &mut impl FnMut(Chunk) -> Result<(), Problem>,
+    ) -> Result<usize, Problem> {
         let list_depth = self.list_depth.unwrap_or(0);
         let mut rest = chunk;
         while self.depth > list_depth
@@ -132,10 +134,10 @@ impl Splitter {
             .extend_from_slice(chunk.get(..used).unwrap_or_default());
         if self.depth == list_depth {
             let start = line(self.item_line);
-            each(Piece {
+            each(Chunk {
                 text: utf8(&self.item, start)?,
                 at: start,
-                role: PieceRole::Item,
+                role: ChunkRole::Item,
             })?;
             self.item.clear();
         }
@@ -167,6 +169,8 @@ fn line(newlines: usize) -> Position {
     }
 }
 
-fn utf8(bytes: &[u8], at: Position) -> Result<&str, Problem> {
-    str::from_utf8(bytes).map_err(|_| Problem::new(at, "not valid UTF-8; save the file as UTF-8"))
+fn utf8(bytes: &[u8], at: Position) -> Result<String, Problem> {
+    str::from_utf8(bytes)
+        .map(str::to_owned)
+        .map_err(|_| Problem::new(at, "not valid UTF-8; save the file as UTF-8"))
 }

@@ -2,17 +2,19 @@
 
 use std::io::{BufRead, Read};
 
-use super::part::{MAX_FILE_BYTES, Piece, PieceRole, check_size, unreadable};
+use super::chunk::{Chunk, ChunkRole, MAX_FILE_BYTES, check_size, unreadable};
 use crate::document::{Position, Problem};
 
-pub fn split<E: From<Problem>>(
+pub fn split(
     mut input: impl BufRead,
-    each: &mut impl FnMut(Piece) -> Result<(), E>,
-) -> Result<(), E> {
+    each: &mut impl FnMut(Chunk) -> Result<(), Problem>,
+) -> Result<(), Problem> {
     // The document in hand without its items, and the item in hand.
-    let (mut document, mut document_at) = (String::new(), Position::START);
-    let (mut item, mut item_at) = (String::new(), Position::START);
-    let mut role = PieceRole::Document;
+    let mut document = String::new();
+    let mut document_at = Position::START;
+    let mut item = String::new();
+    let mut item_at = Position::START;
+    let mut role = ChunkRole::Document;
     for number in 1.. {
         let (mut line, at) = (
             String::new(),
@@ -32,26 +34,26 @@ pub fn split<E: From<Problem>>(
         if !item.is_empty()
             && (ends_document || starts_item || line.starts_with(char::is_alphabetic))
         {
-            each(Piece {
-                text: &item,
+            each(Chunk {
+                text: std::mem::take(&mut item),
                 at: item_at,
-                role: PieceRole::Item,
+                role: ChunkRole::Item,
             })?;
-            item.clear();
         }
         if ends_document {
-            each(Piece {
-                text: &document,
+            each(Chunk {
+                text: std::mem::take(&mut document),
                 at: document_at,
                 role,
             })?;
-            (document, document_at, role) = (String::new(), at, PieceRole::Document);
+            document_at = at;
+            role = ChunkRole::Document;
         }
         if line.is_empty() {
             break;
         }
         if starts_item {
-            (item_at, role) = (at, PieceRole::Frame);
+            (item_at, role) = (at, ChunkRole::Frame);
         }
         if starts_item || !item.is_empty() {
             item.push_str(&line);

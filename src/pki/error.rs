@@ -6,12 +6,12 @@ use crate::document::quoted;
 use crate::system::files::FileError;
 use crate::tls::TlsError;
 
-/// None quotes a key.
+/// Why a certificate cannot be made or used. No message quotes a key.
 #[derive(Debug)]
 pub enum PkiError {
     File(FileError),
     Tls(TlsError),
-    /// With the names of the files.
+    /// The names of some files, and what is wrong with them.
     InFiles(String, TlsError),
     Rustls(rustls::Error),
     Verifier(rustls::server::VerifierBuilderError),

@@ -13,7 +13,7 @@ use super::der::{
 };
 use super::error::PkiError;
 use super::x509::Certificate;
-use crate::kube::syntax;
+use crate::kube::meta::syntax;
 use crate::system::random::random;
 use crate::tls;
 

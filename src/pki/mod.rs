@@ -2,14 +2,14 @@
 
 mod der;
 mod error;
-mod keeper;
 pub mod mint;
 mod renewal;
+mod rotator;
 mod serving;
 mod x509;
 
 pub use error::PkiError;
-pub use keeper::Keeper;
 pub use mint::Pair;
-pub use renewal::Terms;
+pub use renewal::CertificateSpec;
+pub use rotator::Rotator;
 pub use serving::Tls;

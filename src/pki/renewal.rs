@@ -12,7 +12,7 @@ use crate::tls;
 
 /// What a minted certificate is for, and how long it and its CA last.
 #[derive(Clone)]
-pub struct Terms {
+pub struct CertificateSpec {
     pub names: Vec<String>,
     pub serving_lifetime: Duration,
     pub ca_lifetime: Duration,
@@ -20,22 +20,22 @@ pub struct Terms {
 
 /// The Secret's four keys, in PEM.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub struct Contents {
+pub struct SecretData {
     /// Every CA that the API server should trust.
     pub bundle: Vec<u8>,
-    /// Of the newest CA.
+    /// The private key of the newest CA.
     pub ca_key: Vec<u8>,
     pub serving: Pair,
 }
 
-impl Terms {
+impl CertificateSpec {
     /// `is_settled` says that the stored bundle has been in the registrations long enough for every API server.
     pub fn next(
         &self,
-        stored: &Contents,
+        stored: &SecretData,
         now: u64,
         is_settled: bool,
-    ) -> Result<Contents, PkiError> {
+    ) -> Result<SecretData, PkiError> {
         let is_due = |certificate: &Certificate, lifetime: Duration| {
             certificate.not_after < now + lifetime.as_secs() / 3
         };
@@ -82,14 +82,14 @@ impl Terms {
             .iter()
             .flat_map(|ca| mint::pem("CERTIFICATE", &ca.der))
             .collect();
-        Ok(Contents {
+        Ok(SecretData {
             bundle,
             ca_key: ca.pair.key,
             serving,
         })
     }
 
-    pub fn can_serve(&self, stored: &Contents, now: u64) -> bool {
+    pub fn can_serve(&self, stored: &SecretData, now: u64) -> bool {
         self.usable_leaf(&stored.serving, &Certificate::all_in(&stored.bundle), now)
             .is_some()
     }
@@ -114,8 +114,8 @@ mod tests {
 
     const DAY: u64 = 86_400;
 
-    fn terms() -> Terms {
-        Terms {
+    fn spec() -> CertificateSpec {
+        CertificateSpec {
             names: vec!["podberth.podberth.svc".into()],
             serving_lifetime: mint::SERVING_LIFETIME,
             ca_lifetime: mint::CA_LIFETIME,
@@ -126,13 +126,15 @@ mod tests {
     /// always one step behind.
     #[test]
     fn what_is_served_is_always_trusted() {
-        let (terms, start) = (terms(), 1_800_000_000);
-        let mut stored = terms.next(&Contents::default(), start, false).unwrap();
-        let (mut writes, mut authorities) = (0, std::collections::HashSet::new());
+        let spec = spec();
+        let start = 1_800_000_000;
+        let mut stored = spec.next(&SecretData::default(), start, false).unwrap();
+        let mut writes = 0;
+        let mut authorities = std::collections::HashSet::new();
         for now in (start..start + 30 * 365 * DAY).step_by(10 * DAY as usize) {
-            let next = terms.next(&stored, now, true).unwrap();
+            let next = spec.next(&stored, now, true).unwrap();
             for (pair, bundle) in [(&next, &stored), (&stored, &next), (&next, &next)] {
-                let leaf = terms
+                let leaf = spec
                     .usable_leaf(&pair.serving, &Certificate::all_in(&bundle.bundle), now)
                     .unwrap();
                 assert!(leaf.not_after > now + 100 * DAY);
@@ -148,11 +150,12 @@ mod tests {
 
     #[test]
     fn removing_the_ca_key_starts_a_roll_that_waits_for_the_bundle() {
-        let (terms, now) = (terms(), 1_800_000_000);
-        let first = terms.next(&Contents::default(), now, false).unwrap();
-        let rolling = terms
+        let spec = spec();
+        let now = 1_800_000_000;
+        let first = spec.next(&SecretData::default(), now, false).unwrap();
+        let rolling = spec
             .next(
-                &Contents {
+                &SecretData {
                     ca_key: Vec::new(),
                     ..first.clone()
                 },
@@ -163,28 +166,29 @@ mod tests {
         assert!(
             rolling.serving == first.serving && Certificate::all_in(&rolling.bundle).len() == 2
         );
-        assert!(terms.next(&rolling, now, false).unwrap() == rolling);
-        assert!(terms.next(&rolling, now, true).unwrap().serving != first.serving);
+        assert!(spec.next(&rolling, now, false).unwrap() == rolling);
+        assert!(spec.next(&rolling, now, true).unwrap().serving != first.serving);
     }
 
     #[test]
     fn a_damaged_pair_or_a_new_name_is_reissued_by_the_same_ca() {
-        let (mut terms, now) = (terms(), 1_800_000_000);
-        let first = terms.next(&Contents::default(), now, false).unwrap();
-        let damaged = Contents {
+        let mut spec = spec();
+        let now = 1_800_000_000;
+        let first = spec.next(&SecretData::default(), now, false).unwrap();
+        let damaged = SecretData {
             serving: Pair {
                 key: first.ca_key.clone(),
                 ..first.serving.clone()
             },
             ..first.clone()
         };
-        let mended = terms.next(&damaged, now, false).unwrap();
+        let mended = spec.next(&damaged, now, false).unwrap();
         assert!(
             mended.bundle == first.bundle
                 && tls::identity(&mended.serving.certificate, &mended.serving.key).is_ok()
         );
-        terms.names.push("10.0.0.1".into());
-        let renamed = terms.next(&first, now, false).unwrap();
+        spec.names.push("10.0.0.1".into());
+        let renamed = spec.next(&first, now, false).unwrap();
         assert!(
             renamed.bundle == first.bundle
                 && Certificate::all_in(&renamed.serving.certificate)[0].is_valid_for("10.0.0.1")

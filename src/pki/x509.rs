@@ -10,7 +10,7 @@ pub struct Certificate {
     pub issuer: Vec<u8>,
     pub subject: Vec<u8>,
     pub public_key: Vec<u8>,
-    /// In Unix seconds.
+    /// The start of its validity, in Unix seconds.
     pub not_before: u64,
     pub not_after: u64,
 }
@@ -23,8 +23,9 @@ impl Certificate {
             .skip_while(|(tag, _)| *tag == der::VERSION)
             .skip(2)
             .map(|(_, content)| content);
-        let (issuer, mut validity, subject) =
-            (fields.next()?, DerReader(fields.next()?), fields.next()?);
+        let issuer = fields.next()?;
+        let mut validity = DerReader(fields.next()?);
+        let subject = fields.next()?;
         let (_, key_bits) = DerReader(fields.next()?).nth(1)?;
         Some(Self {
             der: bytes.to_vec(),
@@ -36,7 +37,7 @@ impl Certificate {
         })
     }
 
-    /// Those that can be read, in order.
+    /// The certificates in a PEM file that can be read, in order.
     pub fn all_in(pem: &[u8]) -> Vec<Self> {
         crate::tls::certificates(pem)
             .unwrap_or_default()
@@ -47,10 +48,8 @@ impl Certificate {
 
     pub fn is_valid_for(&self, name: &str) -> bool {
         let der = rustls::pki_types::CertificateDer::from(&*self.der);
-        let (parsed, name) = (
-            rustls::server::ParsedCertificate::try_from(&der),
-            name.try_into(),
-        );
+        let parsed = rustls::server::ParsedCertificate::try_from(&der);
+        let name = name.try_into();
         matches!((parsed, name), (Ok(parsed), Ok(name)) if rustls::client::verify_server_name(&parsed, &name).is_ok())
     }
 }

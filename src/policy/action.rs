@@ -1,13 +1,13 @@
 //! What `then` can do.
 
-use super::fragment::Fragment;
-use super::glob::Globs;
-use super::name_list::NameList;
 use super::split::SplitPool;
-use super::template::Template;
+use super::templates::fragment::Fragment;
+use super::templates::glob::Globs;
+use super::templates::name_list::NameList;
+use super::templates::template::Template;
 use crate::keptn::KeptnSettings;
-use crate::kube::field::ScalarField;
-use crate::kube::selector::Tags;
+use crate::kube::meta::selector::Tags;
+use crate::kube::pod::field::ScalarField;
 
 /// A rule's actions, and the settings that apply to all of them.
 pub struct Then {

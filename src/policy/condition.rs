@@ -2,16 +2,16 @@
 
 use std::fmt;
 
-use super::glob::Globs;
-use super::name_list::NameList;
-use super::value::Holder;
+use super::templates::glob::Globs;
+use super::templates::name_list::NameList;
+use super::templates::value::MetadataSource;
 use crate::document::Json;
-use crate::kube::field::ScalarField;
-use crate::kube::pod_path::PodPath;
-use crate::kube::quantity::Quantity;
-use crate::kube::resources::Measure;
-use crate::kube::selector::{Selector, Tags};
-use crate::kube::toleration::Taint;
+use crate::kube::meta::quantity::Quantity;
+use crate::kube::meta::selector::{Selector, Tags};
+use crate::kube::pod::field::ScalarField;
+use crate::kube::pod::path::PodPath;
+use crate::kube::pod::resources::Measure;
+use crate::kube::scheduling::toleration::Taint;
 
 /// All of its tests must hold.
 #[derive(Default)]
@@ -27,7 +27,7 @@ pub enum Test {
     Names(Names, NameList),
     /// Some value at the path is in the list.
     Field(PodPath, NameList),
-    Tags(Holder, Tags, Selector),
+    Tags(MetadataSource, Tags, Selector),
     NodeSelector(Selector),
     Pinned(bool),
     HasNodeName(bool),

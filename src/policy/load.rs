@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use ring::digest::{Context, SHA256};
 
-use super::grammar::POLICY;
-use super::preset::Preset;
+use super::analysis::order;
+use super::language::grammar::POLICY;
+use super::language::{compile, pod_grammar};
+use super::presets::preset::Preset;
 use super::set::{Policy, PolicySet};
-use super::{compile, order, pod_grammar, wrapping};
+use super::wrapping;
 use crate::document::{self, FileProblem, Node, Position, Problem, Problems};
 
 /// A ConfigMap holds at most 1 MiB, so this is ample for any policy that can be deployed.
@@ -55,12 +57,15 @@ impl fmt::Display for LoadError {
 
 /// The one loader, for the server and for every command.
 pub fn load(sources: &[Source]) -> Result<Loaded, LoadError> {
-    let (mut policies, mut documents) = (Vec::new(), Vec::new());
-    let (mut warnings, mut errors) = (Vec::new(), Vec::new());
+    let mut policies = Vec::new();
+    let mut documents = Vec::new();
+    let mut warnings = Vec::new();
+    let mut errors = Vec::new();
     for source in sources {
         let file = source.name();
         let file_of_rules: Arc<str> = source.name_of_rules().into();
-        let (mut noted, mut problems) = (Problems::new(), Problems::new());
+        let mut noted = Problems::new();
+        let mut problems = Problems::new();
         match source.documents(&mut noted) {
             Err(found) => problems.extend(found),
             Ok(read) => {

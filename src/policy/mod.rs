@@ -8,33 +8,17 @@
     clippy::match_wildcard_for_single_variants
 )]
 
-pub mod access;
 pub mod action;
-mod compile;
+pub mod analysis;
 pub mod condition;
-mod declarations;
-pub mod disjoint;
-mod foreign;
-pub mod fragment;
-pub mod glob;
-pub mod grammar;
-mod keyword;
+pub mod language;
 pub mod load;
-pub mod name_list;
-pub mod order;
-mod pod_grammar;
-pub mod preset;
+pub mod presets;
 mod rule;
 mod set;
 pub mod split;
-pub mod template;
-mod then;
-mod turn;
-pub mod value;
-mod volcano;
-mod when;
+pub mod templates;
 mod wrapping;
-mod writes;
 
 pub use rule::{Body, Rule, Uses};
 pub use set::{PolicySet, Reservation, Scope};

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::access::{ActionAccess, Role};
 use super::action::{Action, Then};
+use super::analysis::access::{ActionAccess, Role};
 use super::condition::{Clause, Test};
 use crate::document::{FileProblem, Position, Problem};
 
@@ -42,7 +42,7 @@ pub struct Location {
 /// What a rule and the rules inside it do, so that a request can pass by those it has no use for.
 #[derive(Clone, Default)]
 pub struct Uses {
-    /// Each once.
+    /// The roles of its actions, with no repeats.
     pub roles: Vec<Role>,
     pub names_resources: bool,
     pub names_operations: bool,
@@ -96,7 +96,7 @@ impl Rule {
         }
     }
 
-    /// `None` for a group.
+    /// Its actions. `None` for a group.
     pub fn then(&self) -> Option<&Then> {
         match &self.body {
             Body::Then(then) => Some(then),
@@ -119,7 +119,7 @@ impl Rule {
             .collect()
     }
 
-    /// Of `when` and of `unless`.
+    /// The clauses of `when`, and then those of `unless`.
     pub fn clauses(&self) -> impl Iterator<Item = &Clause> {
         self.when.iter().chain(&self.unless)
     }

@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::access::{Read, TagKeys};
 use super::action::{Action, Dedicate};
+use super::analysis::access::{Read, TagKeys};
 use super::condition::{Clause, Test};
-use super::glob::Globs;
 use super::rule::{Body, Location, Rule, Uses};
+use super::templates::glob::Globs;
 use crate::document::View;
-use crate::kube::field::PodField;
-use crate::kube::selector::Selector;
-use crate::kube::toleration::DEFAULT_SECONDS;
-use crate::kube::{field, review};
+use crate::kube::admission::review;
+use crate::kube::meta::selector::Selector;
+use crate::kube::pod::field;
+use crate::kube::pod::field::PodField;
+use crate::kube::scheduling::toleration::DEFAULT_SECONDS;
 
 /// Policies in the order they are applied.
 pub struct PolicySet {
@@ -20,14 +21,12 @@ pub struct PolicySet {
     pub digest: String,
     /// The cluster's default eviction delay.
     pub default_toleration_seconds: i64,
-    /// Whether any condition has `asWritten`.
-    pub reads_as_written: bool,
     /// Globs for the keys that rules may set, by field.
     pub written_keys: HashMap<PodField, Globs>,
     pub reservations: Vec<Reservation>,
     /// What is parsed of a pod for these policies.
     pub pod_view: View,
-    /// The same, inside a review.
+    /// What is parsed of a review, with `pod_view` for each pod in it.
     pub review_view: View,
 }
 
@@ -47,7 +46,7 @@ pub struct Policy {
 pub struct Scope {
     pub excluded: Globs,
     pub selector: Selector,
-    /// Both of them, for reasoning about conditions.
+    /// The exclusions and the selector as one clause, for reasoning about conditions.
     pub as_clause: Clause,
 }
 
@@ -76,9 +75,6 @@ impl PolicySet {
         Self {
             digest,
             default_toleration_seconds: seconds.unwrap_or(DEFAULT_SECONDS),
-            reads_as_written: rules
-                .iter()
-                .any(|rule| rule.clauses().any(|it| it.as_written)),
             written_keys: written_keys(&rules),
             reservations: reservations(&policies),
             review_view: review::view(pod_view.clone()),
@@ -137,7 +133,7 @@ fn number(rules: &mut [Rule], next: &mut usize) {
     }
 }
 
-/// In the order in which their keys first appear.
+/// The reserved keys, in the order in which they first appear.
 fn reservations(policies: &[Policy]) -> Vec<Reservation> {
     // For each key and mode: the rules' numbers, their policies and their actions.
     let mut by_key: BTreeMap<_, Vec<(usize, usize, &Dedicate)>> = BTreeMap::new();
@@ -150,7 +146,7 @@ fn reservations(policies: &[Policy]) -> Vec<Reservation> {
         }
     }
     let mut groups: Vec<_> = by_key.into_iter().collect();
-    groups.sort_by_key(|(_, sharing)| sharing.first().map(|(number, ..)| *number));
+    groups.sort_unstable_by_key(|(_, sharing)| sharing.first().map(|(number, ..)| *number));
     let mut reservations = Vec::new();
     for ((key, audit), sharing) in groups {
         let mut policies: Vec<usize> = sharing.iter().map(|(_, policy, _)| *policy).collect();

@@ -1,21 +1,26 @@
 //! The `split` action: its words, and what can be settled about it at load.
 
+use core::time::Duration;
 use std::collections::HashSet;
 
 use ring::digest::{SHA256, digest};
 
-use super::fragment::Fragment;
-use super::keyword::Operand;
-use super::pod_grammar as pod;
-use super::template::Template;
+use super::language::keyword::Operand;
+use super::language::pod_grammar as pod;
+use super::templates::fragment::Fragment;
+use super::templates::template::Template;
 use crate::document::shape::{Shape, optional, record, required};
-use crate::document::{Invalid, Node, Problems, quoted, require};
-use crate::kube::affinity::REQUIRED;
-use crate::kube::syntax;
-use crate::split::{MAX_FLOOR, quotas};
+use crate::document::{Invalid, Node, Problems, did_you_mean, quoted, require};
+use crate::kube::meta::{duration, syntax};
+use crate::kube::pod::field::PodField;
+use crate::kube::scheduling::affinity::REQUIRED;
+use crate::split::{Fallback, MAX_FLOOR, quotas};
 
 /// Each is tried on every pod, and again at `/validate`.
 const MAX_POOLS: usize = 32;
+/// About as long as an autoscaler takes to bring a node.
+const DEFAULT_WAIT: Duration = Duration::from_secs(300);
+const SHORTEST_WAIT: Duration = Duration::from_secs(5);
 
 pub static SPLIT: Shape = Shape::List(&POOL);
 
@@ -27,6 +32,10 @@ static POOL: Shape = record!("a pool":
     optional("tolerations", &pod::TOLERATIONS),
     optional("affinity", &pod::AFFINITY),
     optional("preferred", &Shape::Flag),
+    optional("fallback", &record!("a fallback":
+        required("to", &Shape::Text(pool_name)),
+        optional("after", &Shape::Text(|text| wait(text).map(drop))),
+    )),
 );
 
 /// One pool of a `split`.
@@ -38,15 +47,24 @@ pub struct SplitPool {
     pub tolerations: Option<Fragment>,
     pub affinity: Option<Fragment>,
     pub is_preferred: bool,
+    pub fallback: Option<Fallback>,
 }
 
 impl SplitPool {
+    /// Each field of a pod that it sets, with the value.
+    pub fn fragments(&self) -> impl Iterator<Item = (PodField, &Fragment)> {
+        let all = [
+            (PodField::NodeSelector, &self.node_selector),
+            (PodField::Tolerations, &self.tolerations),
+            (PodField::Affinity, &self.affinity),
+        ];
+        all.into_iter()
+            .filter_map(|(field, fragment)| Some((field, fragment.as_ref()?)))
+    }
+
     pub fn templates(&self) -> Vec<&Template> {
-        let fragments = [&self.node_selector, &self.tolerations, &self.affinity]
-            .into_iter()
-            .flatten();
-        fragments
-            .flat_map(Fragment::templates)
+        self.fragments()
+            .flat_map(|(_, fragment)| fragment.templates())
             .chain(&self.percent)
             .chain(&self.at_least)
             .collect()
@@ -54,7 +72,8 @@ impl SplitPool {
 }
 
 pub fn compile(list: &mut Operand) -> Vec<SplitPool> {
-    let (mut pools, mut names) = (Vec::new(), HashSet::new());
+    let mut pools = Vec::new();
+    let mut names = HashSet::new();
     for node in list.node.items() {
         let name = node.get("name").text();
         if !names.insert(name) {
@@ -69,7 +88,8 @@ pub fn compile(list: &mut Operand) -> Vec<SplitPool> {
             problems: list.problems,
         };
         let mut template = |key| node.find(key).map(|_| pool.part(key).template());
-        let (percent, at_least) = (template("percent"), template("atLeast"));
+        let percent = template("percent");
+        let at_least = template("atLeast");
         let mut fragment = |key| node.find(key).map(|_| pool.part(key).fragment());
         pools.push(SplitPool {
             name: name.to_owned(),
@@ -79,8 +99,10 @@ pub fn compile(list: &mut Operand) -> Vec<SplitPool> {
             tolerations: fragment("tolerations"),
             affinity: fragment("affinity"),
             is_preferred: node.get("preferred").flag().unwrap_or(false),
+            fallback: fallback(node.get("fallback"), list.node.items(), list.problems),
         });
     }
+    check_for_circles(&pools, list);
     if let Err(why) = check_shares(&pools) {
         list.problems.push(list.node.problem(why));
     }
@@ -100,6 +122,51 @@ fn check_shares(pools: &[SplitPool]) -> Result<(), Invalid> {
             .collect::<Vec<_>>(),
     )
     .map(drop)
+}
+
+fn fallback(node: &Node, pools: &[Node], problems: &mut Problems) -> Option<Fallback> {
+    let name = node.find("to")?;
+    let names = || pools.iter().map(|pool| pool.get("name").text());
+    let Some(to) = names().position(|other| other == name.text()) else {
+        let hint = did_you_mean(name.text(), names());
+        problems.push(name.problem(format!(
+            "this split has no pool {}{hint}",
+            quoted(name.text())
+        )));
+        return None;
+    };
+    let after = node.find("after").and_then(|after| wait(after.text()).ok());
+    Some(Fallback {
+        to,
+        after: after.unwrap_or(DEFAULT_WAIT),
+    })
+}
+
+fn check_for_circles(pools: &[SplitPool], list: &mut Operand) {
+    for (start, node) in list.node.items().iter().enumerate() {
+        let next = |pool: &usize| Some(pools.get(*pool)?.fallback?.to);
+        if std::iter::successors(next(&start), next)
+            .take(pools.len())
+            .any(|pool| pool == start)
+        {
+            let why = format!(
+                "the fallbacks make a circle, back to {}; the last pool must have none",
+                quoted(node.get("name").text())
+            );
+            return list.problems.push(node.get("fallback").problem(why));
+        }
+    }
+}
+
+fn wait(text: &str) -> Result<Duration, Invalid> {
+    let wait = duration::parse(text)?;
+    require(wait >= SHORTEST_WAIT, || {
+        format!(
+            "{} is too short; a fallback waits at least 5s",
+            quoted(text)
+        )
+    })?;
+    Ok(wait)
 }
 
 fn check_affinity(affinity: &Node, problems: &mut Problems) {
@@ -131,8 +198,9 @@ pub fn label_for(rule: &str) -> String {
         .collect()
 }
 
+/// Kubernetes writes one as `40%`, so the sign may be there.
 pub fn percent(text: &str) -> Result<u64, Invalid> {
-    whole_number(text, 100, "a percentage")
+    whole_number(text.strip_suffix('%').unwrap_or(text), 100, "a percentage")
 }
 
 pub fn floor(text: &str) -> Result<u64, Invalid> {

@@ -42,7 +42,7 @@ pub fn unwrap(text: &str, marker: &str) -> Result<Vec<Node>, Problem> {
         for (name, content) in object.get("binaryData").entries() {
             files.push((name.text(), embedded(name, &decoded(content)?, &[])?));
         }
-        files.sort_by_key(|(name, _)| *name);
+        files.sort_unstable_by_key(|(name, _)| *name);
         documents.extend(files.into_iter().flat_map(|(_, documents)| documents));
     }
     Ok(documents)

@@ -13,7 +13,7 @@ pub enum PreviewError {
     File(FileError),
     /// All that is wrong with a test case.
     BadCase(Vec<FileProblem>),
-    /// With the object that could not be judged.
+    /// The object that could not be judged, and why.
     Undecided(String, Failure),
     /// `--update` would spoil this file.
     Layout(PathBuf),
@@ -39,7 +39,7 @@ impl fmt::Display for PreviewError {
                 let lines: Vec<String> = problems.iter().map(FileProblem::to_string).collect();
                 f.write_str(&lines.join("\n"))
             }
-            Self::Undecided(what, failure) => write!(f, "{what}: {failure}"),
+            Self::Undecided(what, failure) => write!(f, "{}: {failure}", what.escape_debug()),
             Self::Layout(path) => write!(
                 f,
                 "{}: not updated, as its layout would not survive; \

@@ -1,37 +1,21 @@
-//! What the commands that try a policy beforehand are built from. The server uses none of it.
+//! What the commands that look ahead are built from. The server uses none of it.
 //!
-//! A manifest becomes the pod that a webhook would see (`subject`), in the cluster as far as it is
-//! known (`world`), and that pod goes through `admit` like any other (`trial`).
+//! Objects are read into a `snapshot`. A `workload` gives the pods that its controller would make,
+//! `admission` takes each through the API server and podberth, and `diff` says what has changed. The
+//! `scheduler` then says which of them get a node. `planner` does all that for many workloads at once,
+//! and `diagnosis` for pods that are stuck.
 
-pub mod case;
-pub mod case_update;
-mod ceiling;
+pub mod admission;
+pub mod diagnosis;
 pub mod diff;
 mod error;
-pub mod expect;
-pub mod fit;
-pub mod fleet;
-pub mod forecast;
-pub mod judge;
-mod latest;
-mod launch;
-mod origin;
-pub mod pool_load;
-mod roster;
-mod storage;
-pub mod stored;
-pub mod tally;
-pub mod unjudged;
-
-pub mod lint;
-mod logic;
-mod never;
-pub mod placement;
-pub mod pools;
-pub mod schema;
-pub mod subject;
-pub mod survey;
-pub mod trial;
-pub mod world;
+mod footprint;
+pub mod headroom;
+pub mod planner;
+pub mod rebalance;
+mod residents;
+pub mod scheduler;
+pub mod snapshot;
+pub mod workload;
 
 pub use error::PreviewError;

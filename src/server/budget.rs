@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use crate::document::{MAX_TREE_BYTES, most_tree_bytes};
-use crate::kube::review::MAX_REVIEW_BYTES;
+use crate::kube::admission::review::MAX_REVIEW_BYTES;
 use crate::system::os;
 use crate::system::sync::Monitor;
 

@@ -1,4 +1,4 @@
-//! The open connections. At the cap a newcomer waits, and replies ask their clients to leave. Only a
+//! The open connections. At the cap a new one waits, and replies ask their clients to leave. Only a
 //! connection that has stalled is cut, so that idlers cannot lock the API server out.
 
 use std::net::{Shutdown, TcpStream};
@@ -10,17 +10,17 @@ use crate::system::sync::{Monitor, lock};
 use crate::telemetry::faults::Shed;
 
 /// A connection this young is about to bring its first request, so a shutdown waits for it.
-const NEWBORN: Duration = Duration::from_secs(1);
-/// For a closed connection's thread to notice.
+const FIRST_REQUEST_TIME: Duration = Duration::from_secs(1);
+/// How long a closed connection's thread gets to end.
 const EVICTION_TIME: Duration = Duration::from_millis(200);
 
 /// A client sends its hello at once. One that has got further is given longer, since in a burst it may
 /// be we who are slow.
 const SILENT_TIME: Duration = Duration::from_millis(500);
 const STALL_TIME: Duration = Duration::from_secs(2);
-/// By then, whoever called has given up.
-const SEAT_TIME: Duration = Duration::from_secs(10);
-const SEAT_CHECK: Duration = Duration::from_millis(50);
+/// How long a new connection waits for room. By then, its client has given up.
+const MAX_WAIT_FOR_ROOM: Duration = Duration::from_secs(10);
+const ROOM_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 /// What a connection is doing.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,7 +47,7 @@ struct State {
     activity: Activity,
     since: Instant,
     /// Whether it has ever brought a whole request.
-    is_proven: bool,
+    has_sent_request: bool,
 }
 
 impl Connection {
@@ -57,14 +57,14 @@ impl Connection {
             *state = State {
                 activity,
                 since: Instant::now(),
-                is_proven: state.is_proven,
+                has_sent_request: state.has_sent_request,
             };
         }
     }
 
-    /// It has brought a whole request.
-    pub fn prove(&self) {
-        lock(&self.state).is_proven = true;
+    /// Notes that the client has sent a whole request.
+    pub fn note_request(&self) {
+        lock(&self.state).has_sent_request = true;
     }
 
     fn state(&self) -> State {
@@ -72,7 +72,7 @@ impl Connection {
     }
 }
 
-/// All that are open.
+/// The connections that are open.
 pub struct Connections {
     open: Monitor<Vec<Arc<Connection>>>,
     cap: usize,
@@ -88,20 +88,20 @@ impl Connections {
         }
     }
 
-    /// Whether a newcomer is waiting.
+    /// Whether a new connection is waiting for room.
     pub fn is_full(&self) -> bool {
         self.is_full.load(Ordering::Relaxed)
     }
 
-    /// Waits for room, while later newcomers wait in the listener's backlog. `None` if none comes.
+    /// Waits for room, while later connections wait in the listener's backlog. `None` if none comes.
     pub fn add(&self, stream: TcpStream) -> Option<Arc<Connection>> {
-        let deadline = Instant::now() + SEAT_TIME;
+        let deadline = Instant::now() + MAX_WAIT_FOR_ROOM;
         while self.count() >= self.cap && Instant::now() < deadline {
             self.is_full.store(true, Ordering::Relaxed);
             let has_room = |open: &mut Vec<_>| (open.len() < self.cap).then_some(());
             if !self.make_room() {
                 self.open
-                    .wait(Instant::now() + SEAT_CHECK, usize::MAX, has_room);
+                    .wait(Instant::now() + ROOM_CHECK_INTERVAL, usize::MAX, has_room);
             }
         }
         self.is_full.store(false, Ordering::Relaxed);
@@ -112,7 +112,7 @@ impl Connections {
         let state = State {
             activity: Activity::Silent,
             since: Instant::now(),
-            is_proven: false,
+            has_sent_request: false,
         };
         let connection = Arc::new(Connection {
             stream,
@@ -153,7 +153,7 @@ impl Connections {
                 .map(|connection| connection.state())
                 .all(|state| {
                     matches!(state.activity, Activity::Silent | Activity::Idle)
-                        && (state.is_proven || state.since.elapsed() > NEWBORN)
+                        && (state.has_sent_request || state.since.elapsed() > FIRST_REQUEST_TIME)
                 })
         })
     }
@@ -165,8 +165,8 @@ impl Connections {
     }
 }
 
-/// The one that has kept us waiting longest, and a stranger before any other: closing a connection of
-/// the API server's could cut off a review, which it would not send again.
+/// The stalled connection to close. One that has never sent a request goes before any other: closing a
+/// connection of the API server's could cut off a review, which it would not send again.
 fn choose_victim(open: &[Arc<Connection>]) -> Option<Arc<Connection>> {
     let has_stalled = |state: &State| match state.activity {
         Activity::Silent => state.since.elapsed() > SILENT_TIME,
@@ -177,11 +177,15 @@ fn choose_victim(open: &[Arc<Connection>]) -> Option<Arc<Connection>> {
         .iter()
         .map(|connection| (connection, connection.state()))
         .collect();
-    let is_crowded = 4 * states.iter().filter(|(_, state)| !state.is_proven).count() > open.len();
+    let is_crowded = 4 * states
+        .iter()
+        .filter(|(_, state)| !state.has_sent_request)
+        .count()
+        > open.len();
     let candidates = states
         .iter()
-        .filter(|(_, state)| has_stalled(state) && !(is_crowded && state.is_proven));
+        .filter(|(_, state)| has_stalled(state) && !(is_crowded && state.has_sent_request));
     candidates
-        .min_by_key(|(_, state)| (state.is_proven, state.since))
+        .min_by_key(|(_, state)| (state.has_sent_request, state.since))
         .map(|(connection, _)| Arc::clone(connection))
 }

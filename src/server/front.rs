@@ -142,7 +142,8 @@ impl Session<'_> {
                 return Ok((counted(response), head.body_length == 0));
             }
         };
-        let (budget, deadline) = (&self.server.budget, arrived + head.timeout / 2);
+        let budget = &self.server.budget;
+        let deadline = arrived + head.timeout / 2;
         let Some(body_share) = budget.for_body(head.body_length, deadline) else {
             // A client that is still writing would miss the reply, and with it the invitation to try again.
             let is_read_whole =
@@ -154,7 +155,7 @@ impl Session<'_> {
         }
         let mut body = Vec::with_capacity(head.body_length);
         self.read_body(head, &mut body)?;
-        self.connection.prove();
+        self.connection.note_request();
         self.connection.set(Activity::Deciding);
         let Some(tree_share) = budget.for_tree(&body, deadline) else {
             return Ok((out_of_room(), true));

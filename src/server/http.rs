@@ -4,8 +4,8 @@ use std::io::Write as _;
 use std::time::Duration;
 
 use crate::document::Json;
-use crate::kube::review::MAX_REVIEW_BYTES;
-use crate::system::clock;
+use crate::kube::admission::review::MAX_REVIEW_BYTES;
+use crate::kube::meta::duration;
 use crate::telemetry::trace::Context;
 
 pub const MAX_HEAD_BYTES: usize = 16 << 10;
@@ -87,7 +87,7 @@ impl Head {
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let timeout = query
             .split('&')
-            .find_map(|pair| clock::parse_duration(pair.strip_prefix("timeout=")?).ok());
+            .find_map(|pair| duration::parse(pair.strip_prefix("timeout=")?).ok());
         let head = Self {
             method: request.method.unwrap_or_default().to_owned(),
             path: path.to_owned(),

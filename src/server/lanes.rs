@@ -7,7 +7,6 @@
 use std::io::{self, IoSlice, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -16,9 +15,8 @@ use std::time::{Duration, Instant};
 
 use super::http::Response;
 use super::socket::{Timed, read_more};
-use crate::admit::Patience;
+use crate::admit::WaitPolicy;
 use crate::engine::Endpoint;
-use crate::system::random::random;
 use crate::system::sync::Monitor;
 use crate::system::{clock, os, threads};
 use crate::telemetry::faults::Shed;
@@ -34,7 +32,7 @@ const LOST_AFTER: Duration = Duration::from_secs(35);
 #[derive(Clone, Copy)]
 pub struct Job {
     pub endpoint: Endpoint,
-    pub patience: Patience,
+    pub wait_policy: WaitPolicy,
     pub deadline: Instant,
     pub trace: Option<Context>,
 }
@@ -48,21 +46,22 @@ impl Job {
         format!(
             "/{}/{}/{}/{trace}",
             self.endpoint.name(),
-            self.patience as u8,
+            self.wait_policy as u8,
             clock::left(self.deadline).as_millis()
         )
     }
 
     fn from_path(path: &str) -> Option<Self> {
         let mut parts = path.split('/').skip(1);
-        let (endpoint, patience) = (parts.next()?, parts.next()?.parse::<u8>().ok()?);
+        let endpoint = parts.next()?;
+        let wait_policy = parts.next()?.parse::<u8>().ok()?;
         Some(Self {
             endpoint: Endpoint::ALL
                 .into_iter()
                 .find(|known| known.name() == endpoint)?,
-            patience: [Patience::Wait, Patience::Defer, Patience::Never]
+            wait_policy: [WaitPolicy::Wait, WaitPolicy::Defer, WaitPolicy::Never]
                 .into_iter()
-                .find(|known| *known as u8 == patience)?,
+                .find(|known| *known as u8 == wait_policy)?,
             deadline: Instant::now() + Duration::from_millis(parts.next()?.parse().ok()?),
             trace: Context::parse(parts.next()?),
         })
@@ -74,8 +73,7 @@ pub fn open(
     count: usize,
     decide: impl Fn(Job, &[u8]) -> Response + Clone + Send + 'static,
 ) -> io::Result<Vec<UnixStream>> {
-    let address =
-        SocketAddr::from_abstract_name(format!("podberth-{:016x}{:016x}", random(), random()))?;
+    let address = private_address()?;
     let listener = UnixListener::bind_addr(&address)?;
     let seal = UnixStream::from(OwnedFd::from(listener.try_clone()?));
     // Never dropped: its destructor panics on an abstract address.
@@ -99,6 +97,19 @@ pub fn open(
     };
     let lanes = (0..count).map(open_one).collect::<io::Result<_>>()?;
     seal.shutdown(Shutdown::Both).map(|()| lanes)
+}
+
+/// An abstract socket needs no writable file system, and only Linux has them.
+#[cfg(target_os = "linux")]
+fn private_address() -> io::Result<SocketAddr> {
+    use crate::system::random::random;
+    use std::os::linux::net::SocketAddrExt;
+    SocketAddr::from_abstract_name(format!("podberth-{:016x}{:016x}", random(), random()))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn private_address() -> io::Result<SocketAddr> {
+    Err(io::Error::other("serve runs only on Linux"))
 }
 
 fn work(server: &tiny_http::Server, decide: &impl Fn(Job, &[u8]) -> Response) {
@@ -217,18 +228,18 @@ impl Lane {
 mod tests {
     use super::*;
 
-    fn exchange(lanes: &Arc<Lanes>, body: &[u8], patience: Duration) -> Response {
+    fn exchange(lanes: &Arc<Lanes>, body: &[u8], timeout: Duration) -> Response {
         let deadline = Instant::now() + Duration::from_secs(20);
         let job = Job {
             endpoint: Endpoint::Mutate,
-            patience: Patience::Wait,
+            wait_policy: WaitPolicy::Wait,
             deadline,
             trace: None,
         };
         lanes
             .take(deadline, 1)
             .unwrap()
-            .exchange(job, body, Instant::now() + patience)
+            .exchange(job, body, Instant::now() + timeout)
     }
 
     #[test]
@@ -238,10 +249,8 @@ mod tests {
             thread::sleep(Duration::from_millis(if body == b"slow" { 500 } else { 0 }));
             Response::json(200, body.to_vec())
         };
-        let (lanes, ample) = (
-            Lanes::new(open(1, decide).unwrap()),
-            Duration::from_secs(20),
-        );
+        let lanes = Lanes::new(open(1, decide).unwrap());
+        let ample = Duration::from_secs(20);
         for _ in 0..20 {
             assert_eq!(exchange(&lanes, b"panic", ample).status, 500);
         }

@@ -79,17 +79,17 @@ fn accept(listener: &TcpListener, server: &Arc<Server>) -> bool {
 }
 
 fn spawn(server: &Arc<Server>, connection: Arc<Connection>) {
-    /// Frees the connection's seat however its thread ends, or if it never starts.
-    struct Seat(Arc<Server>, Arc<Connection>);
-    impl Drop for Seat {
+    /// Removes the connection from the open ones however its thread ends, or if it never starts.
+    struct ConnectionGuard(Arc<Server>, Arc<Connection>);
+    impl Drop for ConnectionGuard {
         fn drop(&mut self) {
             self.0.connections.remove(&self.1);
         }
     }
-    let seat = Seat(Arc::clone(server), connection);
+    let guard = ConnectionGuard(Arc::clone(server), connection);
     let serve = move || {
-        let seat = seat;
-        if let Err(error) = front::serve(&seat.0, &seat.1) {
+        let guard = guard;
+        if let Err(error) = front::serve(&guard.0, &guard.1) {
             log::debug!("a connection ended: {error}");
         }
     };

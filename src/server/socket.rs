@@ -9,7 +9,7 @@ pub const TICK: Duration = Duration::from_millis(500);
 
 /// A stream whose reads and writes fail once the deadline has passed.
 pub struct Timed<S> {
-    /// With timeouts of its own.
+    /// The stream has a timeout of its own, which should be [`TICK`].
     pub stream: S,
     pub deadline: Instant,
 }

@@ -16,7 +16,7 @@ use crate::system::sync::Monitor;
 use crate::telemetry::{faults, metrics};
 
 /// Workers that may wait for the API server. The others never do, and so stay free for pods that need no call.
-const PATIENT_WORKERS: usize = 16;
+const SLOW_WORKERS: usize = 16;
 /// Our end of the lane, and the two that tiny_http keeps.
 const DESCRIPTORS_PER_LANE: usize = 3;
 
@@ -38,14 +38,14 @@ pub fn run(
     // Under a low limit, lanes take a third of the descriptors at most, and clients leave some for the API server.
     let descriptors = os::descriptor_limit();
     let lanes = (descriptors / 3 / DESCRIPTORS_PER_LANE).max(2);
-    let quick = settings.workers.min(lanes / 2);
-    let patient = if webhook.cluster.live.is_some() {
-        PATIENT_WORKERS.min(lanes - quick)
+    let fast = settings.workers.min(lanes / 2);
+    let slow = if webhook.cluster.live.is_some() {
+        SLOW_WORKERS.min(lanes - fast)
     } else {
         0
     };
     let spare = descriptors
-        .saturating_sub(DESCRIPTORS_PER_LANE * (quick + patient) + patient + 16)
+        .saturating_sub(DESCRIPTORS_PER_LANE * (fast + slow) + slow + 16)
         .max(4);
     if spare < settings.max_connections {
         log::warn!(
@@ -53,12 +53,12 @@ pub fn run(
         );
     }
     let deciding = Arc::clone(&webhook);
-    let mut streams = lanes::open(quick + patient, move |job, body| {
+    let mut streams = lanes::open(fast + slow, move |job, body| {
         worker::decide(&deciding, job, body)
     })?;
     let server = Server {
-        patient_lanes: Lanes::new(streams.split_off(quick)),
-        quick_lanes: Lanes::new(streams),
+        slow_lanes: Lanes::new(streams.split_off(fast)),
+        fast_lanes: Lanes::new(streams),
         budget: Budget::default(),
         reads: Monitor::default(),
         connections: Connections::new(settings.max_connections.min(spare)),

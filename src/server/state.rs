@@ -8,18 +8,19 @@ use super::connections::Connections;
 use super::lanes::Lanes;
 use crate::cluster::Cluster;
 use crate::config::origins::Origin;
+use crate::controller::Controller;
+use crate::engine::Receipts;
 use crate::pki::Tls;
 use crate::policy::PolicySet;
-use crate::releaser::Agenda;
 use crate::system::sync::{Monitor, Swap};
 
 /// What reviews are decided with.
 pub struct Webhook {
     pub policies: Arc<Swap<PolicySet>>,
     pub cluster: Arc<Cluster>,
-    /// `None` without `--split`.
-    pub agenda: Option<Arc<Agenda>>,
-    pub receipts: bool,
+    /// The split's controller. `None` without `--split`.
+    pub controller: Option<Arc<Controller>>,
+    pub receipts: Receipts,
     pub origins: Vec<Origin>,
 }
 
@@ -27,10 +28,10 @@ pub struct Webhook {
 pub struct Server {
     pub webhook: Arc<Webhook>,
     pub tls: Arc<Tls>,
-    pub quick_lanes: Arc<Lanes>,
-    pub patient_lanes: Arc<Lanes>,
+    pub fast_lanes: Arc<Lanes>,
+    pub slow_lanes: Arc<Lanes>,
     pub budget: Budget,
     pub connections: Connections,
-    /// The reads for which some review is on a patient lane.
+    /// The reads for which some review is on a slow lane.
     pub reads: Monitor<HashSet<Vec<u8>>>,
 }

@@ -3,11 +3,10 @@
 use super::http::Response;
 use super::lanes::Job;
 use super::state::Webhook;
-use crate::admit::{Admission, Failure};
+use crate::admit::{Admission, Driver, Failure};
 use crate::cluster::keptn::KeptnWrites;
-use crate::engine::Splitting;
 
-/// Between a quick worker and the front only: the review needs a patient lane. The body names
+/// Between a fast worker and the front only: the review needs a slow lane. The body names
 /// the read, if it can be shared.
 pub const MUST_WAIT: u16 = 202;
 
@@ -15,37 +14,30 @@ pub fn decide(
     webhook: &Webhook,
     Job {
         endpoint,
-        patience,
+        wait_policy,
         deadline,
         trace,
     }: Job,
     body: &[u8],
 ) -> Response {
-    let (policies, cluster) = (&*webhook.policies.get(), &webhook.cluster);
-    let is_well = webhook
-        .agenda
-        .as_ref()
-        .is_some_and(|agenda| agenda.is_well());
-    let admission = Admission {
-        policies,
-        cluster,
-        endpoint,
-        deadline,
-        patience,
-        writes: KeptnWrites::Perform,
-        receipts: webhook.receipts,
-        origins: &webhook.origins,
-        splitting: if is_well {
-            Splitting::Gate
-        } else {
-            Splitting::FirstPool
+    let policies = webhook.policies.get();
+    let controller = webhook.controller.as_deref();
+    let driver = Driver {
+        admission: Admission {
+            endpoint,
+            wait_policy,
+            writes: KeptnWrites::Perform,
+            receipts: webhook.receipts,
+            ..Admission::new(&policies, &webhook.cluster, deadline)
         },
+        may_gate: &|namespace| controller.is_some_and(|it| it.may_gate(namespace)),
+        origins: &webhook.origins,
         trace,
     };
-    match admission.answer(body) {
+    match driver.answer(body) {
         Ok(answer) => {
-            if let Some((agenda, namespace)) = webhook.agenda.as_ref().zip(answer.gated_in) {
-                agenda.wake(&namespace);
+            if let Some((controller, gated)) = controller.zip(answer.gated) {
+                controller.expect(&gated);
             }
             Response::json(200, answer.reply.into_bytes())
         }

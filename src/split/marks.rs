@@ -1,13 +1,26 @@
-//! The gate and the labels by which a split's pods are known. Anyone can write them.
+//! The gate, labels and deletion cost by which a split's pods are known. Anyone can write them.
 
+use super::slots::LAST_SLOT;
 use crate::document::Json;
-use crate::kube::field::PodField;
-use crate::kube::pod::Pod;
-use crate::kube::selector::Tags;
+use crate::kube::meta::selector::Tags;
+use crate::kube::pod::accessors::Pod;
+use crate::kube::pod::field::PodField;
 
 pub const GATE: &str = "podberth/split";
 pub const RULE_LABEL: &str = "podberth/split";
 pub const POOL_LABEL: &str = "podberth/pool";
+/// A ReplicaSet deletes its cheapest pods first, which are those of the last slots.
+pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+
+pub fn cost_of(slot: usize) -> String {
+    LAST_SLOT.saturating_sub(slot).to_string()
+}
+
+/// The slot that a pod's deletion cost stands for.
+pub fn slot_of(pod: &Json) -> Option<usize> {
+    let cost = Pod(pod).tag(Tags::Annotations, DELETION_COST)?;
+    LAST_SLOT.checked_sub(cost.parse().ok()?)
+}
 
 pub fn is_gated(pod: &Json) -> bool {
     let gates = pod.at(PodField::Gates.path()).items();
@@ -29,7 +42,7 @@ pub fn gate(pod: &mut Json<'static>, rule_label: &str) {
     set_labels(pod, Some(rule_label), None);
 }
 
-/// Other gates stay.
+/// Removes podberth's gate, and leaves any other.
 pub fn lift_gate(pod: &mut Json<'static>) {
     if !is_gated(pod) {
         return;

@@ -1,13 +1,21 @@
 //! Sharing a workload's pods between pools. It is all pure.
 //!
-//! `slots` is the sequence that makes a split exact, `offer` what a pool does to a pod, and `release`
-//! which patches a list of pods calls for.
+//! `slots` is the sequence that makes a split exact, `resolved` what a pool does to a pod, and
+//! `occupancy` which slots a controller's pods hold. `fallback` and `closed` are for a pool that is full.
 
+mod closed;
+mod fallback;
 mod marks;
-mod offer;
-pub mod release;
+mod occupancy;
+mod resolved;
 mod slots;
 
-pub use marks::{POOL_LABEL, RULE_LABEL, gate, is_gated, pool_of};
-pub use offer::{Offer, OfferedPool};
+pub use closed::{CLOSED_KEY, ClosedPools, PoolKey};
+pub use fallback::why_no_fallback;
+pub use marks::{
+    DELETION_COST, GATE, POOL_LABEL, RULE_LABEL, cost_of, gate, is_gated, lift_gate, pool_of,
+    set_labels, slot_of,
+};
+pub use occupancy::Occupancy;
+pub use resolved::{Fallback, ResolvedPool, ResolvedSplit};
 pub use slots::{MAX_FLOOR, quotas};

@@ -3,14 +3,14 @@
 
 use crate::document::{Invalid, require};
 
-/// It stands for every later slot too.
+/// The slot whose deletion cost is zero. Every later slot has that cost too.
 pub const LAST_SLOT: usize = 1_000_000;
 pub const MAX_FLOOR: u64 = 10_000;
 
 /// What one pool is due.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Quota {
-    weight: u64,
+    weight: usize,
     at_least: usize,
 }
 
@@ -34,82 +34,87 @@ pub fn quotas(pools: &[(Option<u64>, u64)]) -> Result<Vec<Quota>, Invalid> {
         // Scaled by the number that share the rest, so that nothing is rounded.
         let weight = percent.map_or(100 - given, |percent| percent * sharing.max(1));
         quotas.push(Quota {
-            weight,
+            weight: weight as usize,
             at_least: *at_least as usize,
         });
     }
     Ok(quotas)
 }
 
-/// The sequence, as far as it has been needed.
-pub struct Slots {
-    pools: Vec<PoolSlots>,
-    length: usize,
-}
-
-/// One pool's part of the sequence.
-struct PoolSlots {
-    quota: Quota,
-    slots: Vec<usize>,
-}
+/// The sequence of one split. Floors come first, in order. Each later slot goes to the pool with the
+/// highest weight / (2 x its slots so far + 1), and on a tie to the earlier pool.
+pub struct Slots(pub Vec<Quota>);
 
 impl Slots {
-    pub fn new(quotas: impl Iterator<Item = Quota>) -> Self {
-        Self {
-            pools: quotas
-                .map(|quota| PoolSlots {
-                    quota,
-                    slots: Vec::new(),
-                })
-                .collect(),
-            length: 0,
+    /// The slot of the pod that has `earlier` others before it in this pool. A pool with no share has
+    /// none beyond its floor, and gives `usize::MAX`.
+    pub fn of(&self, pool: usize, earlier: usize) -> usize {
+        let Some(own) = self.0.get(pool) else {
+            return usize::MAX;
+        };
+        if earlier < own.at_least {
+            return earlier
+                + self
+                    .0
+                    .iter()
+                    .take(pool)
+                    .map(|it| it.at_least)
+                    .sum::<usize>();
         }
+        if own.weight == 0 {
+            return usize::MAX;
+        }
+        let mut slot = 0;
+        for (index, other) in self.0.iter().enumerate() {
+            // The other pool's slot n comes first if own.weight x (2n + 1) is below this bound. An
+            // earlier pool also wins a tie.
+            let bound = other.weight * (2 * earlier + 1) + usize::from(index < pool);
+            let ahead = bound.div_ceil(own.weight) / 2;
+            slot += ahead.max(other.at_least);
+        }
+        slot
     }
 
-    /// The slot of the pod that has `earlier` others before it in this pool.
-    pub fn of(&mut self, pool: usize, earlier: usize) -> usize {
-        while let Some(PoolSlots { quota, slots }) = self.pools.get(pool) {
-            if let Some(slot) = slots.get(earlier) {
-                return *slot;
-            }
-            if self.length >= LAST_SLOT || (quota.weight == 0 && earlier >= quota.at_least) {
-                break;
-            }
-            self.extend();
-        }
-        LAST_SLOT
+    /// The `open` pool with the first slot that `counts` do not cover.
+    pub fn next_pool(&self, counts: &[usize], open: &[usize]) -> Option<usize> {
+        let next_slot = |pool: usize| self.of(pool, counts.get(pool).copied().unwrap_or(0));
+        open.iter().copied().min_by_key(|pool| next_slot(*pool))
     }
 
-    /// Takes the first slot of an `open` pool that `counts` do not cover. Returns its pool and number.
-    pub fn take(&mut self, counts: &mut [usize], open: &[usize]) -> Option<(usize, usize)> {
-        let next = open
-            .iter()
-            .filter_map(|pool| Some((self.of(*pool, *counts.get(*pool)?), *pool)));
-        let (slot, pool) = next.min()?;
-        *counts.get_mut(pool)? += 1;
-        Some((pool, slot))
-    }
-
-    /// Floors come first, in order. Then it is the pool with the highest weight / (2 x its slots + 1),
-    /// and on a tie the earlier one.
-    fn extend(&mut self) {
-        let mut best: Option<&mut PoolSlots> = None;
-        for pool in &mut self.pools {
-            if pool.slots.len() < pool.quota.at_least {
-                best = Some(pool);
-                break;
-            }
-            let divisor = |it: &PoolSlots| 2 * it.slots.len() as u64 + 1;
-            if best.as_ref().is_none_or(|best| {
-                pool.quota.weight * divisor(best) > best.quota.weight * divisor(pool)
-            }) {
-                best = Some(pool);
+    /// How many of so many pods each pool gets, if they can use the `open` ones.
+    pub fn counts(&self, pods: usize, open: &[usize]) -> Vec<usize> {
+        let is_open = |(pool, _): &(usize, &Quota)| open.contains(pool);
+        let quotas: Vec<(usize, &Quota)> = self.0.iter().enumerate().filter(is_open).collect();
+        let floors: usize = quotas.iter().map(|(_, it)| it.at_least).sum();
+        let weights: usize = quotas.iter().map(|(_, it)| it.weight).sum();
+        // A whole round gives each pool its weight, so only the last few slots are taken one by one.
+        let mut rounds = pods
+            .saturating_sub(floors)
+            .checked_div(weights)
+            .unwrap_or(0);
+        let due = |quota: &Quota, rounds: usize| quota.at_least.max(rounds * quota.weight);
+        let total = |rounds| quotas.iter().map(|(_, it)| due(it, rounds)).sum::<usize>();
+        while weights > 0 && total(rounds + 1) <= pods {
+            rounds += 1;
+        }
+        let mut counts = vec![0; self.0.len()];
+        let mut left = pods;
+        for (pool, quota) in &quotas {
+            if let Some(count) = counts.get_mut(*pool) {
+                *count = due(quota, rounds).min(left);
+                left -= *count;
             }
         }
-        if let Some(pool) = best {
-            pool.slots.push(self.length);
+        while left > 0
+            && let Some(count) = self
+                .next_pool(&counts, open)
+                .and_then(|it| counts.get_mut(it))
+        {
+            let taken = if weights == 0 { left } else { 1 };
+            *count += taken;
+            left -= taken;
         }
-        self.length += 1;
+        counts
     }
 }
 
@@ -118,14 +123,37 @@ mod tests {
     use super::*;
 
     fn counts(pools: &[(Option<u64>, u64)], open: &[usize], pods: usize) -> Vec<usize> {
-        let (mut slots, mut counts) = (
-            Slots::new(quotas(pools).unwrap().into_iter()),
-            vec![0; pools.len()],
-        );
-        for _ in 0..pods {
-            slots.take(&mut counts, open).unwrap();
+        Slots(quotas(pools).unwrap()).counts(pods, open)
+    }
+
+    #[test]
+    fn slots_and_counts_are_those_of_taking_one_slot_at_a_time() {
+        for (percent, floors) in [
+            (0, [2, 0, 0]),
+            (17, [0, 5, 3]),
+            (50, [0; 3]),
+            (70, [40, 0, 1]),
+        ] {
+            let pools = [
+                (None, floors[0]),
+                (Some(percent), floors[1]),
+                (None, floors[2]),
+            ];
+            let slots = Slots(quotas(&pools).unwrap());
+            let mut taken = vec![0; 3];
+            for slot in 0..700 {
+                assert_eq!(slots.counts(slot, &[0, 1, 2]), taken);
+                let score =
+                    |pool: usize| slots.0[pool].weight as f64 / (2 * taken[pool] + 1) as f64;
+                let best = (0..3).rev().max_by(|a, b| score(*a).total_cmp(&score(*b)));
+                let below_floor = (0..3).find(|pool| taken[*pool] < slots.0[*pool].at_least);
+                let pool = below_floor.or(best).unwrap();
+                assert_eq!(slots.of(pool, taken[pool]), slot);
+                taken[pool] += 1;
+            }
         }
-        counts
+        let spot = [(None, 2), (Some(70), 0)];
+        assert_eq!(counts(&spot, &[0, 1], 1_000_000), [300_000, 700_000]);
     }
 
     #[test]

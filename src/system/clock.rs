@@ -2,8 +2,6 @@
 
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use crate::document::{Invalid, quoted};
-
 const DAY: u64 = 86_400;
 /// From 1 March of year 0 to 1970. A year that starts in March has its leap day last.
 const EPOCH_DAYS: u64 = 719_468;
@@ -21,7 +19,8 @@ pub fn left(deadline: Instant) -> Duration {
 
 /// Year, month, day, hour, minute and second in UTC.
 pub fn calendar(unix_seconds: u64) -> [u64; 6] {
-    let (days, time) = (unix_seconds / DAY + EPOCH_DAYS, unix_seconds % DAY);
+    let days = unix_seconds / DAY + EPOCH_DAYS;
+    let time = unix_seconds % DAY;
     let estimate = days * 400 / 146_097 + 1;
     let year = (0..=estimate)
         .rev()
@@ -74,43 +73,6 @@ pub fn parse_timestamp(text: &str) -> Option<Duration> {
     let parts: Vec<u64> = parts.collect::<Result<_, _>>().ok()?;
     Some(Duration::from_secs(unix_seconds(parts.try_into().ok()?)))
 }
-
-/// `5s`, `1m30s`, `250ms`, and also `90d`.
-pub fn parse_duration(text: &str) -> Result<Duration, Invalid> {
-    const UNITS: [(&str, f64); 5] = [
-        ("ms", 0.001),
-        ("s", 1.0),
-        ("m", 60.0),
-        ("h", 3600.0),
-        ("d", 86_400.0),
-    ];
-    const CENTURY: f64 = 100.0 * 366.0 * 86_400.0;
-    let invalid = || {
-        Invalid(format!(
-            "{} is not a duration, such as 500ms, 5s, 1h30m or 90d",
-            quoted(text)
-        ))
-    };
-    let (mut rest, mut seconds) = (text, 0.0);
-    while !rest.is_empty() && text != "0" {
-        let (number, after) = rest.split_at(
-            rest.find(|c: char| !c.is_ascii_digit() && c != '.')
-                .ok_or_else(invalid)?,
-        );
-        let (unit, scale) = UNITS
-            .into_iter()
-            .find(|(unit, _)| after.starts_with(unit))
-            .ok_or_else(invalid)?;
-        seconds += number.parse::<f64>().map_err(|_| invalid())? * scale;
-        rest = after.strip_prefix(unit).unwrap_or_default();
-    }
-    if text.is_empty() || seconds > CENTURY {
-        Err(invalid())
-    } else {
-        Ok(Duration::from_secs_f64(seconds))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -125,15 +87,6 @@ mod tests {
         assert_eq!(calendar(4_107_542_400), [2100, 3, 1, 0, 0, 0]);
         for seconds in (0..5_000_000_000).step_by(86_399 * 3) {
             assert_eq!(unix_seconds(calendar(seconds)), seconds);
-        }
-    }
-
-    #[test]
-    fn durations_need_a_unit() {
-        assert_eq!(parse_duration("1m30.5s"), Ok(Duration::from_millis(90_500)));
-        assert_eq!(parse_duration("250ms"), Ok(Duration::from_millis(250)));
-        for bad in ["", "5", "s", "-1s", "1e9s", "99999999999999999999d", "5 s"] {
-            assert!(parse_duration(bad).is_err(), "{bad}");
         }
     }
 }

@@ -11,14 +11,14 @@ use crate::document::{self, FileProblem, Node};
 pub enum FileError {
     Unreadable(PathBuf, io::Error),
     Unwritable(PathBuf, io::Error),
-    /// With the limit in bytes.
+    /// A file, and the limit in bytes that it is over.
     TooLarge(PathBuf, usize),
     EmptyDirectory(PathBuf),
     Malformed(FileProblem),
 }
 
-/// `-` is standard input.
-pub fn open(path: &Path) -> Result<Box<dyn Read>, FileError> {
+/// Opens a file. `-` is standard input.
+pub fn open(path: &Path) -> Result<Box<dyn Read + Send>, FileError> {
     if path == Path::new("-") {
         return Ok(Box::new(io::stdin()));
     }
@@ -46,17 +46,17 @@ pub fn read_documents(path: &Path, limit: usize) -> Result<Vec<Node>, FileError>
     Ok(documents.map_err(|problem| problem.in_file(name(path)))?)
 }
 
-/// For `map_err`.
+/// Turns an I/O error into a failure to read this file.
 pub fn unreadable(path: &Path) -> impl Fn(io::Error) -> FileError {
     |error| FileError::Unreadable(path.to_owned(), error)
 }
 
-/// For `map_err`.
+/// Turns an I/O error into a failure to write this file.
 pub fn unwritable(path: &Path) -> impl Fn(io::Error) -> FileError {
     |error| FileError::Unwritable(path.to_owned(), error)
 }
 
-/// As messages call it.
+/// The path as messages give it.
 pub fn name(path: &Path) -> String {
     if path == Path::new("-") {
         "<stdin>".to_owned()
@@ -88,7 +88,7 @@ pub fn entries(directory: &Path) -> Result<Vec<PathBuf>, FileError> {
             paths.push(entry.path());
         }
     }
-    paths.sort();
+    paths.sort_unstable();
     Ok(paths)
 }
 

@@ -3,6 +3,8 @@
 pub mod clock;
 pub mod files;
 pub mod os;
+pub mod parallel;
+pub mod progress;
 pub mod random;
 pub mod sync;
 pub mod threads;

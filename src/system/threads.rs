@@ -25,15 +25,20 @@ pub fn faults() -> Option<String> {
 
 /// Starts a thread that must run for as long as the process does.
 pub fn spawn_vital(name: &'static str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    spawn_boxed(name, Box::new(body))
+}
+
+/// Not generic, so that the binary has one copy of it.
+fn spawn_boxed(name: &'static str, body: Box<dyn FnOnce() + Send>) -> io::Result<()> {
     /// Reports the thread's end, even by a panic.
-    struct Obituary(&'static str);
-    impl Drop for Obituary {
+    struct ExitGuard(&'static str);
+    impl Drop for ExitGuard {
         fn drop(&mut self) {
             report_fault(format!("the {} thread has stopped", self.0));
         }
     }
     let run = move || {
-        let _obituary = Obituary(name);
+        let _guard = ExitGuard(name);
         body();
     };
     thread::Builder::new()

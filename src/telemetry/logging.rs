@@ -68,7 +68,7 @@ impl Write for Enqueue {
     }
 }
 
-/// At its trace level ureq logs whole requests, token included, so no setting can turn a library's log on.
+/// A library could log a request's contents, so no setting can turn its log on.
 struct OwnRecords(env_logger::Logger);
 
 impl Log for OwnRecords {
@@ -86,10 +86,8 @@ impl Log for OwnRecords {
 }
 
 fn line(record: &Record, format: LogFormat) -> String {
-    let (time, message) = (
-        clock::timestamp(clock::since_epoch()),
-        record.args().to_string(),
-    );
+    let time = clock::timestamp(clock::since_epoch());
+    let message = record.args().to_string();
     let mut fields = Fields(Vec::new());
     _ = record.key_values().visit(&mut fields);
     if format == LogFormat::Json {

@@ -53,11 +53,14 @@ metrics! {
     RELOAD_OK: Gauge "reload_ok" ["source"] "0 while the last good policy or certificate stands in for a bad one.";
     RELOADS: Counter "reloads_total" ["source", "result"] "Changes of policy or certificate.";
     EXPIRY: Gauge "certificate_expiry_timestamp_seconds" ["certificate"] "When the certificate in service expires.";
-    SPLIT_READY: Gauge "split_ready" [] "1 while pods are gated for a split, and 0 while they go to its first pool.";
+    SPLIT_READY: Gauge "split_ready" [] "0 while this replica can release no gated pod, so that new ones go to a split's first pool.";
+    SPLIT_FAILING: Gauge "split_failing_namespaces" [] "Namespaces whose new pods go to the first pool, as releases there have failed for 10 s.";
     SPLIT_WAITING: Gauge "split_waiting_pods" [] "Pods at the split's gate, when this replica last looked.";
     SPLIT_OLDEST: Gauge "split_oldest_gate_seconds" [] "How long the oldest of them had waited then.";
     SPLIT_RELEASES: Counter "split_releases_total" ["outcome"] "Patches that lift the split's gate.";
     SPLIT_CONFLICTS: Counter "split_conflicts_total" [] "Patches for a pod that had changed since it was listed.";
+    SPLIT_UNSCHEDULABLE: Gauge "split_unschedulable_pods" ["rule", "pool"] "Pods that have had no node in their pool for its fallback's wait, or for 60 s.";
+    SPLIT_FALLBACKS: Counter "split_fallbacks_total" ["rule", "pool"] "Late pods that this replica deleted, by the pool that they left.";
     REGISTRATION_GAPS: Gauge "registration_gaps" [] "Ways in which the registrations fall short of what the policy needs.";
     DROPPED: Counter "dropped_total" ["queue"] "Log lines, events and spans that were not delivered.";
 }
@@ -68,14 +71,14 @@ pub struct Metric {
     kind: MetricKind,
     help: &'static str,
     labels: &'static [&'static str],
-    /// By label values, each followed by a newline.
+    /// The series, by their label values, each of which is followed by a newline.
     series: Mutex<BTreeMap<String, Series>>,
 }
 
 /// The numbers for one set of label values.
 #[derive(Clone, Default)]
 struct Series {
-    /// A histogram's sum.
+    /// A counter's or a gauge's value, or a histogram's sum.
     value: f64,
     buckets: [u64; BUCKETS.len()],
 }
@@ -97,10 +100,21 @@ impl Metric {
         self.change(labels, |series| series.value = value);
     }
 
-    /// Drops every other series.
+    /// Sets one series, and drops every other.
     pub fn set_only(&self, labels: &[&str], value: f64) {
         lock(&self.series).clear();
         self.set(labels, value);
+    }
+
+    /// Every other series that it has had goes to zero.
+    pub fn set_all<'l, const N: usize>(&self, values: impl Iterator<Item = ([&'l str; N], f64)>) {
+        let mut series = lock(&self.series);
+        for old in series.values_mut() {
+            old.value = 0.0;
+        }
+        for (labels, value) in values {
+            series.entry(labels.join("\n") + "\n").or_default().value = value;
+        }
     }
 
     pub fn observe(&self, labels: &[&str], duration: Duration) {
@@ -172,7 +186,7 @@ impl Metric {
     }
 }
 
-/// In the text exposition format.
+/// All metrics, in Prometheus' text exposition format.
 pub fn render() -> String {
     let mut out = String::new();
     for metric in ALL {

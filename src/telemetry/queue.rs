@@ -1,18 +1,27 @@
 //! Hands log lines, spans and Events to a thread of their own.
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::{io, mem, thread};
 
 use super::metrics;
 use crate::system::sync::Monitor;
 
+/// The thread waits anew after this long, since a wait needs a deadline.
+const IDLE_WAIT: Duration = Duration::from_secs(3600);
+
 /// Work that must never hold up an admission. When it is full, items are dropped and counted.
 pub struct Queue<T> {
     name: &'static str,
-    sender: SyncSender<T>,
-    unfinished: Arc<Monitor<usize>>,
+    capacity: usize,
+    state: Arc<Monitor<State<T>>>,
+}
+
+/// What the thread and its callers share.
+struct State<T> {
+    items: Vec<T>,
+    /// Those, and the ones that the thread has taken and not yet handled.
+    unfinished: usize,
 }
 
 impl<T: Send + 'static> Queue<T> {
@@ -23,43 +32,51 @@ impl<T: Send + 'static> Queue<T> {
         linger: Duration,
         mut handle: impl FnMut(Vec<T>) + Send + 'static,
     ) -> io::Result<Self> {
-        let (sender, receiver): (_, Receiver<T>) = mpsc::sync_channel(capacity);
-        let unfinished = Arc::new(Monitor::new(0_usize));
-        let counter = Arc::clone(&unfinished);
+        let state = Arc::new(Monitor::new(State {
+            items: Vec::new(),
+            unfinished: 0,
+        }));
+        let shared = Arc::clone(&state);
+        let run = move || loop {
+            let has_items = |state: &mut State<T>| state.items.first().map(drop);
+            if shared
+                .wait(Instant::now() + IDLE_WAIT, usize::MAX, has_items)
+                .is_none()
+            {
+                continue;
+            }
+            thread::sleep(linger);
+            let mut batch = Vec::new();
+            shared.change(|state| batch = mem::take(&mut state.items));
+            let count = batch.len();
+            handle(batch);
+            shared.update(|state| state.unfinished -= count);
+        };
         thread::Builder::new()
             .name(name.to_owned())
-            .spawn(move || {
-                while let Ok(first) = receiver.recv() {
-                    thread::sleep(linger);
-                    let batch: Vec<T> = [first]
-                        .into_iter()
-                        .chain(receiver.try_iter().take(capacity))
-                        .collect();
-                    let count = batch.len();
-                    handle(batch);
-                    counter.update(|unfinished| *unfinished -= count);
-                }
-            })?;
+            .spawn::<_, ()>(run)?;
         Ok(Self {
             name,
-            sender,
-            unfinished,
+            capacity,
+            state,
         })
     }
 
     pub fn push(&self, item: T) {
-        self.unfinished
-            .change(|unfinished| match self.sender.try_send(item) {
-                Ok(()) => *unfinished += 1,
-                Err(_) => metrics::DROPPED.add(&[self.name], 1.0),
-            });
+        self.state.update(|state| {
+            if state.items.len() < self.capacity {
+                state.items.push(item);
+                state.unfinished += 1;
+            } else {
+                metrics::DROPPED.add(&[self.name], 1.0);
+            }
+        });
     }
 
-    /// Before the process exits.
-    pub fn flush(&self, patience: Duration) {
-        self.unfinished
-            .wait(Instant::now() + patience, usize::MAX, |unfinished| {
-                (*unfinished == 0).then_some(())
-            });
+    /// Waits until all items are handled, before the process exits.
+    pub fn flush(&self, timeout: Duration) {
+        let is_done = |state: &mut State<T>| (state.unfinished == 0).then_some(());
+        self.state
+            .wait(Instant::now() + timeout, usize::MAX, is_done);
     }
 }

@@ -37,8 +37,10 @@ impl Context {
             };
             u128::from_str_radix(parts.next().filter(is_hex)?, 16).ok()
         };
-        let (version, trace, span, flags) =
-            (hex(2)?, hex(32)?, u64::try_from(hex(16)?).ok()?, hex(2)?);
+        let version = hex(2)?;
+        let trace = hex(32)?;
+        let span = u64::try_from(hex(16)?).ok()?;
+        let flags = hex(2)?;
         let is_valid =
             trace != 0 && span != 0 && version != 0xff && (version != 0 || parts.next().is_none());
         is_valid.then_some(Self {
@@ -65,7 +67,7 @@ impl fmt::Display for Context {
     }
 }
 
-/// With OpenTelemetry's numbers.
+/// A span's kind. Each has OpenTelemetry's number.
 #[derive(Clone, Copy)]
 pub enum SpanKind {
     Server = 2,
@@ -104,9 +106,12 @@ impl Span {
         attributes: impl Iterator<Item = (&'t str, &'t str)>,
         error: Option<&str>,
     ) {
-        let Some(spans) = SPANS.get().filter(|_| self.context.sampled) else {
+        let Some(spans) = SPANS.get() else {
             return;
         };
+        if !self.context.sampled {
+            return;
+        }
         spans.push(json!({
             "traceId": self.context.trace_id(),
             "spanId": format!("{:016x}", self.context.span),

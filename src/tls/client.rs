@@ -21,7 +21,7 @@ use super::pem::{certificates, identity, private_key, provider, roots, without_m
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct ClientSettings {
     pub ca: Option<Vec<u8>>,
-    /// Chain and key.
+    /// A client certificate's chain, and its key.
     pub identity: Option<(Vec<u8>, Vec<u8>)>,
     pub skip_verification: bool,
     pub proxy: Option<String>,
@@ -129,11 +129,10 @@ impl<In: Transport> Connector<In> for NamedTls {
         chained: Option<In>,
     ) -> Result<Option<Self::Out>, ureq::Error> {
         // ureq reaches a proxy by a URL that has no query and no path.
-        let uri = self
-            .named
-            .as_ref()
-            .filter(|_| details.needs_tls() && details.uri.path() != "/")
-            .unwrap_or(details.uri);
+        let uri = match &self.named {
+            Some(named) if details.needs_tls() && details.uri.path() != "/" => named,
+            Some(_) | None => details.uri,
+        };
         let renamed = ConnectionDetails {
             uri,
             addrs: details.addrs.clone(),

@@ -66,7 +66,7 @@ pub fn roots(pem: &[u8]) -> Result<RootCertStore, TlsError> {
     }
 }
 
-/// For a server whose CA is not given.
+/// The machine's CA bundle, for a server whose CA is not given.
 pub fn system_roots() -> Option<Vec<u8>> {
     let paths = std::env::var("SSL_CERT_FILE")
         .into_iter()

@@ -260,7 +260,12 @@ fn no_shape_of_review_outgrows_the_memory_limit() {
     ];
     concurrently(2 * pods.len(), |n| {
         let body = review("a", &"X".into()).replace("\"X\"", &pods[n % pods.len()]);
-        assert_eq!(webhook.post("/mutate?timeout=30s", &body).status(), 200);
+        // On a busy machine, one that waits too long for memory is shed. The API server then sends it again.
+        let reply = eventually("it is not shed", || {
+            let reply = webhook.post("/mutate?timeout=30s", &body);
+            reply.header("retry-after").is_none().then_some(reply)
+        });
+        assert_eq!(reply.status(), 200);
     });
     assert!(
         webhook.process.status("VmHWM") < 160 << 10,

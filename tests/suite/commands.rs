@@ -243,7 +243,7 @@ fn plan_streams_a_large_list_in_any_form() {
         let totals = sample(&["plan", "-ojson"], input).exits(1).json()["totals"].take();
         assert_eq!(
             totals,
-            json!({"pods": 3000, "changed": 1000, "denied": 0, "noNode": 0, "unchanged": 1000, "finished": 1000, "unplaced": 1000, "mustMove": 1000})
+            json!({"pods": 3000, "changed": 1000, "denied": 0, "noNode": 0, "unchanged": 1000, "finished": 1000, "unplaced": 1000, "mustMove": 1000, "noRoom": 0, "atRisk": 0, "preempts": 0})
         );
     }
     assert_has(
@@ -372,4 +372,113 @@ fn a_closed_pipe_is_no_error() {
     drop(child.stdout.take());
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &*output.stderr), (Some(0), &b""[..]));
+}
+
+#[test]
+fn no_text_from_a_manifest_starts_a_line_or_spells_a_runners_command() {
+    const BAD: &str = "a\n::error::made up\r##[error]x";
+    let scratch = Scratch::new();
+    let rules = policy("[{then: {warn: \"$(pod.annotations['a'])\", nodeSelector: {a: b}}}]");
+    let policy = scratch.write("policy.yaml", rules);
+    let mut named = pod(BAD, "");
+    named["metadata"]["annotations"] = json!({"a": BAD, "::error::key": BAD});
+    let mut owned = named.clone();
+    owned["metadata"]["ownerReferences"] = json!([{"kind": "::error::kind", "name": BAD}]);
+    let broken = json!({"kind": BAD, "metadata": {"labels": {BAD: [1]}, "name": BAD}, "spec": {"containers": []}});
+    for object in [named, owned, broken] {
+        for command in [
+            "plan",
+            "plan -o markdown",
+            "plan -o restart",
+            "explain",
+            "mutate -o diff",
+        ] {
+            let arguments = command
+                .split(' ')
+                .chain(["--offline", "--policy", &policy, "-"]);
+            let output = podberth(arguments, object.to_string());
+            for line in (output.stdout + &output.stderr).split(['\n', '\r']) {
+                assert!(
+                    !line.trim_start().starts_with("::") && !line.contains("##["),
+                    "{command}: {line}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn only_a_rolling_update_gets_a_restart_and_that_names_the_cluster() {
+    let scratch = Scratch::new();
+    let policy = scratch.write("policy.yaml", policy("[{then: {nodeSelector: {a: b}}}]"));
+    let mut input = String::new();
+    for (kind, name, field, value) in [
+        ("Deployment", "rolling", "replicas", json!(1000.0)),
+        (
+            "Deployment",
+            "recreate",
+            "strategy",
+            json!({"type": "Recreate"}),
+        ),
+        ("Deployment", "paused", "paused", json!(true)),
+        (
+            "StatefulSet",
+            "on-delete",
+            "updateStrategy",
+            json!({"type": "OnDelete"}),
+        ),
+        (
+            "DaemonSet",
+            "daemon",
+            "updateStrategy",
+            json!({"type": "OnDelete"}),
+        ),
+    ] {
+        let mut object = crate::support::control_plane::workload(kind, name, None, "");
+        object["spec"][field] = value;
+        input += &format!("---\n{object}\n");
+    }
+    let plan = |format| {
+        podberth(
+            [
+                "plan",
+                "--offline",
+                "--context",
+                "it's",
+                "--policy",
+                &policy,
+                "-o",
+                format,
+                "-",
+            ],
+            &input,
+        )
+    };
+    let restarts = plan("restart").stdout;
+    let commands: Vec<&str> = restarts
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .collect();
+    assert_eq!(
+        commands,
+        [r"kubectl --context 'it'\''s' -n default rollout restart deployment/rolling"]
+    );
+    assert_eq!(plan("json").json()["totals"]["pods"], 1004);
+}
+
+#[test]
+fn a_percentage_may_have_its_sign_and_keptn_has_side_effects_beside_a_split() {
+    let scratch = Scratch::new();
+    let rules = "[{then: {keptn: {}, split: [{name: a}, {name: b, percent: 40%}]}}]";
+    let policy = scratch.write("policy.yaml", policy(rules));
+    assert_has(
+        podberth(["check", "--offline", &policy], "").success(),
+        "NoneOnDryRun",
+    );
+    let million = crate::support::control_plane::workload("Deployment", "web", Some(1_000_000), "");
+    let plan = podberth(
+        ["plan", "--offline", "--policy", &policy, "-"],
+        million.to_string(),
+    );
+    assert_has(plan.stdout, "600000 on a, 400000 on b");
 }

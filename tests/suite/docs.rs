@@ -9,7 +9,15 @@ use crate::support::*;
 fn pages() -> Vec<String> {
     files_in("docs")
         .into_iter()
-        .chain(["README.md".to_owned()])
+        .chain(
+            [
+                "README.md",
+                "CHANGELOG.md",
+                "CONTRIBUTING.md",
+                "SECURITY.md",
+            ]
+            .map(str::to_owned),
+        )
         .collect()
 }
 

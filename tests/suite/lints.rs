@@ -135,9 +135,14 @@ fn the_rights_that_check_lists_are_those_of_the_shipped_components() {
         let shipped = yaml(&read(&format!(
             "manifests/components/{component}/rbac.yaml"
         )));
+        let mut needed = rights(&shipped["rules"]);
+        if component == "split" {
+            // A split works without reading controllers, as it must under the release's role.
+            needed.retain(|right| !right.starts_with("\"get\" "));
+        }
         assert_eq!(
             rights(&podberth(["check", "-ojson", source], "").json()["rbac"]),
-            rights(&shipped["rules"])
+            needed
         );
     }
 }
@@ -185,7 +190,10 @@ fn what_check_prints_loads_decides_the_same_and_fits_the_schema() {
                 ],
                 "",
             )
-            .exits(i32::from(printed.contains("split-spot")))
+            .exits(i32::from(
+                printed.contains("name: split-spot")
+                    || printed.contains("name: autoscaler-fallback"),
+            ))
             .stdout
         };
         assert_eq!(

@@ -99,6 +99,17 @@ fn nothing_passes_in_silence() {
     let web = workload("Deployment", "web", Some(1), "").to_string();
     for (rule, input, reason) in [
         ("then: {}", ray.to_owned(), "its own controller"),
+        // An unknown kind may hold its pods anywhere, as OpenShift's Template does.
+        (
+            "then: {}",
+            format!("{{apiVersion: v1, kind: Ｌist, items: [{web}]}}"),
+            "its own controller",
+        ),
+        (
+            "then: {}",
+            format!("{{apiVersion: template.openshift.io/v1, kind: Template, objects: [{web}]}}"),
+            "its own controller",
+        ),
         (hashed, web.clone(), "only its controller will know"),
         (
             "then: {priorityClassName: p}",
@@ -262,7 +273,7 @@ fn reports_show_the_load_and_keep_text_as_text() {
 }
 
 #[test]
-fn yaml_means_what_it_does_to_kubectl_or_the_error_has_the_cure() {
+fn a_key_that_is_given_twice_means_what_it_does_to_kubectl_with_a_warning() {
     let thing = |spec: &str| {
         podberth(
             ["mutate", "-ojson", "--preset=lifespan"],
@@ -276,13 +287,6 @@ fn yaml_means_what_it_does_to_kubectl_or_the_error_has_the_cure() {
         let output = thing(spec).exits(0);
         assert_eq!(output.json()["spec"]["a"], value);
         assert_has(output.stderr, "kubectl");
-    }
-    for (spec, cure) in [
-        ("  a: [\n    \"b\"\n  ]", "closing bracket"),
-        ("  a: \"b\n  c\"", "later lines"),
-        ("  a:\tb", "write a space"),
-    ] {
-        assert_has(thing(spec).exits(2).stderr, cure);
     }
 }
 

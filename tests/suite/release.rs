@@ -11,8 +11,9 @@ use crate::support::wire::Client;
 use crate::support::*;
 
 /// In the bundle.
-const FILES: &str = "licenses/yaml-rust2-*/MIT-LICENSE licenses/ring-*/third_party/fiat/LICENSE licenses/ring-*/src/polyfill/once_cell/LICENSE-MIT \
-    licenses/memchr-*/UNLICENSE licenses/rust-std/COPYRIGHT-library.html source.tar.gz Cargo.lock COMMIT podberth.openvex.json manifests/chart/Chart.yaml";
+const FILES: &str = "licenses/granit-parser-*/LICENSE licenses/ring-*/third_party/fiat/LICENSE licenses/ring-*/src/polyfill/once_cell/LICENSE-MIT \
+    licenses/memchr-*/UNLICENSE licenses/rust-std/COPYRIGHT-library.html source.tar.gz Cargo.lock COMMIT podberth.openvex.json manifests/chart/Chart.yaml \
+    SECURITY.md krew/podberth.yaml sources/rust-library-* sources/glibc_*.orig.tar.xz sources/glibc_*.debian.tar.xz sources/gcc-*.orig.tar.gz";
 
 fn shell(script: &str, scratch: &Scratch) -> String {
     run(
@@ -63,6 +64,20 @@ fn the_image_holds_the_binary_and_its_licences_and_the_bundle_is_whole() {
         &scratch,
     ))
     .unwrap();
+    let krew = yaml(&read("dist/krew/podberth.yaml"));
+    let platform = &krew["spec"]["platforms"][0];
+    let plugin = format!(
+        "cd dist/krew; echo '{} {1}' | sha256sum --quiet -c; tar -xf {1} -C $OUT; $OUT/{2} --version",
+        text(&platform["sha256"]),
+        text(&platform["uri"]),
+        text(&platform["bin"])
+    );
+    assert_has(shell(&plugin, &scratch), env!("CARGO_PKG_VERSION"));
+    let signed = "openssl genpkey -algorithm ec -pkeyopt ec_paramgen_curve:P-256 -out $OUT/key; openssl pkey -in $OUT/key -pubout -out $OUT/public; \
+        SIGNING_KEY=$OUT/key hack/bundle; bundle=dist/podberth-$VERSION-bundle.tar.gz; mv $bundle.sig $OUT/sig; \
+        tar -xOf $bundle podberth-$VERSION/source.tar.gz | tar -tz | grep vendor/rustls-.*/Cargo.toml; \
+        openssl dgst -sha256 -verify $OUT/public -signature $OUT/sig $bundle";
+    assert_has(shell(signed, &scratch), "Verified OK");
     let crates: Vec<&Value> = items(&sbom["components"])
         .iter()
         .filter(|component| text(&component["bom-ref"]).starts_with("pkg:cargo/"))

@@ -2,10 +2,11 @@
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::control_plane::ControlPlane;
 use crate::support::mock_api::{MockApi, healthy};
+use crate::support::split::confined_account;
 use crate::support::webhook::Webhook;
 use crate::support::wire::Client;
 use crate::support::*;
@@ -138,7 +139,11 @@ fn an_overlay_means_the_same_and_the_secret_is_served_as_it_is() {
         );
         // Beside cert-manager, the ServiceMonitor named a Secret that does not exist.
         let recorded = read(&format!("{release}/overlay/rendered.yaml"))
-            .replace("name: podberth-certs", "name: podberth-tls");
+            .replace("name: podberth-certs", "name: podberth-tls")
+            .replace(
+                "podberth/version: 0.2.0",
+                concat!("podberth/version: ", env!("CARGO_PKG_VERSION")),
+            );
         for object in yaml_documents(&recorded) {
             let identity =
                 |object: &Value| format!("{} {}", object["kind"], object["metadata"]["name"]);
@@ -174,4 +179,51 @@ fn an_overlay_means_the_same_and_the_secret_is_served_as_it_is() {
         });
         assert_eq!(plane.get(path), stored);
     }
+}
+
+#[test]
+fn pods_that_a_release_split_are_counted_and_left_as_they_are() {
+    const RELEASE: &str = "testdata/released/0.2.0";
+    const PODS: &str = "/api/v1/namespaces/default/pods";
+    let Some(plane) = ControlPlane::start() else {
+        return;
+    };
+    let recorded = read(&format!("{RELEASE}/split-pods.jsonl"));
+    let create = |line| plane.must("POST", PODS, &serde_json::from_str(line).unwrap());
+    let old: Vec<Value> = recorded.lines().map(create).collect();
+    let policy = format!("--policy={RELEASE}/more/split.yaml");
+    let webhook = Webhook::start(&[
+        "--split",
+        "--receipts",
+        &policy,
+        "--kubeconfig",
+        &confined_account(&plane),
+    ]);
+    until("its controller is ready", || {
+        webhook.metric("podberth_split_ready") == 1.0
+    });
+    plane.register(&webhook.client.address, &webhook.ca);
+    for number in 0..old.len() {
+        let mut new = pod(&format!("new-{number}"), "");
+        new["metadata"]["ownerReferences"] = old[0]["metadata"]["ownerReferences"].clone();
+        new["metadata"]["labels"] =
+            json!({"pod-template-hash": old[0]["metadata"]["labels"]["pod-template-hash"]});
+        plane.must("POST", PODS, &new);
+    }
+    let in_pool = |pool: &str| plane.list(&format!("{PODS}?labelSelector=podberth/pool{pool}"));
+    until("all are released", || in_pool("").len() == 20);
+    assert_eq!(in_pool("%3Dspot").len(), 14);
+    let all = plane.list(PODS);
+    // Any write would have changed the resourceVersion.
+    for pod in &old {
+        assert!(all.iter().any(|it| it["metadata"] == pod["metadata"]));
+    }
+    let cost = |pod: &Value| {
+        text(&pod["metadata"]["annotations"]["controller.kubernetes.io/pod-deletion-cost"])
+            .parse()
+            .unwrap()
+    };
+    let mut costs: Vec<usize> = all.iter().map(cost).collect();
+    costs.sort_unstable();
+    assert_eq!(costs, Vec::from_iter(999_981..=1_000_000));
 }

@@ -224,8 +224,25 @@ fn two_thousand_workloads_end_as_plan_says() {
 
 #[test]
 #[ignore = "takes minutes"]
+fn two_thousand_workloads_on_busy_nodes_run_as_plan_says() {
+    let mut score = crate::cluster::room::Score::default();
+    for seed in 2..12 {
+        crate::cluster::room::create(seed, 200, &mut score);
+        crate::cluster::room::operate(seed, 40);
+        println!("up to seed {seed}: {score:?}");
+    }
+}
+
+#[test]
+#[ignore = "takes minutes"]
 fn a_thousand_steps_keep_thirty_splits_exact() {
     crate::cluster::split::wander(30, 1000);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn five_hundred_steps_of_a_full_pool_lose_no_pod() {
+    crate::cluster::fallback::wander(2, 500);
 }
 
 #[test]

@@ -67,3 +67,12 @@ spec:
           for: 5m
           labels: {severity: warning}
           annotations: {summary: "A split's pods all go to its first pool. The log has the cause."}
+        - alert: PodberthPoolUnschedulable
+          expr: max by (rule, pool) (podberth_split_unschedulable_pods) > 0
+          for: 2m
+          labels: {severity: warning}
+          annotations: {summary: "A split's pods get no node in their pool. podberth pending says why."}
+        - alert: PodberthPodsFellBack
+          expr: sum by (rule, pool) (increase(podberth_split_fallbacks_total[30m])) > 0
+          labels: {severity: info}
+          annotations: {summary: "A pool was full, and its pods went to another. podberth rebalance brings them back."}

@@ -17,7 +17,9 @@
     {{- $file := empty .config | ternary "" (printf "=/etc/podberth/policy/%s.conf" .name) -}}
     {{- $args = append $args (printf "--preset=%s%s" .name $file) -}}
   {{- end -}}
+  {{- if $values.components.isolation }}{{ $args = append $args "--strict-receipts" }}{{ end -}}
   {{- if $values.components.split }}{{ $args = append $args "--split" }}{{ end -}}
+  {{- if $values.components.splitFallback }}{{ $args = append $args "--split-fallback=podberth-fallback" }}{{ end -}}
   {{- if $values.components.keptn }}{{ $args = append $args "--preset=keptn" }}{{ end -}}
   {{- $_ := set $container "args" (concat $args $values.extraArgs) -}}
 
@@ -32,8 +34,17 @@
     {{- if get $values . }}{{ $_ := set $pod . (get $values .) }}{{ else }}{{ $_ := unset $pod . }}{{ end -}}
   {{- end -}}
   {{- $_ := set $object.spec "replicas" $values.replicas -}}
+  {{- if $values.openshift }}{{ $_ := set $pod "securityContext" (omit $pod.securityContext "runAsUser" "runAsGroup") }}{{ end -}}
+  {{- if $values.hostNetwork -}}
+    {{- $_ := set $pod "hostNetwork" true -}}
+    {{- $_ := set $pod "dnsPolicy" "ClusterFirstWithHostNet" -}}
+    {{- $_ := set $object.spec.strategy "rollingUpdate" (dict "maxUnavailable" 1 "maxSurge" 0) -}}
+  {{- end -}}
+  {{- $metadata := $object.spec.template.metadata -}}
+  {{- $_ := set $metadata "labels" (merge $metadata.labels ($values.podLabels | default dict)) -}}
   {{- /* A new policy rolls the pods, so that one which they cannot load fails the release. */ -}}
-  {{- $_ := set $object.spec.template.metadata "annotations" (dict "podberth/policy-checksum" (include "podberth.files" $ | sha256sum)) -}}
+  {{- $checksum := dict "podberth/policy-checksum" (include "podberth.files" $ | sha256sum) -}}
+  {{- $_ := set $metadata "annotations" (merge $checksum ($values.podAnnotations | default dict)) -}}
 {{- end }}
 ---
 {{ toYaml $object }}

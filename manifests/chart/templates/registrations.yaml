@@ -1,7 +1,4 @@
 {{- $components := .Values.components -}}
-{{- if and $components.mutateOnly $components.isolation -}}
-{{- fail "components.isolation needs /validate, which components.mutateOnly turns off" -}}
-{{- end -}}
 {{- $onFailure := or $components.failClosed $components.isolation | ternary "Fail" "Ignore" -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration

@@ -1,4 +1,4 @@
-# A role for whoever runs check, explain and plan against the cluster. Bind it yourself.
+# A role for whoever runs check, explain, plan and pending against the cluster. Bind it yourself.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:

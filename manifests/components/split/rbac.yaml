@@ -5,6 +5,10 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  # To see whether a controller selects its pods by the labels that a split sets.
+  - {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -34,6 +38,10 @@ spec:
   variables:
     - name: wasGated
       expression: oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'podberth/split')
+    # Another webhook may stamp the patch that releases a pod, and its edits cannot be told from podberth's.
+    # That one patch may change any label or annotation, as podberth could when the pod was created.
+    - name: releases
+      expression: variables.wasGated && !object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'podberth/split')
     # Each part of the pod, before and after, with the keys in it that may change.
     - name: parts
       expression: |-
@@ -41,12 +49,13 @@ spec:
           [dyn(oldObject.spec), dyn(object.spec),
            dyn(variables.wasGated ? ['schedulingGates', 'nodeSelector', 'tolerations', 'affinity'] : [])],
           [dyn(oldObject.metadata), dyn(object.metadata),
-           dyn(['labels', 'annotations', 'managedFields', 'resourceVersion', 'generation'])],
+           dyn(['labels', 'annotations', 'managedFields', 'resourceVersion', 'generation'])]
+        ] + (variables.releases ? [] : [
           [dyn(oldObject.metadata.?labels.orValue({})), dyn(object.metadata.?labels.orValue({})),
            dyn(variables.wasGated ? ['podberth/split', 'podberth/pool'] : [])],
           [dyn(oldObject.metadata.?annotations.orValue({})), dyn(object.metadata.?annotations.orValue({})),
            dyn(['podberth/receipt', 'controller.kubernetes.io/pod-deletion-cost'])]
-        ]
+        ])
   validations:
     - expression: variables.wasGated || 'podberth/split' in oldObject.metadata.?labels.orValue({})
       message: podberth may patch only the pods of a split

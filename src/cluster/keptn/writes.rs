@@ -4,7 +4,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::events::KeptnEvent;
+use super::events;
 use crate::cluster::address;
 use crate::cluster::api_error::ApiError;
 use crate::cluster::client::Method;
@@ -96,7 +96,8 @@ fn ensure_live(
     context: Context,
     deadline: Instant,
 ) -> Result<Option<Json<'static>>, WriteError> {
-    let (api_version, plural) = (effect.object.text("apiVersion"), effect.kind.api().plural);
+    let api_version = effect.object.text("apiVersion");
+    let plural = effect.kind.api().plural;
     let path = |name| address::path(api_version, effect.namespace(), plural, name);
     let mut pause = FIRST_PAUSE;
     loop {
@@ -121,7 +122,7 @@ fn ensure_live(
             pause = (2 * pause).min(LONGEST_PAUSE);
             continue;
         }
-        let event = KeptnEvent::of(effect, sent.as_ref().unwrap_or(&object), verb, sent.is_ok());
+        let event = events::of(effect, sent.as_ref().unwrap_or(&object), verb, sent.is_ok());
         if let (Some(queue), Some(event)) = (&live.keptn_events, event) {
             queue.push(event);
         }

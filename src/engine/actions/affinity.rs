@@ -4,10 +4,10 @@ use crate::document::Json;
 use crate::engine::editor::Editor;
 use crate::engine::halt::{Halt, deny};
 use crate::engine::refusal::Refusal;
-use crate::kube::affinity::{self, REQUIRED};
-use crate::kube::constraints::NodeConstraints;
-use crate::kube::field::{Layout, PodField};
-use crate::kube::patch::path;
+use crate::kube::admission::patch::path;
+use crate::kube::pod::field::{Layout, PodField};
+use crate::kube::scheduling::affinity::{self, REQUIRED};
+use crate::kube::scheduling::constraints::NodeConstraints;
 use crate::policy::action::OnConflict;
 
 /// Users confine pods with it, so it is never left out. If that leaves no node, it warns or denies.

@@ -3,34 +3,35 @@
 use super::{selector, tolerations};
 use crate::engine::editor::Editor;
 use crate::engine::halt::Halt;
-use crate::engine::isolation::{Claim, Claims};
+use crate::engine::isolation::{Dedication, Dedications};
 use crate::engine::phase::Phase;
 use crate::engine::refusal::Refusal;
 use crate::engine::values;
-use crate::kube::toleration::Toleration;
+use crate::kube::scheduling::toleration::Toleration;
 use crate::policy::action::{Dedicate, OnConflict};
 
 pub fn run<'a>(
     editor: &mut Editor<'_, 'a>,
     dedicate: &'a Dedicate,
     phase: &Phase,
-    claims: &mut Claims<'a>,
+    dedications: &mut Dedications<'a>,
 ) -> Result<(), Halt> {
-    let (key, rule) = (dedicate.key.as_str(), editor.rule);
-    if claims.is_exempt(key, rule.audit) {
+    let key = dedicate.key.as_str();
+    let rule = editor.rule;
+    if dedications.is_exempt(key, rule.audit) {
         editor.note(|| "dedicate left out: the namespace is exempt".to_owned());
         return Ok(());
     }
-    if let Some(claim) = claims.find(key, rule.audit) {
+    if let Some(dedication) = dedications.find(key, rule.audit) {
         editor.note(|| {
             format!(
                 "dedicate left out: rule {} already owns the pod",
-                claim.rule.id
+                dedication.rule.id
             )
         });
         return Ok(());
     }
-    let Some(value) = values::text(editor.evidence(), &dedicate.value)? else {
+    let Some(value) = values::text(editor.context(), &dedicate.value)? else {
         return Ok(());
     };
     if phase.places() && dedicate.confines {
@@ -49,7 +50,7 @@ pub fn run<'a>(
         let toleration = Toleration::equal(key, &value, &dedicate.effect);
         tolerations::add(editor, vec![toleration.to_json()]);
     }
-    claims.add(Claim {
+    dedications.add(Dedication {
         key,
         value: value.into_owned(),
         confines: dedicate.confines,

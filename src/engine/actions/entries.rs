@@ -3,17 +3,17 @@
 use std::borrow::Cow;
 
 use crate::document::Json;
-use crate::engine::editor::{Editor, Existing, Wish};
+use crate::engine::editor::{Desired, Editor, Existing};
 use crate::engine::halt::{Halt, deny};
 use crate::engine::refusal::Refusal;
-use crate::kube::field::{PodField, ScalarField};
-use crate::kube::meta;
-use crate::kube::meta::MAX_ANNOTATION_BYTES;
-use crate::kube::patch::{Segment, child, path};
-use crate::kube::pod::DEFAULT_SCHEDULER;
-use crate::kube::selector::Tags;
+use crate::kube::admission::patch::{Segment, child, path};
+use crate::kube::meta::metadata;
+use crate::kube::meta::metadata::{MAX_ANNOTATION_BYTES, RECEIPT};
+use crate::kube::meta::selector::Tags;
+use crate::kube::pod::accessors::DEFAULT_SCHEDULER;
+use crate::kube::pod::field::{PodField, ScalarField};
 use crate::policy::action::OnConflict;
-use crate::policy::glob::Globs;
+use crate::policy::templates::glob::Globs;
 
 /// An entry of `nodeSelector`, `labels` or `annotations`.
 pub fn set<'a>(
@@ -23,11 +23,15 @@ pub fn set<'a>(
     value: Json<'a>,
     on_conflict: OnConflict,
 ) -> Result<(), Halt> {
+    if key == RECEIPT && field == PodField::Tags(Tags::Annotations) {
+        editor.note(|| format!("{RECEIPT} left out: only podberth itself writes it"));
+        return Ok(());
+    }
     let own = editor.pod().field(field).entry_text(&key);
     let existing = Existing::compare(own, value.as_str().unwrap_or_default());
     let path = child(path(field.path()), Segment::Key(key));
     editor.set(
-        Wish {
+        Desired {
             path,
             value,
             existing,
@@ -35,7 +39,7 @@ pub fn set<'a>(
         on_conflict,
     )?;
     if field == PodField::Tags(Tags::Annotations)
-        && meta::annotation_bytes(editor.current()) > MAX_ANNOTATION_BYTES
+        && metadata::annotation_bytes(editor.current()) > MAX_ANNOTATION_BYTES
     {
         return deny(Refusal::AnnotationsTooLarge);
     }
@@ -50,20 +54,8 @@ pub fn set_name<'a>(
     on_conflict: OnConflict,
     unset: &Globs,
 ) -> Result<(), Halt> {
-    let (own, path) = (
-        editor.pod().scalar(field),
-        path(PodField::Scalar(field).path()),
-    );
-    if editor.ours().classes.contains(&field) {
-        if own != name {
-            let why = format!(
-                "{} stays {own}, as the API server has applied that class",
-                PodField::Scalar(field).name()
-            );
-            editor.warn(why);
-        }
-        return Ok(());
-    }
+    let own = editor.pod().scalar(field);
+    let path = path(PodField::Scalar(field).path());
     // The API server fills in the default scheduler before any webhook sees the pod.
     let is_default = field == ScalarField::Scheduler && own == DEFAULT_SCHEDULER;
     let is_unset = own.is_empty() || is_default || unset.matches(own);
@@ -73,7 +65,7 @@ pub fn set_name<'a>(
         Existing::compare(Some(own), &name)
     };
     editor.set(
-        Wish {
+        Desired {
             path,
             value: Json::String(name),
             existing,

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use crate::document::Json;
-use crate::engine::editor::{Editor, Existing, Wish};
+use crate::engine::editor::{Desired, Editor, Existing};
 use crate::engine::halt::Halt;
-use crate::kube::patch::{Segment, path};
-use crate::kube::pod::CONTAINER_LISTS;
+use crate::kube::admission::patch::{Segment, path};
+use crate::kube::pod::accessors::CONTAINER_LISTS;
 use crate::policy::action::OnConflict;
 
 /// `wanted` is a list as in a pod, or a map.
@@ -44,7 +44,7 @@ pub fn set(editor: &mut Editor, wanted: &Json, on_conflict: OnConflict) -> Resul
                     existing = Existing::Unset;
                 }
                 editor.set(
-                    Wish {
+                    Desired {
                         path,
                         value: variable.clone(),
                         existing,

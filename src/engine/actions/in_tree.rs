@@ -9,11 +9,14 @@ use crate::engine::editor::Editor;
 use crate::engine::halt::{Halt, deny};
 use crate::engine::phase::Phase;
 use crate::engine::refusal::Refusal;
-use crate::kube::field::PodField;
-use crate::kube::patch::Segment;
-use crate::kube::selector::Tags;
-use crate::kube::toleration::{self, DAEMON, HOST_NETWORK_DAEMON, MEMORY_PRESSURE, Toleration};
-use crate::kube::{resources, syntax};
+use crate::kube::admission::patch::Segment;
+use crate::kube::meta::selector::Tags;
+use crate::kube::meta::syntax;
+use crate::kube::pod::field::PodField;
+use crate::kube::pod::resources;
+use crate::kube::scheduling::toleration::{
+    self, DAEMON, HOST_NETWORK_DAEMON, MEMORY_PRESSURE, Toleration,
+};
 use crate::policy::action::{ALLOW_LIST, DEFAULT_TOLERATIONS, InTree, OnConflict};
 
 /// In one annotation, and of one pod's extended resources. A tenant chooses these, and each is work
@@ -21,7 +24,7 @@ use crate::policy::action::{ALLOW_LIST, DEFAULT_TOLERATIONS, InTree, OnConflict}
 const MAX_ENTRIES: usize = 256;
 
 pub fn run(editor: &mut Editor, plugins: &InTree, phase: &Phase) -> Result<(), Halt> {
-    let review = editor.evidence().review;
+    let review = editor.context().review;
     if !review.is_for_pods() {
         return Ok(());
     }
@@ -44,7 +47,8 @@ fn select_nodes(editor: &mut Editor, source: &str, phase: &Phase) -> Result<(), 
     let text = annotation(editor, source)?;
     let selector = parse_selector(&text).map_err(|why| unusable(source, why))?;
     for (key, value) in selector {
-        let (key, wanted) = (key.to_owned(), value.to_owned());
+        let key = key.to_owned();
+        let wanted = value.to_owned();
         if let Some(own) = editor
             .pod()
             .field(PodField::NodeSelector)
@@ -101,6 +105,7 @@ fn add_default_tolerations(editor: &mut Editor) -> Result<(), Halt> {
             toleration.to_json(),
         );
     }
+    tolerations::drop_covered(editor);
     Ok(())
 }
 
@@ -122,15 +127,15 @@ fn tolerate_extended_resources(editor: &mut Editor) -> Result<(), Halt> {
 fn check_allow_list(editor: &Editor, plugins: &InTree, phase: &Phase) -> Result<(), Halt> {
     let is_daemon = editor.pod().is_daemon();
     let is_built_in = |toleration: Toleration| {
-        toleration::defaults(editor.question.policies.default_toleration_seconds)
+        toleration::defaults(editor.input.policies.default_toleration_seconds)
             .iter()
             .chain([&MEMORY_PRESSURE])
             .any(|built_in| built_in.covers(toleration))
             || (is_daemon && (DAEMON.contains(&toleration) || toleration == HOST_NETWORK_DAEMON))
     };
     // A namespace that does not exist denies, even if there is nothing to judge.
-    editor.evidence().namespace()?;
-    let mut judged = phase.new_tolerations(editor.evidence().review, editor.pod());
+    editor.context().namespace()?;
+    let mut judged = phase.new_tolerations(editor.context().review, editor.pod());
     if plugins.allow_built_in {
         judged.retain(|toleration| !is_built_in(*toleration));
     }
@@ -150,9 +155,9 @@ fn check_allow_list(editor: &Editor, plugins: &InTree, phase: &Phase) -> Result<
     Ok(())
 }
 
-/// Of the namespace. Empty if it is not set.
+/// An annotation of the namespace. Empty if it is not set.
 fn annotation(editor: &Editor, key: &str) -> Result<String, Halt> {
-    let namespace = editor.evidence().namespace()?;
+    let namespace = editor.context().namespace()?;
     Ok(namespace
         .tag(Tags::Annotations, key)
         .unwrap_or_default()
@@ -183,7 +188,8 @@ fn parse_selector(text: &str) -> Result<BTreeMap<&str, &str>, Invalid> {
         let Some((key, value)) = pair.split_once('=') else {
             return Err(Invalid(format!("{} is not key=value", quoted(pair))));
         };
-        let (key, value) = (key.trim(), value.trim());
+        let key = key.trim();
+        let value = value.trim();
         syntax::label_key(key)?;
         syntax::label_value(value)?;
         selector.insert(key, value);

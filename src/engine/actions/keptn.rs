@@ -7,25 +7,25 @@ use crate::engine::fact::WorkloadName;
 use crate::engine::halt::{Halt, deny};
 use crate::engine::refusal::Refusal;
 use crate::keptn::{self, Hold, KeptnSettings, PlanError};
-use crate::kube::field::{PodField, ScalarField};
-use crate::kube::selector::Tags;
+use crate::kube::meta::selector::Tags;
+use crate::kube::pod::field::{PodField, ScalarField};
 use crate::policy::action::OnConflict::Override;
-use crate::policy::glob::Globs;
+use crate::policy::templates::glob::Globs;
 
 pub fn run(editor: &mut Editor, settings: &KeptnSettings) -> Result<(), Halt> {
-    let evidence = editor.evidence();
-    if !keptn::is_enabled(evidence.namespace()?) {
+    let context = editor.context();
+    if !keptn::is_enabled(context.namespace()?) {
         editor.note(|| "the namespace has not enabled Keptn".to_owned());
         return Ok(());
     }
     // A cached parent would give the version from before a rollout.
     let read = |kind, name: &str| {
-        evidence.facts.current(WorkloadName {
+        context.facts.current(WorkloadName {
             kind,
             name: name.to_owned(),
         })
     };
-    let plan = match keptn::plan(settings, evidence.review.namespace(), evidence.pod(), read) {
+    let plan = match keptn::plan(settings, context.review.namespace(), context.pod(), read) {
         Ok(Some(plan)) => plan,
         Ok(None) => {
             editor.note(|| "Keptn does not manage this pod".to_owned());

@@ -3,7 +3,7 @@
 use super::pinned;
 use crate::document::Json;
 use crate::engine::editor::Editor;
-use crate::kube::field::PodField;
+use crate::kube::pod::field::PodField;
 use crate::policy::action::Then;
 
 /// The pod's own constraint on a topology key stands, whatever its `whenUnsatisfiable`.
@@ -15,7 +15,7 @@ pub fn add_spread<'a>(editor: &mut Editor<'_, 'a>, then: &Then, mut wanted: Vec<
     });
     for constraint in wanted {
         let narrows = constraint.text("whenUnsatisfiable") == "DoNotSchedule";
-        if !(narrows && pinned::spares(editor, then, "a DoNotSchedule spread constraint")) {
+        if !(narrows && pinned::is_left_out(editor, then, "a DoNotSchedule spread constraint")) {
             editor.append(PodField::Spread.path(), constraint);
         }
     }
@@ -23,7 +23,8 @@ pub fn add_spread<'a>(editor: &mut Editor<'_, 'a>, then: &Then, mut wanted: Vec<
 
 /// The API server refuses a gate on a pod that has a node.
 pub fn add_gate<'a>(editor: &mut Editor<'_, 'a>, gate: Json<'a>) {
-    let (pod, name) = (editor.pod(), gate.text("name"));
+    let pod = editor.pod();
+    let name = gate.text("name");
     if pod.node_name().is_some() {
         editor.warn(format_args!(
             "the gate {name} was left out, as the pod has a nodeName"

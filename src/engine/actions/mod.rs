@@ -11,18 +11,19 @@ mod pinned;
 mod remove;
 mod selector;
 pub mod split;
+mod split_hazards;
 mod tolerations;
 
 use super::editor::Editor;
 use super::halt::{Halt, deny};
-use super::isolation::Claims;
+use super::isolation::Dedications;
 use super::phase::Phase;
 use super::refusal::Refusal;
 use super::values;
 use crate::document::Json;
-use crate::kube::field::PodField;
+use crate::kube::pod::field::PodField;
 use crate::policy::action::{Action, Then};
-use crate::policy::fragment::Fragment;
+use crate::policy::templates::fragment::Fragment;
 
 /// Carries out one action of `then`. That it runs at all is the phase's decision.
 pub fn run<'a>(
@@ -30,7 +31,7 @@ pub fn run<'a>(
     action: &'a Action,
     then: &'a Then,
     phase: &Phase,
-    claims: &mut Claims<'a>,
+    dedications: &mut Dedications<'a>,
 ) -> Result<(), Halt> {
     match action {
         Action::Remove(remove) => remove::run(editor, remove),
@@ -39,7 +40,7 @@ pub fn run<'a>(
             Ok(())
         }),
         Action::TolerationRange(range) => tolerations::add_range(editor, range),
-        Action::NodeSelector(_) if pinned::spares(editor, then, "nodeSelector") => Ok(()),
+        Action::NodeSelector(_) if pinned::is_left_out(editor, then, "nodeSelector") => Ok(()),
         Action::NodeSelector(map) => merge(editor, PodField::NodeSelector, map, |editor, map| {
             for (key, value) in map.into_entries() {
                 selector::set(editor, key, value, then.on_conflict)?;
@@ -50,7 +51,7 @@ pub fn run<'a>(
         Action::Env(env) => merge(editor, PodField::Env, env, |editor, env| {
             env::set(editor, &env, then.on_conflict)
         }),
-        Action::Affinity(_) if pinned::spares(editor, then, "affinity") => Ok(()),
+        Action::Affinity(_) if pinned::is_left_out(editor, then, "affinity") => Ok(()),
         Action::Affinity(wanted) => merge(editor, PodField::Affinity, wanted, |editor, wanted| {
             affinity::merge(editor, wanted, then.on_conflict)
         }),
@@ -64,20 +65,20 @@ pub fn run<'a>(
             }
             Ok(())
         }),
-        Action::Scalar(field, name) => match values::text(editor.evidence(), name)? {
+        Action::Scalar(field, name) => match values::text(editor.context(), name)? {
             Some(name) => {
                 entries::set_name(editor, *field, name, then.on_conflict, &then.treat_as_unset)
             }
             None => left_out(editor, PodField::Scalar(*field)),
         },
-        Action::Dedicate(settings) => dedicate::run(editor, settings, phase, claims),
+        Action::Dedicate(settings) => dedicate::run(editor, settings, phase, dedications),
         Action::Split(pools) => split::claim(editor, pools),
         Action::Deny(text) => {
-            let message = values::message(editor.evidence(), text)?;
+            let message = values::message(editor.context(), text)?;
             deny(Refusal::AsTold(message.unwrap_or("denied".to_owned())))
         }
         Action::Warn(text) => {
-            if let Some(message) = values::message(editor.evidence(), text)? {
+            if let Some(message) = values::message(editor.context(), text)? {
                 editor.warn(message);
             }
             Ok(())
@@ -94,7 +95,7 @@ fn merge<'e, 'a>(
     fragment: &'a Fragment,
     apply: impl FnOnce(&mut Editor<'e, 'a>, Json<'a>) -> Result<(), Halt>,
 ) -> Result<(), Halt> {
-    let Some(wanted) = values::json(editor.evidence(), fragment)? else {
+    let Some(wanted) = values::json(editor.context(), fragment)? else {
         return left_out(editor, field);
     };
     apply(editor, wanted)?;

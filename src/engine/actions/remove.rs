@@ -6,16 +6,16 @@ use crate::document::Json;
 use crate::engine::editor::Editor;
 use crate::engine::halt::Halt;
 use crate::engine::values;
-use crate::kube::field::PodField;
-use crate::kube::patch::{Segment, child, path};
-use crate::kube::toleration::Toleration;
+use crate::kube::admission::patch::{Segment, child, path};
+use crate::kube::pod::field::PodField;
+use crate::kube::scheduling::toleration::Toleration;
 use crate::policy::action::Remove;
 
 /// A pod chooses how many it has. Past this many, the field is written anew in one operation.
 const MAX_OPERATIONS: usize = 64;
 
 pub fn run(editor: &mut Editor, remove: &Remove) -> Result<(), Halt> {
-    let keys = values::names(editor.evidence(), &remove.node_selector)?;
+    let keys = values::names(editor.context(), &remove.node_selector)?;
     let mut going = Vec::new();
     for (key, _) in editor.pod().field(PodField::NodeSelector).pairs() {
         let step = Segment::Key(key.to_owned().into());
@@ -27,8 +27,9 @@ pub fn run(editor: &mut Editor, remove: &Remove) -> Result<(), Halt> {
     }
     take_off(editor, PodField::NodeSelector, going);
 
-    let keys = values::names(editor.evidence(), &remove.tolerations)?;
-    let (pod, policies) = (editor.pod(), editor.question.policies);
+    let keys = values::names(editor.context(), &remove.tolerations)?;
+    let pod = editor.pod();
+    let policies = editor.input.policies;
     // Without these a pod is evicted at a node's first hiccup, or cannot get onto its own nodes.
     let is_vital = |toleration: Toleration| {
         let selected = pod.field(PodField::NodeSelector).entry_text(toleration.key);
@@ -51,9 +52,10 @@ pub fn run(editor: &mut Editor, remove: &Remove) -> Result<(), Halt> {
     editor.check_size()
 }
 
-/// `going` is in order.
-fn take_off(editor: &mut Editor, field: PodField, going: Vec<Segment<'static>>) {
-    let (place, own) = (path(field.path()), editor.pod().field(field));
+/// Removes these keys or indexes from the field. The indexes are in rising order.
+pub fn take_off(editor: &mut Editor, field: PodField, going: Vec<Segment<'static>>) {
+    let place = path(field.path());
+    let own = editor.pod().field(field);
     if going.is_empty() {
         return;
     }

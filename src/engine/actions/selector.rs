@@ -7,9 +7,9 @@ use crate::document::Json;
 use crate::engine::editor::Editor;
 use crate::engine::halt::{Halt, deny};
 use crate::engine::refusal::Refusal;
-use crate::kube::affinity::REQUIRED_TERMS;
-use crate::kube::constraints::{Contradiction, NodeConstraints};
-use crate::kube::field::PodField;
+use crate::kube::pod::field::PodField;
+use crate::kube::scheduling::affinity::REQUIRED_TERMS;
+use crate::kube::scheduling::constraints::{Contradiction, NodeConstraints};
 use crate::policy::action::OnConflict;
 
 pub fn set<'a>(
@@ -28,10 +28,10 @@ pub fn set<'a>(
         let was_possible = constraints.contradiction().is_none();
         constraints.select(&key, wanted);
         // A pod that had no node to begin with is not this entry's doing.
-        let is_its_doing = |why: &Contradiction| {
+        let is_caused_by_it = |why: &Contradiction| {
             was_possible || matches!(why, Contradiction::OnKey(on) if *on == key)
         };
-        if let Some(why) = constraints.contradiction().filter(is_its_doing) {
+        if let Some(why) = constraints.contradiction().filter(is_caused_by_it) {
             let refusal = Refusal::NoPossibleNode(
                 format!("nodeSelector {key}={wanted} beside its required affinity"),
                 why,

@@ -1,20 +1,25 @@
 //! Adds tolerations, none twice, and each where it takes effect.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
+use super::remove;
 use crate::document::{Invalid, Json, quoted};
 use crate::engine::editor::Editor;
 use crate::engine::halt::{Halt, deny};
 use crate::engine::refusal::Refusal;
 use crate::engine::values;
-use crate::kube::field::PodField;
-use crate::kube::patch::{Segment, child, path};
-use crate::kube::pod::Pod;
-use crate::kube::toleration::{self, Taint, Toleration};
+use crate::kube::admission::patch::{Segment, child, path};
+use crate::kube::pod::accessors::Pod;
+use crate::kube::pod::defaults;
+use crate::kube::pod::field::PodField;
+use crate::kube::scheduling::toleration::{self, Taint, Toleration};
 use crate::policy::action::TolerationRange;
 
 pub fn add<'a>(editor: &mut Editor<'_, 'a>, wanted: Vec<Json<'a>>) {
     let missing = missing(editor.pod(), &wanted);
+    if missing.is_empty() {
+        return;
+    }
     for (index, json) in wanted.into_iter().enumerate() {
         if missing.binary_search(&index).is_err() {
             continue;
@@ -22,10 +27,8 @@ pub fn add<'a>(editor: &mut Editor<'_, 'a>, wanted: Vec<Json<'a>>) {
         let mut fields = json.into_entries();
         fields.retain(|(_, value)| value.as_str() != Some(""));
         let json = Json::Object(fields);
-        let (wanted, seconds) = (
-            Toleration::of(&json),
-            editor.question.policies.default_toleration_seconds,
-        );
+        let wanted = Toleration::of(&json);
+        let seconds = editor.input.policies.default_toleration_seconds;
         let Some(position) = position_for(editor.pod(), wanted, seconds) else {
             editor.edits.left_out_entry = true;
             continue;
@@ -35,6 +38,7 @@ pub fn add<'a>(editor: &mut Editor<'_, 'a>, wanted: Vec<Json<'a>>) {
         }
         put(editor, position, json);
     }
+    drop_covered(editor);
 }
 
 pub fn put<'a>(editor: &mut Editor<'_, 'a>, position: Segment<'a>, toleration: Json<'a>) {
@@ -42,6 +46,34 @@ pub fn put<'a>(editor: &mut Editor<'_, 'a>, position: Segment<'a>, toleration: J
         child(path(PodField::Tolerations.path()), position),
         toleration,
     );
+}
+
+/// Where PodTolerationRestriction runs, takes off each toleration that another covers. Two that the
+/// pod came with are not ours to part.
+pub fn drop_covered(editor: &mut Editor) {
+    let original = Pod(editor.edits.original);
+    if !defaults::has_tolerations_merged(original) {
+        return;
+    }
+    let came_with: HashSet<Toleration> = original.tolerations().collect();
+    let all: Vec<Toleration> = editor.pod().tolerations().collect();
+    let mut new = all.clone();
+    new.retain(|it| !came_with.contains(it));
+    let mut covered = Vec::new();
+    let mut has_left_out_new = false;
+    for (index, toleration) in all.iter().enumerate() {
+        let is_new = !came_with.contains(toleration);
+        let others = if is_new { &all } else { &new };
+        if others
+            .iter()
+            .any(|other| other != toleration && other.covers(*toleration))
+        {
+            covered.push(Segment::Index(index));
+            has_left_out_new |= is_new;
+        }
+    }
+    editor.edits.left_out_entry |= has_left_out_new;
+    remove::take_off(editor, PodField::Tolerations, covered);
 }
 
 fn why_useless(pod: Pod, wanted: Toleration, position: &Segment) -> Option<String> {
@@ -114,8 +146,8 @@ fn position_for(pod: Pod, wanted: Toleration, default_seconds: i64) -> Option<Se
 }
 
 pub fn add_range(editor: &mut Editor, range: &TolerationRange) -> Result<(), Halt> {
-    let key = values::text(editor.evidence(), &range.key)?;
-    let down_to = values::text(editor.evidence(), &range.down_to)?;
+    let key = values::text(editor.context(), &range.key)?;
+    let down_to = values::text(editor.context(), &range.down_to)?;
     let (Some(key), Some(down_to)) = (key, down_to) else {
         return Ok(());
     };

@@ -388,3 +388,36 @@ fn an_allow_list_can_spare_the_tolerations_that_kubernetes_adds() {
         .validate()
         .assert_denied("b=");
 }
+
+#[test]
+fn where_the_api_server_merges_tolerations_none_is_left_that_another_covers() {
+    const MARK: &str =
+        "{key: node.kubernetes.io/memory-pressure, operator: Exists, effect: NoSchedule}";
+    const NARROW: &str = "{key: spot, operator: Equal, value: 'yes', effect: NoSchedule}";
+    const WIDE: &str = "{key: spot, operator: Exists}";
+    let placed = |given: &str, own: &str, resources: &str| {
+        let pod =
+            format!("{{spec: {{tolerations: [{own}], containers: [{{resources: {resources}}}]}}}}");
+        Case::then(&format!("{{tolerations: [{given}]}}"), &pod)
+            .with_receipts()
+            .placed()["spec"]["tolerations"]
+            .take()
+    };
+    let cpu = "{requests: {cpu: 1}}";
+    let merged = yaml(&format!("[{MARK}, {WIDE}]"));
+    assert_eq!(placed(NARROW, &format!("{MARK}, {WIDE}"), cpu), merged);
+    assert_eq!(placed(WIDE, &format!("{MARK}, {NARROW}"), cpu), merged);
+    assert_eq!(placed(&format!("{NARROW}, {WIDE}"), MARK, cpu), merged);
+    // The plugin has not been at the first, and leaves a BestEffort pod alone.
+    assert_eq!(
+        placed(NARROW, WIDE, cpu),
+        yaml(&format!("[{WIDE}, {NARROW}]"))
+    );
+    assert_eq!(
+        placed(NARROW, &format!("{MARK}, {WIDE}"), "{}")
+            .as_array()
+            .unwrap()
+            .len(),
+        3
+    );
+}

@@ -2,8 +2,6 @@
 
 mod conditions;
 mod contradictions;
-#[path = "../../../tests/suite/support/dice.rs"]
-mod dice;
 mod isolation;
 mod language;
 mod loading;
@@ -16,11 +14,12 @@ use base64::Engine as _;
 use serde_json::{Value, json};
 
 use super::Splitting;
-use super::fact::{Fact, Outage, OwnerKey, Want};
-use super::{Endpoint, Facts, Pending, Question, decide};
+use super::fact::{Fact, FactKey, Outage, OwnerKey};
+use super::{DecisionInput, Endpoint, Facts, Pending, Receipts, decide};
+use crate::dice;
 use crate::document::{self, View};
-use crate::kube::meta::Meta;
-use crate::kube::review::Review;
+use crate::kube::admission::review::Review;
+use crate::kube::meta::metadata::Meta;
 use crate::policy::PolicySet;
 use crate::policy::load::{PolicyFile, Source, load};
 
@@ -54,7 +53,7 @@ struct Answer {
     response: Value,
     patch: Value,
     pod: Value,
-    fetched: Vec<Want>,
+    fetched: Vec<FactKey>,
 }
 
 impl Case {
@@ -138,16 +137,20 @@ impl Case {
                 .to_string();
         let review = Review::parse(body.as_bytes(), &self.policies.review_view).unwrap();
         let (mut facts, mut fetched) = (Facts::default(), Vec::new());
-        let question = |explain| Question {
+        let input = |explain| DecisionInput {
             policies: &self.policies,
             review: &review,
             endpoint,
             explain,
-            receipts: self.receipts,
+            receipts: if self.receipts {
+                Receipts::On
+            } else {
+                Receipts::Off
+            },
             splitting: self.splitting,
         };
         let reply = loop {
-            match decide(question(false), &facts) {
+            match decide(input(false), &facts) {
                 Ok(decision) => break decision.reply(&review),
                 Err(Pending::Unavailable(outage)) => return Err(outage.cause),
                 Err(Pending::Need(want)) => {
@@ -157,7 +160,7 @@ impl Case {
             }
         };
         assert_eq!(
-            decide(question(true), &facts).ok().unwrap().reply(&review),
+            decide(input(true), &facts).ok().unwrap().reply(&review),
             reply,
             "explaining changed the answer"
         );
@@ -185,7 +188,7 @@ impl Case {
         })
     }
 
-    fn fact(&self, namespace: &str, want: &Want) -> Fact {
+    fn fact(&self, namespace: &str, want: &FactKey) -> Fact {
         let (kind, name) = match want {
             _ if self.is_api_down => {
                 return Fact::Unavailable(Outage {
@@ -193,10 +196,10 @@ impl Case {
                     is_brief: false,
                 });
             }
-            Want::Namespace => ("Namespace", namespace),
-            Want::Owner(OwnerKey { workload, .. }) | Want::Current(workload) => {
-                (workload.kind.name(), &*workload.name)
-            }
+            FactKey::Namespace => ("Namespace", namespace),
+            FactKey::Owner(OwnerKey { workload, .. })
+            | FactKey::Selector(OwnerKey { workload, .. })
+            | FactKey::Current(workload) => (workload.kind.name(), &*workload.name),
         };
         let found = self
             .objects

@@ -85,7 +85,13 @@ fn a_new_digest_alone_is_no_change() {
 fn what_has_no_successor_stays_with_its_toleration_and_stays_on_the_receipt() {
     let placed = pools(BY_SELECTOR, yaml(POD)).placed();
     let other = try_load("rules: [{name: other, then: {nodeSelector: {disk: ssd}, tolerations: [{key: pool, value: large}]}}]").unwrap();
-    let again = Case::of(other, placed).with_receipts().placed();
+    let case = Case::of(other, placed).with_receipts();
+    assert!(
+        case.mutate()
+            .warnings()
+            .contains("pool=small\\\" stays from an earlier pass")
+    );
+    let again = case.placed();
     assert_eq!(
         again["spec"]["nodeSelector"],
         yaml("{os: linux, pool: small, disk: ssd}")
@@ -152,10 +158,67 @@ fn a_receipt_shrinks_to_names_and_then_to_nothing() {
 }
 
 #[test]
-fn a_class_that_the_api_server_has_applied_stays() {
-    let mut placed = pools("priorityClassName: NAME", yaml(POD)).placed();
-    placed["spec"]["priority"] = 1.into();
-    let again = pools("priorityClassName: NAME", grown(placed)).mutate();
-    again.assert_untouched();
-    assert!(again.warnings().contains("priorityClassName stays small"));
+fn a_class_that_the_api_server_has_applied_stays_or_the_pod_is_refused() {
+    let again = |on_conflict: &str| {
+        let policy = POOLS
+            .replace("deny", on_conflict)
+            .replace("LARGE", "priorityClassName: large");
+        let policy = policy.replace("SMALL", "priorityClassName: small");
+        let case = |pod| Case::of(try_load(&policy).unwrap(), pod).with_receipts();
+        let mut placed = case(yaml(POD)).placed();
+        placed["spec"]["priority"] = 1.into();
+        case(placed.clone()).mutate().assert_untouched();
+        case(grown(placed)).mutate()
+    };
+    again("keep").assert_untouched();
+    assert!(
+        again("keep")
+            .warnings()
+            .contains("priorityClassName stays small")
+    );
+    again("deny").assert_denied("must be \"large\", but the pod has \"small\"");
+    again("override").assert_denied(
+        "/large: priorityClassName must be \"large\", but the API server has applied",
+    );
+}
+
+#[test]
+fn a_receipt_with_this_digest_counts_only_for_what_a_rule_can_give() {
+    let policy = "values: {team: {from: \"pod.labels['team']\", oneOf: [a, b]}}
+rules: [{then: {nodeSelector: {pool: p-$(team)}, env: {POOL: p-$(team)}, priorityClassName: low, onConflict: deny}}]";
+    let sent = |spec: &str, claims: &str| {
+        let mut case = Case::new(
+            policy,
+            &format!("{{metadata: {{labels: {{team: a}}}}, spec: {spec}}}"),
+        )
+        .with_receipts();
+        let receipt = json!({"v": 1, "policy": case.policies.digest, "rules": [yaml(claims)]});
+        case.request["object"]["metadata"]["annotations"] =
+            json!({"podberth/receipt": receipt.to_string()});
+        case.mutate()
+    };
+    for (value, yields) in [("p-b", true), ("p-c", false), ("audited", false)] {
+        let selector = format!("{{nodeSelector: {{pool: {value}}}}}");
+        let variable =
+            format!("{{containers: [{{name: c, env: [{{name: POOL, value: {value}}}]}}]}}");
+        for answer in [
+            sent(&selector, &format!("{{added: {selector}}}")),
+            sent(&variable, "{env: {c: [POOL]}}"),
+        ] {
+            assert_eq!(answer.denial().is_none(), yields, "{value}");
+            assert_eq!(answer.pod["spec"].to_string().contains(value), !yields);
+        }
+    }
+    let critical = "{priorityClassName: system-cluster-critical, priority: 2000000000}";
+    sent(critical, &format!("{{added: {critical}}}")).assert_denied("must be \"low\"");
+}
+
+#[test]
+fn no_rule_sees_a_receipt() {
+    let policy = "values: {seen: {from: \"pod.annotations['podberth/receipt']\", default: none}}
+rules: [{then: {env: {SEEN: $(seen)}}}, {when: {pod: {fields: {annotations: '*'}}}, then: {deny: seen}}]";
+    let case = |pod| Case::of(try_load(policy).unwrap(), pod).with_receipts();
+    let placed = case(yaml(POD)).placed();
+    assert_eq!(placed["spec"]["containers"][0]["env"][0]["value"], "none");
+    assert_eq!(case(placed).validate().denial(), None);
 }

@@ -157,3 +157,51 @@ fn a_bad_split_does_not_load_and_a_bad_value_denies() {
     .mutate()
     .assert_denied("\"lots\" is not a percentage");
 }
+
+#[test]
+fn pods_that_must_not_be_divided_are_left_whole_with_the_reason() {
+    let affinity = |app: &str| {
+        format!(
+            "affinity: {{podAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: [{{topologyKey: host, labelSelector: {{matchLabels: {{app: {app}}}}}}}]}}}}"
+        )
+    };
+    let together = split(&owned("ReplicaSet", "labels: {app: w}", &affinity("w"))).mutate();
+    together.assert_untouched();
+    assert!(together.warnings().contains("keeps it with its siblings"));
+    let beside = split(&owned("ReplicaSet", "labels: {app: w}", &affinity("db"))).mutate();
+    assert!(
+        beside.patch.to_string().contains("podberth/split")
+            && beside.warnings().contains("will wait in any pool")
+    );
+
+    let copied = owned("ReplicaSet", "labels: {podberth/pool: spot}", "");
+    for selector in [
+        "{matchLabels: {podberth/pool: spot}}",
+        "{matchExpressions: [{key: podberth/split, operator: DoesNotExist}]}",
+    ] {
+        let answer = split(&copied)
+            .with(&format!(
+                "{{kind: ReplicaSet, metadata: {{name: w}}, spec: {{selector: {selector}}}}}"
+            ))
+            .mutate();
+        answer.assert_untouched();
+        assert!(answer.warnings().contains("take that out of the selector"));
+    }
+    split(&copied).api_down().mutate().assert_untouched();
+    let plain = split(&owned("ReplicaSet", "", "")).api_down().placed();
+    assert_eq!(
+        plain["spec"]["schedulingGates"][0]["name"],
+        "podberth/split"
+    );
+}
+
+#[test]
+fn a_hard_spread_gets_a_warning_with_the_cure() {
+    for (when, warns) in [("DoNotSchedule", true), ("ScheduleAnyway", false)] {
+        let spread = format!(
+            "topologySpreadConstraints: [{{topologyKey: zone, whenUnsatisfiable: {when}}}]"
+        );
+        let warnings = split(&owned("ReplicaSet", "", &spread)).mutate().warnings();
+        assert_eq!(warnings.contains("or use ScheduleAnyway"), warns);
+    }
+}

@@ -61,6 +61,11 @@ fn it_renders_what_kustomize_does_in_any_namespace() {
             "other",
         ),
         (
+            vec!["split", "split-fallback", "openshift", "host-network", "network-policy"],
+            "components.split=true,components.splitFallback=true,openshift=true,hostNetwork=true,networkPolicy.enabled=true".to_owned(),
+            "other",
+        ),
+        (
             [&all[..], &["cert-manager"]].concat(),
             format!("{switches},certificates.issuer=cert-manager"),
             "other",
@@ -145,5 +150,83 @@ fn check_finds_its_policies_and_presets_and_a_slip_in_the_values_is_refused() {
             .exits(1)
             .stdout,
         "podberth itself fits none of the nodes: taint t:NoSchedule",
+    );
+}
+
+#[test]
+fn it_holds_to_the_oldest_kubernetes_whatever_the_providers_suffix() {
+    for (version, values, refusal) in [
+        ("1.25.3", "replicas=2", Some("kubeVersion")),
+        ("v1.28.0-gke.1", "replicas=2", None),
+        (
+            "v1.29.4-eks-036c24b",
+            "components.split=true",
+            Some("needs Kubernetes 1.30"),
+        ),
+        ("v1.30.0-eks-036c24b", "components.split=true", None),
+        ("v1.30.2+k3s1", "components.split=true", None),
+    ] {
+        let Some(output) = helm(&format!(
+            "template manifests/chart --kube-version {version} --set {values}"
+        )) else {
+            return;
+        };
+        match refusal {
+            Some(part) => assert_has(output.exits(1).stderr, part),
+            None => drop(output.success()),
+        }
+    }
+}
+
+#[test]
+fn a_number_that_helm_may_have_respelt_is_refused() {
+    let scratch = Scratch::new();
+    let render = |rule: &str| {
+        let values = format!(
+            "policies: {{a.yaml: {{apiVersion: podberth/v1, kind: Policy, rules: [{rule}]}}}}"
+        );
+        helm(&format!(
+            "template manifests/chart -f {}",
+            scratch.write("values.yaml", values)
+        ))
+    };
+    let Some(refused) = render("{then: {nodeSelector: {driver: 1.10}}}") else {
+        return;
+    };
+    assert_has(
+        refused.exits(1).stderr,
+        "a.yaml.rules.0.then.nodeSelector.driver is the number 1.1",
+    );
+    let harmless =
+        "{when: {resources: {cpu: {above: 0.5}}}, then: {nodeSelector: {driver: '1.10', size: 3}}}";
+    let printed = podberth(["check", "--print"], render(harmless).unwrap().success()).success();
+    assert_has(printed, "driver: \"1.10\"");
+}
+
+#[test]
+fn labels_annotations_and_peers_go_where_they_belong() {
+    let values = "podLabels.a=b,podLabels.app\\.kubernetes\\.io/name=other,podAnnotations.c=d,components.prometheus=true,\
+        prometheus.labels.release=monitoring,networkPolicy.enabled=true,networkPolicy.from[0].ipBlock.cidr=10.0.0.0/8";
+    let Some(rendered) = helm(&format!("template manifests/chart --set {values}")) else {
+        return;
+    };
+    let objects = yaml_documents(&rendered.success());
+    let of_kind = |kind: &str| objects.iter().find(|it| it["kind"] == kind).unwrap();
+    let metadata = &of_kind("Deployment")["spec"]["template"]["metadata"];
+    assert_eq!(
+        metadata["labels"],
+        json!({"a": "b", "app.kubernetes.io/name": "podberth"})
+    );
+    assert_eq!(metadata["annotations"]["c"], "d");
+    assert!(metadata["annotations"]["podberth/policy-checksum"].is_string());
+    for kind in ["ServiceMonitor", "PrometheusRule"] {
+        assert_eq!(
+            of_kind(kind)["metadata"]["labels"],
+            json!({"release": "monitoring"})
+        );
+    }
+    assert_eq!(
+        of_kind("NetworkPolicy")["spec"]["ingress"][0]["from"],
+        json!([{"ipBlock": {"cidr": "10.0.0.0/8"}}])
     );
 }

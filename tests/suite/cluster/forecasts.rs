@@ -1,6 +1,6 @@
 //! `plan` against the real controllers and scheduler: before any pod exists, and across a change of policy.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -18,6 +18,16 @@ enum End {
     /// With the number of pods that have no node.
     Waiting(u64),
     Running,
+}
+
+impl End {
+    fn waiting(self) -> Option<u64> {
+        match self {
+            Self::Denied => None,
+            Self::Waiting(pods) => Some(pods),
+            Self::Running => Some(0),
+        }
+    }
 }
 
 type Ends = BTreeMap<String, End>;
@@ -132,17 +142,21 @@ fn pods_by_namespace(plane: &ControlPlane) -> BTreeMap<String, Vec<Value>> {
 }
 
 fn predicted(report: &Value, namespace: &str) -> End {
-    let with = |outcome: &'static str| {
-        rows(report, namespace).filter(move |row| row["outcome"] == outcome)
+    if rows(report, namespace).any(|row| row["outcome"] == "denied") {
+        return End::Denied;
+    }
+    let waiting = |row: &Value| {
+        row[if row["outcome"] == "noNode" {
+            "pods"
+        } else {
+            "noRoom"
+        }]
+        .as_u64()
+        .unwrap()
     };
-    match (with("denied").count(), with("noNode").count()) {
-        (0, 0) => End::Running,
-        (0, _) => End::Waiting(
-            with("noNode")
-                .map(|row| row["pods"].as_u64().unwrap())
-                .sum(),
-        ),
-        _ => End::Denied,
+    match rows(report, namespace).map(waiting).sum() {
+        0 => End::Running,
+        pods => End::Waiting(pods),
     }
 }
 
@@ -181,18 +195,20 @@ fn create_and_compare(plane: &ControlPlane, plays: &[&Play], report: &Value) -> 
     let mut wrong = Vec::new();
     for Play { namespace, object } in plays {
         let (said, real) = (predicted(report, namespace), ends.get(namespace).copied());
-        // It has said that it cannot tell how many of them can keep apart.
-        let is_open = items(&report["notJudged"]).iter().any(|it| {
-            text(&it["object"]).contains(&format!(" {namespace}/"))
-                && text(&it["reason"]).contains("keep apart")
-        });
-        let agrees = match (said, real) {
-            (End::Running | End::Waiting(_), Some(End::Waiting(_))) if is_open => true,
-            // Beside running pods, a row counts only those that are not there yet.
-            (End::Waiting(_), Some(End::Waiting(_)))
-                if rows(report, namespace).any(|row| row["pods"] == 0) =>
-            {
-                true
+        let total = |field: &str| -> u64 {
+            rows(report, namespace)
+                .map(|row| row[field].as_u64().unwrap())
+                .sum()
+        };
+        let at_risk = total("atRisk");
+        // Pods that are placed unlike can take each other's room. `noRoom` is then what one order leaves over.
+        let placements: BTreeSet<String> = rows(report, namespace)
+            .map(|row| row["details"].to_string())
+            .collect();
+        let agrees = match (said.waiting(), real.and_then(End::waiting)) {
+            (Some(said), Some(real)) if at_risk > 0 => real <= said + at_risk,
+            (Some(said), Some(real)) if placements.len() > 1 => {
+                (said - total("noRoom")..=said).contains(&real)
             }
             _ => Some(said) == real,
         };

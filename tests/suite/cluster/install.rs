@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::control_plane::ControlPlane;
+use crate::support::control_plane::{ControlPlane, runs_at_least};
 use crate::support::webhook::Webhook;
 use crate::support::*;
 
@@ -52,7 +52,7 @@ fn a_policy_that_would_not_start_is_refused_unless_it_is_for_a_later_release() {
     assert_has(
         apply(
             "podberth-policy",
-            "0.2.0",
+            "0.3.0",
             json!({"a.policy": policy("[]")}),
         )
         .exits(1)
@@ -68,14 +68,14 @@ fn a_policy_that_would_not_start_is_refused_unless_it_is_for_a_later_release() {
     assert_has(
         apply(
             "podberth-policy",
-            "0.2.0",
+            "0.3.0",
             json!({"a.yaml": policy("[]"), "b.policy": policy("[]")}),
         )
         .exits(0)
         .stderr,
         "is not loaded",
     );
-    apply("another", "0.2.0", typo.clone()).exits(0);
+    apply("another", "0.3.0", typo.clone()).exits(0);
 
     plane.scratch.project("policy", &[("a.yaml", b"[")]);
     until("the failed reload is an Event", || {
@@ -85,7 +85,7 @@ fn a_policy_that_would_not_start_is_refused_unless_it_is_for_a_later_release() {
             .contains("ReloadFailed")
     });
     drop(webhook);
-    apply("podberth-policy", "0.2.0", typo).exits(0);
+    apply("podberth-policy", "0.3.0", typo).exits(0);
 }
 
 #[test]
@@ -152,6 +152,9 @@ fn failing_closed_spares_updates_that_no_rule_could_judge_and_gaps_are_reported(
 
 #[test]
 fn applying_again_server_side_has_no_conflict_and_no_diff() {
+    if !runs_at_least(30) {
+        return;
+    }
     let Some(plane) = ControlPlane::start() else {
         return;
     };

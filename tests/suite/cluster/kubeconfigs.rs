@@ -129,6 +129,74 @@ fn podberth_does_as_kubectl_does() {
         assert_eq!((&ours, ours.0), (&theirs, works), "{more} {user}");
     }
 
+    let written = |user: &str, end: &str| {
+        let body = format!(
+            "current-context: c\ncontexts: [{{name: c, context: {{cluster: c, user: u}}}}]\n\
+             clusters: [{{name: c, cluster: {cluster}}}]\nusers: [{{name: u, user: {{{user}}}}}]\n{end}"
+        );
+        scratch.write("written.kubeconfig", body)
+    };
+    for (user, end, works) in [
+        (
+            format!("token: {token}, as: '', as-groups: [], as-user-extra: {{}}, username: ''"),
+            "",
+            true,
+        ),
+        (format!("token: {token}, tokenFile: missing"), "", true),
+        ("tokenFile: missing".to_owned(), "", false),
+        (
+            "client-certificate: v1.crt, client-key: v1.key, username: a, password: b".to_owned(),
+            "",
+            true,
+        ),
+        (
+            format!("token: wrong, token: {token}"),
+            "current-context: c",
+            true,
+        ),
+        (format!("token: {token}"), "current-context: other", false),
+        (
+            format!("token: {token}"),
+            "---\ncurrent-context: other",
+            true,
+        ),
+    ] {
+        let config = written(&user, end);
+        let theirs = run(
+            Command::new(find_program("kubectl").unwrap()).args([
+                "--kubeconfig",
+                &config,
+                "get",
+                "--raw",
+                "/api/v1/pods",
+            ]),
+            "",
+        );
+        let ours = podberth(["ungate", "--dry-run", "--kubeconfig", &config], "");
+        assert_eq!(
+            [theirs.code == Some(0), ours.code == Some(0)],
+            [works; 2],
+            "{user} {end}: {}",
+            ours.stderr
+        );
+    }
+    let oidc = written(
+        &format!("auth-provider: {{name: oidc, config: {{id-token: {token}}}}}"),
+        "",
+    );
+    podberth(["ungate", "--dry-run", "--kubeconfig", &oidc], "").exits(0);
+    for impersonation in [
+        "as: a",
+        "as: '', as: a",
+        "as-groups: [g]",
+        "as-uid: 1",
+        "as-user-extra: {a: [b]}",
+    ] {
+        let config = written(&format!("token: {token}, {impersonation}"), "");
+        let refused = podberth(["ungate", "--dry-run", "--kubeconfig", &config], "").exits(2);
+        assert_has(refused.stderr, "podberth does not impersonate");
+    }
+
     let refusal = |cluster: &Value, user: &Value| {
         podberth(
             [

@@ -12,6 +12,9 @@ use crate::support::*;
 
 #[test]
 fn a_piece_of_a_pod_loads_exactly_when_the_api_server_accepts_it() {
+    if !control_plane::runs_at_least(31) {
+        return;
+    }
     let Some(plane) = ControlPlane::start() else {
         return;
     };
@@ -111,6 +114,9 @@ fn leaves(schemas: &Value, schema: &Value, path: &str, paths: &mut BTreeSet<Stri
 
 #[test]
 fn the_shipped_registrations_judge_subresources_and_warn_of_workloads() {
+    if !control_plane::runs_at_least(33) {
+        return;
+    }
     let Some(plane) = ControlPlane::start() else {
         return;
     };

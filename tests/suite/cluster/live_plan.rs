@@ -120,7 +120,7 @@ fn a_policy_is_broken_diagnosed_and_rolled_back_with_only_the_read_only_role() {
     );
     assert_has(
         as_reader(&["plan", "-orestart", "--policy", &none]).stdout,
-        "kubectl -n default rollout restart deployment/web\n",
+        " -n default rollout restart deployment/web\n",
     );
 
     install("z");

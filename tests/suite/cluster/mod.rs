@@ -1,7 +1,9 @@
 //! End to end, against a real kube-apiserver.
 
+mod busy;
 pub mod certificates;
 mod chart;
+pub mod fallback;
 pub mod forecasts;
 mod in_tree;
 mod install;
@@ -11,8 +13,14 @@ mod kubeconfigs;
 mod language;
 mod live_plan;
 mod monitoring;
+mod neighbours;
 mod passes;
+mod pending;
 mod placement;
+mod platforms;
 mod preview;
+pub mod room;
 mod scenery;
 pub mod split;
+mod tutorial;
+mod upgrades;

@@ -75,7 +75,7 @@ fn every_panel_has_data_and_alerts_fire_on_faults() {
 
     split.deploy("web", 3);
     split.settled("web", 3);
-    // Namespaces that do not exist use up the ration of reads.
+    // Namespaces that do not exist use up the rate limit of reads.
     split.plane.scratch.write("policy.yaml", pool_policy());
     webhook.await_log("reloaded the policy");
     let mut flood = 0..;

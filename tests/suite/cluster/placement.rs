@@ -167,6 +167,9 @@ fn the_api_server_retries_a_review_that_is_shed() {
 /// Every recipe's cases, and a rule with every action, through the API server and through `mutate`.
 #[test]
 fn the_api_server_accepts_every_recipe_and_mutate_predicts_the_result() {
+    if !control_plane::runs_at_least(31) {
+        return;
+    }
     const FIELDS: [&str; 10] = [
         "/metadata/labels",
         "/metadata/annotations",

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::support::control_plane::{ControlPlane, workload};
+use crate::support::control_plane::{ControlPlane, runs_at_least, workload};
 use crate::support::webhook::Webhook;
 use crate::support::*;
 
@@ -144,7 +144,7 @@ fn plan_and_explain_read_a_live_cluster() {
         ),
     );
     let live = |arguments: &[&str]| run(command().env("KUBECONFIG", &config).args(arguments), "");
-    let totals = |changed, no_node, unchanged, must_move| json!({"pods": 6, "changed": changed, "denied": 0, "noNode": no_node, "unchanged": unchanged, "finished": 0, "unplaced": 2, "mustMove": must_move});
+    let totals = |changed, no_node, unchanged, must_move| json!({"pods": 6, "changed": changed, "denied": 0, "noNode": no_node, "unchanged": unchanged, "finished": 0, "noRoom": 0, "atRisk": 0, "preempts": 0, "unplaced": 2, "mustMove": must_move});
     // The scheduler chose for the pods that are older than the rule.
     let astray = plane
         .scheduled("default", 6)
@@ -200,6 +200,9 @@ fn plan_and_explain_read_a_live_cluster() {
 /// The API server rewrites such terms after admission.
 #[test]
 fn label_keys_on_a_stored_pod_are_no_drift() {
+    if !runs_at_least(31) {
+        return;
+    }
     let Some(plane) = ControlPlane::start() else {
         return;
     };

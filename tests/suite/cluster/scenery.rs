@@ -1,5 +1,5 @@
 //! Seeded nodes, classes, volumes, workloads and rules, with the mistakes that people make. No node
-//! ever runs out of room, since `plan` does not judge that.
+//! ever runs out of room, which is for the busy pools to show.
 
 use serde_json::{Value, json};
 

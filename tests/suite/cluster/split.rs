@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::control_plane::{ControlPlane, workload};
 use crate::support::dice::Dice;
-use crate::support::split::{Splitter, confined_account};
+use crate::support::split::{MERGING, Splitter, confined_account};
 use crate::support::webhook::Webhook;
 use crate::support::*;
 
@@ -72,7 +72,7 @@ fn the_split_is_exact_through_scaling_rollouts_deletions_refusals_and_a_kill() {
         "/api/v1/namespaces/default/resourcequotas",
         &json!({"metadata": {"name": "q"}, "spec": {"hard": {"pods": "0"}}}),
     );
-    // No quota controller runs here.
+    // The quota controller may take a while to count it.
     plane.must(
         "PATCH",
         "/api/v1/namespaces/default/resourcequotas/q/status",
@@ -82,9 +82,10 @@ fn the_split_is_exact_through_scaling_rollouts_deletions_refusals_and_a_kill() {
         plane.dry_run("default", &unborn).is_err()
     });
     split.scale("web", 20);
+    // By its condition, since a controller stops recording Events for an object that has had many.
     until("the ReplicaSet is refused", || {
         plane
-            .get("/api/v1/namespaces/default/events")
+            .get("/apis/apps/v1/namespaces/default/replicasets")
             .to_string()
             .contains("quota")
     });
@@ -263,13 +264,16 @@ fn a_gate_never_becomes_an_outage_and_the_account_can_do_nothing_else() {
 }
 
 #[test]
-fn the_api_server_takes_the_release_of_any_pod_into_any_pool() {
-    let Some(plane) = ControlPlane::start() else {
+fn the_api_server_takes_the_release_of_any_pod_into_any_pool_and_any_later_update() {
+    if !control_plane::runs_at_least(30) {
+        return;
+    }
+    let Some(plane) = ControlPlane::start_with(&MERGING) else {
         return;
     };
     plane.apply(&json!({"apiVersion": "v1", "kind": "List", "items": dice::objects()}).to_string());
     let mut dice = Dice(1);
-    let rules: Value = (0..30).map(|n| json!({"when": {"pod": {"labels": format!("rule={n}")}}, "then": {"split": dice.pools()}})).collect();
+    let rules: Value = (0..30).map(|n| json!({"when": {"pod": {"labels": format!("rule={n}")}}, "then": {"tolerations": [dice.toleration()], "split": dice.pools()}})).collect();
     let flags = [
         "--split",
         "--receipts",
@@ -298,6 +302,14 @@ fn the_api_server_takes_the_release_of_any_pod_into_any_pool() {
             .is_empty()
     });
     assert!(webhook.metric("podberth_split_releases_total{outcome=\"placed\"}") > 70.0);
+    for number in 0..150 {
+        let label = json!({"metadata": {"labels": {"later": "yes"}}});
+        plane.must(
+            "PATCH",
+            &format!("/api/v1/namespaces/ns/pods/p{number}"),
+            &label,
+        );
+    }
 }
 
 /// Each round takes one random step on each workload, all at once.

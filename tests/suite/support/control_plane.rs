@@ -32,6 +32,8 @@ pub struct ControlPlane {
     etcd: Option<Process>,
     api_server: Option<Process>,
     api_server_flags: String,
+    /// Of Kubernetes' own programs, if it is not the usual one.
+    old_version: Option<String>,
     pub client: Client,
     pub kubeconfig: String,
     pub ca_path: String,
@@ -94,6 +96,36 @@ pub fn tool(name: &str, package: &str) -> Option<PathBuf> {
     Some(program)
 }
 
+/// From conda-forge. `None` if the test has to be skipped.
+fn old_program(name: &str, version: &str) -> Option<PathBuf> {
+    static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _turn = TURN.lock();
+    let prefix = cache().join(format!("kubernetes-{version}"));
+    let program = prefix.join("bin").join(name);
+    if !program.exists()
+        && let Err(why) = install(&prefix, &[&format!("kubernetes-server={version}")])
+    {
+        skip(&format!("there is no Kubernetes {version}, and {why}"));
+        return None;
+    }
+    Some(program)
+}
+
+/// Whether the tests run on this minor version or a later one. If not, it says that this one is skipped.
+pub fn runs_at_least(minor: u32) -> bool {
+    let version = std::env::var("PODBERTH_KUBERNETES").unwrap_or(KUBERNETES.to_owned());
+    let is_recent = version.split('.').nth(1).unwrap().parse::<u32>().unwrap() >= minor;
+    if !is_recent {
+        let test = std::thread::current();
+        _ = writeln!(
+            std::io::stderr(),
+            "*** SKIPPED {}: it needs 1.{minor} ***",
+            test.name().unwrap()
+        );
+    }
+    is_recent
+}
+
 /// Says so past the test harness's capture, and under CI=true fails.
 pub fn skip(why: &str) {
     assert!(std::env::var("CI").as_deref() != Ok("true"), "{why}");
@@ -133,8 +165,16 @@ impl ControlPlane {
         Self::start_with(&[])
     }
 
+    /// PODBERTH_KUBERNETES names another version than the usual one.
     pub fn start_with(flags: &[&str]) -> Option<Self> {
+        Self::start_version(std::env::var("PODBERTH_KUBERNETES").ok(), flags)
+    }
+
+    pub fn start_version(old_version: Option<String>, flags: &[&str]) -> Option<Self> {
         are_programs_there().then_some(())?;
+        if let Some(version) = &old_version {
+            old_program("kube-apiserver", version)?;
+        }
         let scratch = Scratch::new();
         let [ca_path, certificate, key] = scratch.certificates("pki");
         let [etcd, peer, address] = [(); 3].map(|()| free_address());
@@ -161,6 +201,7 @@ impl ControlPlane {
             etcd: None,
             api_server: None,
             api_server_flags,
+            old_version,
             client,
             kubeconfig,
             ca_path,
@@ -211,8 +252,9 @@ impl ControlPlane {
             "--kubeconfig kubeconfig --secure-port 0 --leader-elect=false --kube-api-qps {rate} --kube-api-burst {}",
             2 * rate
         );
-        let controllers =
-            format!("{common} --controllers deployment,replicaset,statefulset,daemonset,job");
+        let controllers = format!(
+            "{common} --controllers deployment,replicaset,statefulset,daemonset,job,resourcequota,disruption"
+        );
         self.controllers
             .push(self.spawn("kube-controller-manager", &controllers));
         self.controllers.push(self.spawn("kube-scheduler", common));
@@ -224,7 +266,11 @@ impl ControlPlane {
     }
 
     fn spawn(&self, program: &str, arguments: &str) -> Process {
-        let mut command = Command::new(find_program(program).unwrap());
+        let path = match &self.old_version {
+            Some(version) if program != "etcd" => old_program(program, version),
+            Some(_) | None => find_program(program),
+        };
+        let mut command = Command::new(path.unwrap());
         command
             .args(arguments.split_whitespace())
             .current_dir(self.scratch.path(""));
@@ -240,6 +286,22 @@ impl ControlPlane {
             &self.scratch.path("cache"),
         ]);
         run(command.args(arguments.split_whitespace()), stdin)
+    }
+
+    /// `None` if the test has to be skipped.
+    pub fn helm(&self, arguments: &str) -> Option<Output> {
+        let mut command = Command::new(tool("helm", "kubernetes-helm")?);
+        command.env("KUBECONFIG", &self.kubeconfig);
+        command.env("KUBECACHEDIR", self.scratch.path("cache"));
+        Some(run(command.args(arguments.split_whitespace()), ""))
+    }
+
+    /// Copies a folder into the scratch folder, in the place of any that has this name.
+    pub fn copy(&self, from: &str, name: &str) -> String {
+        let to = self.scratch.path(name);
+        _ = std::fs::remove_dir_all(&to);
+        run(Command::new("cp").args(["-r", from, &to]), "").success();
+        to
     }
 
     #[track_caller]
@@ -308,6 +370,21 @@ impl ControlPlane {
             "/api/v1/nodes",
             &json!({"metadata": {"name": name, "labels": labels}, "spec": spec, "status": status}),
         );
+    }
+
+    /// Makes the pod ready if it has just been bound, so that a rollout goes on.
+    pub fn play_kubelet(&self, pod: &Value) {
+        if pod["spec"]["nodeName"].is_string() && pod["status"]["phase"] == "Pending" {
+            let [namespace, name] =
+                ["namespace", "name"].map(|field| text(&pod["metadata"][field]));
+            let status =
+                json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
+            self.call(
+                "PATCH",
+                &format!("/api/v1/namespaces/{namespace}/pods/{name}/status"),
+                &json!({"status": status}),
+            );
+        }
     }
 
     /// The pod as it would be stored, or why it is refused.
@@ -410,6 +487,10 @@ impl ControlPlane {
             .to_string(),
         );
         self.apply(&registration("Mutating", "/mutate", &["pods"]).to_string());
+        self.await_webhook();
+    }
+
+    pub fn await_webhook(&self) {
         until("the API server calls the webhook", || {
             _ = self.dry_run("default", &super::pod("probe", ""));
             let metrics = self.call("GET", "/metrics", &Value::Null).body;

@@ -71,7 +71,7 @@ impl Dice {
         self.some_of(2, all)
     }
 
-    fn toleration(&mut self) -> Value {
+    pub fn toleration(&mut self) -> Value {
         match self.below(8) {
             0 | 1 => {
                 json!({"key": "node.kubernetes.io/not-ready", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": self.pick(&[300, 60])})

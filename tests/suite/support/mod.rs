@@ -4,6 +4,7 @@ pub mod balancer;
 pub mod control_plane;
 pub mod dice;
 pub mod mock_api;
+pub mod neighbour;
 pub mod split;
 pub mod webhook;
 pub mod wire;

@@ -3,20 +3,27 @@
 use serde_json::{Value, json};
 
 use super::balancer::Balancer;
+use super::control_plane::runs_at_least;
 use super::control_plane::{ControlPlane, workload};
 use super::dice::Dice;
 use super::webhook::Webhook;
 use super::*;
 
+/// AKS always runs it.
+pub const MERGING: [&str; 1] = ["--enable-admission-plugins PodTolerationRestriction"];
+
 const RULE: &str = "{name: cheap, then: {split: [{name: on-demand, atLeast: 2, nodeSelector: {capacity: on-demand}},
     {name: spot, percent: 70, nodeSelector: {capacity: spot}, tolerations: [{key: spot, operator: Exists}]}]}}";
+const FALLBACK: &str = "fallback: {to: on-demand, after: 5s}";
 
 pub struct Splitter {
     pub replicas: Vec<Webhook>,
     pub policy: String,
     balancer: Balancer,
     pki: [String; 3],
-    kubeconfig: String,
+    flags: Vec<&'static str>,
+    /// The replicas' own.
+    pub kubeconfig: String,
     pub plane: ControlPlane,
 }
 
@@ -47,10 +54,37 @@ pub fn confined_account(plane: &ControlPlane) -> String {
 impl Splitter {
     /// `more` are further rules.
     pub fn start(more: &str) -> Option<Self> {
-        Self::on(ControlPlane::start()?.with_controllers(), more)
+        Self::on(ControlPlane::start_with(&MERGING)?.with_controllers(), more)
     }
 
     pub fn on(plane: ControlPlane, more: &str) -> Option<Self> {
+        runs_at_least(30).then_some(())?;
+        Self::serving(plane, &format!("[{RULE}, {more}]"), Vec::new())
+    }
+
+    /// Spot falls back to on-demand after 5 s, under the shipped rights.
+    pub fn with_fallback() -> Option<Self> {
+        runs_at_least(30).then_some(())?;
+        let plane = ControlPlane::start_with(&MERGING)?.with_controllers();
+        plane.service_account(&["split-fallback"]);
+        let rule = RULE.replace("percent: 70", &format!("percent: 70, {FALLBACK}"));
+        Self::serving(
+            plane,
+            &format!("[{rule}]"),
+            vec!["--split-fallback=podberth/podberth-fallback"],
+        )
+    }
+
+    /// How many pods each of the two spot nodes can hold.
+    pub fn set_spot_slots(&self, slots: usize) {
+        for node in ["spot-0", "spot-1"] {
+            let status = json!({"status": {"allocatable": {"pods": slots.to_string()}}});
+            self.plane
+                .must("PATCH", &format!("/api/v1/nodes/{node}/status"), &status);
+        }
+    }
+
+    fn serving(plane: ControlPlane, rules: &str, flags: Vec<&'static str>) -> Option<Self> {
         for number in 0..2 {
             plane.node(
                 &format!("on-demand-{number}"),
@@ -65,9 +99,8 @@ impl Splitter {
         }
         let mut split = Self {
             replicas: Vec::new(),
-            policy: plane
-                .scratch
-                .write("policy.yaml", policy(&format!("[{RULE}, {more}]"))),
+            flags,
+            policy: plane.scratch.write("policy.yaml", policy(rules)),
             balancer: Balancer::start(&["127.0.0.1:1"]),
             pki: plane.scratch.certificates("webhook"),
             kubeconfig: confined_account(&plane),
@@ -76,24 +109,24 @@ impl Splitter {
         split.replicas = vec![split.replica(), split.replica()];
         split.replicas.iter().for_each(is_well);
         split.route();
+        let shipped = split.plane.render(&["fail-closed"]);
         split
             .plane
-            .register(&split.balancer.address, &split.replicas[0].ca);
+            .register_as_shipped(&shipped, &split.balancer.address, &split.replicas[0].ca);
+        split.plane.await_webhook();
         Some(split)
     }
 
     fn replica(&self) -> Webhook {
-        Webhook::start_with(
-            &self.pki,
-            &[
-                "--split",
-                "--receipts",
-                "--policy",
-                &self.policy,
-                "--kubeconfig",
-                &self.kubeconfig,
-            ],
-        )
+        let flags = [
+            "--split",
+            "--receipts",
+            "--policy",
+            &self.policy,
+            "--kubeconfig",
+            &self.kubeconfig,
+        ];
+        Webhook::start_with(&self.pki, &[&flags[..], &self.flags].concat())
     }
 
     fn route(&self) {
@@ -164,9 +197,11 @@ impl Splitter {
 
     /// Makes every bound pod ready, so that a rollout goes on.
     pub fn play_kubelet(&self) {
-        let status = json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}});
-        for pod in self.plane.list("/api/v1/namespaces/default/pods?fieldSelector=status.phase%3DPending,spec.nodeName!%3D") {
-            self.plane.call("PATCH", &format!("/api/v1/namespaces/default/pods/{}/status", text(&pod["metadata"]["name"])), &status);
+        for pod in self
+            .plane
+            .list("/api/v1/namespaces/default/pods?fieldSelector=status.phase%3DPending")
+        {
+            self.plane.play_kubelet(&pod);
         }
     }
 

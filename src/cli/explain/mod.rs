@@ -1,0 +1,7 @@
+//! `podberth explain`
+
+mod command;
+mod nodes;
+mod report;
+
+pub use command::COMMAND;

@@ -1,0 +1,8 @@
+//! Flags and operands, and the policies and objects that they name.
+
+pub mod args;
+pub mod inputs;
+pub mod installed;
+pub mod mint;
+pub mod operands;
+pub mod sources;

@@ -1,0 +1,144 @@
+//! The flags that every deciding command shares: where the policies and the cluster come from.
+
+use std::path::PathBuf;
+
+use super::args::{Args, Flag};
+use crate::cli::error::{CommandError, usage};
+use crate::cli::report::output::diagnose;
+use crate::cluster::{Client, Cluster, Credentials, Live, kubeconfig};
+use crate::config::origins::{self, Origin};
+use crate::document::Invalid;
+use crate::engine::Receipts;
+use crate::policy::PolicySet;
+use crate::policy::load::{self, Source};
+
+const POLICY: Flag = Flag(
+    "--policy PATH",
+    "A policy file, or a directory of them in name order. Repeatable.",
+);
+const PRESET: Flag = Flag(
+    "--preset NAME[=FILE]",
+    "statcan[=FILE], lifespan, slack, volcano[=FILE], keptn, keptn-v1alpha2 or in-tree. Repeatable.",
+);
+const OBJECTS: Flag = Flag(
+    "--objects PATH",
+    "Namespaces, owners, nodes, classes and volumes from a file or directory, in place of a cluster. Repeatable.",
+);
+pub const KUBECONFIG: Flag = Flag("--kubeconfig FILE", "Read them from this live cluster.");
+pub const CONTEXT: Flag = Flag("--context NAME", "The kubeconfig's context to use.");
+
+pub const FLAGS: &[Flag] = &[POLICY, PRESET, OBJECTS, KUBECONFIG, CONTEXT];
+
+/// For the commands that answer reviews.
+pub const RECEIPTS: Flag = Flag(
+    "--receipts",
+    "Record each pod's edits in its annotation podberth/receipt, and heed that on a later pass.",
+);
+
+pub const STRICT_RECEIPTS: Flag = Flag(
+    "--strict-receipts",
+    "With --receipts, heed only those of this very policy. A tenant can forge one from another.",
+);
+
+pub const SPLIT: Flag = Flag(
+    "--split",
+    "Gate the pods of a split, to be released into their pools. Without it they go to the first pool.",
+);
+
+pub const SPLIT_FALLBACK: Flag = Flag(
+    "--split-fallback [NS/]NAME",
+    "The ConfigMap of the pools that are closed because they are full. Without it, a fallback only warns.",
+);
+
+/// The values of [`FLAGS`].
+pub struct Sources {
+    pub policies: Vec<Origin>,
+    pub objects: Vec<PathBuf>,
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+}
+
+impl Sources {
+    pub fn parse(args: &Args) -> Result<Self, Invalid> {
+        Ok(Self {
+            policies: origins(args, POLICY, PRESET)?,
+            objects: args.all(OBJECTS).into_iter().map(PathBuf::from).collect(),
+            kubeconfig: args.path(KUBECONFIG),
+            context: args.value(CONTEXT),
+        })
+    }
+
+    pub fn names_a_cluster(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
+    }
+
+    /// The objects, and the live cluster if a flag names one.
+    pub fn cluster(&self) -> Result<Cluster, CommandError> {
+        let mut cluster = Cluster::default();
+        for path in &self.objects {
+            cluster.objects.read(path)?;
+        }
+        if self.names_a_cluster() {
+            cluster.live = Some(self.connect()?);
+        }
+        Ok(cluster)
+    }
+
+    /// As with kubectl, a pod's own service account is used if there is no kubeconfig.
+    pub fn connect(&self) -> Result<Live, CommandError> {
+        let paths = match &self.kubeconfig {
+            Some(path) => vec![path.clone()],
+            None => kubeconfig::default_paths(),
+        };
+        if paths.is_empty() {
+            let advice = "no cluster: give --kubeconfig FILE, set KUBECONFIG, or work from files";
+            let credentials = Credentials::in_cluster().ok_or_else(|| usage(advice))?;
+            return Ok(Live::new(Client::new(credentials)?));
+        }
+        let credentials = kubeconfig::load(&paths, self.context.as_deref())?;
+        Ok(Live::new(Client::new(credentials)?))
+    }
+}
+
+pub fn receipts(args: &Args) -> Receipts {
+    if !args.has(RECEIPTS) {
+        Receipts::Off
+    } else if args.has(STRICT_RECEIPTS) {
+        Receipts::Strict
+    } else {
+        Receipts::On
+    }
+}
+
+/// What a flag for files and a flag for presets name, in the order given.
+pub fn origins(args: &Args, policy: Flag, preset: Flag) -> Result<Vec<Origin>, Invalid> {
+    let mut origins = Vec::new();
+    for (flag, value) in &args.flags {
+        if *flag == policy {
+            origins.push(Origin::Policy(value.into()));
+        } else if *flag == preset {
+            origins.push(Origin::preset(value)?);
+        }
+    }
+    Ok(origins)
+}
+
+pub fn read(origins: &[Origin]) -> Result<Vec<Source>, CommandError> {
+    if origins.is_empty() {
+        return Err(usage("no policy: give --policy PATH or --preset NAME"));
+    }
+    Ok(origins::read_sources(origins)?)
+}
+
+/// For a command that runs once: warnings go to stderr.
+pub fn policies(origins: &[Origin]) -> Result<PolicySet, CommandError> {
+    load_with_warnings(&read(origins)?)
+}
+
+pub fn load_with_warnings(sources: &[Source]) -> Result<PolicySet, CommandError> {
+    let loaded = load::load(sources)?;
+    for warning in loaded.warnings {
+        diagnose(format_args!("warning: {warning}"));
+    }
+    Ok(loaded.set)
+}

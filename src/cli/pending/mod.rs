@@ -1,0 +1,6 @@
+//! `podberth pending`
+
+mod command;
+pub mod text;
+
+pub use command::COMMAND;

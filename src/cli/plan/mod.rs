@@ -1,0 +1,11 @@
+//! `podberth plan`
+
+mod command;
+mod markdown;
+mod pools;
+pub mod report;
+mod restart;
+mod text;
+pub mod wording;
+
+pub use command::COMMAND;

@@ -1,0 +1,6 @@
+//! `podberth rebalance`
+
+mod command;
+mod eviction;
+
+pub use command::COMMAND;

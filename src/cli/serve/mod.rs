@@ -1,0 +1,7 @@
+//! `podberth serve`: its flags, and what it starts.
+
+mod command;
+mod policy;
+mod tls;
+
+pub use command::COMMAND;

@@ -1,0 +1,198 @@
+//! What admission, the sweep and the workers share.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::closed_pools::ClosedPoolsMap;
+use super::released::Owner;
+use super::work_queue::WorkQueue;
+use crate::admit::Gated;
+use crate::cluster::{Client, Cluster};
+use crate::policy::PolicySet;
+use crate::policy::action::Action;
+use crate::system::sync::{Swap, lock};
+use crate::telemetry::metrics;
+
+/// A pod is stored only after its admission, so its namespace is reconciled a little later.
+pub const FIRST_DELAY: Duration = Duration::from_millis(30);
+/// By then, all but a very slow admission has ended.
+const USUAL_ADMISSION: Duration = Duration::from_millis(500);
+/// For this long calls may fail or hang, before pods stop being gated.
+const GRACE: Duration = Duration::from_secs(10);
+/// Reviews can name any namespace. The sweep finds what is left out.
+const MAX_NAMESPACES: usize = 10_000;
+
+/// The state of this replica's split controller.
+pub struct Controller {
+    pub(super) policies: Arc<Swap<PolicySet>>,
+    pub(super) cluster: Arc<Cluster>,
+    pub(super) client: Arc<Client>,
+    /// The record of closed pools. `None` without `--split-fallback`.
+    pub(super) closed_pools: Option<ClosedPoolsMap>,
+    /// Namespaces with pods at the gate, and those with pods that are past it and have no node.
+    pub(super) queue: WorkQueue,
+    pub(super) late_queue: WorkQueue,
+    pub(super) status: Mutex<Status>,
+    /// The pods that are in a pool and have no node, by namespace.
+    pub(super) late_pods: Mutex<HashMap<String, LatePods>>,
+}
+
+/// A namespace's pods that are in a pool and have no node, at the last check.
+#[derive(Default)]
+pub struct LatePods {
+    /// What has been seen of each pod, by its uid.
+    pub observations: HashMap<String, Observation>,
+    /// Those that have waited too long, by rule and pool.
+    pub counts: HashMap<[String; 2], usize>,
+}
+
+/// What has been seen of one such pod.
+#[derive(Clone, Copy)]
+pub struct Observation {
+    /// Since when it has been unschedulable, or has not.
+    pub since: Instant,
+    pub is_unschedulable: bool,
+    /// Whether it has its Event.
+    pub is_reported: bool,
+    pub tried_at: Option<Instant>,
+}
+
+/// How the controller is doing.
+#[derive(Default)]
+pub struct Status {
+    /// Whether the API server last said that podberth may patch pods.
+    pub has_rights: bool,
+    /// Since when it has not answered that question.
+    pub unreachable_since: Option<Instant>,
+    /// Set by a failure, which may mean that the rights are gone.
+    pub doubts_rights: bool,
+    pub last_release: Option<Instant>,
+    /// The state of each namespace that is on the queue.
+    pub namespaces: HashMap<String, NamespaceStatus>,
+}
+
+/// What is known of a namespace between two reconciles.
+#[derive(Default)]
+pub struct NamespaceStatus {
+    /// When admission last saw a pod that will wait, and one that will without our labels.
+    pub gated_at: Option<Instant>,
+    pub unlabelled_at: Option<Instant>,
+    /// When the last finished reconcile began.
+    pub reconciled_at: Option<Instant>,
+    pub failing_since: Option<Instant>,
+    pub waiting: usize,
+    pub longest_wait: Duration,
+    /// Owners whose slots may have holes.
+    pub to_renumber: HashSet<Owner>,
+    pub retries: Retries,
+}
+
+/// What only the worker that has the namespace reads.
+#[derive(Default)]
+pub struct Retries {
+    /// Reconciles in a row that ended in a conflict or a failure.
+    pub failures_in_a_row: u32,
+    /// By uid: how often a pod's release was refused, and when to try it again.
+    pub refused: HashMap<String, (u32, Instant)>,
+    /// The uids of pods that have an Event for their long wait.
+    pub reported: HashSet<String>,
+}
+
+impl Controller {
+    /// Whether a pod that is gated in this namespace now can be expected to be released. No other
+    /// namespace has a say in that.
+    pub fn may_gate(&self, namespace: &str) -> bool {
+        let status = lock(&self.status);
+        let failing_since = status
+            .namespaces
+            .get(namespace)
+            .and_then(|it| it.failing_since);
+        status.can_patch() && !is_past_grace(failing_since)
+    }
+
+    /// Admission calls this for each pod that may be about to wait.
+    pub fn expect(&self, gated: &Gated) {
+        let now = Some(Instant::now());
+        self.enqueue(&gated.namespace, FIRST_DELAY, |status| {
+            status.gated_at = now;
+            if gated.lacks_labels {
+                status.unlabelled_at = now;
+            }
+        });
+    }
+
+    pub(super) fn enqueue(
+        &self,
+        namespace: &str,
+        delay: Duration,
+        note: impl FnOnce(&mut NamespaceStatus),
+    ) {
+        let namespaces = &mut lock(&self.status).namespaces;
+        if namespaces.len() < MAX_NAMESPACES || namespaces.contains_key(namespace) {
+            note(namespaces.entry(namespace.to_owned()).or_default());
+            self.queue.add_after(namespace, delay);
+        }
+    }
+
+    pub fn falls_back(&self) -> bool {
+        self.closed_pools.is_some()
+    }
+
+    pub fn report_metrics(&self) {
+        let mut late: HashMap<[String; 2], usize> = HashMap::new();
+        // Each series starts at zero, or Prometheus would see no increase in the first fallback.
+        for rule in self.policies.get().rules() {
+            for action in rule.actions() {
+                let Action::Split(pools) = action else {
+                    continue;
+                };
+                for pool in pools {
+                    late.insert([rule.id.clone(), pool.name.clone()], 0);
+                    metrics::SPLIT_FALLBACKS.add(&[&rule.id, &pool.name], 0.0);
+                }
+            }
+        }
+        for (labels, count) in lock(&self.late_pods).values().flat_map(|it| &it.counts) {
+            *late.entry(labels.clone()).or_default() += count;
+        }
+        metrics::SPLIT_UNSCHEDULABLE.set_all(
+            late.iter()
+                .map(|([rule, pool], count)| ([&**rule, &**pool], *count as f64)),
+        );
+        let status = lock(&self.status);
+        let all = status.namespaces.values();
+        let failing = all
+            .clone()
+            .map(|it| it.failing_since)
+            .filter(|it| is_past_grace(*it));
+        // One namespace's trouble is not the controller's, as long as pods are released elsewhere.
+        let all_fail = failing.clone().any(|since| since > status.last_release);
+        let longest_wait = all.clone().map(|it| it.longest_wait.as_secs()).max();
+        metrics::SPLIT_READY.set(&[], f64::from(status.can_patch() && !all_fail));
+        metrics::SPLIT_FAILING.set(&[], failing.count() as f64);
+        metrics::SPLIT_WAITING.set(&[], all.map(|it| it.waiting).sum::<usize>() as f64);
+        metrics::SPLIT_OLDEST.set(&[], longest_wait.unwrap_or(0) as f64);
+    }
+
+    /// Before the process exits: what this replica gated should not have to wait for another's sweep.
+    pub fn flush(&self, timeout: Duration) {
+        let started = Instant::now();
+        let is_done =
+            |it: &NamespaceStatus| it.gated_at.map(|at| at + USUAL_ADMISSION) <= it.reconciled_at;
+        while started.elapsed() < timeout && !lock(&self.status).namespaces.values().all(is_done) {
+            thread::sleep(FIRST_DELAY);
+        }
+    }
+}
+
+impl Status {
+    fn can_patch(&self) -> bool {
+        self.has_rights && !is_past_grace(self.unreachable_since)
+    }
+}
+
+fn is_past_grace(since: Option<Instant>) -> bool {
+    since.is_some_and(|since| since.elapsed() >= GRACE)
+}

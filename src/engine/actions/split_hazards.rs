@@ -1,0 +1,73 @@
+//! Pods that a split must not divide, and those that it may harm.
+
+use crate::document::{Json, quoted};
+use crate::engine::context::RuleContext;
+use crate::engine::halt::{Halt, Pending};
+use crate::kube::meta::selector::{Selector, Tags};
+use crate::kube::pod::accessors::Pod;
+use crate::split::{self, POOL_LABEL, RULE_LABEL};
+
+/// `open` are the pools that the pod can use.
+pub fn why_indivisible(context: RuleContext, open: &[usize]) -> Result<Option<String>, Pending> {
+    let pod = context.pod();
+    let mut terms = pod.required_terms("podAffinity").iter();
+    if open.len() > 1 && terms.any(|term| selects_itself(term, pod, context.review.namespace())) {
+        let why = "its required pod affinity keeps it with its siblings, and pools would part them";
+        return Ok(Some(why.to_owned()));
+    }
+    // A controller disowns a pod whose labels no longer match, and makes another, without end.
+    match context.selected_label_keys() {
+        Ok(keys) => {
+            let ours = keys
+                .iter()
+                .find(|key| [RULE_LABEL, POOL_LABEL].contains(&&***key));
+            Ok(ours.map(|key| {
+                format!("its controller selects pods by the label {key}, which a split sets; take that out of the selector")
+            }))
+        }
+        Err(Halt::Pending(need @ Pending::Need(_))) => Err(need),
+        Err(Halt::Pending(Pending::Unavailable(_)) | Halt::Deny(_)) => {
+            let has_our_labels = split::pool_of(pod.0).is_some()
+                || (pod.tag(Tags::Labels, RULE_LABEL).is_some() && !split::is_gated(pod.0));
+            Ok(has_our_labels.then(|| {
+                "it comes with a split's labels, and its controller's selector cannot be read; take them out of the template".to_owned()
+            }))
+        }
+    }
+}
+
+/// Warnings for a pod that can use several pools, and that a split may harm.
+pub fn warnings(pod: &Json) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if let Some(spread) = Pod(pod).hard_spreads().next() {
+        let key = quoted(spread.text("topologyKey"));
+        let harm = if spread.text("nodeAffinityPolicy") == "Ignore" {
+            "can leave pods Pending under a split"
+        } else {
+            "holds only within each pool of a split"
+        };
+        warnings.push(format!(
+            "its hard spread by {key} {harm}; give every pool nodes in each domain, or use ScheduleAnyway"
+        ));
+    }
+    if let Some(term) = Pod(pod).required_terms("podAffinity").first() {
+        warnings.push(format!(
+            "it will wait in any pool that has no node in the same {} as the pods that it needs; give every pool one, or leave it out of the split",
+            quoted(term.text("topologyKey"))
+        ));
+    }
+    warnings
+}
+
+/// A namespace selector is taken to match, since leaving a pod whole is the safe mistake.
+fn selects_itself(term: &Json, pod: Pod, namespace: &str) -> bool {
+    let namespaces = term.get("namespaces");
+    let is_at_home = !term.get("namespaceSelector").is_null()
+        || namespaces.items().is_empty()
+        || namespaces.strings().any(|name| name == namespace);
+    let selector = term.get("labelSelector");
+    is_at_home
+        && !selector.is_null()
+        && Selector::from_json(selector)
+            .is_ok_and(|it| it.matches(|key| pod.tag(Tags::Labels, key)))
+}

@@ -1,0 +1,213 @@
+//! A later pass over a pod that has a receipt: podberth's own values yield to what the policy gives now.
+//!
+//! 1. Claims that podberth cannot have made are dropped.
+//! 2. The pod is placed again without the claimed values. Any that has no successor goes back on.
+//! 3. The result counts only if the policy would leave that very pod alone with no receipt. So a
+//!    receipt can lead to no pod that its writer could not have sent.
+
+use std::collections::HashSet;
+
+use super::format::Receipt;
+use super::successor::Comparison;
+use super::write;
+use crate::document::{Json, quoted};
+use crate::engine::decision::{DecisionInput, Outcome, Receipts};
+use crate::engine::edits::Edits;
+use crate::engine::halt::Pending;
+use crate::engine::refusal::Refusal;
+use crate::engine::walk::{self, Setup, WalkResult};
+use crate::kube::pod::accessors::Pod;
+use crate::kube::pod::field::{PLACES, PodField, ScalarField};
+use crate::kube::pod::setting::{self, Identity, Setting};
+
+/// Each round but the last leaves more on the pod. An honest receipt takes one or two.
+const MAX_ROUNDS: usize = 5;
+
+/// A walk, and what still holds of the pod's receipt.
+type Placed<'a, 'r> = (WalkResult<'a>, Receipt<'r>);
+
+/// A receipt that leads to no result, or to a denial, is ignored.
+pub fn place_again<'a, 'r>(
+    input: DecisionInput<'a>,
+    setup: Setup,
+    mut receipt: Receipt<'r>,
+) -> Result<Placed<'a, 'r>, Pending> {
+    let is_from_this_policy = receipt.policy == input.policies.digest;
+    let mut applied = Vec::new();
+    if is_from_this_policy {
+        drop_what_no_rule_gives(&mut receipt, input);
+        applied = applied_classes(&receipt, Pod(&input.review.object));
+    }
+    let mut heeded = None;
+    if is_from_this_policy || input.receipts != Receipts::Strict {
+        heeded = match heed(input, setup, &receipt, &applied) {
+            Err(Pending::Unavailable(_)) => None,
+            heeded => heeded?,
+        };
+    }
+    let (mut walked, carried) = match heeded {
+        Some(placed) => placed,
+        None => {
+            let edits = Edits::new(&input.review.object);
+            (walk::walk(input, setup, edits)?, Receipt::default())
+        }
+    };
+    for class in applied {
+        refuse_a_change_of(class, &mut walked);
+    }
+    Ok((walked, carried))
+}
+
+fn drop_what_no_rule_gives(receipt: &mut Receipt, input: DecisionInput) {
+    let rules = input.policies.rules();
+    let can_be_given = |setting: &Setting| rules.iter().any(|rule| rule.can_give(setting));
+    let pod = Pod(&input.review.object);
+    for entry in &mut receipt.rules {
+        entry.added.retain(can_be_given);
+        entry.variables.retain(|(container, name)| {
+            variable(pod, container, name).is_some_and(|it| can_be_given(&it))
+        });
+    }
+}
+
+/// A container's variable. Of two with one name, the last counts.
+fn variable<'p>(pod: Pod<'p>, container: &str, name: &str) -> Option<Setting<'p>> {
+    let container = pod.containers().find(|it| it.text("name") == container)?;
+    let (field, place) = PLACES.iter().find(|(field, _)| *field == PodField::Env)?;
+    let mut variables = setting::in_place(*field, place, container.get("env")).into_iter();
+    variables.rfind(|it| it.value.text("name") == name)
+}
+
+/// The claimed classes whose priority or overhead the API server has worked out. After a
+/// reinvocation it does not do so again, and so these cannot change.
+fn applied_classes(receipt: &Receipt, pod: Pod) -> Vec<ScalarField> {
+    let mut classes = Vec::new();
+    for setting in receipt.rules.iter().flat_map(|entry| &entry.added) {
+        if let PodField::Scalar(class) = setting.field
+            && pod.field(setting.field) == setting.value
+            && class
+                .derived()
+                .iter()
+                .any(|it| !pod.spec().get(it).is_null())
+        {
+            classes.push(class);
+        }
+    }
+    classes
+}
+
+/// Steps 2 and 3. `None` if the receipt has to be ignored.
+fn heed<'a, 'r>(
+    input: DecisionInput<'a>,
+    setup: Setup,
+    receipt: &Receipt<'r>,
+    applied: &[ScalarField],
+) -> Result<Option<Placed<'a, 'r>>, Pending> {
+    let pod = &input.review.object;
+    // Claims that are not undone, and those of them that the policy no longer gives.
+    let mut kept = HashSet::new();
+    let mut outdated = HashSet::new();
+    for _ in 0..MAX_ROUNDS {
+        let mut walked = walk::walk(input, setup, undone(pod, receipt, &kept))?;
+        if walked.denial.is_some() {
+            break;
+        }
+        let entries = write::entries(&walked.edits).into_iter();
+        let given = entries.flat_map(|entry| entry.added).collect();
+        let result = walked.edits.draft.current();
+        let comparison = Comparison::new(input.policies, receipt, pod, result, given);
+        let more = comparison.must_stay(&kept, applied);
+        if !more.is_empty() {
+            outdated.extend(
+                more.iter()
+                    .filter(|it| !comparison.after.contains(it))
+                    .cloned(),
+            );
+            kept.extend(more);
+            continue;
+        }
+        let check = walk::walk(input, setup, Edits::new(result))?;
+        if check.denial.is_some() || check.edits.change_anything() {
+            break;
+        }
+        let carried = still_holding(receipt, &kept, &comparison.after);
+        for setting in carried.rules.iter().flat_map(|entry| &entry.added) {
+            if outdated.contains(&setting.identity()) {
+                walked.warnings.push(why_kept(setting, applied));
+            }
+        }
+        return Ok(Some((walked, carried)));
+    }
+    Ok(None)
+}
+
+/// The edits that take the receipt's values off the pod, but for those that are `kept`.
+fn undone<'a>(pod: &'a Json<'a>, receipt: &Receipt, kept: &HashSet<Identity>) -> Edits<'a> {
+    let mut edits = Edits::new(pod);
+    let written = receipt.undo(pod, |it| !kept.contains(&it.identity()));
+    setting::adopt(&mut edits.draft, &written);
+    for &(container, name) in receipt.rules.iter().flat_map(|entry| &entry.variables) {
+        let variable = (container.to_owned(), name.to_owned());
+        edits.claimed_variables.insert(variable);
+    }
+    edits
+}
+
+fn still_holding<'r>(
+    receipt: &Receipt<'r>,
+    kept: &HashSet<Identity>,
+    present: &HashSet<Identity>,
+) -> Receipt<'r> {
+    let mut rules = Vec::new();
+    for earlier in &receipt.rules {
+        let mut entry = earlier.clone();
+        entry
+            .added
+            .retain(|it| kept.contains(&it.identity()) && present.contains(&it.identity()));
+        entry.replaced.retain(|it| {
+            entry.added.iter().any(|added| added.field == it.field)
+                && !present.contains(&it.identity())
+        });
+        if !entry.is_bare() || earlier.is_bare() {
+            rules.push(entry);
+        }
+    }
+    Receipt { rules, ..*receipt }
+}
+
+fn why_kept(setting: &Setting, applied: &[ScalarField]) -> String {
+    if applied
+        .iter()
+        .any(|it| PodField::Scalar(*it) == setting.field)
+    {
+        return format!(
+            "{} stays {}, as the API server has applied that class",
+            setting.field.name(),
+            setting.value.as_str().unwrap_or_default()
+        );
+    }
+    let setting = quoted(&setting.to_string());
+    format!("{setting} stays from an earlier pass, as the policy gives nothing in its place")
+}
+
+/// A rule that overrides such a class would leave the pod with no priority, or the wrong overhead.
+fn refuse_a_change_of(class: ScalarField, walked: &mut WalkResult) {
+    let field = PodField::Scalar(class);
+    let own = Pod(walked.edits.original).scalar(class);
+    let wanted = Pod(walked.edits.draft.current()).scalar(class);
+    if own == wanted || walked.denial.is_some() {
+        return;
+    }
+    let mut entries = write::entries(&walked.edits).into_iter();
+    let author = entries.rfind(|entry| entry.added.iter().any(|it| it.field == field));
+    let rule = author.map_or("", |entry| entry.rule);
+    let refusal = Refusal::ClassApplied {
+        field: field.name(),
+        wanted: wanted.to_owned(),
+        own: own.to_owned(),
+    };
+    walked.denial = Some(refusal.by(rule));
+    for step in walked.trace.iter_mut().filter(|step| step.rule.id == rule) {
+        step.outcome = Outcome::Denied;
+    }
+}

@@ -1,0 +1,64 @@
+//! One canonical form for the pieces of a pod that mean the same.
+
+use crate::document::{Json, write_string};
+
+/// A text that is equal for two tolerations, terms, expressions or spread constraints exactly when
+/// they differ only in order, in fields that are left empty, in `operator: Equal`, or in which of its
+/// two forms a label selector takes.
+pub fn canonical(json: &Json) -> String {
+    match json {
+        Json::Array(items) => as_set(items.iter().map(canonical).collect()),
+        Json::Object(entries) => {
+            let mut fields = Vec::new();
+            let mut requirements = Vec::new();
+            for (key, value) in entries {
+                match &**key {
+                    "matchExpressions" => requirements.extend(value.items().iter().map(canonical)),
+                    "matchLabels" => requirements.extend(value.pairs().map(as_expression)),
+                    _ if is_default(key, value) => {}
+                    _ => fields.push(field(key, &canonical(value))),
+                }
+            }
+            if !requirements.is_empty() {
+                fields.push(field("matchExpressions", &as_set(requirements)));
+            }
+            fields.sort_unstable();
+            format!("{{{}}}", fields.join(","))
+        }
+        Json::Null | Json::Bool(_) | Json::Number(_) | Json::String(_) => {
+            let mut text = String::new();
+            json.write(&mut text);
+            text
+        }
+    }
+}
+
+/// `{}` is no default: as a selector it matches everything, and an absent one nothing.
+fn is_default(key: &str, value: &Json) -> bool {
+    match value {
+        Json::Null => true,
+        Json::Array(items) => items.is_empty(),
+        Json::String(text) => text.is_empty() || (key == "operator" && text == "Equal"),
+        Json::Bool(_) | Json::Number(_) | Json::Object(_) => false,
+    }
+}
+
+fn as_expression((key, value): (&str, &str)) -> String {
+    canonical(&Json::object([
+        ("key", key.into()),
+        ("operator", "In".into()),
+        ("values", Json::array([value])),
+    ]))
+}
+
+fn as_set(mut items: Vec<String>) -> String {
+    items.sort_unstable();
+    items.dedup();
+    format!("[{}]", items.join(","))
+}
+
+fn field(key: &str, value: &str) -> String {
+    let mut text = String::with_capacity(key.len() + value.len() + 3);
+    write_string(&mut text, key);
+    text + ":" + value
+}

@@ -1,0 +1,8 @@
+//! What `check` says of a policy that loads: its warnings, and the schema for editors.
+
+mod logic;
+mod never;
+pub mod schema;
+mod warnings;
+
+pub use warnings::warnings;

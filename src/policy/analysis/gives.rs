@@ -1,0 +1,142 @@
+//! Whether a rule could put a value into some pod. A receipt counts only for such values.
+
+use crate::document::Json;
+use crate::keptn::Hold;
+use crate::kube::meta::selector::Tags;
+use crate::kube::pod::field::{Layout, PodField, ScalarField};
+use crate::kube::pod::setting::Setting;
+use crate::kube::scheduling::affinity::TERM_PARTS;
+use crate::kube::scheduling::toleration::Toleration;
+use crate::policy::action::Action;
+use crate::policy::rule::Rule;
+use crate::policy::split::SplitPool;
+use crate::policy::templates::fragment::Fragment;
+use crate::split::{GATE, POOL_LABEL, RULE_LABEL};
+
+impl Rule {
+    /// Its conditions do not count, and a variable stands for every value that its `oneOf` allows.
+    pub fn can_give(&self, setting: &Setting) -> bool {
+        !self.audit && self.actions().iter().any(|action| gives(action, setting))
+    }
+}
+
+fn gives(action: &Action, setting: &Setting) -> bool {
+    let Setting {
+        field, key, value, ..
+    } = *setting;
+    let text = value.as_str().unwrap_or_default();
+    match action {
+        Action::Tolerations(list) => has(PodField::Tolerations, list, setting),
+        Action::NodeSelector(map) => has(PodField::NodeSelector, map, setting),
+        Action::Tags(tags, map) => has(PodField::Tags(*tags), map, setting),
+        Action::Env(list_or_map) => has(PodField::Env, list_or_map, setting),
+        Action::Affinity(affinity) => has(PodField::Affinity, affinity, setting),
+        Action::Spread(list) => has(PodField::Spread, list, setting),
+        Action::Gates(list) => has(PodField::Gates, list, setting),
+        Action::Scalar(own, name) => field == PodField::Scalar(*own) && name.can_render(text),
+        Action::TolerationRange(range) => {
+            let found = Toleration::of(value);
+            let is_in_range = |number| (range.min..=range.from).contains(&number);
+            field == PodField::Tolerations
+                && found == Toleration::equal(found.key, found.value, &range.effect)
+                && range.key.can_render(found.key)
+                && found.value.parse().is_ok_and(is_in_range)
+        }
+        Action::Dedicate(dedicate) if field == PodField::Tolerations => {
+            let found = Toleration::of(value);
+            found == Toleration::equal(&dedicate.key, found.value, &dedicate.effect)
+                && dedicate.value.can_render(found.value)
+        }
+        Action::Dedicate(dedicate) => {
+            field == PodField::NodeSelector
+                && dedicate.confines
+                && key == dedicate.key
+                && dedicate.value.can_render(text)
+        }
+        Action::Split(pools) => pools.iter().any(|pool| pool_gives(pool, setting)),
+        // A namespace's annotations can say anything.
+        Action::InTree(plugins) if field == PodField::NodeSelector => plugins.node_selector,
+        Action::InTree(plugins) => {
+            let found = Toleration::of(value);
+            let is_for_a_resource =
+                found.key.contains('/') && found == Toleration::exists(found.key, "NoSchedule");
+            field == PodField::Tolerations
+                && (plugins.toleration_restriction
+                    || (plugins.extended_resources && is_for_a_resource))
+        }
+        Action::Keptn(_) if field == PodField::Tags(Tags::Annotations) => {
+            key.starts_with("keptn.sh/")
+        }
+        Action::Keptn(settings) => match settings.generation.traits().hold {
+            Hold::Gate(name) => field == PodField::Gates && value.text("name") == name,
+            Hold::Scheduler(name) => {
+                field == PodField::Scalar(ScalarField::Scheduler) && text == name
+            }
+        },
+        Action::Remove(_) | Action::Deny(_) | Action::Warn(_) => false,
+    }
+}
+
+fn pool_gives(pool: &SplitPool, setting: &Setting) -> bool {
+    if setting.field == PodField::Gates {
+        return setting.value.text("name") == GATE;
+    }
+    if setting.field == PodField::Tags(Tags::Labels) {
+        return [RULE_LABEL, POOL_LABEL].contains(&setting.key);
+    }
+    let (Some(selector), true) = (&pool.node_selector, pool.is_preferred) else {
+        return pool_has(pool, setting);
+    };
+    // A preferred pool's selector becomes one preference.
+    let preferred = setting
+        .value
+        .at(&["preference", "matchExpressions"])
+        .items();
+    let is_selected = |expression: &Json| match expression.get("values").items() {
+        [value] if expression.text("operator") == "In" => {
+            selector.can_render_entry(expression.text("key"), value)
+        }
+        _ => false,
+    };
+    (!preferred.is_empty() && preferred.iter().all(is_selected))
+        || (setting.field != PodField::NodeSelector && pool_has(pool, setting))
+}
+
+fn pool_has(pool: &SplitPool, setting: &Setting) -> bool {
+    let mut fragments = pool.fragments();
+    fragments.any(|(field, fragment)| has(field, fragment, setting))
+}
+
+/// Whether `fragment`, which is spelt as this field of a pod, can render to something with the setting in it.
+fn has(field: PodField, fragment: &Fragment, setting: &Setting) -> bool {
+    if setting.field != field {
+        return false;
+    }
+    let steps = setting
+        .place
+        .path
+        .get(field.path().len()..)
+        .unwrap_or_default();
+    let Some(found) = steps
+        .iter()
+        .try_fold(fragment, |parent, key| parent.get(key))
+    else {
+        return false;
+    };
+    let is_in = |list: &Fragment| list.items().iter().any(|it| it.can_render(setting.value));
+    match setting.place.layout {
+        Layout::List => is_in(found),
+        Layout::Map => found.can_render_entry(setting.key, setting.value),
+        Layout::Name => found.can_render(setting.value),
+        Layout::Terms => found.items().iter().any(|term| {
+            let mut parts = TERM_PARTS.iter().filter_map(|part| term.get(part));
+            parts.any(is_in)
+        }),
+        Layout::Variables => {
+            let variable = setting.value;
+            variable.get("valueFrom").is_null()
+                && (is_in(found)
+                    || found.can_render_entry(variable.text("name"), variable.get("value")))
+        }
+    }
+}

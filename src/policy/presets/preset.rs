@@ -1,0 +1,108 @@
+//! The built-in policies. Each is an ordinary policy file, or is translated from another system's config.
+
+use super::{foreign, volcano};
+use crate::document::{self, Content, Invalid, Node, Problems, did_you_mean, quoted};
+
+/// A policy that is built in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Preset {
+    name: &'static str,
+    /// JSON, which every build can read. Empty when the config file is all there is.
+    text: &'static str,
+}
+
+macro_rules! built_in {
+    ($name:literal) => {
+        Preset {
+            name: $name,
+            text: include_str!(concat!("../../../manifests/presets/", $name, ".json")),
+        }
+    };
+}
+
+const PRESETS: [Preset; 7] = [
+    built_in!("statcan"),
+    built_in!("lifespan"),
+    built_in!("slack"),
+    Preset {
+        name: "volcano",
+        text: "",
+    },
+    built_in!("keptn"),
+    built_in!("keptn-v1alpha2"),
+    built_in!("in-tree"),
+];
+
+impl Preset {
+    pub fn named(name: &str) -> Result<Self, Invalid> {
+        if let Some(preset) = PRESETS.into_iter().find(|preset| preset.name == name) {
+            return Ok(preset);
+        }
+        let hint = did_you_mean(name, PRESETS.map(|preset| preset.name));
+        Err(Invalid(format!("{} is not a preset{hint}", quoted(name))))
+    }
+
+    pub fn takes_a_file(self) -> bool {
+        matches!(self.name, "statcan" | "volcano")
+    }
+
+    /// A key that its system's config file has, and others do not.
+    pub fn marker(self) -> &'static str {
+        if self.has_rules() {
+            "bigCPUns"
+        } else {
+            "resourceGroups"
+        }
+    }
+
+    pub fn has_rules(self) -> bool {
+        !self.text.is_empty()
+    }
+
+    pub fn file_name(self) -> String {
+        if self.has_rules() {
+            format!("presets/{}.json", self.name)
+        } else {
+            format!("preset {}", self.name)
+        }
+    }
+
+    /// `config` is null when no file was given.
+    pub fn document(self, config: &Node, warnings: &mut Problems) -> Result<Node, Problems> {
+        if !config.is_null() && !config.is_map() {
+            return Err(vec![
+                config.problem(format!("expected a map, found {}", config.describe())),
+            ]);
+        }
+        if !self.has_rules() {
+            return volcano::translate(config, warnings);
+        }
+        let mut document = document::parse_one(self.text).map_err(|problem| vec![problem])?;
+        for (name, list) in lists_in_values(&mut document) {
+            let given = config.get(name.text());
+            if !given.is_null() && !given.is_list() {
+                return Err(vec![
+                    given.problem(format!("{} must be a list of namespaces", name.text())),
+                ]);
+            }
+            *list = foreign::namespaces(given, warnings);
+        }
+        Ok(document)
+    }
+}
+
+fn lists_in_values(document: &mut Node) -> impl Iterator<Item = &mut (Node, Node)> {
+    fn entries(node: &mut Node) -> &mut [(Node, Node)] {
+        if let Content::Map(entries) = &mut node.content {
+            entries
+        } else {
+            &mut []
+        }
+    }
+    let values = entries(document)
+        .iter_mut()
+        .filter(|(key, _)| key.text() == "values");
+    values
+        .flat_map(|(_, values)| entries(values))
+        .filter(|(_, value)| value.is_list())
+}

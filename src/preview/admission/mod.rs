@@ -1,0 +1,11 @@
+//! A pod's way through the API server: its defaults, its plugins, podberth, and its last checks.
+
+mod admitted;
+mod chain;
+mod classes;
+pub mod forecast;
+mod limit_ranger;
+pub mod plugins;
+pub mod quota;
+
+pub use chain::AdmissionChain;

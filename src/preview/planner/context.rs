@@ -1,0 +1,206 @@
+//! What all workloads are judged by, and the step from an admitted pod to a batch.
+
+use crate::preview::workload::spec::renew_hash;
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
+use super::batch::{Batch, Count};
+use super::fallback;
+use super::workload_plan::{self, WorkloadPlan};
+use crate::document::Json;
+use crate::kube::controller::PodIdentity;
+use crate::kube::pod::accessors::Pod;
+use crate::policy::{PolicySet, Rule};
+use crate::preview::admission::AdmissionChain;
+use crate::preview::diff::{Baseline, Comparison, Finding, Outcome};
+use crate::preview::footprint::Footprint;
+use crate::preview::scheduler::Scheduler;
+use crate::preview::workload::{Sidecars, Workload};
+use crate::system::sync::lock;
+
+/// The policies that a plan is of.
+#[derive(Clone, Copy)]
+pub struct PolicySets<'p> {
+    pub policies: &'p PolicySet,
+    pub against: Option<&'p PolicySet>,
+    /// The policies that the cluster runs, if that is known.
+    pub in_force: Option<&'p PolicySet>,
+}
+
+/// What all workloads are judged by.
+pub struct Planner<'s> {
+    pub scheduler: &'s Scheduler<'s>,
+    pub sets: PolicySets<'s>,
+    pub exact: bool,
+    /// All the rules, by number.
+    pub rules: Vec<&'s Rule>,
+    findings: Mutex<HashSet<Arc<Finding>>>,
+}
+
+/// What a batch is made from.
+pub struct NewPods<'a> {
+    pub workload: &'a Workload,
+    pub identity: PodIdentity<'a>,
+    pub count: usize,
+    pub comparison: Comparison<'a>,
+    pub sidecars: &'a Sidecars,
+    pub split: Option<String>,
+    pub guessed: bool,
+}
+
+impl<'s> Planner<'s> {
+    pub fn new(scheduler: &'s Scheduler<'s>, sets: PolicySets<'s>, exact: bool) -> Self {
+        Self {
+            scheduler,
+            sets,
+            exact,
+            rules: sets.policies.rules(),
+            findings: Mutex::default(),
+        }
+    }
+
+    pub fn chain(&self, policies: &'s PolicySet) -> AdmissionChain<'s> {
+        AdmissionChain::new(self.scheduler.snapshot, policies)
+    }
+
+    /// The one copy of it.
+    pub fn share(&self, finding: Finding) -> Arc<Finding> {
+        let mut findings = lock(&self.findings);
+        if let Some(known) = findings.get(&finding) {
+            return Arc::clone(known);
+        }
+        let finding = Arc::new(finding);
+        findings.insert(Arc::clone(&finding));
+        finding
+    }
+
+    /// All of its pods are to be created, until the caller finds that some can stay.
+    pub fn batch(&self, plan: &mut WorkloadPlan<'s>, pods: NewPods) -> Batch<'s> {
+        let NewPods {
+            workload,
+            identity,
+            count,
+            comparison,
+            ..
+        } = pods;
+        let snapshot = self.scheduler.snapshot;
+        let (mut finding, is_unplaced) = comparison.finding(&self.rules);
+        finding.split = pods.split;
+        finding.guessed = pods.guessed;
+        plan.has_effect |= finding.outcome != Outcome::Unchanged;
+        plan.matched.extend(comparison.new.matched_rules());
+        plan.matched.sort_unstable();
+        plan.matched.dedup();
+        let split = comparison.new.pending_split();
+        if plan.split.is_none() {
+            plan.split = split.cloned().map(Box::new);
+        }
+        let mut batch = Batch {
+            count: Count {
+                pods: count,
+                unplaced: if is_unplaced { count } else { 0 },
+                ..Count::default()
+            },
+            created: count,
+            pool: split
+                .zip(comparison.pool)
+                .and_then(|(split, pool)| split.find(pool)),
+            rank: workload_plan::rank(identity, self.scheduler),
+            ..Batch::of_finding(Arc::default())
+        };
+        if comparison.new.denial.is_some() {
+            batch.finding = self.share(finding);
+            return batch;
+        }
+        let is_restarted = comparison.stored.is_some()
+            && finding.outcome == Outcome::Changed
+            && snapshot.drained.is_empty();
+        let mut footprint_of = |released: Cow<Json<'static>>| {
+            let mut pod = pods.sidecars.inject(released);
+            if is_restarted {
+                renew_hash(pod.to_mut());
+            }
+            let filters = workload.filters(&pod, snapshot);
+            let mut footprint = Footprint::incoming(&pod, &filters, self.scheduler);
+            plan.unknown
+                .extend(std::mem::take(&mut footprint.info.unknown));
+            plan.unknown
+                .extend(self.chain(self.sets.policies).unknowns(&pod));
+            (Box::new(footprint), filters)
+        };
+        let (mut footprint, filters) = footprint_of(Cow::Borrowed(comparison.released));
+        let mut fallbacks = Vec::new();
+        for (pool, warning) in fallback::pools_after(comparison.new, batch.pool, snapshot) {
+            let (next, _) = footprint_of(comparison.new.released(split.map(|it| it.name(pool))));
+            if !next.info.nodes.is_empty() {
+                fallbacks.push((next, warning));
+            }
+        }
+        if footprint.info.nodes.is_empty() && !fallbacks.is_empty() {
+            let (next, warning) = fallbacks.remove(0);
+            finding.warnings.push(format!(
+                "{warning}: {}",
+                self.scheduler.why_no_node(&filters).reason
+            ));
+            footprint = next;
+        }
+        // A DaemonSet that selects no node makes no pod, and so strands none.
+        let is_idle_daemon =
+            count == 0 && identity.node.is_none() && Pod(comparison.released).is_daemon();
+        if self.scheduler.index.is_known() && !is_idle_daemon {
+            match footprint.info.nodes.iter().next() {
+                None => self.explain_no_node(
+                    &mut finding,
+                    self.scheduler.why_no_node(&filters).reason,
+                    workload,
+                    identity,
+                    comparison,
+                ),
+                Some(first) if self.scheduler.index.exists(first) => {}
+                Some(_) => finding.launches = self.scheduler.groups_in(footprint.info.nodes.iter()),
+            }
+        }
+        for (footprint, warning) in fallbacks.into_iter().rev() {
+            let mut finding = finding.clone();
+            finding.warnings.push(warning);
+            plan.batches.push(Batch {
+                footprint: Some(footprint),
+                fallback: batch.fallback,
+                is_emptied: true,
+                ..Batch::of_finding(self.share(finding))
+            });
+            batch.fallback = Some(plan.batches.len() - 1);
+        }
+        batch.finding = self.share(finding);
+        batch.footprint = Some(footprint);
+        batch
+    }
+
+    fn explain_no_node(
+        &self,
+        finding: &mut Finding,
+        mut why: String,
+        workload: &Workload,
+        identity: PodIdentity,
+        comparison: Comparison,
+    ) {
+        let without_policy = match comparison.baseline {
+            Baseline::Against(_) => comparison.before(),
+            Baseline::NoPolicy | Baseline::InForce(_) => Cow::Borrowed(&comparison.new.before),
+        };
+        if self
+            .scheduler
+            .feasible(&workload.filters(&without_policy, self.scheduler.snapshot))
+            .is_empty()
+        {
+            finding
+                .details
+                .push("it has no node without this policy either".to_owned());
+        } else if identity.node.is_some() {
+            why += "; its controller picks nodes by the unedited template";
+        }
+        finding.outcome = Outcome::NoNode;
+        finding.reason = Some(why);
+    }
+}

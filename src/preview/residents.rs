@@ -1,0 +1,167 @@
+//! The pods that are in the cluster today, in groups of those that are alike.
+
+use std::collections::HashMap;
+
+use super::admission::quota::QuotaUsage;
+use super::footprint::Footprint;
+use super::scheduler::{NodeFilters, NodeId, PodInfo, Scheduler, SharedNodes, State};
+use super::snapshot::stored_pod::StoredPod;
+use super::snapshot::workloads::{WorkloadEntry, WorkloadName};
+use crate::document::Json;
+use crate::kube::meta::owner::OwnerReference;
+use crate::kube::pod::field::PodField;
+use crate::system::parallel;
+
+/// Pods of one workload that differ only in their names and nodes.
+pub struct Siblings<'s> {
+    pub first: &'s StoredPod,
+    pub pods: Vec<&'s StoredPod>,
+    /// One for each pod that is on a known node.
+    pub nodes: Vec<NodeId>,
+    pub footprint: Footprint<'s>,
+    /// They have no node, and nothing holds them back from the scheduler.
+    pub are_queued: bool,
+}
+
+/// Every pod in the cluster, by workload.
+pub struct Residents<'s> {
+    scheduler: &'s Scheduler<'s>,
+    workloads: Vec<(&'s WorkloadName, Vec<Siblings<'s>>)>,
+}
+
+impl<'s> Siblings<'s> {
+    /// Groups a workload's pods. Each group comes with its first pod, unpacked.
+    pub fn all_in(
+        entry: &'s WorkloadEntry,
+        scheduler: &Scheduler<'s>,
+    ) -> impl Iterator<Item = (Self, Json<'static>)> {
+        let mut positions = HashMap::new();
+        let mut groups: Vec<(&StoredPod, Vec<&StoredPod>)> = Vec::new();
+        for pod in &entry.pods {
+            let sort = (
+                &pod.shared,
+                pod.role,
+                pod.node.is_some(),
+                pod.is_terminating,
+            );
+            let position = *positions.entry(sort).or_insert(groups.len());
+            match groups.get_mut(position) {
+                Some((_, pods)) => pods.push(pod),
+                None => groups.push((pod, vec![pod])),
+            }
+        }
+        groups
+            .into_iter()
+            .map(|(first, pods)| Self::of(first, pods, scheduler))
+    }
+
+    /// Where a copy of one of them could run. `None` if no controller would make one.
+    pub fn nodes_if_remade(&self, scheduler: &Scheduler) -> Option<SharedNodes> {
+        let pod = self.first.shared.unpack();
+        OwnerReference::controller_of(&pod)?;
+        Some(scheduler.feasible(&NodeFilters::of(&pod, &[], scheduler.snapshot)))
+    }
+
+    fn of(
+        first: &'s StoredPod,
+        pods: Vec<&'s StoredPod>,
+        scheduler: &Scheduler<'s>,
+    ) -> (Self, Json<'static>) {
+        let json = first.unpack();
+        let is_gated = !json.at(PodField::Gates.path()).items().is_empty();
+        let are_queued = first.node.is_none() && !first.is_terminating && !is_gated;
+        let mut footprint = if are_queued {
+            Footprint::incoming(
+                &json,
+                &NodeFilters::of(&json, &[], scheduler.snapshot),
+                scheduler,
+            )
+        } else {
+            Footprint::resident(&json, scheduler)
+        };
+        footprint.info.is_terminating = first.is_terminating;
+        let nodes = pods
+            .iter()
+            .filter_map(|pod| scheduler.index.find(pod.node.as_deref()?))
+            .collect();
+        (
+            Self {
+                first,
+                pods,
+                nodes,
+                footprint,
+                are_queued,
+            },
+            json,
+        )
+    }
+}
+
+impl<'s> Residents<'s> {
+    pub fn of(scheduler: &'s Scheduler<'s>) -> Self {
+        let entries: Vec<_> = scheduler.snapshot.workloads.entries.iter().collect();
+        let workloads = parallel::map(&entries, |(name, entry)| {
+            (
+                *name,
+                Siblings::all_in(entry, scheduler)
+                    .map(|(siblings, _)| siblings)
+                    .collect(),
+            )
+        });
+        Self {
+            scheduler,
+            workloads,
+        }
+    }
+
+    /// With every pod on its node. The `incoming` pods have the first ids, in their order.
+    pub fn state<'a>(&'a self, incoming: &[&'a PodInfo]) -> State<'a> {
+        let groups = || self.workloads.iter().flat_map(|(_, groups)| groups);
+        let mut pods = incoming.to_vec();
+        pods.extend(groups().map(|siblings| &siblings.footprint.info));
+        let mut state = State::new(self.scheduler, &pods);
+        for (siblings, pod) in groups().zip(incoming.len()..) {
+            for node in &siblings.nodes {
+                state.add(pod, *node, 1);
+            }
+        }
+        state.add_leftover_attachments();
+        state
+    }
+
+    pub fn of_workload(&self, name: &WorkloadName) -> &[Siblings<'s>] {
+        let position = self
+            .workloads
+            .binary_search_by(|(other, _)| (*other).cmp(name))
+            .ok();
+        position
+            .and_then(|it| self.workloads.get(it))
+            .map_or(&[], |(_, groups)| groups)
+    }
+
+    /// Its id in a state, less the number of incoming pods.
+    pub fn id_of(&self, name: &WorkloadName, pod: &StoredPod) -> Option<usize> {
+        let earlier = self
+            .workloads
+            .iter()
+            .take_while(|(other, _)| *other < name)
+            .map(|(_, groups)| groups.len());
+        let has_it = |siblings: &Siblings| siblings.pods.iter().any(|it| it.name == pod.name);
+        Some(earlier.sum::<usize>() + self.of_workload(name).iter().position(has_it)?)
+    }
+
+    pub fn quota_usage(&self, namespace: &str) -> QuotaUsage<'s> {
+        let start = self
+            .workloads
+            .partition_point(|(name, _)| *name.namespace < *namespace);
+        let within = self
+            .workloads
+            .iter()
+            .skip(start)
+            .take_while(|(name, _)| *name.namespace == *namespace);
+        let pods = within
+            .flat_map(|(_, groups)| groups)
+            .map(|it| (&it.footprint.charges, it.pods.len()));
+        QuotaUsage::of(namespace, self.scheduler.snapshot, pods)
+    }
+}

@@ -1,0 +1,166 @@
+//! Which nodes a pod could use if they were empty.
+//!
+//! Thousands of pods have the same tolerations or the same selector, so each filter is run once over
+//! the nodes, and a pod's nodes are the intersection of its filters' answers.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::hash::Hash;
+use std::sync::{Arc, Mutex};
+
+use super::node_filter::{NodeFilter, NodeFilters};
+use super::node_index::{NodeIndex, Topology};
+use super::node_set::{NodeId, NodeSet, SharedNodes};
+use crate::kube::meta::selector::{Operator, Requirement};
+use crate::kube::scheduling::constraints::{HOSTNAME, NodeConstraints};
+use crate::preview::snapshot::Snapshot;
+use crate::system::sync::lock;
+
+/// A snapshot's nodes, with all that has been worked out about them so far.
+pub struct Scheduler<'s> {
+    pub snapshot: &'s Snapshot,
+    pub index: NodeIndex<'s>,
+    passed: Mutex<HashMap<NodeFilter, SharedNodes>>,
+    topologies: Mutex<HashMap<String, Arc<Topology>>>,
+    domains: Mutex<HashMap<(SharedNodes, String), SharedNodes>>,
+    sets: Mutex<HashSet<Arc<NodeSet>>>,
+}
+
+impl<'s> Scheduler<'s> {
+    pub fn new(snapshot: &'s Snapshot) -> Self {
+        Self {
+            snapshot,
+            index: NodeIndex::new(snapshot),
+            passed: Mutex::default(),
+            topologies: Mutex::default(),
+            domains: Mutex::default(),
+            sets: Mutex::default(),
+        }
+    }
+
+    /// The nodes and templates that pass all of a pod's filters.
+    pub fn feasible(&self, filters: &NodeFilters) -> SharedNodes {
+        self.passing(filters.list.iter().map(|(filter, _)| filter))
+    }
+
+    /// The titles of the groups that have a template among these nodes.
+    pub fn groups_in(&self, nodes: impl Iterator<Item = NodeId>) -> Vec<String> {
+        let groups = nodes.filter_map(|id| self.index.nodes.get(id)?.group);
+        let titles: BTreeSet<&str> = groups.map(|group| &*group.title).collect();
+        titles.into_iter().map(str::to_owned).collect()
+    }
+
+    pub(super) fn passing<'f>(
+        &self,
+        filters: impl Iterator<Item = &'f NodeFilter> + Clone,
+    ) -> SharedNodes {
+        // A DaemonSet has a filter for each of its nodes, and running each over all of them would be slow.
+        if let Some(named) = self.named_by(filters.clone()) {
+            let passes = |id: &NodeId| filters.clone().all(|filter| self.may_fit(filter, *id));
+            return self.share(named.iter().filter(passes).collect());
+        }
+        let mut nodes: Option<NodeSet> = None;
+        for filter in filters {
+            let passed = remember(&self.passed, filter, || {
+                self.share(
+                    (0..self.index.nodes.len())
+                        .filter(|id| self.may_fit(filter, *id))
+                        .collect(),
+                )
+            });
+            nodes = Some(passed.intersection(nodes.as_ref().unwrap_or(&passed)));
+        }
+        self.share(nodes.unwrap_or_default())
+    }
+
+    pub(super) fn topology(&self, key: &str) -> Arc<Topology> {
+        remember(&self.topologies, &key.to_owned(), || {
+            Arc::new(self.index.topology(key))
+        })
+    }
+
+    /// The domains of those of the nodes that exist.
+    pub(super) fn domains(&self, nodes: &SharedNodes, key: &str) -> SharedNodes {
+        remember(&self.domains, &(nodes.clone(), key.to_owned()), || {
+            let topology = self.topology(key);
+            let existing = nodes.iter().filter(|id| self.index.exists(*id));
+            self.share(existing.filter_map(|id| topology.domain(id)).collect())
+        })
+    }
+
+    pub(super) fn share(&self, nodes: NodeSet) -> SharedNodes {
+        let mut sets = lock(&self.sets);
+        if let Some(known) = sets.get(&nodes) {
+            return SharedNodes(Arc::clone(known));
+        }
+        let nodes = Arc::new(nodes);
+        sets.insert(Arc::clone(&nodes));
+        SharedNodes(nodes)
+    }
+
+    fn may_fit(&self, filter: &NodeFilter, id: NodeId) -> bool {
+        self.index
+            .nodes
+            .get(id)
+            .is_some_and(|info| filter.run(info, "").may_fit())
+    }
+
+    /// `None` unless one of the filters lists the only nodes that can pass it.
+    pub(super) fn named_by<'f>(
+        &self,
+        mut filters: impl Iterator<Item = &'f NodeFilter>,
+    ) -> Option<NodeSet> {
+        filters.find_map(|filter| match filter {
+            NodeFilter::NodeName(name) => Some(self.index.find(name).into_iter().collect()),
+            NodeFilter::NodeAffinity(wanted) => self.listed_in(wanted),
+            NodeFilter::Volume(reach) => self.listed_in(&reach.affinity),
+            NodeFilter::NodeUnschedulable
+            | NodeFilter::TaintToleration(_)
+            | NodeFilter::NodeSize(_)
+            | NodeFilter::UnusableClaim(_)
+            | NodeFilter::TopologyKey(..)
+            | NodeFilter::Launch(..) => None,
+        })
+    }
+
+    fn listed_in(&self, wanted: &NodeConstraints) -> Option<NodeSet> {
+        let listed = |need: &Requirement| -> Option<Vec<NodeId>> {
+            match (&need.operator, &*need.key) {
+                (Operator::In(names), "metadata.name") => Some(
+                    names
+                        .iter()
+                        .filter_map(|name| self.index.find(name))
+                        .collect(),
+                ),
+                (Operator::In(names), HOSTNAME) => Some(
+                    names
+                        .iter()
+                        .flat_map(|name| self.index.with_hostname(name))
+                        .copied()
+                        .collect(),
+                ),
+                _ => None,
+            }
+        };
+        if let Some(nodes) = wanted.selector.get(HOSTNAME).and_then(listed) {
+            return Some(nodes.into_iter().collect());
+        }
+        let mut nodes = Vec::new();
+        for term in wanted.terms.as_ref()?.iter().flatten() {
+            nodes.extend(term.fields.iter().chain(&term.labels).find_map(listed)?);
+        }
+        Some(nodes.into_iter().collect())
+    }
+}
+
+/// The lock is not held while a value is worked out. If two threads do so at once, the first one's stays.
+pub(super) fn remember<K: Clone + Eq + Hash, V: Clone>(
+    known: &Mutex<HashMap<K, V>>,
+    key: &K,
+    work_out: impl FnOnce() -> V,
+) -> V {
+    if let Some(value) = lock(known).get(key) {
+        return value.clone();
+    }
+    let value = work_out();
+    lock(known).entry(key.clone()).or_insert(value).clone()
+}

@@ -1,0 +1,307 @@
+//! All that the filters read of a pod, worked out once.
+
+use std::collections::BTreeSet;
+
+use super::feasible::Scheduler;
+use super::filters::inter_pod_affinity::{self, PodSelector, PodTerm};
+use super::filters::node_ports::HostPort;
+use super::filters::node_resources_fit::{self, PODS, Requests};
+use super::filters::node_volume_limits;
+use super::filters::pod_topology_spread::Spread;
+use super::filters::taint_toleration::Tolerations;
+use super::filters::volume_binding::PodVolumes;
+use super::node_filter::{NodeFilter, NodeFilters};
+use super::node_set::SharedNodes;
+use super::status::{Cause, Status};
+use crate::document::{Json, quoted};
+use crate::kube::meta::metadata::NAME_LABEL;
+use crate::kube::meta::quantity::Quantity;
+use crate::kube::meta::selector::{Selector, Tags};
+use crate::kube::pod::accessors::{DEFAULT_SCHEDULER, Pod};
+use crate::kube::pod::field::ScalarField;
+use crate::kube::scheduling::constraints::NodeConstraints;
+use crate::preview::snapshot::class;
+use crate::preview::snapshot::storage::Disk;
+
+/// The labels and annotations that put a pod in a gang or a queue.
+const GANG_KEYS: [&str; 4] = [
+    "scheduling.x-k8s.io/pod-group",
+    "pod-group.scheduling.sigs.k8s.io/name",
+    "scheduling.k8s.io/group-name",
+    "kueue.x-k8s.io/queue-name",
+];
+
+/// What the filters read of one pod, or of many that are alike.
+#[derive(Default)]
+pub struct PodInfo {
+    pub namespace: Box<str>,
+    /// Keys and values in turn, each ended by a zero byte. There may be one of these for every pod.
+    labels: Box<str>,
+    pub priority: i64,
+    pub may_preempt: bool,
+    pub is_terminating: bool,
+    pub requests: Requests,
+    /// CPUs, bytes of memory and GPUs, for reports.
+    pub totals: [f64; 3],
+    pub(super) ports: Vec<HostPort>,
+    /// The disks that it attaches, each with its driver's column.
+    pub(super) disks: Vec<(usize, Disk)>,
+    pub(super) single_pod_claims: Vec<String>,
+    pub(super) anti_affinity: Vec<PodTerm>,
+    /// The rest is set only for a pod that needs a node.
+    pub nodes: SharedNodes,
+    pub(super) affinity: Vec<PodTerm>,
+    pub(super) spreads: Vec<Spread>,
+    /// Then only the kubelet judges it, and that knows nothing of other pods' affinity.
+    pub(super) names_its_node: bool,
+    /// What cannot be known of it, worded for `notJudged`.
+    pub unknown: Vec<String>,
+}
+
+impl PodInfo {
+    /// Reads a pod that has its node.
+    pub fn resident(pod: &Json, scheduler: &Scheduler) -> Self {
+        let volumes = PodVolumes::of(pod, &[], scheduler.snapshot);
+        Self::of(
+            Pod(pod),
+            &node_resources_fit::requests(pod),
+            &volumes,
+            scheduler,
+        )
+    }
+
+    /// Reads a pod that needs a node.
+    pub fn incoming(json: &Json, filters: &NodeFilters, scheduler: &Scheduler) -> Self {
+        let pod = Pod(json);
+        let mut info = Self::of(pod, &filters.requests, &filters.volumes, scheduler);
+        info.nodes = scheduler.feasible(filters);
+        info.names_its_node = pod.node_name().is_some();
+        info.unknown.extend_from_slice(&filters.volumes.unknown);
+        info.unknown.extend(beyond_the_filters(pod));
+        // Nodes of a known size come first, so if the first is in doubt then all are.
+        if let Some(first) = info
+            .nodes
+            .iter()
+            .next()
+            .and_then(|id| scheduler.index.nodes.get(id))
+            && first.group.is_none()
+            && let Status::Unknown(what) = filters.status(first)
+        {
+            info.unknown.push(what.to_owned());
+        }
+        if info.names_its_node {
+            info.may_preempt = false;
+            return info;
+        }
+        info.affinity = info.terms(pod, "podAffinity", scheduler);
+        info.spreads = pod
+            .hard_spreads()
+            .map(|it| spread(it, pod, scheduler))
+            .collect();
+        if !scheduler.snapshot.knows_pods() && info.depends_on_others() {
+            info.unknown
+                .push("the other pods that its affinity or spread depends on".to_owned());
+            if !info.affinity.iter().all(|term| info.matches(&term.pods)) {
+                info.affinity.clear();
+            }
+        }
+        info
+    }
+
+    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        let mut texts = self.labels.split_terminator('\0');
+        std::iter::from_fn(move || Some((texts.next()?, texts.next()?)))
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels()
+            .find(|(name, _)| *name == key)
+            .map(|(_, value)| value)
+    }
+
+    /// Whether it needs no room and no port that `other` does not hold.
+    pub fn fits_in_place_of(&self, other: &Self) -> bool {
+        self.requests == other.requests && self.ports == other.ports && self.disks == other.disks
+    }
+
+    pub(super) fn matches(&self, selector: &PodSelector) -> bool {
+        selector.matches(&self.namespace, |key| self.label(key))
+    }
+
+    fn of(
+        pod: Pod,
+        requests: &[(String, Quantity)],
+        volumes: &PodVolumes,
+        scheduler: &Scheduler,
+    ) -> Self {
+        let metadata = pod.0.get("metadata");
+        let mut labels = String::new();
+        for (key, value) in metadata.get("labels").pairs() {
+            labels.extend([key, "\0", value, "\0"]);
+        }
+        let class_name = pod.scalar(ScalarField::PriorityClass);
+        let class = scheduler.snapshot.priority_classes.get(class_name);
+        let of_class = class
+            .and_then(|it| it.value)
+            .or(class::system_priority(class_name));
+        let mut info = Self {
+            namespace: metadata.text("namespace").into(),
+            labels: labels.into(),
+            priority: pod
+                .spec()
+                .get("priority")
+                .as_i64()
+                .or(of_class)
+                .unwrap_or(0),
+            may_preempt: pod.spec().text("preemptionPolicy") != "Never"
+                && !class.is_some_and(|it| it.never_preempts),
+            ports: HostPort::all_of(pod),
+            single_pod_claims: volumes.single_pod_claims.clone(),
+            ..Self::default()
+        };
+        info.request(PODS, 1, scheduler);
+        for (resource, amount) in requests {
+            info.request(
+                resource,
+                node_resources_fit::in_steps(resource, *amount),
+                scheduler,
+            );
+            let [cpus, bytes, gpus] = &mut info.totals;
+            match &**resource {
+                "cpu" => *cpus += amount.units(),
+                "memory" => *bytes += amount.units(),
+                name if name.ends_with("/gpu") => *gpus += amount.units(),
+                _ => {}
+            }
+        }
+        for driver in &volumes.ephemeral_drivers {
+            info.request(&node_volume_limits::resource_of(driver), 1, scheduler);
+        }
+        for disk in &volumes.disks {
+            if let Some(column) = scheduler
+                .index
+                .column(&node_volume_limits::resource_of(&disk.driver))
+            {
+                info.disks.push((column, disk.clone()));
+            }
+        }
+        info.anti_affinity = info.terms(pod, "podAntiAffinity", scheduler);
+        info
+    }
+
+    /// A resource that no node lists has no column, and has been dealt with by the node's size.
+    fn request(&mut self, resource: &str, amount: i64, scheduler: &Scheduler) {
+        let Some(column) = scheduler.index.column(resource) else {
+            return;
+        };
+        match self.requests.iter_mut().find(|(known, _)| *known == column) {
+            Some((_, sum)) => *sum = sum.saturating_add(amount),
+            None => self.requests.push((column, amount)),
+        }
+    }
+
+    fn terms(&mut self, pod: Pod, kind: &str, scheduler: &Scheduler) -> Vec<PodTerm> {
+        let snapshot = scheduler.snapshot;
+        let mut is_in_doubt = false;
+        let mut selected = |selector: &Selector| {
+            let reads_labels = selector.0.iter().any(|need| need.key != NAME_LABEL);
+            let mut names = Vec::new();
+            for name in &snapshot.namespaces_in_use {
+                let meta = snapshot.namespace_meta(name);
+                is_in_doubt |=
+                    reads_labels && (meta.is_none() || snapshot.assumed_namespaces.contains(name));
+                let label = |key: &str| match key {
+                    NAME_LABEL => Some(&**name),
+                    key => meta.as_ref()?.tag(Tags::Labels, key),
+                };
+                if selector.matches(label) {
+                    names.push(name.clone());
+                }
+            }
+            names
+        };
+        let terms = pod.required_terms(kind).iter();
+        let terms = terms
+            .map(|term| PodTerm::of(term, pod, &mut selected))
+            .collect();
+        if is_in_doubt && snapshot.knows_pods() {
+            self.unknown.push(
+                "the namespaces that its pod affinity selects, as not all are known".to_owned(),
+            );
+        }
+        terms
+    }
+
+    fn depends_on_others(&self) -> bool {
+        let terms = self
+            .affinity
+            .iter()
+            .chain(&self.anti_affinity)
+            .map(|term| &term.pods);
+        let mut selectors = terms.chain(self.spreads.iter().map(|spread| &spread.pods));
+        selectors.any(|selector| selector.labels.is_some() && !self.matches(selector))
+    }
+}
+
+/// What decides a pod's node besides the filters.
+fn beyond_the_filters(pod: Pod) -> Vec<String> {
+    let mut unknown = Vec::new();
+    if pod.scheduler_name() != DEFAULT_SCHEDULER {
+        unknown.push(format!(
+            "whether the scheduler {} runs, and what it decides",
+            quoted(pod.scheduler_name())
+        ));
+    } else if !pod.spec().get("workloadRef").is_null()
+        || GANG_KEYS.iter().any(|key| {
+            pod.tag(Tags::Labels, key)
+                .or(pod.tag(Tags::Annotations, key))
+                .is_some()
+        })
+    {
+        unknown.push("whether its gang or queue lets it start".to_owned());
+    }
+    if !pod.spec().get("resourceClaims").items().is_empty() {
+        unknown.push("its device claims".to_owned());
+    }
+    unknown
+}
+
+fn spread(written: &Json, pod: Pod, scheduler: &Scheduler) -> Spread {
+    let key = written.text("topologyKey");
+    // Only a node with every one of the pod's keys is in any domain.
+    let mut filters = Vec::new();
+    for other in pod.hard_spreads() {
+        filters.push(NodeFilter::TopologyKey(
+            other.text("topologyKey").to_owned(),
+            Cause::Spread,
+        ));
+    }
+    if written.text("nodeAffinityPolicy") != "Ignore" {
+        filters.push(NodeFilter::NodeAffinity(NodeConstraints::of(pod.0)));
+    }
+    let mut nodes = scheduler.passing(filters.iter());
+    filters.push(NodeFilter::TaintToleration(Tolerations::of(pod)));
+    let tolerated = scheduler.passing(filters.iter());
+    if written.text("nodeTaintsPolicy") == "Honor" {
+        nodes = tolerated.clone();
+    }
+    let domains = scheduler.domains(&nodes, key);
+    let number = |field| written.get(field).as_i64().unwrap_or(1);
+    Spread {
+        key: key.to_owned(),
+        pods: PodSelector {
+            namespaces: Some(BTreeSet::from([pod
+                .0
+                .get("metadata")
+                .text("namespace")
+                .to_owned()])),
+            // Unlike an affinity's, an empty selector counts no pod.
+            labels: inter_pod_affinity::label_selector(written, pod).filter(|it| !it.0.is_empty()),
+        },
+        max_skew: number("maxSkew").max(1),
+        min_domains: usize::try_from(number("minDomains")).unwrap_or(1),
+        counts_tainted_domains: scheduler.domains(&tolerated, key) != domains,
+        nodes,
+        domains,
+    }
+}

@@ -1,0 +1,392 @@
+//! Puts the objects of files into a snapshot.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::time::Instant;
+
+use super::class::{PriorityClass, RuntimeClass};
+use super::limits::{DisruptionBudget, LimitRangeItem, ResourceQuota};
+use super::manifest::{pod_or_workload, settle_namespace};
+use super::node::{ClusterNode, NODE};
+use super::node_group::NodeGroup;
+use super::storage::{self, ClaimState, StorageClass, Volume, VolumeClaim};
+use super::store::Snapshot;
+use super::stored_pod::{self, Role};
+use super::unjudged::Unjudged;
+use super::view;
+use crate::cluster::CALL_TIMEOUT;
+use crate::document::{Json, Problem, View};
+use crate::engine::fact::{Fact, FactKey};
+use crate::engine::needs::Needs;
+use crate::kube::admission::registration::{DEFAULT_NAME, Hook};
+use crate::kube::meta::kind::{Kind, WorkloadKind};
+use crate::kube::meta::metadata::{self, NAME_LABEL, OBJECT};
+use crate::kube::meta::owner::OwnerReference;
+use crate::kube::pod::accessors::{Pod, condition};
+use crate::objects::{self, Manifest, Sink};
+use crate::policy::PolicySet;
+use crate::system::files::{self, FileError};
+use crate::system::progress::Progress;
+
+/// A snapshot while it is being read. Files come first, and what they hold overrides the live cluster.
+pub struct SnapshotReader {
+    pub snapshot: Snapshot,
+    /// The role of the objects that are being read now.
+    pub(super) role: Role,
+    /// The kind that is being listed, if the objects come from the live cluster.
+    pub(super) listing: Option<Kind>,
+    pub(super) progress: Progress,
+    /// The objects that came from files, each by its kind, namespace and name.
+    from_files: HashSet<(Kind, String, String)>,
+    view: View,
+    reads_owners: bool,
+    reads_namespaces: bool,
+}
+
+impl SnapshotReader {
+    /// A reader that keeps what any of these policies could read.
+    pub fn new(sets: &[&PolicySet]) -> Self {
+        let needs = Needs::of(sets.iter().copied());
+        Self {
+            snapshot: Snapshot::default(),
+            role: Role::Background,
+            listing: None,
+            progress: Progress::new("objects"),
+            from_files: HashSet::new(),
+            view: view::for_policies(sets),
+            reads_owners: needs.owners || needs.splits,
+            reads_namespaces: needs.namespaces,
+        }
+    }
+
+    /// A file, or a directory of them.
+    pub fn read(&mut self, path: &Path, role: Role) -> Result<(), FileError> {
+        self.role = role;
+        for path in files::expand(path)? {
+            let notes = objects::read_file(&path, self)?;
+            self.snapshot.notes.extend(notes);
+        }
+        Ok(())
+    }
+
+    /// Files that stand in for a cluster have all of each kind that they have any of.
+    pub fn take_as_whole(&mut self) {
+        for kind in [
+            Kind::PriorityClass,
+            Kind::RuntimeClass,
+            Kind::Claim,
+            Kind::Volume,
+            Kind::StorageClass,
+        ] {
+            if self.snapshot.given.contains(&kind) {
+                self.snapshot.cluster.objects.mark_whole(kind);
+            }
+        }
+    }
+
+    pub fn add(&mut self, mut manifest: Manifest, role: Role) -> Result<(), Problem> {
+        if manifest.is_unnamed_pod() {
+            manifest = manifest.or_kind(Kind::Pod);
+        } else if role == Role::Background {
+            manifest.check_name()?;
+        }
+        manifest.check_kind()?;
+        match pod_or_workload(manifest) {
+            Ok(Some((kind, object))) => {
+                self.add_object(kind, self.view.keep(&object), role);
+                return Ok(());
+            }
+            Ok(None) => {}
+            Err(problem) if role == Role::Input => return Err(problem),
+            // An owner needs no template to be read by rules. A pod with no spec takes no room.
+            Err(_) if !manifest.node.get("spec").is_map() || manifest.kind() != Some(Kind::Pod) => {
+            }
+            Err(problem) => {
+                let pod = format!("Pod {}", manifest.name());
+                self.snapshot.unjudged.insert(Unjudged::new(
+                    pod,
+                    format!("the room that it takes: {}", problem.message),
+                ));
+                return Ok(());
+            }
+        }
+        if role == Role::Input {
+            self.snapshot
+                .unjudged
+                .extend(Unjudged::of_manifest(manifest, &self.snapshot.namespace));
+        }
+        let kind = manifest.kind().filter(|kind| *kind != Kind::Pod);
+        let is_keptns = matches!(
+            kind,
+            Some(Kind::KeptnWorkload | Kind::KeptnAppCreationRequest)
+        );
+        if role == Role::Input && (kind.is_none() || is_keptns || manifest.name().is_empty()) {
+            return Ok(());
+        }
+        let view = if kind == Some(Kind::Node) {
+            &NODE
+        } else {
+            &OBJECT
+        };
+        let object = view.convert(manifest.node)?;
+        match kind {
+            Some(kind @ Kind::Workload(_)) => self.snapshot.cluster.objects.add(kind, object),
+            Some(kind) => self.add_object(kind, object, role),
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// Once all has been read. A namespace of the input that is nowhere counts as unlabelled.
+    pub fn finish(self) -> Snapshot {
+        let mut snapshot = self.snapshot;
+        snapshot.workloads.drop_copies();
+        snapshot.workloads.shrink();
+        snapshot.namespaces_in_use = snapshot
+            .workloads
+            .entries
+            .keys()
+            .map(|it| it.namespace.to_string())
+            .collect();
+        let taints = snapshot.nodes.values().flat_map(ClusterNode::taints);
+        snapshot.taint_keys = taints.map(|taint| taint.key.to_owned()).collect();
+        let joined: HashSet<&str> = snapshot
+            .nodes
+            .values()
+            .filter_map(ClusterNode::cluster_name)
+            .collect();
+        snapshot.node_groups.retain(|_, group| {
+            joined.is_empty()
+                || group
+                    .cluster_name
+                    .as_deref()
+                    .is_none_or(|name| joined.contains(name))
+        });
+        let mut selected = snapshot
+            .hooks
+            .values()
+            .flatten()
+            .flat_map(|hook| &hook.namespaces.0);
+        if self.reads_namespaces
+            || snapshot.plugins.is_some()
+            || selected.any(|it| it.key != NAME_LABEL)
+        {
+            for name in snapshot.input_namespaces() {
+                assume_if_unknown(&mut snapshot, name);
+            }
+        }
+        snapshot
+    }
+
+    pub(super) fn add_object(&mut self, kind: Kind, mut object: Json, role: Role) {
+        self.progress.advance();
+        let name = object.get("metadata").text("name").to_owned();
+        let written_namespace = object.get("metadata").text("namespace").to_owned();
+        let namespace = settle_namespace(&mut object, &self.snapshot.namespace);
+        // A claim's manifest does not say what it is bound to, and a pod's copy is dropped later.
+        if self.snapshot.cluster.live.is_some()
+            && !matches!(kind, Kind::Pod | Kind::Claim | Kind::Workload(_))
+        {
+            let key = (kind, namespace.clone(), name.clone());
+            if self.listing.is_none() {
+                self.from_files.insert(key);
+            } else if self.from_files.contains(&key) {
+                return;
+            }
+        }
+        if kind != Kind::Pod {
+            self.snapshot.given.insert(kind);
+        }
+        let snapshot = &mut self.snapshot;
+        match kind {
+            Kind::Pod => self.add_pod(object, role),
+            Kind::Workload(workload) => {
+                self.add_workload(workload, object, &written_namespace, role)
+            }
+            Kind::Namespace | Kind::KeptnWorkload | Kind::KeptnAppCreationRequest => {
+                object.set_at(&["metadata", "namespace"], written_namespace.into());
+                snapshot.cluster.objects.add(kind, object.owned());
+            }
+            Kind::Node => _ = snapshot.nodes.insert(name, ClusterNode::of(&object)),
+            Kind::NodePool | Kind::MachineDeployment | Kind::MachineSet | Kind::MachinePool => {
+                if let Some(group) = NodeGroup::of(kind, &object) {
+                    snapshot
+                        .node_groups
+                        .insert((group.title.clone(), namespace), group);
+                }
+            }
+            Kind::PriorityClass => {
+                _ = snapshot
+                    .priority_classes
+                    .insert(name, PriorityClass::of(&object))
+            }
+            Kind::RuntimeClass => {
+                _ = snapshot
+                    .runtime_classes
+                    .insert(name, RuntimeClass::of(&object))
+            }
+            Kind::Claim => {
+                // Applying a claim's manifest again does not unbind it.
+                let claim = VolumeClaim::of(&object);
+                if claim.state != ClaimState::Written
+                    || snapshot.storage.claim(&namespace, &name).is_none()
+                {
+                    snapshot
+                        .storage
+                        .claims
+                        .insert((written_namespace, name), claim);
+                }
+            }
+            Kind::Volume => _ = snapshot.storage.volumes.insert(name, Volume::of(&object)),
+            Kind::StorageClass => {
+                _ = snapshot
+                    .storage
+                    .classes
+                    .insert(name, StorageClass::of(&object))
+            }
+            Kind::CsiNode => {
+                _ = snapshot
+                    .storage
+                    .attach_limits
+                    .insert(name, storage::attach_limits(&object))
+            }
+            Kind::VolumeAttachment => {
+                let node = object.get("spec").text("nodeName").to_owned();
+                let volume = object
+                    .at(&["spec", "source"])
+                    .text("persistentVolumeName")
+                    .to_owned();
+                snapshot.storage.attachments.insert(name, (node, volume));
+            }
+            Kind::LimitRange => {
+                let limits = snapshot.limits.entry(namespace).or_default();
+                limits.ranges.insert(name, LimitRangeItem::all_in(&object));
+            }
+            Kind::ResourceQuota => {
+                let limits = snapshot.limits.entry(namespace).or_default();
+                limits.quotas.insert(name, ResourceQuota::of(&object));
+            }
+            Kind::DisruptionBudget => {
+                let limits = snapshot.limits.entry(namespace).or_default();
+                limits.budgets.insert(name, DisruptionBudget::of(&object));
+            }
+            Kind::Event => snapshot.workloads.add_event(&object),
+            Kind::MutatingRegistration | Kind::ValidatingRegistration => {
+                if name == DEFAULT_NAME {
+                    snapshot.hooks.insert(kind, Hook::all_in(&object));
+                }
+            }
+        }
+    }
+
+    fn add_pod(&mut self, pod: Json, role: Role) {
+        let is_in_cluster = metadata::is_stored(&pod)
+            || (role == Role::Background && Pod(&pod).node_name().is_some());
+        if is_in_cluster {
+            self.snapshot.given.insert(Kind::Pod);
+        }
+        let workloads = &mut self.snapshot.workloads;
+        if stored_pod::has_finished(&pod) {
+            workloads.finished += usize::from(role == Role::Input);
+        } else if is_in_cluster {
+            workloads.add_pod(pod, role);
+        } else if role == Role::Input {
+            workloads.add_manifest(Kind::Pod, &pod);
+        }
+    }
+
+    /// `namespace` is the one that it was written with.
+    fn add_workload(&mut self, kind: WorkloadKind, object: Json, namespace: &str, role: Role) {
+        let owners = OwnerReference::all_of(&object);
+        let is_a_revision = owners.iter().any(|owner| {
+            matches!(
+                owner.workload(),
+                Some(WorkloadKind::Deployment | WorkloadKind::Rollout)
+            )
+        });
+        // A Deployment keeps ten old ReplicaSets, and no pod is theirs.
+        let is_retired = kind == WorkloadKind::ReplicaSet
+            && object.at(&["spec", "replicas"]).as_i64() == Some(0);
+        if self.reads_owners && !(is_retired && is_a_revision) {
+            let mut owner = Json::object([("metadata", object.get("metadata").owned())]);
+            owner.set_at(&["metadata", "namespace"], namespace.to_owned().into());
+            owner.set_at(
+                &["spec", "selector"],
+                object.at(&["spec", "selector"]).owned(),
+            );
+            self.snapshot
+                .cluster
+                .objects
+                .add(Kind::Workload(kind), owner);
+        }
+        let has_finished = kind == WorkloadKind::Job
+            && ["Complete", "Failed"]
+                .iter()
+                .any(|it| condition(object.get("status"), it).text("status") == "True");
+        let is_stored = !object.get("metadata").text("uid").is_empty();
+        let workloads = &mut self.snapshot.workloads;
+        if is_stored || role == Role::Background {
+            if !is_a_revision && !has_finished {
+                workloads.add_stored(kind, object, role);
+            }
+        } else if has_finished {
+            workloads.finished += 1;
+        } else if owners.is_empty() || !matches!(kind, WorkloadKind::ReplicaSet | WorkloadKind::Job)
+        {
+            // The manifest of an owned one would count its owner's pods again.
+            workloads.add_manifest(Kind::Workload(kind), &object);
+        }
+    }
+}
+
+fn assume_if_unknown(snapshot: &mut Snapshot, name: String) {
+    let cluster = &snapshot.cluster;
+    let fetch = || cluster.fetch(&name, &FactKey::Namespace, Instant::now() + CALL_TIMEOUT);
+    if let Fact::Absent = cluster
+        .known(&name, &FactKey::Namespace)
+        .unwrap_or_else(fetch)
+    {
+        snapshot.unjudged.insert(Unjudged::new(
+            format!("Namespace {name}"),
+            "its labels and annotations, as it is not known",
+        ));
+        let namespace = Json::from(name.clone()).under(&["metadata", "name"]);
+        snapshot.cluster.objects.add(Kind::Namespace, namespace);
+        snapshot.assumed_namespaces.insert(name);
+    }
+}
+
+impl Sink for SnapshotReader {
+    fn take(&mut self, manifest: Manifest) -> Result<(), Problem> {
+        self.add(manifest, self.role)
+    }
+
+    /// Anything unusual is left to `take`, which can say where it is.
+    fn take_text(&mut self, text: &str) -> bool {
+        if self.listing.is_some_and(|kind| !view::covers(kind)) {
+            return false;
+        }
+        let Ok((object, true)) = self.view.read_typed(text) else {
+            return false;
+        };
+        let api_version = object.text("apiVersion");
+        let kind = match object.text("kind") {
+            // The items of a PodList do not name their kind.
+            "" => self.listing.or(Some(Kind::Pod)),
+            name => Kind::of(api_version, name),
+        };
+        let Some(kind) = kind.filter(|kind| view::covers(*kind) && kind.is_in(api_version)) else {
+            return false;
+        };
+        let is_complete = match kind {
+            Kind::Pod => !object.at(&["spec", "containers"]).is_null(),
+            Kind::Workload(workload) => !object.at(workload.template_path()).get("spec").is_null(),
+            _ => true,
+        };
+        if !is_complete || Pod(&object).name().is_empty() {
+            return false;
+        }
+        self.add_object(kind, object, self.role);
+        true
+    }
+}

@@ -1,0 +1,105 @@
+//! What is read of each object. Nearly all of a dump is of no use here, and is skipped.
+
+use super::node::NODE;
+use super::storage::Volume;
+use super::stored_pod::STATUS_LISTS;
+use crate::document::View::{self, Presence, Text, Whole};
+use crate::kube::controller;
+use crate::kube::meta::kind::{Kind, WorkloadKind};
+use crate::kube::meta::metadata::OBJECT;
+use crate::kube::pod::accessors::CONTAINER_LISTS;
+use crate::kube::pod::field::POD;
+use crate::policy::PolicySet;
+
+/// One view for pods, workloads, nodes and volumes, since an object's kind is known only once it is
+/// read. It has all that these policies read of a pod.
+pub fn for_policies(sets: &[&PolicySet]) -> View {
+    let mut pod = scheduled_pod();
+    for set in sets {
+        pod.widen(set.pod_view.clone());
+    }
+    let mut view = pod.clone();
+    for kind in [WorkloadKind::Deployment, WorkloadKind::CronJob] {
+        view.widen(pod.clone().under(kind.template_path()));
+    }
+    let spec = [
+        "workloadRef",
+        "suspend",
+        "volumeName",
+        "storageClassName",
+        "accessModes",
+    ];
+    for more in [
+        OBJECT.clone(),
+        NODE.clone(),
+        controller::view(),
+        Presence.under(&["metadata", "deletionTimestamp"]),
+        whole(spec.into_iter().chain(Volume::fields())).under(&["spec"]),
+        status().under(&["status"]),
+    ] {
+        view.widen(more);
+    }
+    view
+}
+
+/// Whether that view has all that is needed of this kind.
+pub fn covers(kind: Kind) -> bool {
+    matches!(
+        kind,
+        Kind::Pod | Kind::Workload(_) | Kind::Node | Kind::Namespace | Kind::Claim | Kind::Volume
+    )
+}
+
+/// What admission, the scheduler and a drain read of a pod.
+fn scheduled_pod() -> View {
+    let mut spec = whole([
+        "hostNetwork",
+        "automountServiceAccountToken",
+        "resourceClaims",
+        "activeDeadlineSeconds",
+        "priority",
+        "preemptionPolicy",
+        "workloadRef",
+    ]);
+    spec.widen(
+        View::list(whole([
+            "name",
+            "persistentVolumeClaim",
+            "ephemeral",
+            "emptyDir",
+        ]))
+        .under(&["volumes"]),
+    );
+    let port = whole(["containerPort", "hostPort", "hostIP", "protocol"]);
+    for list in CONTAINER_LISTS {
+        spec.widen(View::list(View::list(port.clone()).under(&["ports"])).under(&[list]));
+    }
+    let mut view = POD.clone();
+    view.widen(spec.under(&["spec"]));
+    view
+}
+
+fn status() -> View {
+    let mut status = whole([
+        "phase",
+        "allocatable",
+        "replicas",
+        "active",
+        "succeeded",
+        "updateRevision",
+        "desiredNumberScheduled",
+        "currentNumberScheduled",
+    ]);
+    let condition = View::only(["type", "status", "reason", "message"].map(|name| (name, Text)));
+    status.widen(View::list(condition).under(&["conditions"]));
+    let mut container = whole(["name", "allocatedResources"]);
+    container.widen(Whole.under(&["resources", "requests"]));
+    for (_, statuses) in STATUS_LISTS {
+        status.widen(View::list(container.clone()).under(&[statuses]));
+    }
+    status
+}
+
+fn whole(names: impl IntoIterator<Item = &'static str>) -> View {
+    View::only(names.into_iter().map(|name| (name, Whole)))
+}

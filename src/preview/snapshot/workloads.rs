@@ -1,0 +1,216 @@
+//! Every workload with its pods, by the name that reports give it.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+use std::sync::Arc;
+
+use super::packed::{Packed, Packer};
+use super::stored_pod::{Role, StoredPod};
+use crate::document::Json;
+use crate::engine::receipt;
+use crate::kube::controller::{ROLLOUT_HASH, TEMPLATE_HASH};
+use crate::kube::meta::kind::{Kind, WorkloadKind};
+use crate::kube::meta::metadata::LAST_APPLIED;
+use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::selector::Tags;
+use crate::kube::pod::accessors::Pod;
+
+/// A workload, or a pod that has none.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct WorkloadName {
+    pub namespace: Arc<str>,
+    pub kind: Arc<str>,
+    pub name: Arc<str>,
+}
+
+/// All that was read under one name.
+#[derive(Default)]
+pub struct WorkloadEntry {
+    /// The workload as the cluster has it.
+    pub stored: Option<(Role, Packed)>,
+    /// As the input would have it. There are several if the input names it twice.
+    pub manifests: Vec<(Kind, Packed)>,
+    /// Its pods that have not finished.
+    pub pods: Vec<StoredPod>,
+    /// What its controller last said in a FailedCreate event.
+    pub failure: Option<Arc<str>>,
+}
+
+/// The workloads so far.
+#[derive(Default)]
+pub struct WorkloadIndex {
+    pub entries: BTreeMap<WorkloadName, WorkloadEntry>,
+    /// The input's pods and Jobs that have finished.
+    pub finished: usize,
+    /// The digests of the policies that the input's receipts name.
+    pub digests: HashSet<String>,
+    /// Whether any pod or template has a volume that needs a claim.
+    pub has_claims: bool,
+    packer: Packer,
+}
+
+impl WorkloadIndex {
+    pub fn add_pod(&mut self, pod: Json, role: Role) {
+        if role == Role::Input
+            && let Some(receipt) = receipt::find(&pod)
+        {
+            self.digests.insert(receipt.text("policy").to_owned());
+        }
+        self.has_claims |= has_claims(&pod);
+        let (kind, name) = owner_of(&pod);
+        let key = self.name(&pod, &kind, &name);
+        let mut stored = StoredPod::of(pod, role, &mut self.packer);
+        let pods = &mut self.entries.entry(key).or_default().pods;
+        if let Some(last) = pods.last()
+            && last.shared == stored.shared
+        {
+            stored.shared = last.shared.clone();
+        }
+        pods.push(stored);
+    }
+
+    /// One that the input has is never replaced by the cluster's copy.
+    pub fn add_stored(&mut self, kind: WorkloadKind, mut object: Json, role: Role) {
+        if let Some(annotations) = object.at_mut(&["metadata", "annotations"]) {
+            annotations.take(LAST_APPLIED);
+        }
+        if let Some(Json::Array(conditions)) = object.at_mut(&["status", "conditions"]) {
+            conditions.retain(|it| it.text("type") == "ReplicaFailure");
+        }
+        let key = self.name(&object, kind.name(), Pod(&object).name());
+        self.has_claims |= has_claims(&object);
+        let packed = self.packer.pack(&object);
+        let entry = self.entries.entry(key).or_default();
+        if entry
+            .stored
+            .as_ref()
+            .is_none_or(|(known, _)| role <= *known)
+        {
+            entry.stored = Some((role, packed));
+        }
+    }
+
+    pub fn add_manifest(&mut self, kind: Kind, object: &Json) {
+        let key = if kind == Kind::Pod {
+            let (kind, name) = owner_of(object);
+            self.name(object, &kind, &name)
+        } else {
+            self.name(object, kind.name(), Pod(object).name())
+        };
+        self.has_claims |= has_claims(object);
+        let packed = self.packer.pack(object);
+        self.entries
+            .entry(key)
+            .or_default()
+            .manifests
+            .push((kind, packed));
+    }
+
+    /// Events are listed oldest first.
+    pub fn add_event(&mut self, event: &Json) {
+        if event.text("reason") == "FailedCreate" {
+            let object = event.get("involvedObject");
+            let key = self.name(event, object.text("kind"), object.text("name"));
+            self.entries.entry(key).or_default().failure =
+                Some(self.packer.share(event.text("message")));
+        }
+    }
+
+    /// A pod that the input has may have been read again, from `--objects` or the cluster.
+    pub fn drop_copies(&mut self) {
+        for entry in self.entries.values_mut() {
+            entry.pods.sort_by_key(|pod| pod.role);
+            let mut names = HashSet::new();
+            entry
+                .pods
+                .retain(|pod| names.insert(pod.name.clone()) || pod.role == Role::Input);
+            entry.pods.shrink_to_fit();
+        }
+    }
+
+    /// Frees what is needed only while objects are added.
+    pub fn shrink(&mut self) {
+        self.packer = Packer::default();
+    }
+
+    fn name(&mut self, object: &Json, kind: &str, name: &str) -> WorkloadName {
+        WorkloadName {
+            namespace: self.packer.share(object.get("metadata").text("namespace")),
+            kind: self.packer.share(kind),
+            name: self.packer.share(name),
+        }
+    }
+}
+
+impl WorkloadEntry {
+    pub fn has_input(&self) -> bool {
+        !self.manifests.is_empty()
+            || matches!(self.stored, Some((Role::Input, _)))
+            || self.pods.iter().any(|pod| pod.role == Role::Input)
+    }
+}
+
+impl WorkloadName {
+    pub fn new(namespace: &str, kind: &str, name: &str) -> Self {
+        Self {
+            namespace: namespace.into(),
+            kind: kind.into(),
+            name: name.into(),
+        }
+    }
+}
+
+impl fmt::Display for WorkloadName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
+    }
+}
+
+/// Whether a pod, or a workload of any kind, has a volume that needs a claim.
+fn has_claims(object: &Json) -> bool {
+    let paths = [
+        &[],
+        WorkloadKind::Deployment.template_path(),
+        WorkloadKind::CronJob.template_path(),
+    ];
+    let mut volumes = paths
+        .into_iter()
+        .flat_map(|path| Pod(object.at(path)).volume_types());
+    volumes.any(|source| ["persistentVolumeClaim", "ephemeral"].contains(&source))
+        || !object
+            .at(&["spec", "volumeClaimTemplates"])
+            .items()
+            .is_empty()
+}
+
+/// The kind and name that a pod is reported under: its workload's, or else its own.
+pub fn owner_of(pod: &Json) -> (String, String) {
+    let references = OwnerReference::all_of(pod);
+    let Some(owner) =
+        OwnerReference::managing(&references).filter(|it| it.kind != Kind::Node.name())
+    else {
+        return (Kind::Pod.name().to_owned(), Pod(pod).name().to_owned());
+    };
+    match workload_behind(owner, Pod(pod)) {
+        Some((kind, name)) => (kind.name().to_owned(), name.to_owned()),
+        None => (owner.kind.clone(), owner.name.clone()),
+    }
+}
+
+/// A ReplicaSet is named after its Deployment or Rollout, and its template's hash.
+pub fn workload_behind<'o>(owner: &'o OwnerReference, pod: Pod) -> Option<(WorkloadKind, &'o str)> {
+    if owner.kind != WorkloadKind::ReplicaSet.name() {
+        return None;
+    }
+    for (kind, key) in [
+        (WorkloadKind::Deployment, TEMPLATE_HASH),
+        (WorkloadKind::Rollout, ROLLOUT_HASH),
+    ] {
+        if let Some(hash) = pod.tag(Tags::Labels, key)
+            && let Some(name) = owner.name.strip_suffix(&format!("-{hash}"))
+        {
+            return Some((kind, name));
+        }
+    }
+    None
+}

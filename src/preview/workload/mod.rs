@@ -1,0 +1,12 @@
+//! From objects to the pods that their controllers make. It is all pure.
+
+mod label_keys;
+mod pods;
+mod sidecars;
+pub mod spec;
+mod strategy;
+
+pub use label_keys::unfold_label_keys;
+pub use pods::{MAX_ORDINALS, Workload};
+pub use sidecars::Sidecars;
+pub use strategy::RollingUpdate;

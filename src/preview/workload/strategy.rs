@@ -1,0 +1,39 @@
+//! How a controller replaces its pods.
+
+use super::spec::why_no_rolling_restart;
+use crate::document::Json;
+use crate::kube::meta::kind::WorkloadKind;
+use crate::preview::snapshot::amounts::scaled;
+
+/// How far a rolling update may go above the number of replicas, and below it.
+#[derive(Clone, Copy)]
+pub struct RollingUpdate {
+    pub kind: WorkloadKind,
+    pub surge: usize,
+    pub unavailable: usize,
+}
+
+impl RollingUpdate {
+    /// `None` if it does not replace its pods a few at a time. A null `workload` has the defaults.
+    pub fn of(kind: WorkloadKind, workload: &Json, replicas: usize) -> Option<Self> {
+        if why_no_rolling_restart(kind, workload).is_some() {
+            return None;
+        }
+        let (surge, unavailable) = if kind == WorkloadKind::Deployment {
+            let bound = |field, rounds_up| {
+                let written = workload.at(&["spec", "strategy", "rollingUpdate", field]);
+                scaled(written, replicas, rounds_up).or(scaled(&"25%".into(), replicas, rounds_up))
+            };
+            (bound("maxSurge", true)?, bound("maxUnavailable", false)?)
+        } else {
+            // These replace each pod in its own place, so one at a time shows all that can go wrong.
+            let surge = workload.at(&["spec", "updateStrategy", "rollingUpdate", "maxSurge"]);
+            (scaled(surge, replicas, true).unwrap_or(0).min(1), 0)
+        };
+        Some(Self {
+            kind,
+            surge,
+            unavailable: unavailable.max(usize::from(surge == 0)),
+        })
+    }
+}
