@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 
 use super::error::{CommandError, Status, usage};
 use super::flags::args::{Args, Command, Flag};
-use super::report::output::print;
+use super::report::output::{print, shell_quoted};
 
 pub const COMMAND: Command = Command {
     name: "completion",
@@ -65,12 +65,12 @@ fn zsh(all: &[&Command]) -> String {
         _ = write!(
             commands,
             " {}",
-            quote(&format!("{}:{}", command.name, command.summary))
+            shell_quoted(&format!("{}:{}", command.name, command.summary))
         );
         _ = write!(cases, "      {}) choices=(", command.name);
         for flag in command.all_flags() {
             for name in flag.names() {
-                _ = write!(cases, " {}", quote(&format!("{name}:{}", flag.1)));
+                _ = write!(cases, " {}", shell_quoted(&format!("{name}:{}", flag.1)));
             }
         }
         cases += " ) ;;\n";
@@ -99,7 +99,7 @@ fn fish(all: &[&Command]) -> String {
     let mut script = String::new();
     for command in all {
         let name = command.name;
-        let summary = quote(command.summary);
+        let summary = shell_quoted(command.summary);
         _ = writeln!(
             script,
             "complete -c podberth -n __fish_use_subcommand -f -a {name} -d {summary}"
@@ -120,13 +120,8 @@ fn fish(all: &[&Command]) -> String {
             if flag.takes_value() {
                 script += " -r";
             }
-            _ = writeln!(script, " -d {}", quote(flag.1));
+            _ = writeln!(script, " -d {}", shell_quoted(flag.1));
         }
     }
     script
-}
-
-/// All three shells read this as one word.
-fn quote(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }

@@ -9,7 +9,7 @@ use super::pods::Pods;
 use super::state::Controller;
 use crate::cluster::ApiError;
 use crate::document::Json;
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::owner::controller_uid;
 use crate::split::{self, PoolKey, ResolvedSplit};
 use crate::system::clock;
 use crate::telemetry::metrics;
@@ -54,9 +54,7 @@ pub fn deletion_for(
     let leads_here = |other: &usize| split.fallbacks_from(*other).any(|it| it.to == pool);
     Ok(Deletion {
         rule: split.rule.clone(),
-        owner: OwnerReference::controller_of(pod)
-            .map(|it| it.uid)
-            .unwrap_or_default(),
+        owner: controller_uid(pod),
         pool: split.name(pool).to_owned(),
         to: split.name(fallback.to).to_owned(),
         later_waits: split

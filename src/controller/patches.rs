@@ -5,6 +5,7 @@
 
 use crate::document::Json;
 use crate::engine::receipt::{self, Entry, Receipt};
+use crate::kube::admission::patch;
 use crate::kube::meta::metadata::{self, RECEIPT};
 use crate::kube::meta::selector::Tags;
 use crate::kube::pod::accessors::Pod;
@@ -108,10 +109,9 @@ fn set_cost(pod: &mut Json<'static>, slot: usize) {
 
 fn operations(old: &Json<'static>, new: &Json<'static>) -> Json<'static> {
     let add = |path: &[&str]| {
-        let steps: Vec<String> = path.iter().map(|key| key.replace('/', "~1")).collect();
         Json::object([
             ("op", "add".into()),
-            ("path", format!("/{}", steps.join("/")).into()),
+            ("path", patch::pointer(&patch::path(path)).into()),
             ("value", new.at(path).clone()),
         ])
     };

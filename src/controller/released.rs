@@ -7,7 +7,7 @@ use super::pods::{Pods, UNFINISHED};
 use crate::cluster::ApiError;
 use crate::document::{Json, View};
 use crate::kube::controller;
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::owner::controller_uid;
 use crate::split::{self, PoolKey, ResolvedSplit};
 
 /// A label selector for the pods that are in a pool.
@@ -88,10 +88,4 @@ pub fn pools_in(
         pools.push(named.or(renamed.get(&*pod.pool).copied().flatten()));
     }
     Ok(pools)
-}
-
-fn controller_uid(pod: &Json) -> String {
-    OwnerReference::controller_of(pod)
-        .map(|owner| owner.uid)
-        .unwrap_or_default()
 }

@@ -3,7 +3,7 @@
 use super::footprint::Footprint;
 use super::residents::Residents;
 use super::scheduler::Scheduler;
-use super::scheduler::placement::{Placed, Placer, RoomSource};
+use super::scheduler::placement::{RoomSource, place_pods};
 use super::snapshot::workloads::WorkloadName;
 use super::workload::Workload;
 use crate::document::Json;
@@ -72,11 +72,9 @@ pub fn of<'s>(pods: &[NextPod<'s>], scheduler: &'s Scheduler<'s>) -> Vec<Option<
         }
         let wanted = quota_usage.room_for(&pod.footprint.charges).min(UNBOUNDED);
         let checkpoint = state.checkpoint();
-        let mut placed = Placed::default();
-        Placer::default().place(&mut state, id, wanted, RoomSource::FreeRoom, &mut placed);
+        let placed = place_pods(&mut state, id, wanted, RoomSource::FreeRoom);
         state.undo(checkpoint);
-        headrooms
-            .push((scheduler.index.is_known() && placed.pods < UNBOUNDED).then_some(placed.pods));
+        headrooms.push((scheduler.index.is_known() && placed < UNBOUNDED).then_some(placed));
     }
     headrooms
 }

@@ -6,7 +6,7 @@ use super::PreviewError;
 use super::admission::AdmissionChain;
 use super::footprint::Footprint;
 use super::residents::Residents;
-use super::scheduler::placement::{Placed, Placer, RoomSource};
+use super::scheduler::placement::{RoomSource, place_pods};
 use super::scheduler::{PodId, PodInfo, Scheduler, State, obstacle};
 use super::snapshot::stored_pod::{Role, StoredPod};
 use super::snapshot::workloads::{WorkloadEntry, WorkloadName};
@@ -246,15 +246,14 @@ fn try_move(
     {
         state.add(old, node, -1);
     }
-    let mut placed = Placed::default();
-    Placer::default().place(state, new, 1, RoomSource::FreeRoom, &mut placed);
+    let placed = place_pods(state, new, 1, RoomSource::FreeRoom);
     let can_launch = candidate
         .new
         .info
         .nodes
         .starting_at(index.existing)
         .any(|node| state.status(new, node).may_fit());
-    if placed.pods > 0 || (may_launch && can_launch) {
+    if placed > 0 || (may_launch && can_launch) {
         return Ok(());
     }
     let mut why = obstacle::why_no_room(state, new).reason;

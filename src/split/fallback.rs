@@ -29,14 +29,12 @@ impl ResolvedSplit {
 /// Only a pod that costs nothing to delete, and whose replacement can go anywhere, falls back.
 /// components/split-fallback holds podberth to the same.
 pub fn why_no_fallback(pod: &Json) -> Option<&'static str> {
-    let has_claim = Pod(pod)
-        .volume_types()
-        .any(|source| ["persistentVolumeClaim", "ephemeral"].contains(&source));
     if OwnerReference::controller_of(pod).and_then(|owner| owner.workload())
         != Some(WorkloadKind::ReplicaSet)
     {
         Some("only a ReplicaSet's pods can")
-    } else if has_claim || !pod.at(&["spec", "resourceClaims"]).items().is_empty() {
+    } else if Pod(pod).has_volume_claim() || !pod.at(&["spec", "resourceClaims"]).items().is_empty()
+    {
         Some("it has a claim, which may be out of the other pool's reach")
     } else {
         None

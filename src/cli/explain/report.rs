@@ -13,7 +13,7 @@ use crate::cli::report::output::counted;
 use crate::cli::report::terminal::{Report, Style};
 use crate::document::Json;
 use crate::engine::Outcome;
-use crate::kube::admission::patch::{Draft, PatchOp};
+use crate::kube::admission::patch::{self, Draft, PatchOp};
 use crate::kube::pod::setting;
 use crate::policy::{PolicySet, Rule};
 use crate::preview::diagnosis::Stuck;
@@ -146,7 +146,7 @@ impl Explanation<'_> {
         let released = admitted.released(pool);
         let patch_row = |operation: &PatchOp| PatchRow {
             op: operation.verb(),
-            path: operation.pointer(),
+            path: patch::pointer(&operation.path),
             value: operation.value().map(Json::owned),
         };
         let diff = if shown.is_stored_pod() || admitted.pending_split().is_some() {

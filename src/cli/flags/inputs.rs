@@ -184,7 +184,7 @@ impl ClusterOptions {
         if connect != Connect::Never && reader.snapshot.cluster.live.is_none() {
             reader.take_as_whole();
         }
-        if sets.iter().any(|set| Needs::of([*set]).fallback.is_some())
+        if Needs::of(sets.iter().copied()).fallback.is_some()
             && let Some(client) = reader.snapshot.client()
             && let Ok(Some(install)) = Install::in_cluster(&client)
         {

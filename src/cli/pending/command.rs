@@ -6,6 +6,7 @@ use crate::cli::flags::args::{Args, Command};
 use crate::cli::flags::inputs::{self, ClusterOptions, Connect, ReportFormat};
 use crate::cli::flags::sources;
 use crate::cli::report::output::print_json;
+use crate::controller::UNBOUND;
 use crate::kube::meta::kind::Kind;
 use crate::preview::admission::AdmissionChain;
 use crate::preview::diagnosis::{self, Diagnosis, Scope};
@@ -103,7 +104,7 @@ fn list_suspects(reader: &mut SnapshotReader, namespace: &str) -> Result<(), Com
     reader.list(
         Kind::Pod,
         Selection {
-            fields: "spec.nodeName=",
+            fields: UNBOUND,
             ..within
         },
         Role::Input,

@@ -78,5 +78,5 @@ fn shell_word(text: &str) -> String {
     {
         return text.to_owned();
     }
-    format!("'{}'", text.replace('\'', r"'\''"))
+    output::shell_quoted(text)
 }

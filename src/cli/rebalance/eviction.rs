@@ -12,7 +12,7 @@ use crate::kube::controller::siblings_selector;
 use crate::kube::meta::duration;
 use crate::kube::meta::kind::Kind;
 use crate::kube::meta::metadata::OBJECT;
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::owner::{OwnerReference, controller_uid};
 use crate::kube::pod::accessors::condition;
 use crate::preview::rebalance::Move;
 use crate::split::{self, PoolKey};
@@ -60,9 +60,7 @@ impl Evictor<'_> {
             return Ok(Moved::Refused("not all of its pods are ready".to_owned()));
         };
         if let Some(map) = &self.closed_pools {
-            let owner = OwnerReference::controller_of(pod)
-                .map(|it| it.uid)
-                .unwrap_or_default();
+            let owner = controller_uid(pod);
             let key = PoolKey {
                 namespace,
                 owner: &owner,

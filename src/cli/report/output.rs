@@ -89,6 +89,11 @@ pub fn one_line(text: &str) -> String {
     parts.collect::<Vec<_>>().join("\\n")
 }
 
+/// bash, zsh and fish all read this as one word.
+pub fn shell_quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
 /// The text with every control character but the newline escaped.
 pub fn printable(text: &str) -> String {
     let mut out = String::with_capacity(text.len());

@@ -33,6 +33,23 @@ pub fn child<'a>(mut parent: Path<'a>, segment: Segment<'a>) -> Path<'a> {
     parent
 }
 
+/// Spells a path as a JSON Pointer (RFC 6901).
+pub fn pointer(path: &[Segment]) -> String {
+    let mut pointer = String::with_capacity(64);
+    for segment in path {
+        pointer.push('/');
+        match segment {
+            Segment::Key(key) if key.contains(['~', '/']) => {
+                pointer.push_str(&key.replace('~', "~0").replace('/', "~1"));
+            }
+            Segment::Key(key) => pointer.push_str(key),
+            Segment::Index(index) => pointer.push_str(&index.to_string()),
+            Segment::End => pointer.push('-'),
+        }
+    }
+    pointer
+}
+
 /// Spells a path for messages, as in `spec.nodeSelector[example.com/pool]`.
 pub fn dotted(path: &[Segment]) -> String {
     let parts = path.iter().map(|segment| match segment {
@@ -302,23 +319,6 @@ impl<'a> PatchOp<'a> {
             Change::Remove => "remove",
         }
     }
-
-    /// The path as a JSON Pointer (RFC 6901).
-    pub fn pointer(&self) -> String {
-        let mut pointer = String::with_capacity(64);
-        for segment in &self.path {
-            pointer.push('/');
-            match segment {
-                Segment::Key(key) if key.contains(['~', '/']) => {
-                    pointer.push_str(&key.replace('~', "~0").replace('/', "~1"));
-                }
-                Segment::Key(key) => pointer.push_str(key),
-                Segment::Index(index) => pointer.push_str(&index.to_string()),
-                Segment::End => pointer.push('-'),
-            }
-        }
-        pointer
-    }
 }
 
 /// The operations as JSON Patch (RFC 6902).
@@ -333,7 +333,7 @@ pub fn encode(operations: &[PatchOp]) -> String {
         });
         out.push_str(operation.verb());
         out.push_str("\",\"path\":");
-        write_string(&mut out, &operation.pointer());
+        write_string(&mut out, &pointer(&operation.path));
         if let Some(value) = operation.value() {
             out.push_str(",\"value\":");
             value.write(&mut out);

@@ -47,3 +47,10 @@ impl OwnerReference {
             .filter(|workload| Kind::Workload(*workload).is_in(&self.api_version))
     }
 }
+
+/// Empty if the object has no controller.
+pub fn controller_uid(object: &Json) -> String {
+    OwnerReference::controller_of(object)
+        .map(|owner| owner.uid)
+        .unwrap_or_default()
+}

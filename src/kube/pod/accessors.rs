@@ -103,6 +103,12 @@ impl<'p> Pod<'p> {
         })
     }
 
+    /// Whether any of its volumes needs a PersistentVolumeClaim.
+    pub fn has_volume_claim(self) -> bool {
+        self.volume_types()
+            .any(|source| ["persistentVolumeClaim", "ephemeral"].contains(&source))
+    }
+
     pub fn owner_kinds(self) -> impl Iterator<Item = &'p str> + Clone {
         self.0
             .get("metadata")

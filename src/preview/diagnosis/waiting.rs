@@ -14,7 +14,7 @@ use crate::preview::PreviewError;
 use crate::preview::admission::AdmissionChain;
 use crate::preview::diff::placement;
 use crate::preview::residents::Siblings;
-use crate::preview::scheduler::placement::{Placed, Placer, RoomSource};
+use crate::preview::scheduler::placement::{RoomSource, place_pods};
 use crate::preview::scheduler::{Cause, Obstacle, PodId, PodInfo, State, obstacle};
 use crate::preview::snapshot::Snapshot;
 use crate::preview::snapshot::workloads::WorkloadName;
@@ -135,20 +135,19 @@ impl<'s> Waiting<'s> {
             ];
         }
         let checkpoint = state.checkpoint();
-        let mut placed = Placed::default();
-        Placer::default().place(state, id, pods, RoomSource::FreeRoom, &mut placed);
+        let placed = place_pods(state, id, pods, RoomSource::FreeRoom);
         let mut found = Vec::new();
-        if placed.pods > 0 {
+        if placed > 0 {
             found.push(Stuck {
-                pods: placed.pods,
+                pods: placed,
                 ..self
                     .blank
                     .because(self.not_for_the_filters(true, self.blank.said.is_none()))
             });
         }
-        if placed.pods < pods {
+        if placed < pods {
             found.push(Stuck {
-                pods: pods - placed.pods,
+                pods: pods - placed,
                 ..self.obstacle_for(state, id)
             });
         }
@@ -256,10 +255,9 @@ fn fallback_advice(
 /// Whether one such pod would get a node now.
 pub fn runs(state: &mut State, pod: PodId) -> bool {
     let checkpoint = state.checkpoint();
-    let mut placed = Placed::default();
-    Placer::default().place(state, pod, 1, RoomSource::FreeRoom, &mut placed);
+    let placed = place_pods(state, pod, 1, RoomSource::FreeRoom);
     state.undo(checkpoint);
-    placed.pods > 0
+    placed > 0
 }
 
 fn gate(pod: &Json) -> Option<Obstacle> {

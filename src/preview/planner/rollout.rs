@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::workload_plan::WorkloadPlan;
 use crate::kube::meta::kind::WorkloadKind;
 use crate::preview::admission::quota::{Charges, QuotaUsage};
-use crate::preview::scheduler::placement::{MAX_ONE_BY_ONE, Placed, Placer, RoomSource};
+use crate::preview::scheduler::placement::{MAX_ONE_BY_ONE, Placer, RoomSource, place_pods};
 use crate::preview::scheduler::{NodeId, PodId, PodInfo, State, obstacle};
 use crate::preview::workload::RollingUpdate;
 
@@ -264,12 +264,10 @@ fn place(state: &mut State, pod: &NewPod, vacated: &mut BTreeSet<NodeId>) -> boo
         }
         return true;
     }
-    let mut placed = Placed::default();
-    if pod.info.may_preempt && pod.info.priority > state.lowest_priority {
-        Placer::default().place(state, pod.id, 1, RoomSource::Preemption, &mut placed);
+    let may_preempt = pod.info.may_preempt && pod.info.priority > state.lowest_priority;
+    if may_preempt && place_pods(state, pod.id, 1, RoomSource::Preemption) > 0 {
+        return true;
     }
-    if let Some(fallback) = pod.fallback {
-        Placer::default().place(state, fallback, 1, RoomSource::Launch, &mut placed);
-    }
-    placed.pods > 0
+    pod.fallback
+        .is_some_and(|fallback| place_pods(state, fallback, 1, RoomSource::Launch) > 0)
 }

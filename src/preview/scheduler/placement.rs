@@ -151,6 +151,13 @@ impl<'a> Placer<'a> {
     }
 }
 
+/// Places up to `wanted` pods with a search of their own, and returns how many found room.
+pub fn place_pods(state: &mut State, pod: PodId, wanted: usize, source: RoomSource) -> usize {
+    let mut placed = Placed::default();
+    Placer::default().place(state, pod, wanted, source, &mut placed);
+    placed.pods
+}
+
 pub fn is_one_by_one(state: &State, pod: PodId) -> bool {
     state.checks(pod).any(|check| check.counts_itself)
 }

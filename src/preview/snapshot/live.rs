@@ -8,6 +8,7 @@ use super::stored_pod::Role;
 use crate::cluster::{
     self, ApiError, CALL_TIMEOUT, Client, Detail, ListError, ListQuery, ListRetry, Method, address,
 };
+use crate::controller::UNFINISHED;
 use crate::document::{Json, View};
 use crate::kube::admission::registration::DEFAULT_NAME;
 use crate::kube::meta::kind::{Kind, WorkloadKind};
@@ -105,13 +106,11 @@ impl SnapshotReader {
 
     /// The live workloads that the input's pods belong to, or that its manifests would replace.
     pub fn list_owners(&mut self) {
-        let namespaces = self.snapshot.input_namespaces();
-        let namespace = match (namespaces.first(), namespaces.len()) {
-            (None, _) => return,
-            (Some(only), 1) => only,
-            (Some(_), _) => "",
+        let Some(namespace) = self.namespace_around_input() else {
+            return;
         };
-        if let Err(unlisted) = self.list_workloads(Selection::within(namespace), Role::Background) {
+        if let Err(unlisted) = self.list_workloads(Selection::within(&namespace), Role::Background)
+        {
             self.snapshot.leave_out(unlisted.kind, &unlisted.why());
         }
     }
@@ -130,7 +129,7 @@ impl SnapshotReader {
 
     /// The pods that this field selector picks, for the room that they take.
     pub fn list_other_pods(&mut self, fields: &str) {
-        let fields = ["status.phase!=Succeeded,status.phase!=Failed", fields].join(",");
+        let fields = [UNFINISHED, fields].join(",");
         let selection = Selection {
             fields: fields.trim_end_matches(','),
             ..Selection::default()
@@ -154,13 +153,11 @@ impl SnapshotReader {
 
     /// Lists these kinds in the input's namespaces.
     pub fn list_around_input(&mut self, kinds: &[Kind]) {
-        let namespaces = self.snapshot.input_namespaces();
+        let Some(namespace) = self.namespace_around_input() else {
+            return;
+        };
         for kind in kinds {
-            match (namespaces.first(), namespaces.len()) {
-                (None, _) => {}
-                (Some(only), 1) => self.list_if_allowed(*kind, only),
-                (Some(_), _) => self.list_if_allowed(*kind, ""),
-            }
+            self.list_if_allowed(*kind, &namespace);
         }
     }
 
@@ -243,6 +240,15 @@ impl SnapshotReader {
             Err(error) => return Err(unlisted(error)),
         }
         Ok(())
+    }
+
+    /// The input's one namespace, or an empty name for all if it has several. `None` with no input.
+    fn namespace_around_input(&self) -> Option<String> {
+        let mut namespaces = self.snapshot.input_namespaces();
+        if namespaces.len() > 1 {
+            return Some(String::new());
+        }
+        namespaces.pop_first()
     }
 
     /// Once, and not if files have given all of this kind.

@@ -173,10 +173,9 @@ fn has_claims(object: &Json) -> bool {
         WorkloadKind::Deployment.template_path(),
         WorkloadKind::CronJob.template_path(),
     ];
-    let mut volumes = paths
+    paths
         .into_iter()
-        .flat_map(|path| Pod(object.at(path)).volume_types());
-    volumes.any(|source| ["persistentVolumeClaim", "ephemeral"].contains(&source))
+        .any(|path| Pod(object.at(path)).has_volume_claim())
         || !object
             .at(&["spec", "volumeClaimTemplates"])
             .items()
