@@ -12,8 +12,8 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
         (text, is_whole, "UTF-16")
     };
     let (mut text, is_whole, encoding) = match bytes {
-        [0xFF, 0xFE, ..] | [1..=255, 0, ..] => utf16(u16::from_le_bytes),
-        [0xFE, 0xFF, ..] | [0, 1..=255, ..] => utf16(u16::from_be_bytes),
+        [0xFF, 0xFE, ..] => utf16(u16::from_le_bytes),
+        [0xFE, 0xFF, ..] => utf16(u16::from_be_bytes),
         _ => {
             let text = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
             (text.to_owned(), text.len() == bytes.len(), "UTF-8")
@@ -21,6 +21,10 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
     };
     if text.starts_with('\u{feff}') {
         text.remove(0);
+    }
+    if let Some((before, _)) = text.split_once('\0') {
+        let message = "a NUL character: this is not text, or is UTF-16 with no byte order mark; save the file as UTF-8";
+        return Err(Problem::new(Position::START.after(before), message));
     }
     if is_whole {
         return Ok(text);

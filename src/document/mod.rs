@@ -18,8 +18,6 @@ mod view;
 mod write_json;
 pub mod write_yaml;
 mod yaml_scalar;
-#[cfg(feature = "yaml")]
-mod yaml_stand_ins;
 
 #[cfg(test)]
 #[cfg(feature = "yaml")]

@@ -9,40 +9,38 @@ use super::node::{Content, MAX_DEPTH, Node, Scalar, refuse_duplicate_keys, too_d
 use super::position::Position;
 use super::problem::{Problem, Problems, quoted};
 use super::yaml_scalar::plain_scalar;
-use super::yaml_stand_ins;
 
 /// Memory that anchors and aliases may copy in one file. A few nested aliases can ask for gigabytes.
 const MAX_COPIED_BYTES: usize = 32 << 20;
 
 /// With `warnings`, a key that is given twice is settled as kubectl settles it, and is no error.
 pub fn parse(text: &str, warnings: Option<&mut Problems>) -> Result<Vec<Node>, Problem> {
-    if let Some((before, _)) = text.split_once('\0') {
-        return Err(Problem::new(
-            Position::START.after(before),
-            "a NUL character: this is not a text file",
-        ));
-    }
-    let is_lenient = warnings.is_some();
-    let mut read = YamlReader::new(text, is_lenient, false).documents();
-    if read.is_err()
-        && let Some(hidden) = yaml_stand_ins::hide(text, &options())
-    {
-        read = YamlReader::new(&hidden, is_lenient, true).documents();
-    }
-    let (documents, found) = read?;
+    refuse_control_characters(text)?;
+    let (documents, found) = YamlReader::new(text, warnings.is_some()).documents()?;
     if let Some(warnings) = warnings {
         warnings.extend(found);
     }
     Ok(documents)
 }
 
+/// kubectl refuses them too, even in quotes or a comment.
+fn refuse_control_characters(text: &str) -> Result<(), Problem> {
+    let is_forbidden = |c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\u{85}');
+    let Some((index, character)) = text.char_indices().find(|(_, c)| is_forbidden(*c)) else {
+        return Ok(());
+    };
+    let message = format!(
+        "a control character; take it out, or write it as \\x{:02x} inside double quotes",
+        u32::from(character)
+    );
+    let (before, _) = text.split_at(index);
+    Err(Problem::new(Position::START.after(before), message))
+}
+
 fn options() -> Options {
     granit_parser::options! {
         // A byte-order mark that starts a value is part of that value, as it is to kubectl.
         bom_inside_document_as_content: true,
-        // With these two, an alias can name an anchor of an earlier document.
-        emit_anchor_events: true,
-        emit_unresolved_aliases: true,
     }
 }
 
@@ -52,23 +50,18 @@ struct YamlReader<'t> {
     parser: Parser<'t, StrInput<'t>>,
     /// The anchored nodes, by the number that the parser gave each.
     anchors: HashMap<usize, Node>,
-    /// The latest of those numbers for each anchor's name.
-    anchor_ids: HashMap<String, usize>,
     copied_bytes: usize,
-    has_stand_ins: bool,
     /// `None` if a key that is given twice is an error.
     warnings: Option<Problems>,
 }
 
 impl<'t> YamlReader<'t> {
-    fn new(text: &'t str, is_lenient: bool, has_stand_ins: bool) -> Self {
+    fn new(text: &'t str, is_lenient: bool) -> Self {
         Self {
             text,
             parser: Parser::new_from_str_with_options(text, options()),
             anchors: HashMap::new(),
-            anchor_ids: HashMap::new(),
             copied_bytes: 0,
-            has_stand_ins,
             warnings: is_lenient.then(Vec::new),
         }
     }
@@ -91,34 +84,13 @@ impl<'t> YamlReader<'t> {
         }
     }
 
-    /// A scalar's text as it was written. The parser spells an omitted one `~`.
-    fn written(&self, value: Cow<str>, style: ScalarStyle) -> String {
-        if matches!(style, ScalarStyle::Plain { implicit: true, .. }) {
-            String::new()
-        } else if self.has_stand_ins {
-            yaml_stand_ins::restore(&value)
-        } else {
-            value.into_owned()
-        }
-    }
-
     fn next(&mut self) -> Result<(Event<'t>, Position), Problem> {
-        loop {
-            match self.parser.next_event() {
-                Some(Ok((
-                    Event::Anchor {
-                        anchor_id, name, ..
-                    },
-                    _,
-                ))) => {
-                    self.anchor_ids.insert(name.into_owned(), anchor_id);
-                }
-                Some(Ok((event, span))) => return Ok((event, position(&span.start))),
-                Some(Err(error)) => return Err(syntax_problem(self.text, &error)),
-                None => {
-                    let end = Position::START.after(self.text);
-                    return Err(Problem::new(end, "not valid YAML: it ends too soon"));
-                }
+        match self.parser.next_event() {
+            Some(Ok((event, span))) => Ok((event, position(&span.start))),
+            Some(Err(error)) => Err(syntax_problem(self.text, &error)),
+            None => {
+                let end = Position::START.after(self.text);
+                Err(Problem::new(end, "not valid YAML: it ends too soon"))
             }
         }
     }
@@ -130,13 +102,6 @@ impl<'t> YamlReader<'t> {
         let anchor = event.anchor_id();
         let node = match event {
             Event::Alias { anchor_id, .. } => return self.alias(anchor_id, at, depth),
-            Event::UnresolvedAlias { name, .. } => {
-                let Some(&anchor_id) = self.anchor_ids.get(&*name) else {
-                    let message = format!("no anchor above is named {}", quoted(&name));
-                    return Err(Problem::new(at, message));
-                };
-                return self.alias(anchor_id, at, depth);
-            }
             Event::Scalar {
                 value, style, tag, ..
             } => {
@@ -144,7 +109,7 @@ impl<'t> YamlReader<'t> {
                     Some(tag) => !matches!(tag.suffix(), "int" | "float" | "bool" | "null"),
                     None => !matches!(style, ScalarStyle::Plain { .. }),
                 };
-                let text = self.written(value, style);
+                let text = written(value, style);
                 let content = if is_string {
                     Content::Scalar(text, Scalar::String)
                 } else {
@@ -211,7 +176,7 @@ impl<'t> YamlReader<'t> {
                     style,
                     anchor_id: 0,
                     ..
-                } => Node::string(key_at, self.written(value, style)),
+                } => Node::string(key_at, written(value, style)),
                 event => self.node(event, key_at, depth + 1)?,
             };
             if !key.is_scalar() {
@@ -242,6 +207,15 @@ impl<'t> YamlReader<'t> {
             at,
             content: Content::Map(entries),
         })
+    }
+}
+
+/// A scalar's text as it was written. The parser spells an omitted one `~`.
+fn written(value: Cow<str>, style: ScalarStyle) -> String {
+    if matches!(style, ScalarStyle::Plain { implicit: true, .. }) {
+        String::new()
+    } else {
+        value.into_owned()
     }
 }
 
@@ -354,10 +328,17 @@ fn syntax_problem(text: &str, error: &ScanError) -> Problem {
     if *error.kind() == ErrorKind::RecursionLimitExceeded {
         return too_deep(at);
     }
+    if *error.kind() == ErrorKind::UnknownAnchor {
+        let message = "no anchor of this name is above, in the same document; an alias cannot reach across \"---\", so repeat the value";
+        return Problem::new(at, message);
+    }
     let mut message = format!("not valid YAML: {}", error.info());
     let line = text.lines().nth(at.line - 1).unwrap_or_default();
-    if line.chars().nth(at.column - 1) == Some('[') {
+    let character = line.chars().nth(at.column - 1);
+    if character == Some('[') {
         message += "; inside {} or [], text with a bracket needs quotes";
+    } else if matches!(character, Some('|' | '>')) {
+        message += "; inside {} or [], text that starts with | or > needs quotes";
     } else if line.starts_with("```") {
         message += "; take off the Markdown fence";
     } else if let Some(number) = text

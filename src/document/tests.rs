@@ -36,18 +36,7 @@ fn what_kubectl_reads_beyond_the_specification_is_read() {
     );
     assert_eq!(read("a:\n  b: \"one\ntwo\""), r#"{"a":{"b":"one two"}}"#);
     assert_eq!(read("a:\tb"), r#"{"a":"b"}"#);
-}
-
-#[test]
-fn what_released_policies_may_hold_beyond_the_specification_is_read() {
-    assert_eq!(
-        read("é: {b: >2, c: |x} # \u{c}"),
-        r#"{"é":{"b":">2","c":"|x"}}"#
-    );
-    assert_eq!(read("a: b\u{1b}"), r#"{"a":"b\u001b"}"#);
     assert_eq!(read("{: a, b: !!str }"), r#"{"":"a","b":""}"#);
-    let documents = parse("a: &x 1\n---\nb: *x").unwrap();
-    assert_eq!(documents[1].to_json().to_string(), r#"{"b":1}"#);
 }
 
 #[test]
@@ -82,15 +71,22 @@ fn mistakes_are_reported_with_their_place() {
             "f:1:5: a key must be text; is this a template that was not rendered?",
         ),
         (
-            "a: 1\n\0b: 2",
-            "f:2:1: a NUL character: this is not a text file",
+            "a: 1\nb: 'c\u{1b}'",
+            "f:2:6: a control character; take it out, or write it as \\x1b inside double quotes",
+        ),
+        (
+            "a: [>5]",
+            "f:1:5: not valid YAML: unexpected character: `>'; inside {} or [], text that starts with | or > needs quotes",
         ),
         ("[8E88888] 8", "f:1:2: not valid JSON: number out of range"),
         (
             "a: {b: $(c['d'])}",
             "f:1:11: not valid YAML: while parsing a flow mapping, did not find expected ',' or '}'; inside {} or [], text with a bracket needs quotes",
         ),
-        ("a: *b", "f:1:4: no anchor above is named \"b\""),
+        (
+            "a: &b 1\n---\nc: *b",
+            "f:3:4: no anchor of this name is above, in the same document; an alias cannot reach across \"---\", so repeat the value",
+        ),
         ("a: &a [*a]", "f:1:8: an alias inside its own anchor"),
         (
             "a: 1\n---\nb: 2",
@@ -133,10 +129,14 @@ fn every_encoding_gives_the_same_text() {
         format!("\u{feff}{text}").into_bytes(),
         utf16("\u{feff}", u16::to_le_bytes),
         utf16("\u{feff}", u16::to_be_bytes),
-        utf16("", u16::to_le_bytes),
     ] {
         assert_eq!(decode(&bytes).unwrap(), text);
     }
+    let unmarked: Vec<u8> = utf16("", u16::to_le_bytes);
+    assert_eq!(
+        decode(&unmarked).unwrap_err().in_file("f").to_string(),
+        "f:1:2: a NUL character: this is not text, or is UTF-16 with no byte order mark; save the file as UTF-8"
+    );
     assert_eq!(
         decode(b"a: 1\nb: \xe9")
             .unwrap_err()
