@@ -31,7 +31,7 @@ const MAX_ROUNDS: usize = 5;
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 fn run(args: &Args) -> Result<Status, CommandError> {
-    let client = Sources::parse(args)?.connect()?.client;
+    let client = Sources::parse(args)?.connect()?;
     let namespace = args.value(NAMESPACE).unwrap_or_default();
     let is_dry_run = args.has(DRY_RUN);
     let pods = Pods::new(&client, &namespace, TIMEOUT);

@@ -12,8 +12,14 @@ pub struct ApiError {
     pub status: Option<u16>,
     pub message: String,
     pub retry_after: Option<Duration>,
-    /// Whether the reply was over its limit.
-    pub is_too_large: bool,
+    pub cut_off: Option<CutOff>,
+}
+
+/// Why podberth itself gave up on a reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CutOff {
+    TooLarge,
+    TooSlow,
 }
 
 impl ApiError {
@@ -22,8 +28,12 @@ impl ApiError {
             status: None,
             message: message.into(),
             retry_after: None,
-            is_too_large: false,
+            cut_off: None,
         }
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        self.status == Some(403)
     }
 
     /// `what` says what could not be done.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use ureq::Agent;
 
-use super::api_error::ApiError;
+use super::api_error::{ApiError, CutOff};
 use super::credentials::{CredentialError, Credentials, CurrentCredentials};
 use crate::document::{Json, View};
 use crate::engine::fact::Fact;
@@ -19,29 +19,34 @@ use crate::tls;
 pub(super) const JSON: &str = "application/json";
 /// For one call of a command's, where no pod is waiting.
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(15);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 const JSON_PATCH: &str = "application/json-patch+json";
 const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
-const MAX_BODY_BYTES: u64 = 64 << 20;
+pub(super) const MAX_BODY_BYTES: u64 = 64 << 20;
 const MAX_ATTEMPTS: usize = 4;
 
 /// A client for one API server.
 pub struct Client {
-    credentials: Credentials,
+    pub(super) credentials: Credentials,
+    /// How long a command waits for the next byte of a reply.
+    pub request_timeout: Duration,
     /// The last credentials that could be used, and the connection pool that goes with them.
     session: Mutex<Arc<(CurrentCredentials, Agent)>>,
 }
 
 /// One call, which may take several attempts.
 #[derive(Clone, Copy)]
-struct Request<'r> {
-    method: Method,
-    path: &'r str,
-    accept: &'static str,
-    body: &'r str,
-    max_reply_bytes: u64,
-    deadline: Instant,
+pub(super) struct Request<'r> {
+    pub method: Method,
+    pub path: &'r str,
+    pub accept: &'static str,
+    pub body: &'r str,
+    pub max_reply_bytes: u64,
+    pub deadline: Instant,
+    /// How long the API server may send nothing, if that is less than the deadline allows.
+    pub max_silence: Option<Duration>,
 }
 
 /// How much of an object is asked for.
@@ -80,6 +85,7 @@ impl Client {
         let agent = current.settings.agent()?;
         Ok(Self {
             credentials,
+            request_timeout: REQUEST_TIMEOUT,
             session: Mutex::new(Arc::new((current, agent))),
         })
     }
@@ -150,6 +156,7 @@ impl Client {
             body: &body.to_string(),
             max_reply_bytes: MAX_BODY_BYTES,
             deadline,
+            max_silence: None,
         })
     }
 
@@ -178,6 +185,7 @@ impl Client {
             body: "",
             max_reply_bytes,
             deadline,
+            max_silence: None,
         })
     }
 
@@ -188,20 +196,17 @@ impl Client {
         view: &View,
         deadline: Instant,
     ) -> Result<Option<Json<'static>>, ApiError> {
-        match self.get_text(path, accept, MAX_BODY_BYTES, deadline) {
-            Ok(text) => object(&text, view).map(Some),
-            Err(ApiError {
-                status: Some(404), ..
-            }) => Ok(None),
-            Err(error) => Err(error),
-        }
+        found(self.get_text(path, accept, MAX_BODY_BYTES, deadline), view)
     }
 
     fn call(&self, request: Request) -> Result<String, ApiError> {
         let mut attempt = 1;
+        let mut has_renewed = false;
         loop {
             let error = match self.attempt(request) {
-                Err(error) if attempt < MAX_ATTEMPTS && !error.is_too_large => error,
+                Err(error) if attempt < MAX_ATTEMPTS && error.cut_off != Some(CutOff::TooLarge) => {
+                    error
+                }
                 result => return result,
             };
             match (error.status, error.retry_after) {
@@ -209,7 +214,10 @@ impl Client {
                     thread::sleep(wait)
                 }
                 // The token may have rotated since it was read.
-                (Some(401), _) if attempt == 1 => self.credentials.forget(),
+                (Some(401), _) if !has_renewed => {
+                    self.credentials.forget();
+                    has_renewed = true;
+                }
                 // A pooled connection may have died with the last API server.
                 (None, _)
                     if attempt == 1
@@ -221,7 +229,7 @@ impl Client {
         }
     }
 
-    fn attempt(
+    pub(super) fn attempt(
         &self,
         Request {
             method,
@@ -230,6 +238,7 @@ impl Client {
             body,
             max_reply_bytes,
             deadline,
+            max_silence,
         }: Request,
     ) -> Result<String, ApiError> {
         let session = self.session();
@@ -245,7 +254,9 @@ impl Client {
         }
         let timeout = clock::left(deadline).max(Duration::from_millis(1));
         let sent = if method == Method::Get {
-            builder.body(()).map(|request| run(agent, request, timeout))
+            builder
+                .body(())
+                .map(|request| run(agent, request, timeout, max_silence))
         } else {
             let content_type = if method == Method::Patch {
                 JSON_PATCH
@@ -255,7 +266,7 @@ impl Client {
             builder
                 .header("Content-Type", content_type)
                 .body(body)
-                .map(|request| run(agent, request, timeout))
+                .map(|request| run(agent, request, timeout, max_silence))
         };
         let reply = sent
             .map_err(ureq::Error::from)
@@ -274,7 +285,11 @@ impl Client {
         };
         metrics::API_CALLS.add(&[method.name(), &code], 1.0);
         let (reply, bytes) = reply.map_err(|error| ApiError {
-            is_too_large: matches!(error, ureq::Error::BodyExceedsLimit(_)),
+            cut_off: match error {
+                ureq::Error::BodyExceedsLimit(_) => Some(CutOff::TooLarge),
+                ureq::Error::Timeout(_) => Some(CutOff::TooSlow),
+                _ => None,
+            },
             ..ApiError::unusable(tls::plainly(&error))
         })?;
         let text =
@@ -293,7 +308,7 @@ impl Client {
         Err(ApiError {
             status: Some(reply.status().as_u16()),
             message,
-            is_too_large: false,
+            cut_off: None,
             retry_after: seconds.map(|s| Duration::from_secs(s.into())),
         })
     }
@@ -322,13 +337,28 @@ fn run(
     agent: &Agent,
     request: ureq::http::Request<impl ureq::AsSendBody>,
     timeout: Duration,
+    max_silence: Option<Duration>,
 ) -> Result<ureq::http::Response<ureq::Body>, ureq::Error> {
     agent.run(
         agent
             .configure_request(request)
             .timeout_global(Some(timeout))
+            .timeout_connect(max_silence)
+            .timeout_per_read(max_silence)
             .build(),
     )
+}
+
+/// `None` if it is not found.
+pub(super) fn found(
+    reply: Result<String, ApiError>,
+    view: &View,
+) -> Result<Option<Json<'static>>, ApiError> {
+    match reply {
+        Ok(text) => object(&text, view).map(Some),
+        Err(error) if error.status == Some(404) => Ok(None),
+        Err(error) => Err(error),
+    }
 }
 
 fn object(text: &str, view: &View) -> Result<Json<'static>, ApiError> {

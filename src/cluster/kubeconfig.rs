@@ -7,6 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::credentials::{CredentialError, Credentials, Material};
+use super::kuberc;
 use super::plugin::{Interaction, Plugin};
 use crate::document::{self, FileProblem, Node, did_you_mean, quoted};
 use crate::system::files;
@@ -36,7 +37,11 @@ pub fn load(paths: &[PathBuf], context: Option<&str>) -> Result<Credentials, Cre
     for path in paths {
         contents.push((path.as_path(), files::read(path, MAX_BYTES)?));
     }
-    parse(&contents, context)
+    let credentials = parse(&contents, context)?;
+    if let Some(plugin) = &credentials.plugin {
+        kuberc::check_plugin(&plugin.command)?;
+    }
+    Ok(credentials)
 }
 
 /// As in kubectl, the first file that defines a name wins.

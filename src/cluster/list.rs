@@ -1,13 +1,12 @@
 //! Lists, a page at a time.
 
-use std::thread;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::address::escape;
-use super::api_error::ApiError;
+use super::api_error::{ApiError, CutOff};
 use super::client::{Client, Detail, JSON};
 use crate::document::View;
 
@@ -23,8 +22,6 @@ const MAX_PAGE_BYTES: u64 = 8 << 20;
 const SMALL_PAGE: (usize, u64) = (250, 2 << 20);
 /// etcd stores at most 1.5 MiB, and JSON can take six bytes for one.
 const MAX_ITEM_BYTES: u64 = 10 << 20;
-/// How long a command keeps asking for one page while the API server throttles it.
-const THROTTLED_TIME: Duration = Duration::from_secs(120);
 const MAX_RESTARTS: usize = 3;
 
 /// What to list.
@@ -45,7 +42,7 @@ pub enum ListRetry {
     Never,
     /// The same in small pages, since several such lists run at once, and by this deadline.
     Bounded(Instant),
-    /// Wait, and go on from the same item, though the rest may be of a later moment.
+    /// Retry, and go on from the same item, though the rest may be of a later moment.
     Persistent,
 }
 
@@ -97,7 +94,7 @@ pub fn list<E>(
     for _ in 0..MAX_PAGES {
         let text = match fetch_page(client, query, &token, size) {
             Ok(text) => text,
-            Err(error) if error.is_too_large && size > 1 => {
+            Err(error) if error.cut_off == Some(CutOff::TooLarge) && size > 1 => {
                 size = size.div_ceil(4);
                 continue;
             }
@@ -108,6 +105,10 @@ pub fn list<E>(
             {
                 (token, seen, restarts) = (String::new(), last.clone().max(seen), restarts + 1);
                 continue;
+            }
+            // A caller may do without a list that is forbidden or not served, but never without half of one.
+            Err(error) if !last.is_empty() && matches!(error.status, Some(403 | 404)) => {
+                return Err(ApiError::unusable(format!("its list broke off, as {error}")).into());
             }
             Err(error) => return Err(error.into()),
         };
@@ -161,28 +162,12 @@ fn fetch_page(
     } else {
         query.retry.page_limits().1
     };
-    let started = Instant::now();
-    loop {
-        let deadline = match query.retry {
-            ListRetry::Never | ListRetry::Persistent => Instant::now() + PAGE_TIMEOUT,
-            ListRetry::Bounded(deadline) => deadline,
-        };
-        match client.get_text(&path, accept, max_bytes, deadline) {
-            Err(error)
-                if error.status == Some(429)
-                    && query.retry == ListRetry::Persistent
-                    && started.elapsed() < THROTTLED_TIME =>
-            {
-                thread::sleep(
-                    error
-                        .retry_after
-                        .unwrap_or_default()
-                        .clamp(Duration::from_secs(1), PAGE_TIMEOUT),
-                );
-            }
-            result => return result,
-        }
-    }
+    let deadline = match query.retry {
+        ListRetry::Persistent => return client.read_as(&path, accept, max_bytes),
+        ListRetry::Never => Instant::now() + PAGE_TIMEOUT,
+        ListRetry::Bounded(deadline) => deadline,
+    };
+    client.get_text(&path, accept, max_bytes, deadline)
 }
 
 fn key_of(item: &RawValue) -> String {

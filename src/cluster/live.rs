@@ -22,8 +22,7 @@ pub struct Live {
 
 impl Live {
     /// Reads only what it is asked for.
-    pub fn new(client: Client) -> Self {
-        let client = Arc::new(client);
+    pub fn new(client: Arc<Client>) -> Self {
         Self {
             namespaces: Arc::new(Namespaces::new(Arc::clone(&client))),
             owners: Owners::new(Arc::clone(&client)),

@@ -7,6 +7,7 @@ mod credentials;
 mod event;
 pub mod keptn;
 pub mod kubeconfig;
+mod kuberc;
 mod list;
 mod live;
 mod lookup;
@@ -14,6 +15,7 @@ mod namespaces;
 mod owners;
 mod plugin;
 mod rate_limiter;
+mod retry;
 mod singleflight;
 mod version;
 

@@ -7,6 +7,7 @@ use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
+use crate::system::clock;
 use crate::system::sync::lock;
 
 /// How to run it, and its last answer.
@@ -31,10 +32,12 @@ pub enum Interaction {
 }
 
 impl Plugin {
-    /// It runs once, and again when the API server no longer takes its answer.
+    /// It runs again when its answer has expired, or the API server no longer takes it.
     pub fn status(&self) -> Result<Value, String> {
         let mut cached = lock(&self.status);
-        if let Some(status) = &*cached {
+        if let Some(status) = &*cached
+            && !has_expired(status)
+        {
             return Ok(status.clone());
         }
         let is_interactive =
@@ -74,4 +77,11 @@ impl Plugin {
             .ok_or("it printed no ExecCredential")?;
         Ok(cached.insert(status.clone()).clone())
     }
+}
+
+fn has_expired(status: &Value) -> bool {
+    let expiry = status.get("expirationTimestamp").and_then(Value::as_str);
+    expiry
+        .and_then(clock::parse_timestamp)
+        .is_some_and(|expiry| expiry <= clock::since_epoch())
 }

@@ -1,17 +1,13 @@
 //! Which Kubernetes the cluster runs.
 
-use std::time::Instant;
-
 use serde_json::Value;
 
 use super::api_error::ApiError;
-use super::client::{CALL_TIMEOUT, Client, Method};
-use crate::document::Json;
+use super::client::Client;
 use crate::kube::version::Minor;
 
 pub fn server_version(client: &Client) -> Result<Minor, ApiError> {
-    let deadline = Instant::now() + CALL_TIMEOUT;
-    let reply = client.request(Method::Get, "/version", &Json::Null, deadline)?;
+    let reply = client.read("/version")?;
     let reply: Value = serde_json::from_str(&reply).unwrap_or_default();
     let git_version = reply.get("gitVersion").and_then(Value::as_str);
     git_version

@@ -64,18 +64,47 @@ pub fn timestamp(since_epoch: Duration) -> String {
     )
 }
 
-/// As the API server writes one: in UTC, to the second.
+/// RFC 3339, rounded down to the second.
 pub fn parse_timestamp(text: &str) -> Option<Duration> {
-    let parts = text
-        .strip_suffix('Z')?
-        .split(['-', 'T', ':'])
-        .map(|part| part.parse::<u16>().map(u64::from));
-    let parts: Vec<u64> = parts.collect::<Result<_, _>>().ok()?;
-    Some(Duration::from_secs(unix_seconds(parts.try_into().ok()?)))
+    let (local, rest) = text.split_at_checked("1970-01-01T00:00:00".len())?;
+    let local = unix_seconds(numbers(local)?);
+    let zone = rest.trim_start_matches(|c: char| c == '.' || c.is_ascii_digit());
+    let offset = |text| numbers(text).map(|[hours, minutes]| hours * 3600 + minutes * 60);
+    let seconds = match zone.split_at_checked(1)? {
+        ("Z", "") => local,
+        ("+", text) => local.saturating_sub(offset(text)?),
+        ("-", text) => local + offset(text)?,
+        _ => return None,
+    };
+    Some(Duration::from_secs(seconds))
 }
+
+fn numbers<const N: usize>(text: &str) -> Option<[u64; N]> {
+    let mut numbers = Vec::new();
+    for part in text.split(['-', 'T', ':']) {
+        numbers.push(part.parse::<u16>().ok()?.into());
+    }
+    numbers.try_into().ok()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_timestamp_may_have_a_fraction_and_a_zone() {
+        for (text, seconds) in [
+            ("2000-02-29T12:34:56Z", Some(951_827_696)),
+            ("2000-02-29T12:34:56.789123Z", Some(951_827_696)),
+            ("2000-02-29T18:04:56+05:30", Some(951_827_696)),
+            ("2000-02-29T04:34:56.5-08:00", Some(951_827_696)),
+            ("2000-02-29T12:34:56", None),
+            ("2000-02-29", None),
+            ("2000-02-29T12:34:5é", None),
+        ] {
+            assert_eq!(parse_timestamp(text), seconds.map(Duration::from_secs));
+        }
+    }
 
     #[test]
     fn dates_are_right_in_both_directions() {

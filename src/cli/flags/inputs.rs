@@ -7,7 +7,7 @@ use super::installed::Install;
 use super::sources::{self, Sources};
 use crate::cli::error::CommandError;
 use crate::cli::report::output::diagnose;
-use crate::cluster::{ListError, kubeconfig};
+use crate::cluster::{ListError, Live, kubeconfig};
 use crate::document::Invalid;
 use crate::engine::needs::Needs;
 use crate::kube::admission::user::User;
@@ -35,7 +35,14 @@ pub const ADMISSION_PLUGINS: Flag = Flag(
     "--admission-plugins LIST",
     "Which of ExtendedResourceToleration, PodNodeSelector and PodTolerationRestriction run, or none.",
 );
-pub const FLAGS: &[Flag] = &[OFFLINE, NAMESPACE, AS, AS_GROUP, ADMISSION_PLUGINS];
+pub const FLAGS: &[Flag] = &[
+    OFFLINE,
+    NAMESPACE,
+    AS,
+    AS_GROUP,
+    ADMISSION_PLUGINS,
+    sources::REQUEST_TIMEOUT,
+];
 
 pub const AUTOSCALED: Flag = Flag(
     "--autoscaled SELECTOR",
@@ -158,7 +165,7 @@ impl ClusterOptions {
         let mut reader = SnapshotReader::new(sets);
         let snapshot = &mut reader.snapshot;
         if !self.offline && (is_implied || self.sources.names_a_cluster()) {
-            snapshot.cluster.live = Some(self.sources.connect()?);
+            snapshot.cluster.live = Some(Live::new(self.sources.connect()?));
         }
         let of_context = snapshot
             .cluster
@@ -232,7 +239,7 @@ impl ClusterOptions {
         if !self.uses_installed_policy() {
             return Ok(None);
         }
-        let install = Install::in_cluster(&self.sources.connect()?.client)?;
+        let install = Install::in_cluster(&*self.sources.connect()?)?;
         if install.is_some() {
             diagnose("note: no policy is named, so the installed one is used");
         }

@@ -1,10 +1,9 @@
 //! The policy that an install runs: what its Deployment's arguments name, in the ConfigMaps that it mounts.
 
 use std::path::Path;
-use std::time::Instant;
 
 use crate::cli::error::{CommandError, usage};
-use crate::cluster::{CALL_TIMEOUT, Client, address};
+use crate::cluster::{Client, address};
 use crate::config::origins::Origin;
 use crate::config::{config_map, origins};
 use crate::document::{self, Json};
@@ -29,7 +28,7 @@ impl Install {
     /// `None` if podberth is not installed.
     pub fn in_cluster(client: &Client) -> Result<Option<Self>, CommandError> {
         let get = |path: String| {
-            let found = client.get(&path, Instant::now() + CALL_TIMEOUT);
+            let found = client.read_object(&path);
             found.map_err(|error| {
                 CommandError::Api("the installed policy cannot be read".to_owned(), error)
             })

@@ -2,14 +2,11 @@
 
 use std::io::IsTerminal;
 use std::path::Path;
-use std::time::Instant;
 
 use super::args::Args;
 use super::inputs::{self, ClusterOptions, Connect};
 use crate::cli::error::{CommandError, usage};
-use crate::cluster::{
-    self, CALL_TIMEOUT, Client, Detail, ListError, ListQuery, ListRetry, address,
-};
+use crate::cluster::{self, Client, Detail, ListError, ListQuery, ListRetry, address};
 use crate::document::{Node, Position, View, quoted};
 use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::objects::{self, Manifest};
@@ -180,10 +177,7 @@ fn get(
     name: &str,
     what: &str,
 ) -> Result<Node, CommandError> {
-    match client.get(
-        &address::of(kind, namespace, name),
-        Instant::now() + CALL_TIMEOUT,
-    ) {
+    match client.read_object(&address::of(kind, namespace, name)) {
         Ok(Some(object)) => Ok(Node::from_json(Position::START, &object)),
         Ok(None) => Err(usage(format!(
             "{what} is not in namespace {}; -n names another",

@@ -1,6 +1,8 @@
 //! The flags that every deciding command shares: where the policies and the cluster come from.
 
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use super::args::{Args, Flag};
 use crate::cli::error::{CommandError, usage};
@@ -26,6 +28,10 @@ const OBJECTS: Flag = Flag(
 );
 pub const KUBECONFIG: Flag = Flag("--kubeconfig FILE", "Read them from this live cluster.");
 pub const CONTEXT: Flag = Flag("--context NAME", "The kubeconfig's context to use.");
+pub const REQUEST_TIMEOUT: Flag = Flag(
+    "--request-timeout TIME",
+    "How long the API server may send nothing, before a read is tried again. Default 20s.",
+);
 
 pub const FLAGS: &[Flag] = &[POLICY, PRESET, OBJECTS, KUBECONFIG, CONTEXT];
 
@@ -56,6 +62,9 @@ pub struct Sources {
     pub objects: Vec<PathBuf>,
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
+    request_timeout: Option<Duration>,
+    /// One for the whole command, so that a credential plugin does not ask its user twice.
+    client: OnceLock<Arc<Client>>,
 }
 
 impl Sources {
@@ -65,6 +74,8 @@ impl Sources {
             objects: args.all(OBJECTS).into_iter().map(PathBuf::from).collect(),
             kubeconfig: args.path(KUBECONFIG),
             context: args.value(CONTEXT),
+            request_timeout: args.duration(REQUEST_TIMEOUT, Duration::from_millis(100))?,
+            client: OnceLock::new(),
         })
     }
 
@@ -79,24 +90,33 @@ impl Sources {
             cluster.objects.read(path)?;
         }
         if self.names_a_cluster() {
-            cluster.live = Some(self.connect()?);
+            cluster.live = Some(Live::new(self.connect()?));
         }
         Ok(cluster)
     }
 
+    pub fn connect(&self) -> Result<Arc<Client>, CommandError> {
+        if let Some(client) = self.client.get() {
+            return Ok(Arc::clone(client));
+        }
+        let mut client = Client::new(self.credentials()?)?;
+        if let Some(timeout) = self.request_timeout {
+            client.request_timeout = timeout;
+        }
+        Ok(Arc::clone(self.client.get_or_init(|| Arc::new(client))))
+    }
+
     /// As with kubectl, a pod's own service account is used if there is no kubeconfig.
-    pub fn connect(&self) -> Result<Live, CommandError> {
+    fn credentials(&self) -> Result<Credentials, CommandError> {
         let paths = match &self.kubeconfig {
             Some(path) => vec![path.clone()],
             None => kubeconfig::default_paths(),
         };
         if paths.is_empty() {
             let advice = "no cluster: give --kubeconfig FILE, set KUBECONFIG, or work from files";
-            let credentials = Credentials::in_cluster().ok_or_else(|| usage(advice))?;
-            return Ok(Live::new(Client::new(credentials)?));
+            return Credentials::in_cluster().ok_or_else(|| usage(advice));
         }
-        let credentials = kubeconfig::load(&paths, self.context.as_deref())?;
-        Ok(Live::new(Client::new(credentials)?))
+        Ok(kubeconfig::load(&paths, self.context.as_deref())?)
     }
 }
 

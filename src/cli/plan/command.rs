@@ -281,7 +281,7 @@ fn installed_policy(cluster: &ClusterOptions) -> Option<PolicySet> {
     if cluster.is_offline() {
         return None;
     }
-    let install = Install::in_cluster(&cluster.sources.connect().ok()?.client).ok()??;
+    let install = Install::in_cluster(&*cluster.sources.connect().ok()?).ok()??;
     Some(load::load(&install.sources).ok()?.set)
 }
 

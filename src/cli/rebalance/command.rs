@@ -36,6 +36,7 @@ pub const COMMAND: Command = Command {
             inputs::ALL_NAMESPACES,
             inputs::ADMISSION_PLUGINS,
             inputs::AUTOSCALED,
+            sources::REQUEST_TIMEOUT,
         ],
         &[sources::SPLIT_FALLBACK, ALLOW_LAUNCH, TIMEOUT, DRY_RUN],
     ],
@@ -76,7 +77,7 @@ fn run(args: &Args) -> Result<Status, CommandError> {
             quoted(&args.operands.join(" "))
         )));
     }
-    let client = cluster.sources.connect()?.client;
+    let client = cluster.sources.connect()?;
     let mut install = None;
     if cluster.sources.policies.is_empty() {
         install = Install::in_cluster(&client)?;

@@ -174,7 +174,7 @@ fn cluster(sources: &Sources) -> Result<Cluster, CommandError> {
     let mut cluster = sources.cluster()?;
     if cluster.live.is_none() && sources.objects.is_empty() {
         match Credentials::in_cluster() {
-            Some(credentials) => cluster.live = Some(Live::new(Client::new(credentials)?)),
+            Some(credentials) => cluster.live = Some(Live::new(Client::new(credentials)?.into())),
             None => log::warn!(
                 "not in a pod, and no --kubeconfig or --objects: no namespace or owner exists"
             ),
