@@ -6,8 +6,8 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::error::{CommandError, Status, usage};
-use super::flags::args::{Args, Command, Flag};
+use super::error::{CommandError, usage};
+use super::flags::args::{Args, Command, Flag, Run};
 use super::flags::mint::{MINT_FLAGS, MintOptions, mint};
 use super::report::output::print;
 use crate::system::{clock, files};
@@ -18,7 +18,7 @@ pub const COMMAND: Command = Command {
     operands: "",
     details: "Writes ca.crt, tls.crt and tls.key. The CA's key is not kept, so it can sign nothing else.",
     flags: &[&[OUT, NAMESPACE], MINT_FLAGS],
-    run,
+    run: Run::Act(run),
 };
 
 const OUT: Flag = Flag(
@@ -36,7 +36,7 @@ struct CertsOptions {
     mint: MintOptions,
 }
 
-fn run(args: &Args) -> Result<Status, CommandError> {
+fn run(args: &Args) -> Result<(), CommandError> {
     let options = CertsOptions {
         directory: args.path(OUT).unwrap_or(PathBuf::from(".")),
         namespace: args.value(NAMESPACE).unwrap_or("podberth".to_owned()),
@@ -66,7 +66,7 @@ fn run(args: &Args) -> Result<Status, CommandError> {
         spec.names.join(", "),
         clock::timestamp(Duration::from_secs(expiry.as_secs())),
     ))?;
-    Ok(Status::Success)
+    Ok(())
 }
 
 fn write_new(directory: &Path, path: &Path, bytes: &[u8], mode: u32) -> io::Result<()> {

@@ -2,17 +2,18 @@
 
 use serde::Serialize;
 
-use super::error::{CommandError, Status};
-use super::flags::args::{Args, Command, Flag};
+use super::error::CommandError;
+use super::flags::args::{Args, Command, Flag, Run};
 use super::flags::inputs::{self, ClusterOptions, Connect, ReportFormat};
 use super::flags::installed::Install;
-use super::flags::sources;
+use super::flags::{sources, stdin};
 use super::report::output::{counted, diagnose, print, print_json};
 use super::report::terminal::{Report, Style};
+use super::status::Answer;
 use crate::cluster::server_version;
 use crate::config::origins::Origin;
 use crate::document::write_yaml::to_yaml;
-use crate::document::{FileProblem, Invalid, Json, Node};
+use crate::document::{FileProblem, Json, Node};
 use crate::engine::Endpoint;
 use crate::engine::needs::Needs;
 use crate::kube::admission::registration::Hook;
@@ -22,7 +23,7 @@ use crate::policy::PolicySet;
 use crate::policy::language::grammar::POLICY;
 use crate::policy::load::{self, Loaded};
 use crate::preview::scheduler::Scheduler;
-use crate::preview::snapshot::Snapshot;
+use crate::preview::snapshot::{Snapshot, Unjudged};
 use crate::preview::workload::Workload;
 
 pub const COMMAND: Command = Command {
@@ -36,7 +37,7 @@ pub const COMMAND: Command = Command {
         sources::FLAGS,
         &[inputs::OFFLINE, STRICT, PRINT, SCHEMA, inputs::OUTPUT],
     ],
-    run,
+    run: Run::Judge(run),
 };
 
 const STRICT: Flag = Flag("--strict", "Exit 1 if there are warnings.");
@@ -96,7 +97,7 @@ struct Registration {
 }
 
 impl CheckOptions {
-    fn parse(args: &Args) -> Result<Self, Invalid> {
+    fn parse(args: &Args) -> Result<Self, CommandError> {
         let mut cluster = ClusterOptions::parse(args)?;
         cluster
             .sources
@@ -105,9 +106,12 @@ impl CheckOptions {
         if cluster.sources.policies.is_empty()
             && !args.has(SCHEMA)
             && !cluster.sources.names_a_cluster()
-            && inputs::has_piped_input()
         {
-            cluster.sources.policies.push(Origin::Policy("-".into()));
+            if stdin::has_input() {
+                cluster.sources.policies.push(Origin::Policy("-".into()));
+            } else {
+                stdin::refuse_empty_pipe("to check the installed policy, add </dev/null")?;
+            }
         }
         Ok(Self {
             cluster,
@@ -119,11 +123,15 @@ impl CheckOptions {
     }
 }
 
-fn run(args: &Args) -> Result<Status, CommandError> {
+fn run(args: &Args) -> Result<Answer, CommandError> {
     let options = CheckOptions::parse(args)?;
     if options.prints_schema {
         print(&schema::policy().pretty())?;
-        return Ok(Status::Success);
+        // The grammar is its input.
+        return Ok(Answer {
+            read: 1,
+            findings: 0,
+        });
     }
     let install = options.cluster.install()?;
     let Loaded {
@@ -132,9 +140,10 @@ fn run(args: &Args) -> Result<Status, CommandError> {
         mut warnings,
     } = load::load(&install.sources)?;
     let mut reader = options.cluster.open(Connect::IfInEnvironment, &[&set])?;
-    reader.list_nodes();
+    reader.list_classes()?;
+    reader.list_nodes()?;
     if options.cluster.sources.policies.is_empty() {
-        reader.get_registrations();
+        reader.get_registrations()?;
     }
     let snapshot = reader.finish();
     inputs::print_notes(&snapshot);
@@ -146,7 +155,14 @@ fn run(args: &Args) -> Result<Status, CommandError> {
     {
         warnings.push(format!("warning: the fallback of rule \"{rule}\" cannot act, as the install lacks components/split-fallback"));
     }
-    warnings.extend(cluster_warnings(&needs, &install, &snapshot));
+    warnings.extend(cluster_warnings(&needs, &install, &snapshot)?);
+    for Unjudged { object, reason, .. } in snapshot
+        .unjudged
+        .iter()
+        .filter(|it| it.unread == Some(Kind::Node))
+    {
+        warnings.push(format!("warning: {object} are not checked: {reason}"));
+    }
     warnings.extend(
         install
             .deployment
@@ -164,28 +180,41 @@ fn run(args: &Args) -> Result<Status, CommandError> {
             ReportFormat::Json => print_json(&report)?,
         }
     }
-    Ok(Status::finding_if(options.strict && !warnings.is_empty()))
+    Ok(Answer {
+        read: install.sources.len(),
+        findings: if options.strict { warnings.len() } else { 0 },
+    })
 }
 
 /// What the cluster's version lacks, and webhooks that the API server cannot call.
-fn cluster_warnings(needs: &Needs, install: &Install, snapshot: &Snapshot) -> Vec<String> {
+fn cluster_warnings(
+    needs: &Needs,
+    install: &Install,
+    snapshot: &Snapshot,
+) -> Result<Vec<String>, CommandError> {
     let Some(client) = snapshot.client() else {
-        return Vec::new();
+        return Ok(Vec::new());
     };
     let mut found = Vec::new();
     match server_version(&client) {
         Ok(version) => {
             found = needs.lacking_in(version, install.flag("--split").is_some());
         }
-        Err(error) => diagnose(format_args!(
-            "note: the cluster's version is not checked: {error}"
-        )),
+        Err(error) if error.is_forbidden() => {
+            found.push(format!("the cluster's version is not checked: {error}"))
+        }
+        Err(error) => {
+            return Err(CommandError::Api(
+                "the cluster's version cannot be read".to_owned(),
+                error,
+            ));
+        }
     }
     for kind in Kind::REGISTRATIONS {
         let hooks = snapshot.hooks.get(&kind).into_iter().flatten();
         found.extend(hooks.filter_map(Hook::missing_ca));
     }
-    found.iter().map(|it| format!("warning: {it}")).collect()
+    Ok(found.iter().map(|it| format!("warning: {it}")).collect())
 }
 
 /// A warning, if podberth's own pods fit no node.

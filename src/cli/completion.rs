@@ -2,8 +2,8 @@
 
 use std::fmt::Write as _;
 
-use super::error::{CommandError, Status, usage};
-use super::flags::args::{Args, Command, Flag};
+use super::error::{CommandError, usage};
+use super::flags::args::{Args, Command, Flag, Run};
 use super::report::output::{print, shell_quoted};
 
 pub const COMMAND: Command = Command {
@@ -14,10 +14,10 @@ pub const COMMAND: Command = Command {
               zsh:   source <(podberth completion zsh)\n\
               fish:  podberth completion fish | source",
     flags: &[],
-    run,
+    run: Run::Act(run),
 };
 
-fn run(args: &Args) -> Result<Status, CommandError> {
+fn run(args: &Args) -> Result<(), CommandError> {
     let commands = args.commands;
     let script = match args.operands.as_slice() {
         [shell] if shell == "bash" => bash(commands),
@@ -26,7 +26,7 @@ fn run(args: &Args) -> Result<Status, CommandError> {
         _ => return Err(usage("name one shell: bash, zsh or fish")),
     };
     print(&script)?;
-    Ok(Status::Success)
+    Ok(())
 }
 
 /// Where it offers no word, bash completes the name of a file.

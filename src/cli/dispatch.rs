@@ -3,19 +3,21 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use super::error::{CommandError, Status, usage};
-use super::flags::args::Command;
+use super::error::{CommandError, usage};
+use super::flags::args::{Command, Run};
 use super::report::output::{diagnose, print};
+use super::status::{self, Status};
 use super::{certs, check, explain, mutate, pending, plan, rebalance, review, test};
-use super::{completion, serve, ungate};
+use super::{completion, serve, snapshot, ungate};
 use crate::document::{did_you_mean, quoted};
 
-static COMMANDS: [&Command; 12] = [
+static COMMANDS: [&Command; 13] = [
     &serve::COMMAND,
     &check::COMMAND,
     &pending::COMMAND,
     &explain::COMMAND,
     &plan::COMMAND,
+    &snapshot::COMMAND,
     &mutate::COMMAND,
     &test::COMMAND,
     &review::COMMAND,
@@ -39,7 +41,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
             for line in error.to_string().lines() {
                 diagnose(line);
             }
-            ExitCode::from(2)
+            ExitCode::from(Status::NoAnswer as u8)
         }
     }
 }
@@ -59,11 +61,14 @@ fn dispatch(words: &[String]) -> Result<Status, CommandError> {
             let args = command
                 .parse(rest, &COMMANDS)
                 .map_err(|why| usage(format!("{why}\nSee: podberth {name} --help")))?;
-            return (command.run)(&args);
+            return match command.run {
+                Run::Judge(judge) => status::of(judge(&args)?),
+                Run::Act(act) => act(&args).map(|()| Status::AllIsWell),
+            };
         }
     };
     print(&text)?;
-    Ok(Status::Success)
+    Ok(Status::AllIsWell)
 }
 
 fn find(name: &str) -> Result<&'static Command, CommandError> {
@@ -82,6 +87,6 @@ fn overview() -> String {
         "podberth places pods: a Kubernetes admission webhook, and tools to try its rules beforehand.\n\n\
          Usage: podberth COMMAND [FLAGS]\n\nCommands:\n{commands}\n\
          See podberth COMMAND --help for a command's flags, and podberth --version for the version.\n\
-         Exit status: 0 success, 1 a finding (denial, failed test, difference), 2 bad usage or input.\n"
+         Exit status: 0 all was judged and all is well, 1 a finding or something not judged, 2 no answer.\n"
     )
 }

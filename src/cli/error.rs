@@ -1,4 +1,4 @@
-//! How a command ends.
+//! Why a command has no answer.
 
 use std::{fmt, io};
 
@@ -10,14 +10,6 @@ use crate::pki::PkiError;
 use crate::policy::load::LoadError;
 use crate::system::files::FileError;
 use crate::telemetry::trace::ExporterError;
-
-/// The exit status of a command that did its job.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Status {
-    Success = 0,
-    /// A denial, a failed test or a difference.
-    Finding = 1,
-}
 
 /// Why a command could not do its job. It exits with 2.
 pub enum CommandError {
@@ -38,12 +30,6 @@ pub enum CommandError {
     Listen(String, io::Error),
     Start(io::Error),
     Output(io::Error),
-}
-
-impl Status {
-    pub fn finding_if(found: bool) -> Self {
-        if found { Self::Finding } else { Self::Success }
-    }
 }
 
 pub fn usage(advice: impl fmt::Display) -> CommandError {

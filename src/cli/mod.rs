@@ -14,6 +14,8 @@ mod rebalance;
 mod report;
 mod review;
 mod serve;
+mod snapshot;
+mod status;
 mod test;
 mod ungate;
 

@@ -1,15 +1,16 @@
 //! `podberth mutate`
 
-use super::error::{CommandError, Status};
-use super::flags::args::{Args, Command, Flag};
+use super::error::CommandError;
+use super::flags::args::{Args, Command, Flag, Run};
 use super::flags::inputs::{self, ClusterOptions};
 use super::flags::operands;
 use super::flags::sources;
 use super::report::output::{diagnose, print};
 use super::report::terminal::{Report, Style};
+use super::status::Answer;
 use crate::admit::Admitted;
 use crate::document::write_yaml::to_yaml;
-use crate::document::{Invalid, Json, Node};
+use crate::document::{Json, Node};
 use crate::kube::admission::patch::{self, Change, Draft, PatchOp, Path};
 use crate::kube::controller::PodIdentity;
 use crate::kube::meta::kind::Kind;
@@ -19,7 +20,7 @@ use crate::objects::Manifest;
 use crate::preview::admission::AdmissionChain;
 use crate::preview::diff::{self, placement};
 use crate::preview::scheduler::Scheduler;
-use crate::preview::snapshot::Unjudged;
+use crate::preview::snapshot::{Unjudged, unknown_kind};
 use crate::preview::workload::Workload;
 
 pub const COMMAND: Command = Command {
@@ -29,7 +30,7 @@ pub const COMMAND: Command = Command {
     details: "Reads FILEs or standard input. Other documents pass through, and key order is kept; comments are not.\n\
               A pod that would be denied, or a template that cannot say what the policy does, passes through unchanged, with the reason on stderr and exit status 1.",
     flags: &[sources::FLAGS, inputs::FLAGS, &[OUTPUT, WITH_DEFAULTS]],
-    run,
+    run: Run::Judge(run),
 };
 
 const OUTPUT: Flag = Flag(
@@ -77,11 +78,12 @@ struct Placer<'p> {
     chain: AdmissionChain<'p>,
     scheduler: Scheduler<'p>,
     with_defaults: bool,
-    any_left: bool,
+    /// How many workloads have had to be left as they are.
+    left: usize,
 }
 
 impl MutateOptions {
-    fn parse(args: &Args) -> Result<Self, Invalid> {
+    fn parse(args: &Args) -> Result<Self, CommandError> {
         let formats = [
             ("yaml", ManifestFormat::Yaml),
             ("json", ManifestFormat::Json),
@@ -96,21 +98,23 @@ impl MutateOptions {
     }
 }
 
-fn run(args: &Args) -> Result<Status, CommandError> {
+fn run(args: &Args) -> Result<Answer, CommandError> {
     let options = MutateOptions::parse(args)?;
     let policies = &options.cluster.policies()?;
     let (mut reader, inputs) = operands::read(args, &options.cluster, policies)?;
-    reader.list_around_input(&[Kind::LimitRange]);
-    // A template is placed whatever the registration selects, and for any node.
+    reader.list_classes()?;
+    reader.list_around_input(Kind::LimitRange)?;
+    // A template is placed whatever the registration selects, for any node, and before its namespace is made.
     reader.snapshot.hooks.clear();
     reader.snapshot.nodes.clear();
-    let snapshot = reader.finish();
+    let mut snapshot = reader.finish();
+    snapshot.missing_namespaces.clear();
     inputs::print_notes(&snapshot);
     let mut placer = Placer {
         chain: AdmissionChain::new(&snapshot, policies),
         scheduler: Scheduler::new(&snapshot),
         with_defaults: options.with_defaults,
-        any_left: false,
+        left: 0,
     };
     let mut placed = Vec::new();
     for input in &inputs {
@@ -119,7 +123,11 @@ fn run(args: &Args) -> Result<Status, CommandError> {
         }
     }
     print_all(placed, options.format)?;
-    Ok(Status::finding_if(placer.any_left))
+    // The edits for a namespace whose labels are not known may be wrong.
+    Ok(Answer {
+        read: snapshot.read,
+        findings: placer.left + snapshot.assumed_namespaces.len(),
+    })
 }
 
 impl Placer<'_> {
@@ -138,8 +146,9 @@ impl Placer<'_> {
                 put(&mut before, path.clone(), object);
             }
             let Some(workload) = workload else {
-                if let Some(Unjudged { object, reason }) =
-                    Unjudged::of_manifest(manifest, &snapshot.namespace)
+                if unknown_kind::has_template(manifest)
+                    && let Some(Unjudged { object, reason, .. }) =
+                        unknown_kind::unjudged_pods(manifest, &snapshot.namespace)
                 {
                     diagnose(format_args!(
                         "note: {object} is left as it is: podberth cannot judge {reason}"
@@ -190,7 +199,7 @@ impl Placer<'_> {
         } else {
             return Ok(Some(admitted));
         }
-        self.any_left = true;
+        self.left += 1;
         Ok(None)
     }
 }

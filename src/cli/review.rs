@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::error::{CommandError, Status, usage};
-use super::flags::args::{Args, Command, Flag};
+use super::error::{CommandError, usage};
+use super::flags::args::{Args, Command, Flag, Run};
 use super::flags::sources::{self, Sources};
 use super::report::output::print;
+use super::status::Answer;
 use crate::admit::{Admission, Driver, Failure};
 use crate::cluster::keptn::KeptnWrites;
 use crate::document::Json;
@@ -30,7 +31,7 @@ pub const COMMAND: Command = Command {
             WRITES,
         ],
     ],
-    run,
+    run: Run::Judge(run),
 };
 
 const VALIDATE: Flag = Flag("--validate", "Answer as /validate, not /mutate.");
@@ -70,7 +71,7 @@ impl ReviewOptions {
     }
 }
 
-fn run(args: &Args) -> Result<Status, CommandError> {
+fn run(args: &Args) -> Result<Answer, CommandError> {
     let options = ReviewOptions::parse(args)?;
     let policies = sources::policies(&options.sources.policies)?;
     let cluster = options.sources.cluster()?;
@@ -98,5 +99,9 @@ fn run(args: &Args) -> Result<Status, CommandError> {
             .map_err(files::unwritable(path))?;
     }
     print(&(answer.reply + "\n"))?;
-    Ok(Status::Success)
+    // A denial is the reply that was asked for.
+    Ok(Answer {
+        read: 1,
+        findings: 0,
+    })
 }

@@ -1,21 +1,22 @@
 //! `podberth test`
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Serialize;
 
-use super::error::{CommandError, Status, usage};
-use super::flags::args::{Args, Command, Flag};
+use super::error::{CommandError, usage};
+use super::flags::args::{Args, Command, Flag, Run};
 use super::flags::inputs::{ClusterOptions, Connect};
 use super::flags::sources;
 use super::report::junit::{self, JunitCase};
 use super::report::output::{print, print_json};
 use super::report::terminal::{Report, Style};
+use super::status::Answer;
 use crate::cases::case::{Case, CaseResult};
 use crate::cases::{expect, update};
 use crate::policy::PolicySet;
-use crate::system::files::{self, FileError};
+use crate::system::files;
 
 pub const COMMAND: Command = Command {
     name: "test",
@@ -29,11 +30,8 @@ pub const COMMAND: Command = Command {
               \x20   fields: {nodeSelector: {capacity: spot}}\n\n\
               Exits 1 if a case fails. It also lists the rules that no case covers.",
     flags: &[sources::FLAGS, &[UPDATE, OUTPUT]],
-    run,
+    run: Run::Judge(run),
 };
-
-/// Directories this deep are a loop of links.
-const MAX_DEPTH: usize = 16;
 
 const UPDATE: Flag = Flag(
     "--update",
@@ -91,7 +89,7 @@ struct CoveredRule {
 /// Whether some case matched each rule.
 type Coverage = BTreeMap<CoveredRule, bool>;
 
-fn run(args: &Args) -> Result<Status, CommandError> {
+fn run(args: &Args) -> Result<Answer, CommandError> {
     let options = TestOptions {
         format: args.choice(
             OUTPUT,
@@ -107,7 +105,7 @@ fn run(args: &Args) -> Result<Status, CommandError> {
     let mut cases = Vec::new();
     let mut coverage = Coverage::new();
     for path in &args.operands {
-        for file in search(path.as_ref(), 0)? {
+        for file in files::search(path.as_ref())? {
             cases.extend(run_file(&file, &options, &mut coverage)?);
         }
     }
@@ -134,22 +132,10 @@ fn run(args: &Args) -> Result<Status, CommandError> {
             print(&junit::document(&cases.collect::<Vec<_>>()))?;
         }
     }
-    Ok(Status::finding_if(report.failed > 0))
-}
-
-/// A file that is named, or the documents below a directory.
-fn search(path: &Path, depth: usize) -> Result<Vec<PathBuf>, FileError> {
-    let mut found = Vec::new();
-    if !path.is_dir() {
-        if depth == 0 || files::is_document(path) {
-            found.push(path.to_owned());
-        }
-    } else if depth < MAX_DEPTH {
-        for entry in files::entries(path)? {
-            found.extend(search(&entry, depth + 1)?);
-        }
-    }
-    Ok(found)
+    Ok(Answer {
+        read: report.cases.len(),
+        findings: report.failed,
+    })
 }
 
 fn run_file(

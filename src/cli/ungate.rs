@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use super::error::{CommandError, Status};
-use super::flags::args::{Args, Command, Flag};
+use super::error::CommandError;
+use super::flags::args::{Args, Command, Flag, Run};
 use super::flags::sources::{self, Sources};
 use super::report::output::{counted, diagnose, one_line, print};
+use super::status::Answer;
 use crate::cluster::ApiError;
 use crate::controller::{self, Pods, UNBOUND};
 use crate::kube::pod::field::POD;
@@ -17,7 +18,7 @@ pub const COMMAND: Command = Command {
     operands: "",
     details: "For an emergency or an uninstall. Other gates stay. Exits 1 if a pod could not be released.",
     flags: &[&[sources::KUBECONFIG, sources::CONTEXT, NAMESPACE, DRY_RUN]],
-    run,
+    run: Run::Judge(run),
 };
 
 const NAMESPACE: Flag = Flag(
@@ -30,11 +31,12 @@ const MAX_ROUNDS: usize = 5;
 /// The time limit for the list of pods, and for each patch.
 const TIMEOUT: Duration = Duration::from_secs(120);
 
-fn run(args: &Args) -> Result<Status, CommandError> {
+fn run(args: &Args) -> Result<Answer, CommandError> {
     let client = Sources::parse(args)?.connect()?;
     let namespace = args.value(NAMESPACE).unwrap_or_default();
     let is_dry_run = args.has(DRY_RUN);
     let pods = Pods::new(&client, &namespace, TIMEOUT);
+    let mut lists = 0;
     let mut released = 0;
     let mut failures = Vec::new();
     for _ in 0..MAX_ROUNDS {
@@ -46,6 +48,7 @@ fn run(args: &Args) -> Result<Status, CommandError> {
             }
         })
         .map_err(|error| CommandError::Api("pods cannot be listed".to_owned(), error))?;
+        lists += 1;
         failures.clear();
         for pod in gated {
             let name = format!(
@@ -76,7 +79,10 @@ fn run(args: &Args) -> Result<Status, CommandError> {
         "released"
     };
     print(&format!("{} {verb}\n", counted(released, "pod")))?;
-    Ok(Status::finding_if(!failures.is_empty()))
+    Ok(Answer {
+        read: lists,
+        findings: failures.len(),
+    })
 }
 
 /// PodTolerationRestriction refuses every update of a pod in which one toleration covers another.

@@ -1,7 +1,10 @@
 //! The one reader of cluster objects, for `--objects`, manifests and live lists, and their store.
 
 mod chunk;
+mod dump;
+mod logs;
 mod manifest;
+mod paths;
 mod read;
 mod split_json;
 mod split_yaml;
@@ -9,5 +12,6 @@ mod store;
 
 pub use chunk::MAX_FILE_BYTES;
 pub use manifest::Manifest;
-pub use read::{Sink, read_file, read_listed, read_whole};
+pub use paths::{FileDocuments, Reading, is_dump, mentions, read_path, read_whole};
+pub use read::{Sink, parse_listed, read_listed, read_start};
 pub use store::Objects;

@@ -6,10 +6,11 @@ use std::path::Path;
 use std::sync::mpsc::{self, SyncSender};
 use std::thread;
 
-use super::chunk::{Chunk, ChunkRole, MAX_FILE_BYTES, check_size, unreadable};
+use super::chunk::{Chunk, ChunkRole, check_size, unreadable};
+use super::logs::WithoutLogs;
 use super::manifest::Manifest;
 use super::{split_json, split_yaml};
-use crate::document::{self, Node, Position, Problem, Problems};
+use crate::document::{self, Json, Node, Position, Problem, Problems, View};
 use crate::kube::meta::kind::Kind;
 use crate::system::files::{self, FileError};
 
@@ -27,43 +28,27 @@ pub trait Sink {
     fn take_text(&mut self, _text: &str) -> bool {
         false
     }
+
+    /// There is a list of this kind, such as a PodList, though it may be empty.
+    fn take_list(&mut self, _kind: Kind) {}
 }
 
-/// Returns what the user should be told about the file.
-pub fn read_file(path: &Path, sink: &mut dyn Sink) -> Result<Vec<String>, FileError> {
-    let mut reader = ObjectReader {
-        sink,
-        count: 0,
-        held: Vec::new(),
-        held_bytes: 0,
-        warnings: Vec::new(),
-    };
+/// Returns how many objects it has.
+pub(super) fn read_file(
+    path: &Path,
+    sink: &mut dyn Sink,
+    warnings: &mut Problems,
+) -> Result<usize, FileError> {
+    let mut reader = ObjectReader::new(sink);
     let read = reader.read(files::open(path)?);
     read.map_err(|error| error.in_file(files::name(path)))?;
-    Ok(notes(path, reader.count, reader.warnings))
+    warnings.append(&mut reader.warnings);
+    Ok(reader.count)
 }
 
-/// Every document of a file that is to be kept whole, and what the user should be told about it.
-pub fn read_whole(path: &Path) -> Result<(Vec<Node>, Vec<String>), FileError> {
-    let mut warnings = Vec::new();
-    let documents =
-        document::parse_manifests(&files::read_text(path, MAX_FILE_BYTES)?, &mut warnings);
-    let documents = documents.map_err(|problem| problem.in_file(files::name(path)))?;
-    let notes = notes(path, documents.len(), warnings);
-    Ok((documents, notes))
-}
-
-fn notes(path: &Path, objects: usize, warnings: Problems) -> Vec<String> {
-    let name = files::name(path);
-    let mut notes: Vec<String> = warnings
-        .into_iter()
-        .map(|it| format!("warning: {}", it.in_file(&name)))
-        .collect();
-    // An export that failed leaves an empty file.
-    if objects == 0 {
-        notes.push(format!("note: there is no object in {name}"));
-    }
-    notes
+/// The objects in the first bytes of a file. Whoever reads all of it reports what is wrong with it.
+pub fn read_start(start: &[u8], sink: &mut dyn Sink) {
+    _ = ObjectReader::new(sink).read(start);
 }
 
 /// One item of the API server's list of this kind.
@@ -77,6 +62,21 @@ pub fn read_listed(text: &str, kind: Kind, sink: &mut dyn Sink) -> Result<(), Fi
     read().map_err(|problem: Problem| problem.in_file(format!("a listed {}", kind.name())).into())
 }
 
+/// The same item whole, with the kind that a list leaves off its items.
+pub fn parse_listed(text: &str, kind: Kind, api_version: &str) -> Result<Json<'static>, FileError> {
+    let item = View::Whole.read(text).map_err(|why| {
+        Problem::new(Position::START, why).in_file(format!("a listed {}", kind.name()))
+    })?;
+    let mut object = Json::object([
+        ("apiVersion", api_version.to_owned().into()),
+        ("kind", kind.name().into()),
+    ]);
+    for (key, value) in item.owned().into_entries() {
+        object.set(key, value);
+    }
+    Ok(object)
+}
+
 /// Reads one file's objects into a sink.
 struct ObjectReader<'s> {
     sink: &'s mut dyn Sink,
@@ -87,15 +87,38 @@ struct ObjectReader<'s> {
     warnings: Problems,
 }
 
-impl ObjectReader<'_> {
+impl<'s> ObjectReader<'s> {
+    fn new(sink: &'s mut dyn Sink) -> Self {
+        Self {
+            sink,
+            count: 0,
+            held: Vec::new(),
+            held_bytes: 0,
+            warnings: Vec::new(),
+        }
+    }
+
     fn read(&mut self, mut input: impl Read + Send) -> Result<(), Problem> {
         let failed = unreadable(Position::START);
+        let mut head = Vec::new();
+        (&mut input)
+            .take(3)
+            .read_to_end(&mut head)
+            .map_err(&failed)?;
+        // UTF-16 is decoded whole, and only UTF-8 is read as it comes.
+        if matches!(*head, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]) {
+            input.read_to_end(&mut head).map_err(&failed)?;
+            head = document::decode(&head)?.into_bytes();
+        }
+        let head = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&head);
+        let mut input = WithoutLogs::new(BufReader::with_capacity(BUFFER_BYTES, head.chain(input)));
         let mut start = Vec::new();
         (&mut input)
             .take(WHOLE_BYTES as u64)
             .read_to_end(&mut start)
             .map_err(&failed)?;
-        if start.len() < WHOLE_BYTES {
+        // `decode` says what a zero byte means.
+        if start.len() < WHOLE_BYTES || start.contains(&0) {
             let documents = parse(
                 &document::decode(&start)?,
                 Position::START,
@@ -103,13 +126,7 @@ impl ObjectReader<'_> {
             )?;
             return self.take_all(&documents, None);
         }
-        // Only UTF-16 has zero bytes. It is decoded whole, and only UTF-8 is read as it comes.
-        if start.contains(&0) {
-            input.read_to_end(&mut start).map_err(&failed)?;
-            start = document::decode(&start)?.into_bytes();
-        }
-        let start = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start);
-        let text = BufReader::with_capacity(BUFFER_BYTES, start.chain(input));
+        let text = BufReader::with_capacity(BUFFER_BYTES, start.as_slice().chain(input));
         // Cutting a dump up takes as long as parsing it, so another thread does that.
         let (sender, receiver) = mpsc::sync_channel(BATCHES_AHEAD);
         thread::scope(|scope| {
@@ -162,6 +179,12 @@ impl ObjectReader<'_> {
     }
 
     fn take_all(&mut self, documents: &[Node], list: Option<Manifest>) -> Result<(), Problem> {
+        for list in documents.iter().map(Manifest::of) {
+            let item_kind = list.kind_name.strip_suffix("List").unwrap_or_default();
+            if let Some(kind) = Kind::of(list.api_version, item_kind) {
+                self.sink.take_list(kind);
+            }
+        }
         for mut manifest in documents.iter().flat_map(Manifest::all_in) {
             if let Some(list) = list {
                 manifest = manifest.in_list(list);

@@ -5,11 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::manifest::Manifest;
-use super::read::{Sink, read_file};
+use super::paths::read_path;
+use super::read::Sink;
 use crate::document::{Json, Problem};
 use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::kube::meta::metadata::{Meta, NAME_LABEL, OBJECT};
-use crate::system::files::{self, FileError};
+use crate::system::files::FileError;
 
 /// Objects by name. A later one replaces an earlier one.
 #[derive(Default)]
@@ -26,13 +27,9 @@ pub struct Objects {
 type Namespaced<T> = HashMap<(Kind, String, String), T>;
 
 impl Objects {
-    /// A file, or a directory of them. Returns what the user should be told about them.
-    pub fn read(&mut self, path: &Path) -> Result<Vec<String>, FileError> {
-        let mut notes = Vec::new();
-        for path in files::expand(path)? {
-            notes.extend(read_file(&path, self)?);
-        }
-        Ok(notes)
+    /// A file, or a directory of them.
+    pub fn read(&mut self, path: &Path) -> Result<(), FileError> {
+        read_path(path, self).map(drop)
     }
 
     /// An object of a kind that podberth does not know is checked, and passed over.

@@ -3,7 +3,7 @@
 use super::footprint::Footprint;
 use super::residents::Residents;
 use super::scheduler::Scheduler;
-use super::scheduler::placement::{RoomSource, place_pods};
+use super::scheduler::placement::{MAX_ONE_BY_ONE, RoomSource, is_one_by_one, place_pods};
 use super::snapshot::workloads::WorkloadName;
 use super::workload::Workload;
 use crate::document::Json;
@@ -11,6 +11,15 @@ use crate::kube::pod::field::PodField;
 
 /// No cluster has so many pods, so a pod of which this many fit is held back by nothing that is known.
 const UNBOUNDED: usize = 1 << 32;
+
+/// How many more pods would run.
+pub enum Headroom {
+    Exactly(usize),
+    /// Pods that bear on each other are counted only so far.
+    AtLeast(usize),
+    /// Nothing that is known limits them.
+    Unbounded,
+}
 
 /// One more pod of a workload.
 pub struct NextPod<'s> {
@@ -50,8 +59,8 @@ impl<'s> NextPod<'s> {
     }
 }
 
-/// For each pod by itself, with no preemption and no new node. `None` if nothing that is known limits it.
-pub fn of<'s>(pods: &[NextPod<'s>], scheduler: &'s Scheduler<'s>) -> Vec<Option<usize>> {
+/// For each pod by itself, with no preemption and no new node.
+pub fn of<'s>(pods: &[NextPod<'s>], scheduler: &'s Scheduler<'s>) -> Vec<Headroom> {
     let residents = Residents::of(scheduler);
     let mut state = residents.state(
         &pods
@@ -74,7 +83,13 @@ pub fn of<'s>(pods: &[NextPod<'s>], scheduler: &'s Scheduler<'s>) -> Vec<Option<
         let checkpoint = state.checkpoint();
         let placed = place_pods(&mut state, id, wanted, RoomSource::FreeRoom);
         state.undo(checkpoint);
-        headrooms.push((scheduler.index.is_known() && placed < UNBOUNDED).then_some(placed));
+        headrooms.push(if !scheduler.index.is_known() || placed >= UNBOUNDED {
+            Headroom::Unbounded
+        } else if placed == MAX_ONE_BY_ONE && placed < wanted && is_one_by_one(&state, id) {
+            Headroom::AtLeast(placed)
+        } else {
+            Headroom::Exactly(placed)
+        });
     }
     headrooms
 }

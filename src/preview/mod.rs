@@ -11,6 +11,7 @@ pub mod diff;
 mod error;
 mod footprint;
 pub mod headroom;
+pub mod node_summary;
 pub mod planner;
 pub mod rebalance;
 mod residents;

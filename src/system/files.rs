@@ -1,10 +1,18 @@
 //! Reading files and directories, within limits.
 
-use std::io::{self, Read};
+use std::collections::HashSet;
+use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::{fmt, fs};
 
+use super::sync::lock;
 use crate::document::{self, FileProblem, Node};
+
+/// A pipe can be read only once, so what `peek` has opened waits here for `open`.
+static PEEKED: Mutex<Vec<(PathBuf, Input)>> = Mutex::new(Vec::new());
+
+type Input = Box<dyn Read + Send>;
 
 /// Why a file is of no use. Each names the file.
 #[derive(Debug)]
@@ -14,15 +22,34 @@ pub enum FileError {
     /// A file, and the limit in bytes that it is over.
     TooLarge(PathBuf, usize),
     EmptyDirectory(PathBuf),
+    /// There is nothing in it, where objects were expected.
+    Blank(PathBuf),
     Malformed(FileProblem),
 }
 
 /// Opens a file. `-` is standard input.
-pub fn open(path: &Path) -> Result<Box<dyn Read + Send>, FileError> {
+pub fn open(path: &Path) -> Result<Input, FileError> {
+    let peeked = lock(&PEEKED).extract_if(.., |(it, _)| it == path).next();
+    if let Some((_, input)) = peeked {
+        return Ok(input);
+    }
     if path == Path::new("-") {
         return Ok(Box::new(io::stdin()));
     }
     Ok(Box::new(fs::File::open(path).map_err(unreadable(path))?))
+}
+
+/// The first bytes of a file. The next `open` still gives all of it.
+pub fn peek(path: &Path, limit: usize) -> Result<Vec<u8>, FileError> {
+    let mut input = open(path)?;
+    let mut start = Vec::new();
+    let mut limited = (&mut input).take(limit as u64);
+    limited.read_to_end(&mut start).map_err(unreadable(path))?;
+    if path == Path::new("-") || !path.is_file() {
+        let whole = Cursor::new(start.clone()).chain(input);
+        lock(&PEEKED).push((path.to_owned(), Box::new(whole)));
+    }
+    Ok(start)
 }
 
 pub fn read(path: &Path, limit: usize) -> Result<Vec<u8>, FileError> {
@@ -79,6 +106,31 @@ pub fn expand(path: &Path) -> Result<Vec<PathBuf>, FileError> {
     Ok(files)
 }
 
+/// A file itself, or the YAML and JSON files at any depth below a directory.
+pub fn search(path: &Path) -> Result<Vec<PathBuf>, FileError> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut found = Vec::new();
+    let mut directories = vec![path.to_owned()];
+    // A link may lead back up.
+    let mut visited = HashSet::new();
+    while let Some(directory) = directories.pop() {
+        if !visited.insert(directory.canonicalize().map_err(unreadable(&directory))?) {
+            continue;
+        }
+        for entry in entries(&directory)? {
+            if entry.is_dir() {
+                directories.push(entry);
+            } else if is_document(&entry) {
+                found.push(entry);
+            }
+        }
+    }
+    found.sort_unstable();
+    Ok(found)
+}
+
 /// What a directory holds, in name order and without hidden entries.
 pub fn entries(directory: &Path) -> Result<Vec<PathBuf>, FileError> {
     let mut paths = Vec::new();
@@ -123,6 +175,11 @@ impl fmt::Display for FileError {
             Self::EmptyDirectory(path) => write!(
                 f,
                 "{}: no .yaml, .yml or .json file in this directory",
+                name(path)
+            ),
+            Self::Blank(path) => write!(
+                f,
+                "{}: there is no object in it; see whether the command that writes it has failed",
                 name(path)
             ),
             Self::Malformed(problem) => problem.fmt(f),

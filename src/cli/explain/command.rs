@@ -3,13 +3,15 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use super::node;
 use super::nodes::ExplainedPod;
 use super::report::{ExplainReport, Explanation};
-use crate::cli::error::{CommandError, Status, usage};
-use crate::cli::flags::args::{Args, Command};
+use crate::cli::error::{CommandError, usage};
+use crate::cli::flags::args::{Args, Command, Run};
 use crate::cli::flags::inputs::{self, ClusterOptions, ReportFormat};
 use crate::cli::flags::{operands, sources};
 use crate::cli::report::output::print_json;
+use crate::cli::status::Answer;
 use crate::document::Json;
 use crate::kube::admission::patch;
 use crate::kube::meta::kind::WorkloadKind;
@@ -21,7 +23,7 @@ use crate::preview::diagnosis::{self, Scope, Stuck};
 use crate::preview::headroom::{self, NextPod};
 use crate::preview::planner::{self, PolicySets, Row};
 use crate::preview::scheduler::Scheduler;
-use crate::preview::snapshot::Unjudged;
+use crate::preview::snapshot::{Selection, Unjudged, unknown_kind};
 use crate::preview::workload::{Sidecars, Workload};
 use crate::split;
 
@@ -30,13 +32,14 @@ pub const COMMAND: Command = Command {
     summary: "Say why a pod is stuck, what each rule does to it, and where it can run",
     operands: "[FILE... | KIND/NAME... | KIND [NAME...]]",
     details: "Takes manifests, or live objects as kubectl spells them: pod/web-1, deploy web, or -l app=web.\n\
-              Given Nodes, it shows which can take the pod, and how many more would fit. Exits 1 on a denial.",
+              Given Nodes, it shows which can take the pod, and how many more would fit. node/NAME describes a node.\n\
+              Exits 1 if a pod would not run, is stuck, or was not judged.",
     flags: &[
         sources::FLAGS,
         inputs::FLAGS,
         &[inputs::SELECTOR, inputs::AUTOSCALED, inputs::OUTPUT],
     ],
-    run,
+    run: Run::Judge(run),
 };
 
 /// What every pod and workload of the input is explained with.
@@ -50,18 +53,26 @@ struct Explainer<'s> {
     next_pods: Vec<(usize, NextPod<'s>)>,
 }
 
-fn run(args: &Args) -> Result<Status, CommandError> {
+fn run(args: &Args) -> Result<Answer, CommandError> {
     let cluster = ClusterOptions::parse(args)?;
     let format = ReportFormat::parse(args)?;
     let selector = inputs::selector(args)?;
-    let policies = &cluster.policies_if_any()?;
-    let (mut reader, inputs) = operands::read(args, &cluster, policies)?;
-    reader.list_owners();
-    reader.list_other_pods("");
-    if diagnosis::may_be_stuck(&reader.snapshot) {
-        reader.list_failures(&reader.snapshot.namespace.clone());
+    if let Some(names) = node::names_in(&args.operands) {
+        return node::explain(&cluster, &names, format);
     }
-    let snapshot = cluster.finish(reader);
+    let chosen = cluster.policies_if_any()?;
+    let policies = &chosen.set;
+    let (mut reader, inputs) = operands::read(args, &cluster, policies)?;
+    reader.list_owners()?;
+    reader.list_other_pods("")?;
+    let namespace = reader.snapshot.namespace.clone();
+    if diagnosis::has_starting_pods(&reader.snapshot) {
+        reader.list_events(&namespace, Selection::POD_WARNINGS)?;
+    }
+    if diagnosis::may_be_stuck(&reader.snapshot) {
+        reader.list_events(&namespace, Selection::FAILED_CREATES)?;
+    }
+    let snapshot = cluster.finish(reader)?;
     let scheduler = Scheduler::new(&snapshot);
     let chain = AdmissionChain::new(&snapshot, policies);
     let sets = PolicySets {
@@ -69,18 +80,21 @@ fn run(args: &Args) -> Result<Status, CommandError> {
         against: None,
         in_force: None,
     };
+    let plan = planner::plan(&scheduler, sets, false)?;
     let mut explainer = Explainer {
         scheduler: &scheduler,
         chain: AdmissionChain {
             explain: true,
             ..chain
         },
-        rows: planner::plan(&scheduler, sets, false)?.rows,
+        rows: plan.rows,
         stuck: diagnosis::diagnose(&scheduler, chain, &Scope::default())?.stuck,
         explanations: Vec::new(),
         next_pods: Vec::new(),
     };
-    let mut not_judged = snapshot.unjudged.clone();
+    // The rest of the plan's doubts are in each pod's explanation.
+    let mut not_judged = &plan.unjudged & &snapshot.unjudged;
+    not_judged.extend(chosen.unjudged.clone());
     for input in &inputs {
         for manifest in input
             .documents
@@ -93,7 +107,9 @@ fn run(args: &Args) -> Result<Status, CommandError> {
             {
                 Some(pod) if pod.is_stored_pod() => explainer.add_stored(&pod)?,
                 Some(workload) => explainer.add_written(&workload)?,
-                None => not_judged.extend(Unjudged::of_manifest(manifest, &snapshot.namespace)),
+                None => {
+                    not_judged.extend(unknown_kind::unjudged_pods(manifest, &snapshot.namespace))
+                }
             }
         }
     }
@@ -107,9 +123,11 @@ fn run(args: &Args) -> Result<Status, CommandError> {
         ReportFormat::Text => report.print()?,
         ReportFormat::Json => print_json(&report)?,
     }
-    Ok(Status::finding_if(
-        report.pods.iter().any(|pod| !pod.allowed),
-    ))
+    let in_trouble = report.pods.iter().filter(|pod| pod.has_finding());
+    Ok(Answer {
+        read: snapshot.read,
+        findings: in_trouble.count() + report.not_judged.len(),
+    })
 }
 
 impl<'s> Explainer<'s> {
@@ -260,7 +278,7 @@ impl<'s> Explainer<'s> {
             .zip(headroom::of(&pods, self.scheduler))
         {
             if let Some(explanation) = self.explanations.get_mut(position) {
-                explanation.nodes.headroom = headroom;
+                explanation.nodes.set_headroom(headroom);
             }
         }
         ExplainReport {

@@ -1,6 +1,7 @@
 //! `podberth explain`
 
 mod command;
+mod node;
 mod nodes;
 mod report;
 

@@ -10,6 +10,7 @@ use crate::cli::report::terminal::{Report, Style};
 use crate::document::Json;
 use crate::engine::receipt::{self, Receipt};
 use crate::preview::admission::AdmissionChain;
+use crate::preview::headroom::Headroom;
 use crate::preview::scheduler::{NodeFilters, PodInfo, Scheduler, Status, pools};
 use crate::preview::workload::{Sidecars, Workload};
 
@@ -36,6 +37,8 @@ pub struct NodeVerdict {
     pub not_judged: Vec<String>,
     /// How many more such pods would run. `None` if nothing that is known limits them.
     pub headroom: Option<usize>,
+    /// The count was broken off there, and more may fit.
+    headroom_is_at_least: bool,
     #[serde(skip)]
     why_no_node: Option<String>,
 }
@@ -102,6 +105,18 @@ impl NodeVerdict {
         verdict
     }
 
+    pub fn set_headroom(&mut self, headroom: Headroom) {
+        (self.headroom, self.headroom_is_at_least) = match headroom {
+            Headroom::Exactly(pods) => (Some(pods), false),
+            Headroom::AtLeast(pods) => (Some(pods), true),
+            Headroom::Unbounded => (None, false),
+        };
+    }
+
+    pub fn has_finding(&self) -> bool {
+        self.why_no_node.is_some() || !self.not_judged.is_empty()
+    }
+
     pub fn write(&self, report: &mut Report) {
         if !self.pools.is_empty() {
             self.write_pools(report);
@@ -110,9 +125,14 @@ impl NodeVerdict {
             && !self.pools.is_empty()
         {
             let more = counted(headroom, "more such pod");
+            let bound = if self.headroom_is_at_least {
+                "at least "
+            } else {
+                ""
+            };
             report.wrapped(
                 Style::Plain,
-                &format!("  Headroom: {more} would fit beside the pods that are there."),
+                &format!("  Headroom: {bound}{more} would fit beside the pods that are there."),
             );
         }
         if !self.launches.is_empty() {

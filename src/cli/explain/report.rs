@@ -132,7 +132,7 @@ impl ExplainReport<'_> {
             }
             explanation.write(&mut report);
         }
-        for Unjudged { object, reason } in &self.not_judged {
+        for Unjudged { object, reason, .. } in &self.not_judged {
             report.heading(&format!("Not judged: {object}: {reason}"));
         }
         report.finish()
@@ -140,6 +140,10 @@ impl ExplainReport<'_> {
 }
 
 impl Explanation<'_> {
+    pub fn has_finding(&self) -> bool {
+        !self.allowed || !self.stuck.is_empty() || !self.plan.is_empty() || self.nodes.has_finding()
+    }
+
     /// `pool` is the one of its split to show it in.
     pub fn of(explained: ExplainedPod, admitted: &Admitted, pool: Option<&str>) -> Self {
         let shown = explained.stored.unwrap_or(explained.workload);

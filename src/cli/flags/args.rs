@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::cli::error::{CommandError, Status};
+use crate::cli::error::CommandError;
+use crate::cli::status::Answer;
 use crate::document::{Invalid, did_you_mean, quoted, require};
 use crate::kube::meta::duration;
 
@@ -15,7 +16,15 @@ pub struct Command {
     pub operands: &'static str,
     pub details: &'static str,
     pub flags: &'static [&'static [Flag]],
-    pub run: fn(&Args) -> Result<Status, CommandError>,
+    pub run: Run,
+}
+
+/// A command's entry point.
+pub enum Run {
+    /// Its exit status says something of its input.
+    Judge(fn(&Args) -> Result<Answer, CommandError>),
+    /// It is asked no question, and either does its job or fails.
+    Act(fn(&Args) -> Result<(), CommandError>),
 }
 
 /// As `--help` shows it, such as `-o, --output FORMAT`, and what it does. A command asks for a flag

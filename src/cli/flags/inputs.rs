@@ -1,22 +1,26 @@
-//! The flags that say which cluster a command looks at, and with which policy.
+//! The flags that say which cluster a command looks at.
 
-use std::io::{BufRead, IsTerminal};
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
 
 use super::args::{Args, Flag};
-use super::installed::Install;
+use super::installed::Installed;
 use super::sources::{self, Sources};
-use crate::cli::error::CommandError;
+use super::{scope, stdin};
+use crate::cli::error::{CommandError, usage};
 use crate::cli::report::output::diagnose;
 use crate::cluster::{ListError, Live, kubeconfig};
-use crate::document::Invalid;
+use crate::document::{Invalid, Json};
 use crate::engine::needs::Needs;
 use crate::kube::admission::user::User;
 use crate::kube::meta::selector::{Selector, Tags};
+use crate::objects;
 use crate::policy::PolicySet;
 use crate::preview::PreviewError;
 use crate::preview::admission::plugins;
 use crate::preview::snapshot::stored_pod::Role;
-use crate::preview::snapshot::{Snapshot, SnapshotReader, Unlisted};
+use crate::preview::snapshot::{Snapshot, SnapshotReader, Unlisted, export};
+use crate::system::files;
 
 pub const OFFLINE: Flag = Flag(
     "--offline",
@@ -74,6 +78,21 @@ pub struct ClusterOptions {
     user: Option<User>,
     plugins: Option<String>,
     autoscaled: Vec<Selector>,
+    /// Set if one of the files stands for a whole cluster. No other cluster may then be mixed into it.
+    export: Option<Export>,
+}
+
+/// A whole cluster, in files.
+enum Export {
+    /// With the install that it records.
+    Snapshot(Json<'static>),
+    Dump,
+}
+
+/// Where the pods come from that a command is asked about.
+pub enum PodSource {
+    Cluster,
+    Files(Vec<PathBuf>),
 }
 
 /// When a live cluster is asked, besides when a flag names one.
@@ -91,8 +110,17 @@ impl ReportFormat {
     }
 }
 
+impl PodSource {
+    pub fn connect(&self) -> Connect {
+        match self {
+            Self::Cluster => Connect::Always,
+            Self::Files(_) => Connect::IfInEnvironment,
+        }
+    }
+}
+
 impl ClusterOptions {
-    pub fn parse(args: &Args) -> Result<Self, Invalid> {
+    pub fn parse(args: &Args) -> Result<Self, CommandError> {
         let mut user = None;
         if args.has(AS) || args.has(AS_GROUP) {
             user = Some(User {
@@ -105,7 +133,7 @@ impl ClusterOptions {
             autoscaled
                 .push(Selector::parse(&text, Tags::Labels).map_err(|why| why.of("--autoscaled"))?);
         }
-        Ok(Self {
+        let mut options = Self {
             sources: Sources::parse(args)?,
             offline: args.has(OFFLINE),
             namespace: args.value(NAMESPACE),
@@ -114,36 +142,58 @@ impl ClusterOptions {
                 .has(ADMISSION_PLUGINS)
                 .then(|| args.all(ADMISSION_PLUGINS).join(",")),
             autoscaled,
-        })
-    }
-
-    /// The policies that the flags name, or else those that the cluster runs.
-    pub fn install(&self) -> Result<Install, CommandError> {
-        match self.installed()? {
-            Some(install) => Ok(install),
-            None => Install::among(sources::read(&self.sources.policies)?),
+            export: None,
+        };
+        for path in options.sources.objects.clone() {
+            options.look_into(&path)?;
         }
+        Ok(options)
     }
 
-    pub fn policies(&self) -> Result<PolicySet, CommandError> {
-        sources::load_with_warnings(&self.install()?.sources)
-    }
-
-    /// For questions that can be asked of any cluster. With no policy to be had, it is empty.
-    pub fn policies_if_any(&self) -> Result<PolicySet, CommandError> {
-        if !self.sources.policies.is_empty() {
-            return self.policies();
+    /// The operands, or a pipe, or else the cluster. With a flag that names the cluster, stdin is left alone.
+    pub fn pod_source(&mut self, args: &Args) -> Result<PodSource, CommandError> {
+        let mut paths: Vec<PathBuf> = args.operands.iter().map(PathBuf::from).collect();
+        if paths.is_empty()
+            && !args.has(ALL_NAMESPACES)
+            && !self.sources.names_a_cluster()
+            && stdin::has_input()
+        {
+            paths.push("-".into());
         }
-        match self.installed() {
-            Ok(install) => {
-                sources::load_with_warnings(&install.map(|it| it.sources).unwrap_or_default())
+        if paths.is_empty() && self.export.is_some() && !self.sources.names_a_cluster() {
+            return Ok(PodSource::Files(std::mem::take(&mut self.sources.objects)));
+        }
+        if paths.is_empty() {
+            if (args.has(ALL_NAMESPACES) || self.sources.names_a_cluster())
+                && !std::io::stdin().is_terminal()
+            {
+                diagnose(
+                    "note: the cluster is being listed, and standard input is not read; `-` reads the pipe",
+                );
             }
-            Err(CommandError::Api(what, error)) if error.status == Some(403) => {
-                diagnose(format_args!("note: {what}, so none is used: {error}"));
-                sources::load_with_warnings(&[])
-            }
-            Err(error) => Err(error),
+            return Ok(PodSource::Cluster);
         }
+        for path in &paths {
+            self.look_into(path)?;
+        }
+        Ok(PodSource::Files(paths))
+    }
+
+    /// What the snapshot or the cluster runs, whether or not a policy is named.
+    pub fn installed(&self) -> Result<Installed, CommandError> {
+        match &self.export {
+            Some(Export::Snapshot(record)) if !self.sources.names_a_cluster() => {
+                Installed::in_snapshot(record)
+            }
+            Some(_) | None if self.has_cluster() => {
+                Installed::in_cluster(&*self.sources.connect()?)
+            }
+            Some(_) | None => Ok(Installed::Absent),
+        }
+    }
+
+    pub fn is_from_snapshot(&self) -> bool {
+        matches!(self.export, Some(Export::Snapshot(_)))
     }
 
     /// With the objects of `--objects` read, and the classes of the live cluster.
@@ -158,13 +208,16 @@ impl ClusterOptions {
             Connect::Never => false,
             Connect::IfInEnvironment => {
                 self.sources.objects.is_empty()
-                    && (is_in_environment || self.uses_installed_policy())
+                    && (is_in_environment
+                        || (self.sources.policies.is_empty() && self.has_cluster()))
             }
             Connect::Always => true,
         };
         let mut reader = SnapshotReader::new(sets);
         let snapshot = &mut reader.snapshot;
-        if !self.offline && (is_implied || self.sources.names_a_cluster()) {
+        if !self.offline
+            && ((is_implied && self.export.is_none()) || self.sources.names_a_cluster())
+        {
             snapshot.cluster.live = Some(Live::new(self.sources.connect()?));
         }
         let of_context = snapshot
@@ -192,65 +245,73 @@ impl ClusterOptions {
             reader.take_as_whole();
         }
         if Needs::of(sets.iter().copied()).fallback.is_some()
-            && let Some(client) = reader.snapshot.client()
-            && let Ok(Some(install)) = Install::in_cluster(&client)
+            && (reader.snapshot.cluster.live.is_some() || self.is_from_snapshot())
+            && let Installed::Found(install) = self.installed()?
         {
             reader.snapshot.lacks_fallback = install.lacks("--split-fallback");
         }
-        reader.list_classes();
         Ok(reader)
     }
 
+    /// Reads files as the input. A whole cluster is narrowed by `-n`, as a live one is.
+    pub fn read_input(
+        &self,
+        reader: &mut SnapshotReader,
+        paths: &[PathBuf],
+        namespace: Option<&str>,
+    ) -> Result<(), CommandError> {
+        for path in paths {
+            let is_whole = export_in(path)?.is_some();
+            reader.only_namespace = namespace.filter(|_| is_whole).map(str::to_owned);
+            reader.read(path, Role::Input)?;
+            if is_whole && reader.snapshot.cluster.live.is_none() {
+                reader.take_as_whole();
+            }
+            if let Some(namespace) = reader.only_namespace.take() {
+                scope::require_namespace(&reader.snapshot, &namespace)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Reads the rest of the cluster. Call it once the pods and workloads have been read.
-    pub fn finish(&self, mut reader: SnapshotReader) -> Snapshot {
-        reader.list_surroundings();
+    pub fn finish(&self, mut reader: SnapshotReader) -> Result<Snapshot, CommandError> {
+        if reader.has_read_export() && !self.is_from_snapshot() {
+            return Err(usage(
+                "a snapshot is among the files, so its policy was not read; give the snapshot's own path, with --objects",
+            ));
+        }
+        reader.list_classes()?;
+        reader.list_surroundings()?;
         for selector in &self.autoscaled {
             reader.autoscale(selector);
         }
-        let mut snapshot = reader.finish();
-        snapshot
-            .notes
-            .extend(snapshot.note_on_pods().map(str::to_owned));
+        let snapshot = reader.finish();
         print_notes(&snapshot);
-        snapshot
+        Ok(snapshot)
     }
 
-    /// Whether the pods come from the cluster. With a flag that says so, stdin is left alone.
-    pub fn lists_pods(&self, args: &Args) -> bool {
-        if !args.operands.is_empty() {
-            return false;
+    fn look_into(&mut self, path: &Path) -> Result<(), CommandError> {
+        if !self.is_from_snapshot()
+            && let Some(export) = export_in(path)?
+        {
+            self.export = Some(export);
         }
-        if !args.has(ALL_NAMESPACES) && !self.sources.names_a_cluster() {
-            return !has_piped_input();
-        }
-        if !std::io::stdin().is_terminal() {
-            diagnose(
-                "note: the cluster is being listed, and standard input is not read; `-` reads the pipe",
-            );
-        }
-        true
+        Ok(())
     }
 
-    pub fn is_offline(&self) -> bool {
-        self.offline
+    /// Whether there is a live cluster that may be asked.
+    fn has_cluster(&self) -> bool {
+        let is_implied = self.export.is_none() && !kubeconfig::default_paths().is_empty();
+        !self.offline && (is_implied || self.sources.names_a_cluster())
     }
+}
 
-    fn installed(&self) -> Result<Option<Install>, CommandError> {
-        if !self.uses_installed_policy() {
-            return Ok(None);
-        }
-        let install = Install::in_cluster(&*self.sources.connect()?)?;
-        if install.is_some() {
-            diagnose("note: no policy is named, so the installed one is used");
-        }
-        Ok(install)
+fn export_in(path: &Path) -> Result<Option<Export>, files::FileError> {
+    if let Some(install) = export::install_in(path)? {
+        return Ok(Some(Export::Snapshot(install)));
     }
-
-    fn uses_installed_policy(&self) -> bool {
-        self.sources.policies.is_empty()
-            && !self.offline
-            && (self.sources.names_a_cluster() || !kubeconfig::default_paths().is_empty())
-    }
+    Ok(objects::is_dump(path)?.then_some(Export::Dump))
 }
 
 pub fn selector(args: &Args) -> Result<Selector, Invalid> {
@@ -264,12 +325,6 @@ pub fn or_stdin(operands: &[String]) -> Vec<&str> {
     } else {
         operands.iter().map(String::as_str).collect()
     }
-}
-
-/// It waits for a pipe's first byte, or its end.
-pub fn has_piped_input() -> bool {
-    let stdin = std::io::stdin();
-    !stdin.is_terminal() && stdin.lock().fill_buf().is_ok_and(|start| !start.is_empty())
 }
 
 pub fn print_notes(snapshot: &Snapshot) {

@@ -1,5 +1,6 @@
 //! The policy that an install runs: what its Deployment's arguments name, in the ConfigMaps that it mounts.
 
+use std::cell::RefCell;
 use std::path::Path;
 
 use crate::cli::error::{CommandError, usage};
@@ -12,21 +13,97 @@ use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::objects::Manifest;
 use crate::policy::POLICY_CONFIG_MAP;
 use crate::policy::load::{PolicyFile, Source};
+use crate::preview::snapshot::redact::redact;
 
+/// The flags of `serve` that the commands go by.
+const RECORDED_FLAGS: [&str; 4] = ["--policy", "--preset", "--split", "--split-fallback"];
 const DEPLOYMENT: Kind = Kind::Workload(WorkloadKind::Deployment);
 
 /// Policies, and the Deployment that runs them if that is known.
 pub struct Install {
     pub sources: Vec<Source>,
     pub deployment: Option<Json<'static>>,
+    /// The ConfigMaps that the sources were found in.
+    config_maps: Vec<Json<'static>>,
+}
+
+/// What a cluster, or its snapshot, says of podberth.
+pub enum Installed {
+    Found(Install),
+    Absent,
+    /// The user may not read it, or it keeps its policy where no command can.
+    Unreadable(String),
 }
 
 /// Gives the ConfigMap of this name.
 type ConfigMaps<'c> = &'c dyn Fn(&str) -> Result<Option<Json<'static>>, CommandError>;
 
+impl Installed {
+    pub fn in_cluster(client: &Client) -> Result<Self, CommandError> {
+        match Install::in_cluster(client) {
+            Ok(install) => Ok(install.map_or(Self::Absent, Self::Found)),
+            Err(CommandError::Api(_, error)) if error.is_forbidden() => {
+                Ok(Self::Unreadable(error.to_string()))
+            }
+            Err(CommandError::Usage(why)) => Ok(Self::Unreadable(why)),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// From what `record` has made.
+    pub fn in_snapshot(record: &Json<'static>) -> Result<Self, CommandError> {
+        if let Some(why) = record.get("unreadable").as_str() {
+            return Ok(Self::Unreadable(why.to_owned()));
+        }
+        let config_maps = |name: &str| {
+            let mut all = record.get("configMaps").items().iter();
+            Ok(all
+                .find(|it| it.get("metadata").text("name") == name)
+                .cloned())
+        };
+        let deployment = Some(record.get("deployment").clone()).filter(|it| !it.is_null());
+        Ok(Install::of(deployment, &config_maps)?.map_or(Self::Absent, Self::Found))
+    }
+
+    /// For a snapshot. Of the Deployment's arguments, it keeps only those that a command reads.
+    pub fn record(self) -> Json<'static> {
+        let install = match self {
+            Self::Found(install) => install,
+            Self::Absent => return Json::Null,
+            Self::Unreadable(why) => return Json::object([("unreadable", why.into())]),
+        };
+        let mut deployment = install.deployment.unwrap_or_default();
+        let path = ["spec", "template", "spec", "containers"];
+        let mut kept = Vec::new();
+        let mut is_recorded = false;
+        for word in deployment.at(&path).items().iter().take(1).flat_map(words) {
+            if word.starts_with("--") {
+                is_recorded = RECORDED_FLAGS.contains(&word);
+            }
+            if is_recorded {
+                kept.push(word.to_owned());
+            }
+        }
+        let mut config_maps = Json::Array(install.config_maps);
+        redact(&mut config_maps);
+        redact(&mut deployment);
+        if let Some([container, ..]) = deployment.at_mut(&path).map(Json::items_mut) {
+            container.set("args", Json::array(kept));
+        }
+        Json::object([("deployment", deployment), ("configMaps", config_maps)])
+    }
+
+    pub fn found(self) -> Option<Install> {
+        match self {
+            Self::Found(install) => Some(install),
+            Self::Absent | Self::Unreadable(_) => None,
+        }
+    }
+}
+
 impl Install {
     /// `None` if podberth is not installed.
-    pub fn in_cluster(client: &Client) -> Result<Option<Self>, CommandError> {
+    fn in_cluster(client: &Client) -> Result<Option<Self>, CommandError> {
         let get = |path: String| {
             let found = client.read_object(&path);
             found.map_err(|error| {
@@ -42,12 +119,21 @@ impl Install {
             .find(|it| !it.is_empty())
             .unwrap_or(DEFAULT_NAME);
         let config_maps = |name: &str| get(address::path("v1", namespace, "configmaps", name));
-        if let Some(deployment) = get(address::of(DEPLOYMENT, namespace, DEFAULT_NAME))? {
-            return Self::run_by(deployment, &config_maps).map(Some);
+        let deployment = get(address::of(DEPLOYMENT, namespace, DEFAULT_NAME))?;
+        Self::of(deployment, &config_maps)
+    }
+
+    fn of(
+        deployment: Option<Json<'static>>,
+        config_maps: ConfigMaps,
+    ) -> Result<Option<Self>, CommandError> {
+        if let Some(deployment) = deployment {
+            return Self::run_by(deployment, config_maps).map(Some);
         }
         Ok(config_maps(POLICY_CONFIG_MAP)?.map(|map| Self {
             sources: directory(POLICY_CONFIG_MAP, &map),
             deployment: None,
+            config_maps: vec![map],
         }))
     }
 
@@ -56,6 +142,7 @@ impl Install {
         let mut all = Self {
             sources: Vec::new(),
             deployment: None,
+            config_maps: Vec::new(),
         };
         for source in sources {
             let Some(install) = Self::rendered_in(&source)? else {
@@ -124,6 +211,12 @@ impl Install {
     }
 
     fn run_by(deployment: Json<'static>, config_maps: ConfigMaps) -> Result<Self, CommandError> {
+        let used = RefCell::new(Vec::new());
+        let config_maps = &|name: &str| {
+            let map = config_maps(name)?;
+            used.borrow_mut().extend(map.clone());
+            Ok(map)
+        };
         let spec = deployment.at(&["spec", "template", "spec"]);
         let container = spec
             .get("containers")
@@ -150,6 +243,7 @@ impl Install {
         Ok(Self {
             sources,
             deployment: Some(deployment),
+            config_maps: used.take(),
         })
     }
 }

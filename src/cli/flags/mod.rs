@@ -5,4 +5,8 @@ pub mod inputs;
 pub mod installed;
 pub mod mint;
 pub mod operands;
+pub mod policies;
+pub mod scope;
 pub mod sources;
+pub mod stdin;
+mod stored;

@@ -5,11 +5,13 @@ use std::path::Path;
 
 use super::args::Args;
 use super::inputs::{self, ClusterOptions, Connect};
+use super::stored::Store;
 use crate::cli::error::{CommandError, usage};
-use crate::cluster::{self, Client, Detail, ListError, ListQuery, ListRetry, address};
-use crate::document::{Node, Position, View, quoted};
+use crate::cli::status;
+use crate::document::quoted;
 use crate::kube::meta::kind::{Kind, WorkloadKind};
-use crate::objects::{self, Manifest};
+use crate::kube::meta::selector::Selector;
+use crate::objects::{self, FileDocuments, Manifest};
 use crate::policy::PolicySet;
 use crate::preview::snapshot::SnapshotReader;
 use crate::preview::snapshot::stored_pod::Role;
@@ -25,12 +27,6 @@ const SHORT_NAMES: [(&str, Kind); 7] = [
     ("rc", Kind::Workload(WorkloadKind::ReplicationController)),
 ];
 
-/// A file's documents, or objects from the cluster.
-pub struct Input {
-    pub name: String,
-    pub documents: Vec<Node>,
-}
-
 /// Where some of the input comes from.
 enum Operand<'a> {
     File(&'a str),
@@ -44,7 +40,7 @@ pub fn read(
     args: &Args,
     options: &ClusterOptions,
     policies: &PolicySet,
-) -> Result<(SnapshotReader, Vec<Input>), CommandError> {
+) -> Result<(SnapshotReader, Vec<FileDocuments>), CommandError> {
     let operands = parse(args)?;
     let is_live = operands
         .iter()
@@ -59,46 +55,52 @@ pub fn read(
     )?;
     let namespace = reader.snapshot.namespace.clone();
     let client = reader.snapshot.client();
-    let client = |what: &str| {
-        client
-            .as_deref()
-            .ok_or_else(|| usage(format!("{what} needs a cluster")))
+    let selector = inputs::selector(args)?;
+    let store = |what: &str| match &client {
+        Some(client) => Ok(Store::Cluster(client)),
+        None if options.is_from_snapshot() => Ok(Store::Snapshot(&options.sources.objects)),
+        None => Err(usage(format!("{what} needs a cluster"))),
     };
     let mut inputs = Vec::new();
     for operand in operands {
         match operand {
             Operand::Named(kind, name) => {
                 let what = format!("{}/{name}", kind.api().plural);
-                let documents = vec![get(client(&what)?, kind, &namespace, name, &what)?];
-                inputs.push(Input {
+                let documents =
+                    store(&what)?.find(kind, &namespace, Some(name), &Selector::default())?;
+                if documents.is_empty() {
+                    return Err(usage(format!(
+                        "{what} is not in namespace {}; -n names another",
+                        quoted(&namespace)
+                    )));
+                }
+                reader.snapshot.read += documents.len();
+                inputs.push(FileDocuments {
                     name: what,
                     documents,
                 });
             }
             Operand::Every(kind) => {
                 let name = kind.api().plural.to_owned();
-                let documents = list(
-                    client(&name)?,
-                    kind,
-                    &namespace,
-                    &inputs::selector(args)?.to_string(),
-                )?;
-                inputs.push(Input { name, documents });
+                let documents = store(&name)?.find(kind, &namespace, None, &selector)?;
+                if documents.is_empty() {
+                    return Err(usage(format!(
+                        "no {name} are found in namespace {}; -n names another",
+                        quoted(&namespace)
+                    )));
+                }
+                reader.snapshot.read += documents.len();
+                inputs.push(FileDocuments { name, documents });
             }
             Operand::File(path) => {
-                for path in files::expand(path.as_ref())? {
-                    let (documents, notes) = objects::read_whole(&path)?;
-                    reader.snapshot.notes.extend(notes);
-                    inputs.push(Input {
-                        name: files::name(&path),
-                        documents,
-                    });
-                }
+                let (files, reading) = objects::read_whole(path.as_ref())?;
+                reader.record(reading, Role::Input);
+                inputs.extend(files);
             }
         }
     }
-    let selector = inputs::selector(args)?;
-    for Input { name, documents } in &inputs {
+    status::require_input(reader.snapshot.read)?;
+    for FileDocuments { name, documents } in &inputs {
         for manifest in documents.iter().flat_map(Manifest::all_in) {
             let role = if manifest.matches(&selector) {
                 Role::Input
@@ -168,57 +170,4 @@ fn kind_named(word: &str) -> Option<Kind> {
         .into_iter()
         .chain([Kind::Pod]);
     kinds.find(|kind| kind.name().eq_ignore_ascii_case(word) || kind.api().plural == word)
-}
-
-fn get(
-    client: &Client,
-    kind: Kind,
-    namespace: &str,
-    name: &str,
-    what: &str,
-) -> Result<Node, CommandError> {
-    match client.read_object(&address::of(kind, namespace, name)) {
-        Ok(Some(object)) => Ok(Node::from_json(Position::START, &object)),
-        Ok(None) => Err(usage(format!(
-            "{what} is not in namespace {}; -n names another",
-            quoted(namespace)
-        ))),
-        Err(error) => Err(CommandError::Api(what.to_owned(), error)),
-    }
-}
-
-fn list(
-    client: &Client,
-    kind: Kind,
-    namespace: &str,
-    labels: &str,
-) -> Result<Vec<Node>, CommandError> {
-    let query = ListQuery {
-        path: &address::of(kind, namespace, ""),
-        labels,
-        fields: "",
-        detail: Detail::Whole,
-        retry: ListRetry::Persistent,
-    };
-    let mut objects = Vec::new();
-    let listed = cluster::list(client, query, |text| {
-        let mut object = View::Whole.read(text).map_err(usage)?;
-        object.set("apiVersion", kind.api().api_version.into());
-        object.set("kind", kind.name().into());
-        objects.push(Node::from_json(Position::START, &object));
-        Ok(())
-    });
-    let plural = kind.api().plural;
-    match listed {
-        Ok(()) if objects.is_empty() => Err(usage(format!(
-            "no {plural} are found in namespace {}; -n names another",
-            quoted(namespace)
-        ))),
-        Ok(()) => Ok(objects),
-        Err(ListError::Api(error)) => Err(CommandError::Api(
-            format!("{plural} cannot be listed"),
-            error,
-        )),
-        Err(ListError::Item(error)) => Err(error),
-    }
 }

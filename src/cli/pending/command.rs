@@ -1,12 +1,12 @@
 //! The flags of `pending`, and what it reads.
 
 use super::text;
-use crate::cli::error::{CommandError, Status, usage};
-use crate::cli::flags::args::{Args, Command};
-use crate::cli::flags::inputs::{self, ClusterOptions, Connect, ReportFormat};
-use crate::cli::flags::sources;
+use crate::cli::error::{CommandError, usage};
+use crate::cli::flags::args::{Args, Command, Run};
+use crate::cli::flags::inputs::{self, ClusterOptions, PodSource, ReportFormat};
+use crate::cli::flags::{scope, sources};
 use crate::cli::report::output::print_json;
-use crate::controller::UNBOUND;
+use crate::cli::status::{self, Answer};
 use crate::kube::meta::kind::Kind;
 use crate::preview::admission::AdmissionChain;
 use crate::preview::diagnosis::{self, Diagnosis, Scope};
@@ -17,11 +17,11 @@ use crate::system::os;
 
 pub const COMMAND: Command = Command {
     name: "pending",
-    summary: "List the pods that wait for a node or were never made, with the cause and what to do",
+    summary: "List the pods that were never made, wait for a node or do not start, with the cause and what to do",
     operands: "[FILE...]",
     details: "Reads the live cluster: the context's namespace, that of -n, or with -A all. It only needs to read, and\n\
-              podberth need not be installed. FILEs, or standard input, take the cluster's place.\n\
-              Exits 1 if anything is stuck.",
+              podberth need not be installed. A snapshot, a dump or other FILEs take the cluster's place.\n\
+              Exits 1 if anything is stuck, or was not judged.",
     flags: &[
         sources::FLAGS,
         inputs::FLAGS,
@@ -33,56 +33,56 @@ pub const COMMAND: Command = Command {
             inputs::OUTPUT,
         ],
     ],
-    run,
+    run: Run::Judge(run),
 };
 
-fn run(args: &Args) -> Result<Status, CommandError> {
-    let cluster = ClusterOptions::parse(args)?;
+fn run(args: &Args) -> Result<Answer, CommandError> {
+    let mut cluster = ClusterOptions::parse(args)?;
     let format = ReportFormat::parse(args)?;
     let mut scope = Scope {
         namespace: cluster.namespace.clone(),
         labels: inputs::selector(args)?,
     };
     os::tune_allocator();
+    let source = cluster.pod_source(args)?;
     let policies = cluster.policies_if_any()?;
-    let lists_pods = cluster.lists_pods(args);
-    let mut reader = cluster.open(
-        if lists_pods {
-            Connect::Always
-        } else {
-            Connect::IfInEnvironment
-        },
-        &[&policies],
-    )?;
+    let mut reader = cluster.open(source.connect(), &[&policies.set])?;
     if args.has(inputs::ALL_NAMESPACES) {
         scope.namespace = None;
-    } else if lists_pods {
+    } else if let PodSource::Cluster = source {
         scope.namespace = Some(reader.snapshot.namespace.clone());
     }
     let namespace = scope.namespace.as_deref().unwrap_or_default();
-    if lists_pods {
-        list_suspects(&mut reader, namespace)?;
-    } else {
-        for operand in inputs::or_stdin(&args.operands) {
-            reader.read(operand.as_ref(), Role::Input)?;
+    match &source {
+        PodSource::Cluster => list_suspects(&mut reader, namespace)?,
+        PodSource::Files(paths) => {
+            cluster.read_input(&mut reader, paths, scope.namespace.as_deref())?
         }
     }
-    let mut diagnosis = Diagnosis {
-        not_judged: reader.snapshot.unjudged.clone(),
-        ..Diagnosis::default()
-    };
+    let read = reader.snapshot.read;
+    status::require_input(read)?;
+    if !namespace.is_empty() {
+        scope::require_namespace(&reader.snapshot, namespace)?;
+    }
+    if let PodSource::Files(_) = source {
+        reader.list_owners()?;
+    }
+    if diagnosis::has_starting_pods(&reader.snapshot) {
+        reader.list_events(namespace, Selection::POD_WARNINGS)?;
+    }
+    let mut diagnosis;
     if diagnosis::may_be_stuck(&reader.snapshot) {
-        reader.list_other_pods("spec.nodeName!=");
-        reader.list_failures(namespace);
-        let snapshot = cluster.finish(reader);
-        let scheduler = Scheduler::new(&snapshot);
-        diagnosis = diagnosis::diagnose(
-            &scheduler,
-            AdmissionChain::new(&snapshot, &policies),
-            &scope,
-        )?;
+        reader.list_other_pods("spec.nodeName!=")?;
+        reader.list_events(namespace, Selection::FAILED_CREATES)?;
+        let snapshot = cluster.finish(reader)?;
+        let chain = AdmissionChain::new(&snapshot, &policies.set);
+        diagnosis = diagnosis::diagnose(&Scheduler::new(&snapshot), chain, &scope)?;
+        if !diagnosis.stuck.is_empty() {
+            diagnosis.not_judged.extend(policies.unjudged);
+        }
     } else {
         inputs::print_notes(&reader.snapshot);
+        diagnosis = Diagnosis::with_nothing_stuck(&reader.snapshot, &scope);
     }
     match format {
         ReportFormat::Text => text::print(
@@ -92,7 +92,10 @@ fn run(args: &Args) -> Result<Status, CommandError> {
         )?,
         ReportFormat::Json => print_json(&diagnosis)?,
     }
-    Ok(Status::finding_if(!diagnosis.stuck.is_empty()))
+    Ok(Answer {
+        read,
+        findings: diagnosis.stuck.len() + diagnosis.not_judged.len(),
+    })
 }
 
 /// On a healthy cluster these two lists are all that is read.
@@ -104,7 +107,7 @@ fn list_suspects(reader: &mut SnapshotReader, namespace: &str) -> Result<(), Com
     reader.list(
         Kind::Pod,
         Selection {
-            fields: UNBOUND,
+            fields: "status.phase=Pending",
             ..within
         },
         Role::Input,

@@ -7,6 +7,7 @@ use crate::cli::plan::wording;
 use crate::cli::report::output::counted;
 use crate::cli::report::terminal::{Report, Style};
 use crate::preview::diagnosis::{Diagnosis, Stuck};
+use crate::preview::scheduler::Cause;
 
 /// Of the reasons for one cause, and of the workloads with one reason, so many are shown.
 const MAX_SHOWN: usize = 3;
@@ -21,7 +22,9 @@ pub fn print(
     let place = namespace
         .map(|name| format!(" in namespace {name}"))
         .unwrap_or_default();
-    if all.is_empty() {
+    if all.is_empty() && !diagnosis.not_judged.is_empty() {
+        report.heading(&format!("Not all was judged, so pods may be stuck{place}."));
+    } else if all.is_empty() {
         report.heading(&format!("Nothing is stuck{place}."));
     } else {
         report.heading(&format!("Stuck{place}: {}", tally(&all)));
@@ -54,6 +57,8 @@ pub fn print(
 pub fn write_why(report: &mut Report, stuck: &Stuck, indent: usize) {
     let speaker = if stuck.pod_names.is_empty() {
         "controller"
+    } else if stuck.cause == Cause::Starting {
+        "kubelet"
     } else {
         "scheduler"
     };

@@ -1,32 +1,33 @@
 //! The flags of `plan`, and what it reads.
 
+use super::fail_on::{self, FAIL_ON, FailOn};
 use super::report::PlanReport;
 use super::{markdown, restart, text};
-use crate::cli::error::{CommandError, Status, usage};
-use crate::cli::flags::args::{Args, Command, Flag};
-use crate::cli::flags::inputs::{self, ClusterOptions, Connect};
+use crate::cli::error::{CommandError, usage};
+use crate::cli::flags::args::{Args, Command, Flag, Run};
+use crate::cli::flags::inputs::{self, ClusterOptions, PodSource};
 use crate::cli::flags::installed::Install;
-use crate::cli::flags::sources;
+use crate::cli::flags::policies::PolicyOrigin;
+use crate::cli::flags::{scope, sources, stdin};
 use crate::cli::report::output::{counted, diagnose};
+use crate::cli::status::{self, Answer};
 use crate::config::origins::Origin;
-use crate::document::{Invalid, did_you_mean, quoted};
 use crate::kube::meta::kind::Kind;
 use crate::policy::{PolicySet, load};
-use crate::preview::diff::Outcome;
 use crate::preview::planner::{self, Plan, PolicySets};
 use crate::preview::scheduler::Scheduler;
 use crate::preview::snapshot::stored_pod::Role;
-use crate::preview::snapshot::{NodeChoice, Selection, SnapshotReader};
+use crate::preview::snapshot::{NodeChoice, Selection, Snapshot, SnapshotReader};
 use crate::system::os;
 
 pub const COMMAND: Command = Command {
     name: "plan",
     summary: "Show what a policy would change across many pods, and whether they would run",
     operands: "[FILE...]",
-    details: "Reads manifests or the output of `kubectl get -A -o json`, from FILEs or standard input.\n\
-        With neither, it lists the live cluster: all of it, or what is in -n. With no policy, it uses the installed one.\n\
-        Exits 1 when anything would change, with --drain when a pod would not come back, or with --fail-on for those\n\
-        findings alone.",
+    details: "Reads manifests, a snapshot or a dump, from FILEs, directories or standard input. With none, it lists the\n\
+        live cluster: all of it, or what is in -n. With no policy, it uses the installed one, if there is one.\n\
+        Exits 1 on any finding, and if anything was not judged. --fail-on narrows that. With --drain, a pod that would\n\
+        not come back, or a drain that would not end, always exits 1.",
     flags: &[
         sources::FLAGS,
         inputs::FLAGS,
@@ -42,7 +43,7 @@ pub const COMMAND: Command = Command {
             OUTPUT,
         ],
     ],
-    run,
+    run: Run::Judge(run),
 };
 
 const AGAINST: Flag = Flag(
@@ -60,10 +61,6 @@ const DRAIN: Flag = Flag(
 const EXACT: Flag = Flag(
     "--exact",
     "Also report placement that a live pod has, and this policy would not give it.",
-);
-const FAIL_ON: Flag = Flag(
-    "--fail-on LIST",
-    "Any of denied, noNode, noRoom, atRisk, stalls, mustMove, changed, unplaced and notJudged, with commas.",
 );
 const OUTPUT: Flag = Flag(
     "-o, --output FORMAT",
@@ -88,60 +85,11 @@ enum PlanFormat {
     Restart,
 }
 
-/// A finding that a pipeline can be stopped by.
-#[derive(Clone, Copy)]
-enum FailOn {
-    Outcome(Outcome),
-    NoRoom,
-    AtRisk,
-    Stalls,
-    MustMove,
-    Unplaced,
-    NotJudged,
-}
-
-const FAIL_ON_NAMES: [(&str, FailOn); 9] = [
-    ("denied", FailOn::Outcome(Outcome::Denied)),
-    ("noNode", FailOn::Outcome(Outcome::NoNode)),
-    ("noRoom", FailOn::NoRoom),
-    ("atRisk", FailOn::AtRisk),
-    ("stalls", FailOn::Stalls),
-    ("mustMove", FailOn::MustMove),
-    ("changed", FailOn::Outcome(Outcome::Changed)),
-    ("unplaced", FailOn::Unplaced),
-    ("notJudged", FailOn::NotJudged),
-];
-/// The ways in which a drained pod does not come back.
-const STRANDED: [FailOn; 3] = [
-    FailOn::Outcome(Outcome::Denied),
-    FailOn::Outcome(Outcome::NoNode),
-    FailOn::NoRoom,
-];
-
 impl PlanOptions {
-    fn parse(args: &Args) -> Result<Self, Invalid> {
-        let mut fail_on = Vec::new();
-        for name in args
-            .all(FAIL_ON)
-            .iter()
-            .flat_map(|list| list.split(','))
-            .map(str::trim)
-        {
-            let Some((_, finding)) = FAIL_ON_NAMES.iter().find(|(known, _)| *known == name) else {
-                let hint = did_you_mean(name, FAIL_ON_NAMES.map(|(known, _)| known));
-                return Err(Invalid(format!(
-                    "--fail-on does not take {}{hint}",
-                    quoted(name)
-                )));
-            };
-            fail_on.push(*finding);
-        }
+    fn parse(args: &Args) -> Result<Self, CommandError> {
         let mut drain = Vec::new();
         for text in args.all(DRAIN) {
             drain.push(NodeChoice::parse(&text).map_err(|why| why.of("--drain"))?);
-        }
-        if fail_on.is_empty() && !drain.is_empty() {
-            fail_on.extend(STRANDED);
         }
         let formats = [
             ("text", PlanFormat::Text),
@@ -154,109 +102,100 @@ impl PlanOptions {
             cluster: ClusterOptions::parse(args)?,
             against: sources::origins(args, AGAINST, AGAINST_PRESET)?,
             drain,
-            fail_on,
+            fail_on: fail_on::parse(args)?,
         })
     }
-}
 
-impl FailOn {
-    fn is_in(self, plan: &Plan) -> bool {
-        match self {
-            Self::Outcome(outcome) => plan.totals.contains_key(&outcome),
-            Self::NoRoom => plan.total().no_room > 0,
-            Self::AtRisk => plan.total().at_risk > 0,
-            Self::Stalls => plan.rows.iter().any(|row| row.finding.stalls.is_some()),
-            Self::MustMove => plan.total().must_move > 0,
-            Self::Unplaced => plan.total().unplaced > 0,
-            Self::NotJudged => !plan.unjudged.is_empty(),
+    fn pod_source(&mut self, args: &Args) -> Result<PodSource, CommandError> {
+        let sources = &self.cluster.sources;
+        let is_unsaid = args.operands.is_empty() && !sources.names_a_cluster();
+        // A drain needs no input but the cluster, for which --objects may stand.
+        if is_unsaid && !self.drain.is_empty() && !sources.objects.is_empty() {
+            return Ok(PodSource::Files(Vec::new()));
         }
+        if is_unsaid
+            && self.drain.is_empty()
+            && !args.has(inputs::ALL_NAMESPACES)
+            && !stdin::has_input()
+        {
+            stdin::refuse_empty_pipe("to plan the cluster's own pods, give -A or add </dev/null")?;
+        }
+        self.cluster.pod_source(args)
+    }
+
+    fn read(
+        &self,
+        args: &Args,
+        source: &PodSource,
+        sets: PolicySets,
+    ) -> Result<Snapshot, CommandError> {
+        let all_sets = [Some(sets.policies), sets.against, sets.in_force];
+        let all_sets: Vec<&PolicySet> = all_sets.into_iter().flatten().collect();
+        let mut reader = self.cluster.open(source.connect(), &all_sets)?;
+        let mut namespace = self.cluster.namespace.as_deref();
+        if !self.drain.is_empty() || args.has(inputs::ALL_NAMESPACES) {
+            namespace = None;
+        }
+        match source {
+            PodSource::Cluster => read_cluster(&mut reader, namespace)?,
+            PodSource::Files(paths) if paths.is_empty() => {}
+            PodSource::Files(paths) => {
+                self.cluster.read_input(&mut reader, paths, namespace)?;
+                status::require_input(reader.snapshot.read)?;
+                reader.list_other_pods("")?;
+            }
+        }
+        if !self.drain.is_empty() {
+            reader.list_nodes()?;
+            reader.drain(&self.drain)?;
+            reader.list_around_input(Kind::DisruptionBudget)?;
+        }
+        if let PodSource::Files(_) = source {
+            reader.list_owners()?;
+        }
+        self.cluster.finish(reader)
     }
 }
 
-fn run(args: &Args) -> Result<Status, CommandError> {
-    let options = PlanOptions::parse(args)?;
-    let cluster = &options.cluster;
+fn run(args: &Args) -> Result<Answer, CommandError> {
+    let mut options = PlanOptions::parse(args)?;
     os::tune_allocator();
-    let is_drain = !options.drain.is_empty();
-    // A pipeline that has lost its policy must not pass.
-    let policies = if is_drain {
-        cluster.policies_if_any()?
-    } else {
-        cluster.policies()?
-    };
+    let source = options.pod_source(args)?;
+    let cluster = &options.cluster;
+    let policies = cluster.policies_if_any()?;
     let mut against = None;
     if !options.against.is_empty() {
         against = Some(sources::load_with_warnings(
             &Install::among(sources::read(&options.against)?)?.sources,
         )?);
     }
-    // A drain needs no input but the cluster, for which --objects may stand.
-    let has_all_input = is_drain
-        && args.operands.is_empty()
-        && !cluster.sources.objects.is_empty()
-        && !cluster.sources.names_a_cluster();
-    let lists_pods = !has_all_input && cluster.lists_pods(args);
-    let installed = if lists_pods {
-        installed_policy(cluster)
-    } else {
-        None
-    };
+    let mut in_force = None;
+    if matches!(source, PodSource::Cluster) || cluster.is_from_snapshot() {
+        in_force = installed_policy(cluster)?;
+    }
     let sets = PolicySets {
-        policies: &policies,
+        policies: &policies.set,
         against: against.as_ref(),
-        in_force: installed.as_ref(),
+        in_force: in_force.as_ref(),
     };
-    let all_sets: Vec<&PolicySet> = [Some(sets.policies), sets.against, sets.in_force]
-        .into_iter()
-        .flatten()
-        .collect();
-    let mut reader = cluster.open(
-        if lists_pods {
-            Connect::Always
-        } else {
-            Connect::IfInEnvironment
-        },
-        &all_sets,
-    )?;
-    if lists_pods {
-        let is_everywhere = is_drain || args.has(inputs::ALL_NAMESPACES);
-        let namespace = if is_everywhere {
-            None
-        } else {
-            cluster.namespace.as_deref()
-        };
-        read_cluster(&mut reader, namespace)?;
-    } else if !has_all_input {
-        for operand in inputs::or_stdin(&args.operands) {
-            reader.read(operand.as_ref(), Role::Input)?;
-        }
-        reader.list_other_pods("");
-    }
-    if is_drain {
-        reader.list_nodes();
-        reader.drain(&options.drain)?;
-        reader.list_around_input(&[Kind::DisruptionBudget]);
-    }
-    if !lists_pods {
-        reader.list_owners();
-    }
-    let snapshot = cluster.finish(reader);
+    let snapshot = options.read(args, &source, sets)?;
     let scheduler = Scheduler::new(&snapshot);
-    let plan = planner::plan(&scheduler, sets, args.has(EXACT))?;
+    let mut plan = planner::plan(&scheduler, sets, args.has(EXACT))?;
+    plan.unjudged.extend(policies.unjudged.clone());
     print_notes(&plan);
-    let report = PlanReport::of(&plan, scheduler.index.is_known());
+    let report = PlanReport::of(&plan, policies.origin);
     match options.format {
         PlanFormat::Text => text::print(&report, args.has(inputs::FULL))?,
         PlanFormat::Json => report.print_json()?,
         PlanFormat::Markdown => markdown::print(&report)?,
         PlanFormat::Restart => restart::print(&plan, &cluster.sources)?,
     }
-    if options.fail_on.is_empty() {
-        return Ok(Status::finding_if(plan.has_effect));
-    }
-    Ok(Status::finding_if(
-        options.fail_on.iter().any(|finding| finding.is_in(&plan)),
-    ))
+    // A pipeline that has lost its policy must not pass, whatever it fails on.
+    let lacks_policy = policies.origin == PolicyOrigin::Unreadable;
+    Ok(Answer {
+        read: snapshot.read,
+        findings: fail_on::findings(&plan, &options.fail_on) + usize::from(lacks_policy),
+    })
 }
 
 /// With a namespace, the pods of the others count only for the room that they take.
@@ -264,25 +203,22 @@ fn read_cluster(reader: &mut SnapshotReader, namespace: Option<&str>) -> Result<
     if reader.snapshot.client().is_none() {
         return Err(usage("no pods: give a file, or a cluster"));
     }
-    if namespace.is_none() {
-        reader.list_all(Kind::Namespace)?;
-    }
     let selection = Selection::within(namespace.unwrap_or_default());
     reader.list_workloads(selection, Role::Input)?;
     reader.list(Kind::Pod, selection, Role::Input)?;
     if let Some(namespace) = namespace {
-        reader.list_other_pods(&format!("metadata.namespace!={namespace}"));
+        scope::require_namespace(&reader.snapshot, namespace)?;
+        reader.list_other_pods(&format!("metadata.namespace!={namespace}"))?;
     }
     Ok(())
 }
 
-/// It only sharpens the comparison, so one that cannot be read is done without.
-fn installed_policy(cluster: &ClusterOptions) -> Option<PolicySet> {
-    if cluster.is_offline() {
-        return None;
-    }
-    let install = Install::in_cluster(&*cluster.sources.connect().ok()?).ok()??;
-    Some(load::load(&install.sources).ok()?.set)
+/// It only sharpens the comparison, so one that is forbidden or broken is done without.
+fn installed_policy(cluster: &ClusterOptions) -> Result<Option<PolicySet>, CommandError> {
+    let Some(install) = cluster.installed()?.found() else {
+        return Ok(None);
+    };
+    Ok(load::load(&install.sources).ok().map(|loaded| loaded.set))
 }
 
 fn print_notes(plan: &Plan) {

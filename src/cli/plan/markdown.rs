@@ -3,6 +3,7 @@
 use super::report::PlanReport;
 use super::{pools, wording};
 use crate::cli::error::CommandError;
+use crate::cli::flags::policies::PolicyOrigin;
 use crate::cli::report::terminal::{Report, Style};
 
 /// A comment has a limit on its size. `-o json` has every row.
@@ -13,13 +14,14 @@ pub fn print(plan: &PlanReport) -> Result<(), CommandError> {
         "### podberth plan\n\n**{}**",
         wording::summary(plan)
     )];
-    if !plan.workloads.is_empty() {
+    if plan.policy == PolicyOrigin::None {
+        out.push(format!("\n{}", wording::NO_POLICY));
+    }
+    let rows = wording::shown(plan, false);
+    if !rows.is_empty() {
         out.push("\n| Workload | Result | Details |\n|---|---|---|".to_owned());
     }
-    for row in wording::worst_first(plan.workloads)
-        .into_iter()
-        .take(MAX_ROWS)
-    {
+    for row in rows.iter().take(MAX_ROWS) {
         let details: Vec<String> = wording::lines(&row.finding)
             .iter()
             .map(|line| code(line))
@@ -32,15 +34,13 @@ pub fn print(plan: &PlanReport) -> Result<(), CommandError> {
             details.join("<br>")
         ));
     }
-    if plan.workloads.len() > MAX_ROWS {
-        out.push(format!(
-            "\nAnd {} more rows.",
-            plan.workloads.len() - MAX_ROWS
-        ));
+    if rows.len() > MAX_ROWS {
+        out.push(format!("\nAnd {} more rows.", rows.len() - MAX_ROWS));
     }
-    let mut sections = wording::drain_sections(plan.drain);
+    let mut sections = vec![wording::blocked(plan.drain)];
     sections.push(("Too small", plan.pool_warnings.to_vec()));
     sections.push(("Not judged", wording::unjudged(plan.not_judged)));
+    sections.extend(wording::drain_costs(plan.drain));
     if plan.drain.is_none() {
         sections.push((
             "Rules that match no pod",

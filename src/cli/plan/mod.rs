@@ -1,6 +1,7 @@
 //! `podberth plan`
 
 mod command;
+mod fail_on;
 mod markdown;
 mod pools;
 pub mod report;

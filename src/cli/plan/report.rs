@@ -6,7 +6,9 @@ use std::io::{self, Write};
 use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
 
+use super::fail_on;
 use crate::cli::error::CommandError;
+use crate::cli::flags::policies::PolicyOrigin;
 use crate::cli::report::output::print_json_as;
 use crate::policy::Rule;
 use crate::preview::diff::{Finding, Outcome};
@@ -24,13 +26,15 @@ pub struct PlanReport<'p> {
     #[serde(serialize_with = "rule_names")]
     pub unmatched_rules: &'p [&'p Rule],
     pub totals: Totals,
+    pub policy: PolicyOrigin,
     pub not_judged: &'p BTreeSet<Unjudged>,
     pub pools: &'p [PoolLoad],
     pub pool_warnings: &'p [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain: Option<&'p Drain>,
+    /// Whether it has no finding, whatever `--fail-on` says.
     #[serde(skip)]
-    pub knows_nodes: bool,
+    pub is_well: bool,
 }
 
 /// Some of one workload's pods.
@@ -59,7 +63,7 @@ pub struct Totals {
 }
 
 impl<'p> PlanReport<'p> {
-    pub fn of(plan: &'p Plan, knows_nodes: bool) -> Self {
+    pub fn of(plan: &'p Plan, policy: PolicyOrigin) -> Self {
         let pods = |outcome| plan.totals.get(&outcome).map_or(0, |count| count.pods);
         Self {
             workloads: &plan.rows,
@@ -72,11 +76,12 @@ impl<'p> PlanReport<'p> {
                 unchanged: pods(Outcome::Unchanged),
                 finished: pods(Outcome::Finished),
             },
+            policy,
             not_judged: &plan.unjudged,
             pools: &plan.pools.pools,
             pool_warnings: &plan.pools.warnings,
             drain: plan.drain.as_ref(),
-            knows_nodes,
+            is_well: fail_on::findings(plan, &[]) == 0,
         }
     }
 

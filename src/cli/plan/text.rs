@@ -1,10 +1,12 @@
-//! A plan on a terminal. Failures come first, and workloads with the same finding share an entry.
+//! A plan on a terminal. The verdict comes first, then the findings, worst first.
+//! Workloads with the same finding share an entry.
 
 use std::collections::HashMap;
 
 use super::report::PlanReport;
 use super::{pools, wording};
 use crate::cli::error::CommandError;
+use crate::cli::flags::policies::PolicyOrigin;
 use crate::cli::report::output::counted;
 use crate::cli::report::terminal::{Report, Style};
 use crate::preview::planner::{Count, Row};
@@ -15,12 +17,26 @@ const MAX_NAMED: usize = 5;
 /// With `is_full`, every workload is named.
 pub fn print(plan: &PlanReport, is_full: bool) -> Result<(), CommandError> {
     let mut report = Report::new();
-    for rows in entries(plan.workloads) {
+    report.line(Style::Bold, &wording::summary(plan));
+    if plan.policy == PolicyOrigin::None {
+        report.wrapped(Style::Dim, wording::NO_POLICY);
+    }
+    let (heading, blocked) = wording::blocked(plan.drain);
+    report.section(heading, &blocked);
+    let entries = entries(wording::shown(plan, is_full));
+    if !entries.is_empty() {
+        report.line(Style::Plain, "");
+    }
+    for rows in entries {
         write_entry(
             &mut report,
             &rows,
             if is_full { usize::MAX } else { MAX_NAMED },
         )?;
+    }
+    report.section("Not judged", &wording::unjudged(plan.not_judged));
+    for (heading, lines) in wording::drain_costs(plan.drain) {
+        report.section(heading, &lines);
     }
     // A drain looks at too few pods to say anything of the rules.
     if !plan.unmatched_rules.is_empty() && plan.drain.is_none() {
@@ -35,12 +51,6 @@ pub fn print(plan: &PlanReport, is_full: bool) -> Result<(), CommandError> {
                 .collect::<Vec<_>>(),
         );
     }
-    let mut sections = wording::drain_sections(plan.drain);
-    sections.push(("Not judged", wording::unjudged(plan.not_judged)));
-    for (heading, lines) in sections {
-        report.section(heading, &lines);
-    }
-    report.heading(&wording::summary(plan));
     if !plan.pools.is_empty() {
         report.heading(wording::POOLS_HEADING);
         report.table(&pools::rows(plan.pools));
@@ -51,10 +61,10 @@ pub fn print(plan: &PlanReport, is_full: bool) -> Result<(), CommandError> {
     report.finish()
 }
 
-fn entries<'p>(rows: &'p [Row<'p>]) -> Vec<Vec<&'p Row<'p>>> {
+fn entries<'p>(rows: Vec<&'p Row<'p>>) -> Vec<Vec<&'p Row<'p>>> {
     let mut positions = HashMap::new();
     let mut entries: Vec<Vec<&Row>> = Vec::new();
-    for row in wording::worst_first(rows) {
+    for row in rows {
         let position = *positions
             .entry((&row.finding, row.has_trouble()))
             .or_insert(entries.len());

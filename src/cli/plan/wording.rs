@@ -9,18 +9,32 @@ use crate::preview::planner::drain::{Drain, DrainProblem};
 use crate::preview::planner::{Count, Row};
 use crate::preview::snapshot::Unjudged;
 
+pub const NO_POLICY: &str =
+    "No policy is named or installed, so the pods are judged as they are written.";
 pub const POOLS_HEADING: &str = "Pools: requests before -> after / allocatable";
 
-pub fn worst_first<'p>(rows: &'p [Row<'p>]) -> Vec<&'p Row<'p>> {
+fn worst_first<'p>(rows: &'p [Row<'p>]) -> Vec<&'p Row<'p>> {
     let mut rows: Vec<&Row> = rows.iter().collect();
     rows.sort_by_key(|row| {
         (
             !row.finding.outcome.is_failure(),
             row.count.no_room == 0,
             !row.has_trouble(),
+            row.count.preempts == 0,
             row.finding.outcome,
         )
     });
+    rows
+}
+
+/// The rows that a report shows. The pods that a drain only moves are in the verdict's count.
+pub fn shown<'p>(plan: &PlanReport<'p>, is_full: bool) -> Vec<&'p Row<'p>> {
+    let mut rows = worst_first(plan.workloads);
+    if plan.drain.is_some() && !is_full {
+        rows.retain(|row| {
+            row.has_trouble() || row.count.preempts > 0 || !lines(&row.finding).is_empty()
+        });
+    }
     rows
 }
 
@@ -83,27 +97,37 @@ pub fn unjudged(all: &BTreeSet<Unjudged>) -> Vec<String> {
     by_reason.into_iter().map(line).collect()
 }
 
-/// Headings, each with its lines.
-pub fn drain_sections(drain: Option<&Drain>) -> Vec<(&'static str, Vec<String>)> {
+pub fn blocked(drain: Option<&Drain>) -> (&'static str, Vec<String>) {
+    let problems = drain.into_iter().flat_map(|it| &it.blocked);
+    (
+        "What would block the drain",
+        problems.map(problem_line).collect(),
+    )
+}
+
+/// What a drain costs even if all goes well: headings, each with its lines.
+pub fn drain_costs(drain: Option<&Drain>) -> Vec<(&'static str, Vec<String>)> {
     let Some(drain) = drain else {
         return Vec::new();
-    };
-    let lines = |all: &BTreeSet<DrainProblem>| {
-        all.iter()
-            .map(|it| format!("{}: {}", it.object, it.reason))
-            .collect()
     };
     let mut flags = Vec::new();
     if !drain.flags.is_empty() {
         flags.push(Vec::from_iter(drain.flags.iter().copied()).join(" "));
     }
     vec![
-        ("What would block the drain", lines(&drain.blocked)),
-        ("What would be lost", lines(&drain.lost)),
+        (
+            "What would be lost",
+            drain.lost.iter().map(problem_line).collect(),
+        ),
         ("kubectl drain needs", flags),
     ]
 }
 
+fn problem_line(problem: &DrainProblem) -> String {
+    format!("{}: {}", problem.object, problem.reason)
+}
+
+/// The line that a report opens with.
 pub fn summary(plan: &PlanReport) -> String {
     let Totals {
         all,
@@ -113,31 +137,14 @@ pub fn summary(plan: &PlanReport) -> String {
         unchanged,
         finished,
     } = plan.totals;
-    let mut parts = Vec::new();
-    for (outcome, pods, is_always_shown) in [
-        (Outcome::Changed, changed, true),
-        (Outcome::Denied, denied, true),
-        (Outcome::NoNode, no_node, plan.knows_nodes),
-        (Outcome::Unchanged, unchanged, true),
-        (Outcome::Finished, finished, false),
-    ] {
-        if pods > 0 || is_always_shown {
-            parts.push(format!("{pods} {}", phrase(outcome)));
-        }
-    }
-    let mut clauses = vec![format!(
-        "{}: {}",
-        counted(all.pods, "pod"),
-        parts.join(", ")
-    )];
-    clauses.extend(asides(all));
+    let stranded = denied + no_node + all.no_room;
+    let pods = counted(all.pods, "pod");
+    let mut clauses = Vec::new();
     if let Some(drain) = plan.drain {
-        let stranded = denied + no_node + all.no_room;
         let nodes = counted(drain.nodes.len(), "node");
-        clauses = vec![format!(
-            "Draining {nodes} evicts {}, of which {stranded} would not come back",
-            counted(all.pods, "pod")
-        )];
+        clauses.push(format!(
+            "Draining {nodes} evicts {pods}, of which {stranded} would not come back"
+        ));
         clauses.extend(asides(Count {
             at_risk: all.at_risk,
             preempts: all.preempts,
@@ -146,6 +153,35 @@ pub fn summary(plan: &PlanReport) -> String {
         if !drain.blocked.is_empty() {
             clauses.push("the drain would not end".to_owned());
         }
+    } else {
+        let mut parts = Vec::new();
+        for (count, outcome) in [(denied, Outcome::Denied), (no_node, Outcome::NoNode)] {
+            if count > 0 {
+                parts.push(format!("{count} {}", phrase(outcome)));
+            }
+        }
+        parts.extend(asides(all));
+        let well = (changed + unchanged).saturating_sub(all.no_room + all.at_risk + all.preempts);
+        // With anything not judged, it is not known that they would run.
+        let (well, what) = if plan.not_judged.is_empty() {
+            (well, "would run")
+        } else {
+            (unchanged, "unchanged")
+        };
+        for (count, what) in [
+            (changed, phrase(Outcome::Changed)),
+            (well, what),
+            (finished, phrase(Outcome::Finished)),
+        ] {
+            if count > 0 {
+                parts.push(format!("{count} {what}"));
+            }
+        }
+        clauses.push(if parts.is_empty() {
+            pods
+        } else {
+            format!("{pods}: {}", parts.join(", "))
+        });
     }
     let stalled: HashSet<_> = plan
         .workloads
@@ -159,7 +195,29 @@ pub fn summary(plan: &PlanReport) -> String {
     if !plan.not_judged.is_empty() {
         clauses.push(format!("{} not judged", plan.not_judged.len()));
     }
-    clauses.join("; ")
+    format!("{}. {}", headline(plan), clauses.join("; "))
+}
+
+fn headline(plan: &PlanReport) -> &'static str {
+    let any_row = |has: fn(&Row) -> bool| plan.workloads.iter().any(has);
+    let is_blocked = plan.drain.is_some_and(|drain| !drain.blocked.is_empty());
+    if plan.is_well {
+        "All is well"
+    } else if is_blocked
+        || any_row(|row| {
+            row.finding.outcome.is_failure()
+                || row.count.no_room > 0
+                || row.finding.stalls.is_some()
+        })
+    {
+        "Not safe"
+    } else if any_row(|row| row.count.at_risk + row.count.preempts > 0) {
+        "At risk"
+    } else if !plan.not_judged.is_empty() {
+        "Not all was judged"
+    } else {
+        "Placement would change"
+    }
 }
 
 fn asides(count: Count) -> Vec<String> {

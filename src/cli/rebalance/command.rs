@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::eviction::{Evictor, Moved};
-use crate::cli::error::{CommandError, Status, usage};
-use crate::cli::flags::args::{Args, Command, Flag};
+use crate::cli::error::{CommandError, usage};
+use crate::cli::flags::args::{Args, Command, Flag, Run};
 use crate::cli::flags::inputs::{self, ClusterOptions, Connect};
-use crate::cli::flags::installed::Install;
-use crate::cli::flags::{operands, sources};
+use crate::cli::flags::installed::{Install, Installed};
+use crate::cli::flags::{operands, scope, sources};
+use crate::cli::plan::wording;
 use crate::cli::report::output::{counted, one_line, print};
+use crate::cli::status::Answer;
 use crate::controller::ClosedPoolsMap;
 use crate::document::quoted;
 use crate::kube::meta::kind::Kind;
@@ -18,9 +20,9 @@ use crate::policy::PolicySet;
 use crate::preview::admission::AdmissionChain;
 use crate::preview::rebalance::{self, Move, Rebalance};
 use crate::preview::scheduler::Scheduler;
-use crate::preview::snapshot::Selection;
 use crate::preview::snapshot::stored_pod::Role;
 use crate::preview::snapshot::workloads::WorkloadName;
+use crate::preview::snapshot::{Selection, Unjudged};
 
 pub const COMMAND: Command = Command {
     name: "rebalance",
@@ -40,7 +42,7 @@ pub const COMMAND: Command = Command {
         ],
         &[sources::SPLIT_FALLBACK, ALLOW_LAUNCH, TIMEOUT, DRY_RUN],
     ],
-    run,
+    run: Run::Judge(run),
 };
 
 const ALLOW_LAUNCH: Flag = Flag(
@@ -63,7 +65,7 @@ struct Target<'t> {
     may_launch: bool,
 }
 
-fn run(args: &Args) -> Result<Status, CommandError> {
+fn run(args: &Args) -> Result<Answer, CommandError> {
     let cluster = ClusterOptions::parse(args)?;
     let timeout = args
         .duration(TIMEOUT, Duration::from_secs(1))?
@@ -78,18 +80,11 @@ fn run(args: &Args) -> Result<Status, CommandError> {
         )));
     }
     let client = cluster.sources.connect()?;
+    let policies = cluster.policies()?;
     let mut install = None;
-    if cluster.sources.policies.is_empty() {
-        install = Install::in_cluster(&client)?;
-    } else if !args.has(sources::SPLIT_FALLBACK) {
-        install = Install::in_cluster(&client).ok().flatten();
+    if !args.has(sources::SPLIT_FALLBACK) {
+        install = Installed::in_cluster(&client)?.found();
     }
-    let policies = match &install {
-        Some(install) if cluster.sources.policies.is_empty() => {
-            sources::load_with_warnings(&install.sources)?
-        }
-        Some(_) | None => cluster.policies()?,
-    };
     let map_name = args
         .value(sources::SPLIT_FALLBACK)
         .or(install.as_ref().and_then(Install::split_fallback));
@@ -113,7 +108,7 @@ fn run(args: &Args) -> Result<Status, CommandError> {
         workload,
         may_launch: args.has(ALLOW_LAUNCH),
     };
-    let (moved, stops) = if args.has(DRY_RUN) {
+    let Progress { moved, stops, last } = if args.has(DRY_RUN) {
         rehearse(&target)?
     } else {
         carry_out(&target, &evictor)?
@@ -121,30 +116,55 @@ fn run(args: &Args) -> Result<Status, CommandError> {
     for (workload, why) in &stops {
         say(&format!("{workload}: stopped, as {why}"))?;
     }
+    for line in wording::unjudged(&last.not_judged) {
+        say(&format!("not judged: {line}"))?;
+    }
     let verb = if args.has(DRY_RUN) {
         "would be moved"
     } else {
         "moved"
     };
     let ending = match (stops.len(), args.has(DRY_RUN)) {
+        (0, _) if !last.not_judged.is_empty() => "not all was judged".to_owned(),
         (0, false) => "every split is exact".to_owned(),
         (0, true) => "every split would be exact".to_owned(),
         (count, _) => format!("stopped for {}", counted(count, "workload")),
     };
     say(&format!("{} {verb}; {ending}", counted(moved, "pod")))?;
-    Ok(Status::finding_if(!stops.is_empty()))
+    Ok(Answer {
+        read: last.read,
+        findings: stops.len() + last.not_judged.len(),
+    })
 }
 
-/// How many pods moved, and for which workloads it had to stop.
-type Tally = (usize, Vec<(WorkloadName, String)>);
+/// How far a run has got.
+#[derive(Default)]
+struct Progress {
+    moved: usize,
+    /// The workloads for which it had to stop, each with the reason.
+    stops: Vec<(WorkloadName, String)>,
+    last: Reading,
+}
 
-fn rehearse(target: &Target) -> Result<Tally, CommandError> {
-    let (mut moved, mut stops) = Tally::default();
+/// What one reading of the cluster has covered.
+#[derive(Default)]
+struct Reading {
+    read: usize,
+    not_judged: BTreeSet<Unjudged>,
+}
+
+fn rehearse(target: &Target) -> Result<Progress, CommandError> {
+    let (rebalances, last) = target.plan()?;
+    let Progress {
+        mut moved,
+        mut stops,
+        ..
+    } = Progress::default();
     for Rebalance {
         workload,
         moves,
         stop,
-    } in target.plan()?
+    } in rebalances
     {
         for step in &moves {
             say(&format!("{workload}: would evict {}", describe(step)))?;
@@ -152,15 +172,19 @@ fn rehearse(target: &Target) -> Result<Tally, CommandError> {
         moved += moves.len();
         stops.extend(stop.map(|why| (workload, why)));
     }
-    Ok((moved, stops))
+    Ok(Progress { moved, stops, last })
 }
 
-fn carry_out(target: &Target, evictor: &Evictor) -> Result<Tally, CommandError> {
-    let (mut moved, mut stops) = Tally::default();
+fn carry_out(target: &Target, evictor: &Evictor) -> Result<Progress, CommandError> {
+    let Progress {
+        mut moved,
+        mut stops,
+        ..
+    } = Progress::default();
     // A pod that has to be moved twice shows that the server does not split as this policy does.
     let mut replacements = BTreeSet::new();
     loop {
-        let mut rebalances = target.plan()?;
+        let (mut rebalances, last) = target.plan()?;
         rebalances.retain(|it| stops.iter().all(|(stopped, _)| *stopped != it.workload));
         let Some((
             Rebalance {
@@ -176,7 +200,7 @@ fn carry_out(target: &Target, evictor: &Evictor) -> Result<Tally, CommandError> 
                     .into_iter()
                     .filter_map(|it| Some((it.workload, it.stop?))),
             );
-            return Ok((moved, stops));
+            return Ok(Progress { moved, stops, last });
         };
         if replacements.contains(&(workload.clone(), step.pod.clone())) {
             stops.push((
@@ -198,14 +222,14 @@ fn carry_out(target: &Target, evictor: &Evictor) -> Result<Tally, CommandError> 
             Moved::Refused(why) => stops.push((workload.clone(), why)),
             Moved::Missed(why) => {
                 stops.push((workload.clone(), why));
-                return Ok((moved, stops));
+                return Ok(Progress { moved, stops, last });
             }
         }
     }
 }
 
 impl Target<'_> {
-    fn plan(&self) -> Result<Vec<Rebalance>, CommandError> {
+    fn plan(&self) -> Result<(Vec<Rebalance>, Reading), CommandError> {
         let mut reader = self.cluster.open(Connect::Always, &[self.policies])?;
         let within = Selection::within(self.namespace);
         match self.workload {
@@ -227,16 +251,23 @@ impl Target<'_> {
             }
             None => reader.list_workloads(within, Role::Input)?,
         }
+        if !self.namespace.is_empty() {
+            scope::require_namespace(&reader.snapshot, self.namespace)?;
+        }
         // Without every pod and node, no room can be promised.
         reader.list(Kind::Pod, Selection::default(), Role::Background)?;
         reader.list_all(Kind::Node)?;
-        let snapshot = self.cluster.finish(reader);
+        let snapshot = self.cluster.finish(reader)?;
         let scheduler = Scheduler::new(&snapshot);
-        Ok(rebalance::plan(
-            &scheduler,
-            AdmissionChain::new(&snapshot, self.policies),
-            self.may_launch,
-        )?)
+        let chain = AdmissionChain::new(&snapshot, self.policies);
+        let rebalances = rebalance::plan(&scheduler, chain, self.may_launch)?;
+        let reading = Reading {
+            read: snapshot.read,
+            not_judged: snapshot.not_judged(|kind| {
+                matches!(kind, Kind::Workload(_) | Kind::Namespace) || !rebalances.is_empty()
+            }),
+        };
+        Ok((rebalances, reading))
     }
 }
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::policy;
 use super::tls::{self, TlsOptions};
-use crate::cli::error::{CommandError, Status, usage};
-use crate::cli::flags::args::{Args, Command, Flag};
+use crate::cli::error::{CommandError, usage};
+use crate::cli::flags::args::{Args, Command, Flag, Run};
 use crate::cli::flags::mint::MINT_FLAGS;
 use crate::cli::flags::sources::{self, Sources};
 use crate::cluster::{Client, Cluster, Credentials, Live};
@@ -41,7 +41,7 @@ pub const COMMAND: Command = Command {
         MINT_FLAGS,
         &[WORKERS, MAX_CONNECTIONS, SHUTDOWN_DELAY, LOG_FORMAT],
     ],
-    run,
+    run: Run::Act(run),
 };
 
 const LISTEN: Flag = Flag("--listen ADDR", "Default :8443, which is every address.");
@@ -103,7 +103,7 @@ impl ServeOptions {
     }
 }
 
-fn run(args: &Args) -> Result<Status, CommandError> {
+fn run(args: &Args) -> Result<(), CommandError> {
     let options = ServeOptions::parse(args)?;
     os::tune_allocator();
     os::catch_stop_signals();
@@ -111,7 +111,7 @@ fn run(args: &Args) -> Result<Status, CommandError> {
     let served = serve(options);
     trace::flush();
     logging::flush();
-    served.map(|()| Status::Success)
+    served
 }
 
 fn serve(options: ServeOptions) -> Result<(), CommandError> {

@@ -4,7 +4,7 @@ const CLUSTER_API: &str = "cluster.x-k8s.io/v1beta1";
 const REGISTRATION_API: &str = "admissionregistration.k8s.io/v1";
 
 /// A kind that podberth reads or writes. Another project's `Node` or `Job` is none of these.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     Pod,
     Namespace,
@@ -33,7 +33,7 @@ pub enum Kind {
 }
 
 /// A kind of object that makes pods, itself or through another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum WorkloadKind {
     ReplicaSet,
     Deployment,
@@ -60,6 +60,14 @@ impl Kind {
         Self::MachineDeployment,
         Self::MachineSet,
         Self::MachinePool,
+    ];
+    /// The kinds that matter only to a pod with a claim.
+    pub const STORAGE: [Self; 5] = [
+        Self::Claim,
+        Self::Volume,
+        Self::StorageClass,
+        Self::CsiNode,
+        Self::VolumeAttachment,
     ];
     pub const REGISTRATIONS: [Self; 2] = [Self::MutatingRegistration, Self::ValidatingRegistration];
     const NOT_WORKLOADS: [Self; 22] = [

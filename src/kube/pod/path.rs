@@ -129,6 +129,10 @@ impl PodPath {
         )
     }
 
+    pub fn goes_through(&self, key: &str) -> bool {
+        self.steps.iter().any(|step| step == key)
+    }
+
     /// The field of the spec or the metadata that it goes through.
     pub fn top(&self) -> &str {
         self.steps.get(1).map_or("", String::as_str)

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::{classes, limit_ranger, plugins, quota};
 use crate::admit::{Admission, Admitted, ApiServer, DryRun, Refuser};
 use crate::cluster::CALL_TIMEOUT;
-use crate::document::{Invalid, Json, quoted};
+use crate::document::{Invalid, Json, quoted, require};
 use crate::engine::{self, Endpoint};
 use crate::kube::admission::patch;
 use crate::kube::admission::request::Operation;
@@ -200,7 +200,14 @@ impl<'a> AdmissionChain<'a> {
 impl ApiServer for AdmissionChain<'_> {
     fn mutate(&self, pod: &mut Json<'static>) -> Result<(), Invalid> {
         let snapshot = self.snapshot;
-        if let Some(limits) = snapshot.limits.get(pod.get("metadata").text("namespace")) {
+        let namespace = pod.get("metadata").text("namespace");
+        require(!snapshot.missing_namespaces.contains(namespace), || {
+            format!(
+                "there is no namespace {}; create it first, or add it to the manifests",
+                quoted(namespace)
+            )
+        })?;
+        if let Some(limits) = snapshot.limits.get(namespace) {
             limit_ranger::apply_defaults(pod, limits);
         }
         defaults::apply(pod, self.policies.default_toleration_seconds);

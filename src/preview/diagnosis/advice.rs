@@ -7,7 +7,7 @@ pub fn for_cause(cause: Cause) -> &'static str {
         Cause::Selector => {
             "add a node with those labels, or correct the pod's nodeSelector or node affinity"
         }
-        Cause::Taint => "give the pod a toleration, or untaint or uncordon a node",
+        Cause::Taint => "give the pod a toleration, or untaint a node",
         Cause::Size => "lower its requests, or add a node that is large enough",
         Cause::Room => "add a node, lower its requests, or scale down other pods on its nodes",
         Cause::Port => "add a node, free the port, or drop the hostPort",
@@ -23,6 +23,7 @@ pub fn for_cause(cause: Cause) -> &'static str {
         Cause::Gate => "see why the controller that set the gate has not lifted it",
         Cause::Stale => "delete the pod, so that it is made again from the current template",
         Cause::Scheduler => "see that the scheduler runs, and that schedulerName is right",
+        Cause::Starting => "correct what the kubelet names; kubectl describe pod has the rest",
         Cause::Unknown => "see kubectl describe, and the log of its scheduler or controller",
     }
 }

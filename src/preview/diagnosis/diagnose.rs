@@ -5,16 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::missing::{Missing, missing_pods};
+use super::starting;
 use super::stuck::{Context, Stuck};
 use super::waiting::Waiting;
-use crate::kube::meta::kind::WorkloadKind;
+use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::kube::meta::selector::{Selector, Tags};
 use crate::kube::pod::accessors::Pod;
 use crate::preview::PreviewError;
 use crate::preview::admission::AdmissionChain;
 use crate::preview::residents::Residents;
 use crate::preview::scheduler::{PodInfo, Scheduler};
-use crate::preview::snapshot::stored_pod::Role;
+use crate::preview::snapshot::stored_pod::{Role, StoredPod};
+use crate::preview::snapshot::workloads::{WorkloadEntry, WorkloadName};
 use crate::preview::snapshot::{Snapshot, Unjudged};
 use crate::preview::workload::{Sidecars, Workload};
 
@@ -34,6 +36,83 @@ pub struct Diagnosis {
     pub not_judged: BTreeSet<Unjudged>,
 }
 
+impl Scope {
+    fn includes(&self, name: &WorkloadName, entry: &WorkloadEntry) -> bool {
+        entry.has_input()
+            && self
+                .namespace
+                .as_ref()
+                .is_none_or(|it| **it == *name.namespace)
+    }
+}
+
+impl Diagnosis {
+    /// That nothing is stuck rests only on the pods, their workloads and the kubelets' Events.
+    pub fn with_nothing_stuck(snapshot: &Snapshot, scope: &Scope) -> Self {
+        let mut not_judged = snapshot.not_judged(|kind| match kind {
+            Kind::Pod | Kind::Workload(_) => true,
+            kind => kind == Kind::Event && has_starting_pods(snapshot),
+        });
+        not_judged.extend(unseen(snapshot, scope));
+        Self {
+            stuck: Vec::new(),
+            not_judged,
+        }
+    }
+}
+
+/// What files show to be missing from them. A workload that has no pods at all is seen only in its own object.
+fn unseen(snapshot: &Snapshot, scope: &Scope) -> Vec<Unjudged> {
+    if !snapshot.knows_pods() {
+        if snapshot
+            .unjudged
+            .iter()
+            .any(|it| it.unread == Some(Kind::Pod))
+        {
+            return Vec::new();
+        }
+        return vec![Unjudged::new(
+            "pods",
+            "whether any is stuck, as the input has none from a cluster",
+        )];
+    }
+    let mut unseen = Vec::new();
+    for (name, entry) in &snapshot.workloads.entries {
+        if !scope.includes(name, entry) {
+            continue;
+        }
+        unseen.extend(snapshot.lacks_pods_of(name, entry));
+        let is_unseen = match (&entry.stored, WorkloadKind::named(&name.kind)) {
+            (Some((Role::Input, _)), _) | (_, None) => false,
+            (Some((Role::Background, workload)), Some(kind)) => {
+                missing_pods(kind, &workload.unpack(), entry) > 0
+            }
+            // Where the kind has been listed, the workload is gone or has finished.
+            (None, Some(kind)) => {
+                snapshot.cluster.live.is_none() && !snapshot.has_all(Kind::Workload(kind))
+            }
+        };
+        if is_unseen && entry.manifests.is_empty() {
+            let why =
+                "whether it lacks pods, as the input has its pods and not the workload itself";
+            unseen.push(Unjudged::new(name.to_string(), why));
+        }
+    }
+    unseen
+}
+
+/// Whether a kubelet's Events could tell more of some pod.
+pub fn has_starting_pods(snapshot: &Snapshot) -> bool {
+    let entries = snapshot
+        .workloads
+        .entries
+        .values()
+        .filter(|entry| entry.has_input());
+    entries
+        .flat_map(|entry| &entry.pods)
+        .any(|pod| pod.starting.is_some())
+}
+
 /// By the input alone, before the rest of the cluster has been read.
 pub fn may_be_stuck(snapshot: &Snapshot) -> bool {
     snapshot.workloads.entries.iter().any(|(name, entry)| {
@@ -43,8 +122,10 @@ pub fn may_be_stuck(snapshot: &Snapshot) -> bool {
                 .iter()
                 .any(|(_, object)| missing_pods(kind, &object.unpack(), entry) > 0)
         };
-        entry.pods.iter().any(|pod| pod.node.is_none())
-            || WorkloadKind::named(&name.kind).is_some_and(lacks_pods)
+        let is_stuck = |pod: &StoredPod| {
+            pod.node.is_none() || starting::why_not(&name.namespace, pod, snapshot).is_some()
+        };
+        entry.pods.iter().any(is_stuck) || WorkloadKind::named(&name.kind).is_some_and(lacks_pods)
     })
 }
 
@@ -57,13 +138,9 @@ pub fn diagnose<'s>(
     let residents = Residents::of(scheduler);
     let mut waiting = Vec::new();
     let mut missing = Vec::new();
+    let mut found = Vec::new();
     for (name, entry) in &snapshot.workloads.entries {
-        if !entry.has_input()
-            || scope
-                .namespace
-                .as_ref()
-                .is_some_and(|it| **it != *name.namespace)
-        {
+        if !scope.includes(name, entry) {
             continue;
         }
         let template = Workload::stored_in(name, entry, snapshot);
@@ -85,6 +162,13 @@ pub fn diagnose<'s>(
                     .matches(|key| siblings.footprint.info.label(key));
             if is_asked_about && pod.node.is_none() && !pod.is_terminating {
                 waiting.push(Waiting::of(&context, siblings)?);
+            } else if is_asked_about {
+                found.extend(
+                    siblings
+                        .pods
+                        .iter()
+                        .filter_map(|pod| starting::diagnose(&context, pod)),
+                );
             }
         }
         if is_input
@@ -97,10 +181,12 @@ pub fn diagnose<'s>(
             missing.extend(Missing::of(&context, &residents)?);
         }
     }
-    let mut diagnosis = Diagnosis {
-        not_judged: snapshot.unjudged.clone(),
-        ..Diagnosis::default()
-    };
+    let mut diagnosis = Diagnosis::with_nothing_stuck(snapshot, scope);
+    if !waiting.is_empty() || !missing.is_empty() {
+        diagnosis
+            .not_judged
+            .extend(snapshot.not_judged(|kind| kind != Kind::DisruptionBudget));
+    }
     let pods: Vec<&PodInfo> = waiting
         .iter()
         .flat_map(Waiting::pods)
@@ -108,7 +194,6 @@ pub fn diagnose<'s>(
         .collect();
     let mut state = residents.state(&pods);
     let mut first_id = 0;
-    let mut found = Vec::new();
     for pods in &waiting {
         found.extend(pods.diagnose(&mut state, first_id));
         diagnosis.not_judged.extend(

@@ -13,7 +13,7 @@ use crate::preview::admission::quota::Charges;
 use crate::preview::residents::Residents;
 use crate::preview::scheduler::{Cause, Obstacle, PodId, PodInfo, State};
 use crate::preview::snapshot::workloads::WorkloadEntry;
-use crate::preview::workload::spec::pods_in_status;
+use crate::preview::snapshot::workloads::pods_in_status;
 
 /// The pods that one workload lacks.
 pub struct Missing {

@@ -1,10 +1,11 @@
-//! Why pods are stuck today: those that wait for a node, and those that were never made.
+//! Why pods are stuck today: those that were never made, wait for a node, or do not start on it.
 
 mod advice;
 mod diagnose;
 mod missing;
+mod starting;
 mod stuck;
 mod waiting;
 
-pub use diagnose::{Diagnosis, Scope, diagnose, may_be_stuck};
+pub use diagnose::{Diagnosis, Scope, diagnose, has_starting_pods, may_be_stuck};
 pub use stuck::Stuck;

@@ -28,7 +28,7 @@ pub struct Stuck {
     /// They would run without this rule.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,
-    /// In the words of the scheduler, or of the controller that cannot make them.
+    /// In the words of the scheduler, the kubelet, or the controller that cannot make them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub said: Option<String>,
     /// The names of those that exist.
@@ -79,7 +79,9 @@ impl Context<'_, '_> {
 impl Stuck {
     /// What the cluster said, if podberth has no finding of its own. The name of a refused pod is left off.
     pub fn only_clue(&self) -> Option<&str> {
-        if self.cause != Cause::Unknown && self.reason != REFUSED_BY_OTHERS {
+        if !matches!(self.cause, Cause::Unknown | Cause::Starting)
+            && self.reason != REFUSED_BY_OTHERS
+        {
             return None;
         }
         let said = self.said.as_deref()?;

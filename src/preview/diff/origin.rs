@@ -8,6 +8,7 @@ use crate::document::Json;
 use crate::engine::receipt::{self, Receipt};
 use crate::kube::pod::field::PodField;
 use crate::kube::pod::setting::{self, Identity, Setting};
+use crate::preview::snapshot::redact::LEFT_OUT;
 
 /// `None` if it has no receipt, or one that has shrunk to the rules' names.
 pub fn less_its_receipt(stored: &Json) -> Option<Json<'static>> {
@@ -38,6 +39,16 @@ pub fn differences<'p>(
     let mut found = placement::differences(stored, after);
     // A pod that lacks a gate has most likely been released from it.
     found.retain(|it| it.setting.field != PodField::Gates);
+    // A snapshot does not say whether a variable has the right value.
+    let variable = |it: &Difference| {
+        let name = it.setting.value.text("name").to_owned();
+        (it.setting.field == PodField::Env).then_some(name)
+    };
+    let left_out = found
+        .iter()
+        .filter(|it| it.setting.value.text("value") == LEFT_OUT);
+    let left_out: HashSet<String> = left_out.filter_map(variable).collect();
+    found.retain(|it| variable(it).is_none_or(|name| !left_out.contains(&name)));
     if found.is_empty() {
         return found;
     }

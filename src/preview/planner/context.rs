@@ -88,7 +88,6 @@ impl<'s> Planner<'s> {
         let (mut finding, is_unplaced) = comparison.finding(&self.rules);
         finding.split = pods.split;
         finding.guessed = pods.guessed;
-        plan.has_effect |= finding.outcome != Outcome::Unchanged;
         plan.matched.extend(comparison.new.matched_rules());
         plan.matched.sort_unstable();
         plan.matched.dedup();

@@ -7,8 +7,8 @@ use crate::kube::meta::owner::OwnerReference;
 use crate::preview::PreviewError;
 use crate::preview::residents::Siblings;
 use crate::preview::snapshot::stored_pod::Role;
+use crate::preview::snapshot::workloads::pods_in_status;
 use crate::preview::snapshot::workloads::{WorkloadEntry, WorkloadName};
-use crate::preview::workload::spec::pods_in_status;
 use crate::preview::workload::spec::why_no_rolling_restart;
 use crate::preview::workload::{RollingUpdate, Sidecars, Workload};
 

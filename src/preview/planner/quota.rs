@@ -96,7 +96,6 @@ fn take_turn<'s>(
                 ..(*batch.finding).clone()
             };
             refused.push(batch.split_off(batch.created - admitted, finding));
-            workload.has_effect = true;
         }
     }
     workload.batches.extend(refused);

@@ -8,6 +8,7 @@ use super::context::Planner;
 use super::drain::Drain;
 use super::pool_load::PoolLoads;
 use super::workload_plan::WorkloadPlan;
+use crate::kube::meta::kind::Kind;
 use crate::policy::Rule;
 use crate::preview::diff::{Finding, Outcome};
 use crate::preview::snapshot::Unjudged;
@@ -24,8 +25,6 @@ pub struct Plan<'s> {
     pub unjudged: BTreeSet<Unjudged>,
     pub pools: PoolLoads,
     pub drain: Option<Drain>,
-    /// Whether the policy makes any difference.
-    pub has_effect: bool,
     /// Stored pods that the registrations leave out.
     pub left_out: usize,
     /// Stored pods with neither a template nor a receipt.
@@ -45,14 +44,10 @@ pub struct Row<'s> {
 impl<'s> Plan<'s> {
     pub(super) fn of(workloads: &[WorkloadPlan<'s>], planner: &Planner<'s>) -> Self {
         let snapshot = planner.scheduler.snapshot;
-        let mut plan = Self {
-            unjudged: snapshot.unjudged.clone(),
-            ..Self::default()
-        };
+        let mut plan = Self::default();
         let mut matched: HashSet<usize> = HashSet::new();
         for workload in workloads {
             matched.extend(&workload.matched);
-            plan.has_effect |= workload.has_effect;
             plan.left_out += workload.left_out;
             for reason in &workload.unknown {
                 plan.unjudged
@@ -65,8 +60,21 @@ impl<'s> Plan<'s> {
         }
         if !planner.scheduler.index.is_known() && !plan.totals.is_empty() {
             let why = "whether any can take a pod, as none is known; --objects or --kubeconfig gives them";
-            plan.unjudged.insert(Unjudged::new("nodes", why));
+            plan.unjudged
+                .insert(Unjudged::new("nodes", why).for_lack_of(Kind::Node));
         }
+        let total = plan.total();
+        let lacks_nodes =
+            plan.totals.contains_key(&Outcome::NoNode) || total.no_room + total.at_risk > 0;
+        let makes_pods = !plan.totals.is_empty();
+        plan.unjudged.extend(snapshot.not_judged(|kind| match kind {
+            Kind::Event => false,
+            Kind::DisruptionBudget => !snapshot.drained.is_empty(),
+            Kind::Pod | Kind::Workload(_) => true,
+            kind if Kind::NODE_GROUPS.contains(&kind) => lacks_nodes,
+            kind if Kind::REGISTRATIONS.contains(&kind) => makes_pods && !planner.rules.is_empty(),
+            _ => makes_pods,
+        }));
         plan.unmatched_rules = planner.rules.clone();
         plan.unmatched_rules
             .retain(|rule| !rule.is_group() && !matched.contains(&rule.number));

@@ -28,8 +28,6 @@ pub struct WorkloadPlan<'s> {
     /// The numbers of the rules that match its pods.
     pub matched: Vec<usize>,
     pub unknown: BTreeSet<String>,
-    /// Whether the policy makes any difference. A pod with no node may have had none before.
-    pub has_effect: bool,
     /// Stored pods that the registrations leave out.
     pub left_out: usize,
     /// Pods that it is said to have, where no pod at all is known. Its quota counts them.
@@ -65,7 +63,6 @@ impl<'s> WorkloadPlan<'s> {
             no_restart: None,
             matched: Vec::new(),
             unknown: BTreeSet::new(),
-            has_effect: false,
             left_out: 0,
             unlisted: 0,
         }

@@ -236,7 +236,6 @@ impl<'s> Planner<'s> {
             split: wanted.describe(),
             ..Finding::default()
         };
-        plan.has_effect = true;
         plan.batches.push(Batch {
             replaces_running: true,
             ..Batch::of_finding(self.share(finding))

@@ -138,7 +138,7 @@ impl<'a> State<'a> {
         }
     }
 
-    pub(super) fn free(&self, node: NodeId) -> &[i128] {
+    pub fn free(&self, node: NodeId) -> &[i128] {
         self.free.get(self.room_of(node)).map_or(&[], Vec::as_slice)
     }
 

@@ -63,6 +63,7 @@ pub enum Cause {
     Stale,
     Gate,
     Scheduler,
+    Starting,
     Unknown,
 }
 
@@ -91,6 +92,7 @@ impl Cause {
             Self::Stale => "stale",
             Self::Gate => "gate",
             Self::Scheduler => "scheduler",
+            Self::Starting => "starting",
             Self::Unknown => "unknown",
         }
     }

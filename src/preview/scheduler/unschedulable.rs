@@ -8,6 +8,8 @@ use super::node_filter::NodeFilters;
 use super::node_index::NodeIndex;
 use super::node_set::{NodeId, NodeSet};
 use super::status::{Cause, Obstacle, Reason, Status};
+use crate::kube::meta::selector::{Operator, Requirement};
+use crate::preview::snapshot::node::UNSCHEDULABLE;
 
 const MAX_REASONS: usize = 4;
 /// Of the nodes that one filter rules out, this many are asked why.
@@ -18,11 +20,7 @@ impl Scheduler<'_> {
     pub fn why_no_node(&self, filters: &NodeFilters) -> Obstacle {
         let refusals = self.refusals(filters, self.candidates(filters));
         let reasons = refusals.iter().rev().flat_map(|(_, reasons)| reasons);
-        summarize(
-            reasons
-                .map(|it| Obstacle::new(it.cause(), it.to_string()))
-                .collect(),
-        )
+        summarize(reasons.map(|it| with_hint(it, &self.index)).collect())
     }
 
     /// For a pod with no feasible node: what keeps it off the nodes that it came nearest to.
@@ -118,9 +116,60 @@ fn summarize(obstacles: Vec<Obstacle>) -> Obstacle {
     }
 }
 
+/// Adds the cure for a cordon, and a label that a selector only just misses.
+fn with_hint(reason: &Reason, index: &NodeIndex) -> Obstacle {
+    let mut obstacle = Obstacle::new(reason.cause(), reason.to_string());
+    let unmet = match reason {
+        Reason::Selector(requirement) => vec![*requirement],
+        Reason::NodeAffinity(terms) => terms.iter().flatten().copied().collect(),
+        _ => Vec::new(),
+    };
+    if let Some((key, value)) = unmet.into_iter().find_map(|it| near_miss(it, index)) {
+        obstacle.reason += &format!(
+            ", and a node has {}={}",
+            key.escape_debug(),
+            value.escape_debug()
+        );
+        obstacle.cure = Some("spell the label as the nodes do");
+    }
+    if matches!(reason, Reason::Cordon)
+        || matches!(reason, Reason::Taint(taint) if *taint == UNSCHEDULABLE)
+    {
+        obstacle.cure = Some("uncordon a node with kubectl uncordon, or add one");
+    }
+    obstacle
+}
+
+/// For a label that no node has: one that differs from it only in case or punctuation.
+fn near_miss<'s>(wanted: &Requirement, index: &NodeIndex<'s>) -> Option<(&'s str, &'s str)> {
+    let Operator::In(values) = &wanted.operator else {
+        return None;
+    };
+    let letters = |text: &str| text.to_ascii_lowercase().replace(['-', '_', '.'], "");
+    let mut found = None;
+    for node in (0..index.existing).filter_map(|id| index.node(id)) {
+        if node
+            .label(&wanted.key)
+            .is_some_and(|own| values.iter().any(|it| it == own))
+        {
+            return None;
+        }
+        for key in node
+            .label_keys()
+            .filter(|key| key.eq_ignore_ascii_case(&wanted.key))
+        {
+            let own = node.label(key).unwrap_or_default();
+            if found.is_none() && values.iter().any(|it| letters(it) == letters(own)) {
+                found = Some((key, own));
+            }
+        }
+    }
+    found
+}
+
 /// Says how large the nodes are, if the pod is too large for all of them.
 fn with_numbers(reason: &Reason, nodes: &NodeSet, index: &NodeIndex) -> Obstacle {
-    let mut obstacle = Obstacle::new(reason.cause(), reason.to_string());
+    let mut obstacle = with_hint(reason, index);
     if let Reason::NoResource(..) = reason {
         obstacle.cure = Some("add a node that has it, or see that its device plugin runs");
     } else if let Reason::TooSmall(resource, amount) = *reason {

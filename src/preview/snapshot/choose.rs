@@ -56,6 +56,13 @@ impl SnapshotReader {
     /// Cordons the nodes. Of all that is stored, their pods are then the only input.
     pub fn drain(&mut self, choices: &[NodeChoice]) -> Result<(), Invalid> {
         let snapshot = &mut self.snapshot;
+        if let Some(nodes) = snapshot
+            .unjudged
+            .iter()
+            .find(|it| it.unread == Some(Kind::Node))
+        {
+            return Err(Invalid(format!("--drain: nodes: {}", nodes.reason)));
+        }
         for choice in choices {
             let mut found = false;
             for node in snapshot
@@ -82,6 +89,7 @@ impl SnapshotReader {
         require(snapshot.knows_pods(), || {
             "--drain: no pod is known; give the cluster's pods too".to_owned()
         })?;
+        snapshot.read += snapshot.drained.len();
         snapshot.workloads.drop_copies();
         snapshot.workloads.finished = 0;
         for entry in snapshot.workloads.entries.values_mut() {

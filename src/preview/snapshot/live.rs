@@ -1,15 +1,11 @@
-//! Puts the objects of a live cluster into a snapshot. A list that is refused is done without, and is
-//! reported as not judged.
-
-use std::time::Instant;
+//! Puts the objects of a live cluster into a snapshot. A list that is forbidden is done without, and is
+//! reported as not judged. Any other failure ends the command, since a part of a list is worse than none.
 
 use super::reader::SnapshotReader;
 use super::stored_pod::Role;
-use crate::cluster::{
-    self, ApiError, CALL_TIMEOUT, Client, Detail, ListError, ListQuery, ListRetry, Method, address,
-};
+use crate::cluster::{self, ApiError, Client, Detail, ListError, ListQuery, ListRetry, address};
 use crate::controller::UNFINISHED;
-use crate::document::{Json, View};
+use crate::document::View;
 use crate::kube::admission::registration::DEFAULT_NAME;
 use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::objects;
@@ -26,13 +22,18 @@ pub struct Selection<'s> {
     pub fields: &'s str,
 }
 
-/// A list that a command cannot do without.
+/// A list that could not be read.
 pub struct Unlisted {
     pub kind: Kind,
     pub error: ListError<FileError>,
 }
 
 impl<'s> Selection<'s> {
+    /// What controllers have said of the pods that they could not make.
+    pub const FAILED_CREATES: &'static str = "reason=FailedCreate";
+    /// Among these is what kubelets have said of the pods that they could not start.
+    pub const POD_WARNINGS: &'static str = "involvedObject.kind=Pod,type=Warning";
+
     pub fn within(namespace: &'s str) -> Self {
         Self {
             namespace,
@@ -42,38 +43,37 @@ impl<'s> Selection<'s> {
 }
 
 impl SnapshotReader {
-    pub fn list_classes(&mut self) {
-        self.list_if_allowed(Kind::PriorityClass, "");
-        self.list_if_allowed(Kind::RuntimeClass, "");
+    pub fn list_classes(&mut self) -> Result<(), Unlisted> {
+        self.list_once(Kind::PriorityClass, "")?;
+        self.list_once(Kind::RuntimeClass, "")
     }
 
     /// The nodes, and all that could make more.
-    pub fn list_nodes(&mut self) {
+    pub fn list_nodes(&mut self) -> Result<(), Unlisted> {
         for kind in [Kind::Node].into_iter().chain(Kind::NODE_GROUPS) {
-            self.list_if_allowed(kind, "");
+            self.list_once(kind, "")?;
         }
+        Ok(())
     }
 
-    pub fn get_registrations(&mut self) {
+    pub fn get_registrations(&mut self) -> Result<(), Unlisted> {
         let Some(client) = self.snapshot.client() else {
-            return;
+            return Ok(());
         };
         for kind in Kind::REGISTRATIONS {
             if self.snapshot.hooks.contains_key(&kind) {
                 continue;
             }
-            match client.get(
-                &address::of(kind, "", DEFAULT_NAME),
-                Instant::now() + CALL_TIMEOUT,
-            ) {
+            match client.read_object(&address::of(kind, "", DEFAULT_NAME)) {
                 Ok(Some(registration)) => self.add_object(kind, registration, Role::Background),
                 Ok(None) => {}
-                Err(error) => self.snapshot.leave_out(kind, &error.to_string()),
+                Err(error) => self.do_without(Unlisted::of(kind, error))?,
             }
         }
+        Ok(())
     }
 
-    /// A kind that is refused is left out, and its pods are then judged by their receipts.
+    /// The pods of a kind that is forbidden are judged by their receipts.
     pub fn list_workloads(&mut self, selection: Selection, role: Role) -> Result<(), Unlisted> {
         for kind in WorkloadKind::ALL.map(Kind::Workload) {
             let mut selection = selection;
@@ -82,22 +82,12 @@ impl SnapshotReader {
             {
                 selection.labels = "";
             }
-            match self.list(kind, selection, role) {
-                Err(Unlisted {
-                    error:
-                        ListError::Api(
-                            error @ ApiError {
-                                status: Some(403), ..
-                            },
-                        ),
-                    ..
-                }) => {
-                    self.snapshot.leave_out(kind, &error.to_string());
-                }
-                listed => listed?,
-            }
+            self.list_if_allowed(kind, selection, role)?;
             // Even after a refusal, so that no owner is asked for by itself.
-            if selection.labels.is_empty() && selection.fields.is_empty() {
+            if selection.labels.is_empty()
+                && selection.fields.is_empty()
+                && self.snapshot.cluster.live.is_some()
+            {
                 self.snapshot.cluster.objects.mark_whole(kind);
             }
         }
@@ -105,91 +95,82 @@ impl SnapshotReader {
     }
 
     /// The live workloads that the input's pods belong to, or that its manifests would replace.
-    pub fn list_owners(&mut self) {
-        let Some(namespace) = self.namespace_around_input() else {
-            return;
-        };
-        if let Err(unlisted) = self.list_workloads(Selection::within(&namespace), Role::Background)
-        {
-            self.snapshot.leave_out(unlisted.kind, &unlisted.why());
+    pub fn list_owners(&mut self) -> Result<(), Unlisted> {
+        match self.namespace_around_input() {
+            Some(namespace) => self.list_workloads(Selection::within(&namespace), Role::Background),
+            None => Ok(()),
         }
     }
 
-    /// What controllers have said of the pods that they could not make.
-    pub fn list_failures(&mut self, namespace: &str) {
+    /// The Events that this field selector picks.
+    pub fn list_events(&mut self, namespace: &str, fields: &str) -> Result<(), Unlisted> {
         let selection = Selection {
-            namespace,
-            fields: "reason=FailedCreate",
-            ..Selection::default()
+            fields,
+            ..Selection::within(namespace)
         };
-        if let Err(unlisted) = self.list(Kind::Event, selection, Role::Background) {
-            self.snapshot.leave_out(Kind::Event, &unlisted.why());
-        }
+        self.list_if_allowed(Kind::Event, selection, Role::Background)
+            .map(drop)
     }
 
     /// The pods that this field selector picks, for the room that they take.
-    pub fn list_other_pods(&mut self, fields: &str) {
+    pub fn list_other_pods(&mut self, fields: &str) -> Result<(), Unlisted> {
         let fields = [UNFINISHED, fields].join(",");
         let selection = Selection {
             fields: fields.trim_end_matches(','),
             ..Selection::default()
         };
-        let Err(unlisted) = self.list(Kind::Pod, selection, Role::Background) else {
-            return;
-        };
-        self.snapshot.leave_out(Kind::Pod, &unlisted.why());
+        if self.list_if_allowed(Kind::Pod, selection, Role::Background)? {
+            return Ok(());
+        }
         // A tenant may still read its own. If it may not, the refusal above says so already.
         for namespace in &self.snapshot.input_namespaces() {
-            _ = self.list(
-                Kind::Pod,
-                Selection {
-                    namespace,
-                    ..selection
-                },
-                Role::Background,
-            );
+            let selection = Selection {
+                namespace,
+                ..selection
+            };
+            if let Err(unlisted) = self.list(Kind::Pod, selection, Role::Background) {
+                unlisted.refusal()?;
+            }
         }
+        Ok(())
     }
 
-    /// Lists these kinds in the input's namespaces.
-    pub fn list_around_input(&mut self, kinds: &[Kind]) {
-        let Some(namespace) = self.namespace_around_input() else {
-            return;
-        };
-        for kind in kinds {
-            self.list_if_allowed(*kind, &namespace);
+    /// Lists this kind in the input's namespaces.
+    pub fn list_around_input(&mut self, kind: Kind) -> Result<(), Unlisted> {
+        match self.namespace_around_input() {
+            Some(namespace) => self.list_once(kind, &namespace),
+            None => Ok(()),
         }
     }
 
     /// All else that decides where the pods which have been read can run.
-    pub fn list_surroundings(&mut self) {
-        self.list_nodes();
-        self.get_registrations();
-        self.list_around_input(&[Kind::LimitRange, Kind::ResourceQuota]);
-        // Whatever needs a namespace that is missing says so.
-        if !self.snapshot.has_all(Kind::Namespace) {
-            _ = self.list_all(Kind::Namespace);
+    pub fn list_surroundings(&mut self) -> Result<(), Unlisted> {
+        self.list_nodes()?;
+        self.get_registrations()?;
+        self.list_around_input(Kind::LimitRange)?;
+        self.list_around_input(Kind::ResourceQuota)?;
+        // After a refusal, whatever needs a namespace asks for that one, or says that it is missing.
+        if !self.snapshot.has_all(Kind::Namespace)
+            && let Err(unlisted) = self.list_all(Kind::Namespace)
+        {
+            unlisted.refusal()?;
         }
         if !self.snapshot.workloads.has_claims {
-            return;
+            return Ok(());
         }
         for kind in [Kind::Volume, Kind::StorageClass, Kind::CsiNode] {
-            self.list_if_allowed(kind, "");
+            self.list_once(kind, "")?;
         }
-        if !self.snapshot.storage.attach_limits.is_empty() {
-            self.list_if_allowed(Kind::VolumeAttachment, "");
-        }
+        let attach_limits = &self.snapshot.storage.attach_limits;
         // Other namespaces' claims matter only for the volumes that they keep attached.
-        if self
-            .snapshot
-            .storage
-            .attach_limits
-            .values()
-            .all(Vec::is_empty)
-        {
-            self.list_around_input(&[Kind::Claim]);
+        let has_limits = !attach_limits.values().all(Vec::is_empty);
+        if !attach_limits.is_empty() {
+            self.list_once(Kind::VolumeAttachment, "")?;
+        }
+        if has_limits {
+            self.list_once(Kind::Claim, "")
         } else {
-            self.list_if_allowed(Kind::Claim, "");
+            self.list_around_input(Kind::Claim)
         }
     }
 
@@ -202,43 +183,55 @@ impl SnapshotReader {
         Ok(())
     }
 
-    /// With no live cluster it does nothing. A custom resource that the cluster does not have is an
-    /// empty list.
+    /// With no live cluster it does nothing.
     pub fn list(&mut self, kind: Kind, selection: Selection, role: Role) -> Result<(), Unlisted> {
         let Some(client) = self.snapshot.client() else {
             return Ok(());
         };
-        let unlisted = |error| Unlisted { kind, error };
-        let mut version = kind.api().api_version.to_owned();
-        let is_custom =
-            Kind::NODE_GROUPS.contains(&kind) || kind == Kind::Workload(WorkloadKind::Rollout);
-        if is_custom {
-            match preferred_version(&client, kind.group()) {
-                Ok(Some(served)) => version = served,
-                Ok(None) => return Ok(()),
-                Err(error) => return Err(unlisted(error.into())),
-            }
-        }
-        let query = ListQuery {
-            path: &address::path(&version, selection.namespace, kind.api().plural, ""),
-            labels: selection.labels,
-            fields: selection.fields,
-            detail: Detail::Whole,
-            retry: ListRetry::Persistent,
-        };
         self.role = role;
         self.listing = Some(kind);
-        let listed = cluster::list(&client, query, |text| {
+        let listed = list_texts(&client, kind, selection, |_, text| {
             objects::read_listed(text, kind, self)
         });
         self.listing = None;
-        match listed {
-            Ok(()) => _ = self.snapshot.given.insert(kind),
-            Err(ListError::Api(ApiError {
-                status: Some(404), ..
-            })) if is_custom => {}
-            Err(error) => return Err(unlisted(error)),
+        listed?;
+        self.snapshot.given.insert(kind);
+        self.snapshot.read += usize::from(role == Role::Input);
+        Ok(())
+    }
+
+    /// Returns whether it was allowed.
+    pub fn list_if_allowed(
+        &mut self,
+        kind: Kind,
+        selection: Selection,
+        role: Role,
+    ) -> Result<bool, Unlisted> {
+        match self.list(kind, selection, role) {
+            Ok(()) => Ok(true),
+            Err(unlisted) => self.do_without(unlisted).map(|()| false),
         }
+    }
+
+    /// Not if it has been listed or refused before, or files have given all of it.
+    fn list_once(&mut self, kind: Kind, namespace: &str) -> Result<(), Unlisted> {
+        let snapshot = &self.snapshot;
+        let is_refused = snapshot.unjudged.iter().any(|it| it.unread == Some(kind));
+        if snapshot.cluster.live.is_none() || snapshot.has_all(kind) || is_refused {
+            return Ok(());
+        }
+        if self.list_if_allowed(kind, Selection::within(namespace), Role::Background)? {
+            self.snapshot.cluster.objects.mark_whole(kind);
+        }
+        Ok(())
+    }
+
+    fn do_without(&mut self, unlisted: Unlisted) -> Result<(), Unlisted> {
+        let kind = unlisted.kind;
+        let why = unlisted.refusal()?;
+        let note = format!("note: {} are left out: {why}", kind.api().plural);
+        self.snapshot.notes.push(note);
+        self.snapshot.leave_out(kind, &why);
         Ok(())
     }
 
@@ -250,44 +243,70 @@ impl SnapshotReader {
         }
         namespaces.pop_first()
     }
+}
 
-    /// Once, and not if files have given all of this kind.
-    fn list_if_allowed(&mut self, kind: Kind, namespace: &str) {
-        if self.snapshot.cluster.live.is_none() || self.snapshot.has_all(kind) {
-            return;
+impl Unlisted {
+    pub fn of(kind: Kind, error: ApiError) -> Self {
+        Self {
+            kind,
+            error: error.into(),
         }
-        match self.list(kind, Selection::within(namespace), Role::Background) {
-            Ok(()) => self.snapshot.cluster.objects.mark_whole(kind),
-            Err(unlisted) => self.snapshot.leave_out(kind, &unlisted.why()),
+    }
+
+    /// The API server's words, if it has forbidden the list. Any other failure stays one.
+    pub fn refusal(self) -> Result<String, Self> {
+        match &self.error {
+            ListError::Api(error) if error.is_forbidden() => Ok(error.to_string()),
+            ListError::Api(_) | ListError::Item(_) => Err(self),
         }
     }
 }
 
-impl Unlisted {
-    fn why(&self) -> String {
-        match &self.error {
-            ListError::Api(error) => error.to_string(),
-            ListError::Item(error) => error.to_string(),
+/// Gives `each` the `apiVersion` and the text of every object. A custom resource that the cluster does not
+/// have is an empty list.
+pub fn list_texts(
+    client: &Client,
+    kind: Kind,
+    selection: Selection,
+    mut each: impl FnMut(&str, &str) -> Result<(), FileError>,
+) -> Result<(), Unlisted> {
+    let mut version = kind.api().api_version.to_owned();
+    let is_custom =
+        Kind::NODE_GROUPS.contains(&kind) || kind == Kind::Workload(WorkloadKind::Rollout);
+    if is_custom {
+        match preferred_version(client, kind.group()).map_err(|error| Unlisted::of(kind, error))? {
+            Some(served) => version = served,
+            None => return Ok(()),
         }
+    }
+    let query = ListQuery {
+        path: &address::path(&version, selection.namespace, kind.api().plural, ""),
+        labels: selection.labels,
+        fields: selection.fields,
+        detail: Detail::Whole,
+        retry: ListRetry::Persistent,
+    };
+    match cluster::list(client, query, |text| each(&version, text)) {
+        Err(ListError::Api(error)) if is_custom && error.status == Some(404) => Ok(()),
+        listed => listed.map_err(|error| Unlisted { kind, error }),
     }
 }
 
 /// The version in which the cluster serves an API group. `None` if it is not installed.
 fn preferred_version(client: &Client, group: &str) -> Result<Option<String>, ApiError> {
-    let reply = client.request(
-        Method::Get,
-        &format!("/apis/{group}"),
-        &Json::Null,
-        Instant::now() + CALL_TIMEOUT,
-    );
-    match reply {
+    match client.read(&format!("/apis/{group}")) {
         Ok(text) => {
-            let group = View::Whole.read(&text).ok();
-            Ok(group.map(|it| it.get("preferredVersion").text("groupVersion").to_owned()))
+            let group = View::Whole.read(&text);
+            let group =
+                group.map_err(|_| ApiError::unusable("its reply is not a complete object"))?;
+            Ok(Some(
+                group
+                    .get("preferredVersion")
+                    .text("groupVersion")
+                    .to_owned(),
+            ))
         }
-        Err(ApiError {
-            status: Some(404), ..
-        }) => Ok(None),
+        Err(error) if error.status == Some(404) => Ok(None),
         Err(error) => Err(error),
     }
 }

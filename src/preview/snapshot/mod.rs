@@ -3,6 +3,8 @@
 pub mod amounts;
 mod choose;
 pub mod class;
+pub mod export;
+mod gaps;
 pub mod limits;
 mod live;
 pub mod manifest;
@@ -10,15 +12,18 @@ pub mod node;
 pub mod node_group;
 mod packed;
 mod reader;
+pub mod redact;
+pub mod starting;
 pub mod storage;
 mod store;
 pub mod stored_pod;
 mod unjudged;
+pub mod unknown_kind;
 mod view;
 pub mod workloads;
 
 pub use choose::NodeChoice;
-pub use live::{Selection, Unlisted, WITHOUT_REVISIONS};
+pub use live::{Selection, Unlisted, WITHOUT_REVISIONS, list_texts};
 pub use reader::SnapshotReader;
 pub use store::Snapshot;
 pub use unjudged::Unjudged;

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::time::Instant;
 
 use super::class::{PriorityClass, RuntimeClass};
+use super::export::Contents;
 use super::limits::{DisruptionBudget, LimitRangeItem, ResourceQuota};
 use super::manifest::{pod_or_workload, settle_namespace};
 use super::node::{ClusterNode, NODE};
@@ -13,19 +13,18 @@ use super::storage::{self, ClaimState, StorageClass, Volume, VolumeClaim};
 use super::store::Snapshot;
 use super::stored_pod::{self, Role};
 use super::unjudged::Unjudged;
-use super::view;
-use crate::cluster::CALL_TIMEOUT;
+use super::{unknown_kind, view};
 use crate::document::{Json, Problem, View};
-use crate::engine::fact::{Fact, FactKey};
 use crate::engine::needs::Needs;
 use crate::kube::admission::registration::{DEFAULT_NAME, Hook};
 use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::kube::meta::metadata::{self, NAME_LABEL, OBJECT};
 use crate::kube::meta::owner::OwnerReference;
 use crate::kube::pod::accessors::{Pod, condition};
-use crate::objects::{self, Manifest, Sink};
+use crate::objects::{self, Manifest, Reading, Sink};
 use crate::policy::PolicySet;
-use crate::system::files::{self, FileError};
+use crate::system::clock;
+use crate::system::files::FileError;
 use crate::system::progress::Progress;
 
 /// A snapshot while it is being read. Files come first, and what they hold overrides the live cluster.
@@ -38,6 +37,13 @@ pub struct SnapshotReader {
     pub(super) progress: Progress,
     /// The objects that came from files, each by its kind, namespace and name.
     from_files: HashSet<(Kind, String, String)>,
+    /// Input from any other namespace is only background.
+    pub only_namespace: Option<String>,
+    contents: Contents,
+    /// The input's objects of unknown kinds that are stored. In a dump their pods speak for them.
+    stored_of_unknown_kind: Vec<Unjudged>,
+    /// Whether any Namespace was read that is not among the input's manifests.
+    knows_namespaces: bool,
     view: View,
     reads_owners: bool,
     reads_namespaces: bool,
@@ -53,6 +59,10 @@ impl SnapshotReader {
             listing: None,
             progress: Progress::new("objects"),
             from_files: HashSet::new(),
+            only_namespace: None,
+            contents: Contents::default(),
+            stored_of_unknown_kind: Vec::new(),
+            knows_namespaces: false,
             view: view::for_policies(sets),
             reads_owners: needs.owners || needs.splits,
             reads_namespaces: needs.namespaces,
@@ -62,11 +72,25 @@ impl SnapshotReader {
     /// A file, or a directory of them.
     pub fn read(&mut self, path: &Path, role: Role) -> Result<(), FileError> {
         self.role = role;
-        for path in files::expand(path)? {
-            let notes = objects::read_file(&path, self)?;
-            self.snapshot.notes.extend(notes);
-        }
+        let reading = objects::read_path(path, self)?;
+        self.record(reading, role);
+        self.contents.settle(&mut self.snapshot);
         Ok(())
+    }
+
+    pub fn record(&mut self, reading: Reading, role: Role) {
+        self.snapshot.notes.extend(reading.notes);
+        for (kind, why) in reading.failed {
+            self.snapshot.leave_out(kind, &why);
+        }
+        if role == Role::Input {
+            self.snapshot.read += reading.objects;
+        }
+    }
+
+    /// Whether one of the files was printed by `podberth snapshot`.
+    pub fn has_read_export(&self) -> bool {
+        self.contents.has_header
     }
 
     /// Files that stand in for a cluster have all of each kind that they have any of.
@@ -85,6 +109,9 @@ impl SnapshotReader {
     }
 
     pub fn add(&mut self, mut manifest: Manifest, role: Role) -> Result<(), Problem> {
+        if self.contents.take(manifest, &mut self.snapshot) {
+            return Ok(());
+        }
         if manifest.is_unnamed_pod() {
             manifest = manifest.or_kind(Kind::Pod);
         } else if role == Role::Background {
@@ -110,10 +137,14 @@ impl SnapshotReader {
                 return Ok(());
             }
         }
-        if role == Role::Input {
-            self.snapshot
-                .unjudged
-                .extend(Unjudged::of_manifest(manifest, &self.snapshot.namespace));
+        if role == Role::Input
+            && let Some(unjudged) = unknown_kind::unjudged_pods(manifest, &self.snapshot.namespace)
+        {
+            if manifest.node.get("metadata").find("uid").is_some() {
+                self.stored_of_unknown_kind.push(unjudged);
+            } else {
+                self.snapshot.unjudged.insert(unjudged);
+            }
         }
         let kind = manifest.kind().filter(|kind| *kind != Kind::Pod);
         let is_keptns = matches!(
@@ -162,27 +193,42 @@ impl SnapshotReader {
                     .as_deref()
                     .is_none_or(|name| joined.contains(name))
         });
+        let mut pods = snapshot
+            .workloads
+            .entries
+            .values()
+            .flat_map(|entry| &entry.pods);
+        if !pods.any(|pod| pod.role == Role::Input) {
+            snapshot.unjudged.extend(self.stored_of_unknown_kind);
+        }
+        snapshot.note_missing_pods();
         let mut selected = snapshot
             .hooks
             .values()
             .flatten()
             .flat_map(|hook| &hook.namespaces.0);
-        if self.reads_namespaces
+        let are_read = self.reads_namespaces
             || snapshot.plugins.is_some()
-            || selected.any(|it| it.key != NAME_LABEL)
-        {
-            for name in snapshot.input_namespaces() {
-                assume_if_unknown(&mut snapshot, name);
-            }
-        }
+            || selected.any(|it| it.key != NAME_LABEL);
+        snapshot.note_missing_namespaces(self.knows_namespaces, are_read);
         snapshot
     }
 
-    pub(super) fn add_object(&mut self, kind: Kind, mut object: Json, role: Role) {
+    pub(super) fn add_object(&mut self, kind: Kind, mut object: Json, mut role: Role) {
         self.progress.advance();
+        self.contents.count(kind);
         let name = object.get("metadata").text("name").to_owned();
         let written_namespace = object.get("metadata").text("namespace").to_owned();
         let namespace = settle_namespace(&mut object, &self.snapshot.namespace);
+        if self
+            .only_namespace
+            .as_ref()
+            .is_some_and(|only| *only != namespace)
+        {
+            role = Role::Background;
+        }
+        self.knows_namespaces |=
+            kind == Kind::Namespace && (role == Role::Background || metadata::is_stored(&object));
         // A claim's manifest does not say what it is bound to, and a pod's copy is dropped later.
         if self.snapshot.cluster.live.is_some()
             && !matches!(kind, Kind::Pod | Kind::Claim | Kind::Workload(_))
@@ -207,7 +253,12 @@ impl SnapshotReader {
                 object.set_at(&["metadata", "namespace"], written_namespace.into());
                 snapshot.cluster.objects.add(kind, object.owned());
             }
-            Kind::Node => _ = snapshot.nodes.insert(name, ClusterNode::of(&object)),
+            Kind::Node => {
+                // A kubelet reports every few minutes, so the last heartbeat dates a dump.
+                let heartbeat = condition(object.get("status"), "Ready").text("lastHeartbeatTime");
+                snapshot.taken_at = snapshot.taken_at.max(clock::parse_timestamp(heartbeat));
+                snapshot.nodes.insert(name, ClusterNode::of(&object));
+            }
             Kind::NodePool | Kind::MachineDeployment | Kind::MachineSet | Kind::MachinePool => {
                 if let Some(group) = NodeGroup::of(kind, &object) {
                     snapshot
@@ -339,26 +390,13 @@ impl SnapshotReader {
     }
 }
 
-fn assume_if_unknown(snapshot: &mut Snapshot, name: String) {
-    let cluster = &snapshot.cluster;
-    let fetch = || cluster.fetch(&name, &FactKey::Namespace, Instant::now() + CALL_TIMEOUT);
-    if let Fact::Absent = cluster
-        .known(&name, &FactKey::Namespace)
-        .unwrap_or_else(fetch)
-    {
-        snapshot.unjudged.insert(Unjudged::new(
-            format!("Namespace {name}"),
-            "its labels and annotations, as it is not known",
-        ));
-        let namespace = Json::from(name.clone()).under(&["metadata", "name"]);
-        snapshot.cluster.objects.add(Kind::Namespace, namespace);
-        snapshot.assumed_namespaces.insert(name);
-    }
-}
-
 impl Sink for SnapshotReader {
     fn take(&mut self, manifest: Manifest) -> Result<(), Problem> {
         self.add(manifest, self.role)
+    }
+
+    fn take_list(&mut self, kind: Kind) {
+        self.snapshot.given.insert(kind);
     }
 
     /// Anything unusual is left to `take`, which can say where it is.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::class::{PriorityClass, RuntimeClass};
 use super::limits::NamespaceLimits;
@@ -18,6 +19,7 @@ use crate::kube::admission::user::User;
 use crate::kube::meta::kind::Kind;
 use crate::kube::meta::metadata::Meta;
 use crate::policy::PolicySet;
+use crate::system::clock;
 
 /// Objects from files and from a live cluster, and what had to be assumed for lack of them.
 #[derive(Default)]
@@ -52,6 +54,12 @@ pub struct Snapshot {
     pub unjudged: BTreeSet<Unjudged>,
     /// Namespaces that are nowhere to be found, and so count as unlabelled.
     pub assumed_namespaces: BTreeSet<String>,
+    /// Namespaces that the input would create pods in, and that the cluster is known not to have.
+    pub missing_namespaces: BTreeSet<String>,
+    /// How many objects of the input, and lists of a cluster, were read.
+    pub read: usize,
+    /// When the files were made, if they show that.
+    pub(super) taken_at: Option<Duration>,
     /// The namespaces with any pod or workload in them.
     pub namespaces_in_use: BTreeSet<String>,
     /// The kinds of which any object has been read, or which have been listed.
@@ -67,6 +75,14 @@ impl Snapshot {
     /// Whether anything says what is on the nodes. If not, they are taken to be empty.
     pub fn knows_pods(&self) -> bool {
         self.given.contains(&Kind::Pod)
+    }
+
+    /// The time at which the cluster was as it is here.
+    pub fn now(&self) -> Duration {
+        match self.taken_at {
+            Some(time) if self.cluster.live.is_none() => time,
+            Some(_) | None => clock::since_epoch(),
+        }
     }
 
     pub fn client(&self) -> Option<Arc<Client>> {
@@ -93,10 +109,18 @@ impl Snapshot {
 
     pub fn leave_out(&mut self, kind: Kind, why: &str) {
         let plural = kind.api().plural;
-        self.notes
-            .push(format!("note: {plural} are left out: {why}"));
-        self.unjudged
-            .insert(Unjudged::new(plural, format!("they cannot be read: {why}")));
+        let unjudged = Unjudged::new(plural, format!("they cannot be read: {why}"));
+        self.unjudged.insert(unjudged.for_lack_of(kind));
+    }
+
+    /// What was skipped, less what comes only from the lack of a kind that does not bear on the answer.
+    pub fn not_judged(&self, bears_on_answer: impl Fn(Kind) -> bool) -> BTreeSet<Unjudged> {
+        let bears = |kind| {
+            bears_on_answer(kind) && (self.workloads.has_claims || !Kind::STORAGE.contains(&kind))
+        };
+        let mut not_judged = self.unjudged.clone();
+        not_judged.retain(|it| it.unread.is_none_or(bears));
+        not_judged
     }
 
     /// All that the user should be told of what was read.
@@ -112,11 +136,5 @@ impl Snapshot {
             });
         }
         notes
-    }
-
-    /// A note for a command that judges room, if no pod on the nodes is known.
-    pub fn note_on_pods(&self) -> Option<&'static str> {
-        let note = "note: no pod on the nodes is known, so they count as empty; --objects or --kubeconfig gives the pods";
-        (!self.nodes.is_empty() && !self.knows_pods()).then_some(note)
     }
 }

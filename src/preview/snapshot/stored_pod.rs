@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::amounts::amounts_in;
 use super::packed::{Packed, Packer};
+use super::starting::Starting;
 use crate::document::Json;
 use crate::kube::meta::metadata::LAST_APPLIED;
 use crate::kube::pod::accessors::{Pod, condition};
@@ -33,6 +34,7 @@ pub struct StoredPod {
     pub is_terminating: bool,
     /// Why the scheduler has found it no node, in the scheduler's words.
     pub message: Option<Arc<str>>,
+    pub starting: Option<Box<Starting>>,
     pub shared: Packed,
 }
 
@@ -52,6 +54,10 @@ impl StoredPod {
             ready => ready == "True",
         };
         let is_terminating = !pod.at(&["metadata", "deletionTimestamp"]).is_null();
+        let mut starting = None;
+        if node.is_some() && !is_terminating {
+            starting = Starting::of(pod.get("metadata"), &status).map(Box::new);
+        }
         keep_resizes(&mut pod, &status);
         drop_own_fields(&mut pod);
         Self {
@@ -61,6 +67,7 @@ impl StoredPod {
             is_ready,
             is_terminating,
             message,
+            starting,
             shared: packer.pack(&pod),
         }
     }

@@ -82,6 +82,7 @@ fn scheduled_pod() -> View {
 fn status() -> View {
     let mut status = whole([
         "phase",
+        "startTime",
         "allocatable",
         "replicas",
         "active",
@@ -90,10 +91,19 @@ fn status() -> View {
         "desiredNumberScheduled",
         "currentNumberScheduled",
     ]);
-    let condition = View::only(["type", "status", "reason", "message"].map(|name| (name, Text)));
+    let fields = [
+        "type",
+        "status",
+        "reason",
+        "message",
+        "lastTransitionTime",
+        "lastHeartbeatTime",
+    ];
+    let condition = View::only(fields.map(|name| (name, Text)));
     status.widen(View::list(condition).under(&["conditions"]));
     let mut container = whole(["name", "allocatedResources"]);
     container.widen(Whole.under(&["resources", "requests"]));
+    container.widen(View::only([("waiting", Whole), ("running", Presence)]).under(&["state"]));
     for (_, statuses) in STATUS_LISTS {
         status.widen(View::list(container.clone()).under(&[statuses]));
     }

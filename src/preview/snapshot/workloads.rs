@@ -1,14 +1,15 @@
 //! Every workload with its pods, by the name that reports give it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
 use super::packed::{Packed, Packer};
+use super::starting::{EVENT_REASONS, KubeletMessage};
 use super::stored_pod::{Role, StoredPod};
 use crate::document::Json;
 use crate::engine::receipt;
-use crate::kube::controller::{ROLLOUT_HASH, TEMPLATE_HASH};
+use crate::kube::controller::{ROLLOUT_HASH, TEMPLATE_HASH, number};
 use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::kube::meta::metadata::LAST_APPLIED;
 use crate::kube::meta::owner::OwnerReference;
@@ -46,6 +47,8 @@ pub struct WorkloadIndex {
     pub digests: HashSet<String>,
     /// Whether any pod or template has a volume that needs a claim.
     pub has_claims: bool,
+    /// The kubelet's last Event of failure, by the pod's namespace and name. It comes with the pod's uid.
+    pub pod_events: HashMap<(String, String), (String, KubeletMessage)>,
     packer: Packer,
 }
 
@@ -108,22 +111,28 @@ impl WorkloadIndex {
 
     /// Events are listed oldest first.
     pub fn add_event(&mut self, event: &Json) {
-        if event.text("reason") == "FailedCreate" {
-            let object = event.get("involvedObject");
+        let object = event.get("involvedObject");
+        if EVENT_REASONS.contains(&event.text("reason")) {
+            let namespace = event.get("metadata").text("namespace");
+            self.pod_events.insert(
+                (namespace.to_owned(), object.text("name").to_owned()),
+                (object.text("uid").to_owned(), KubeletMessage::of(event)),
+            );
+        } else if event.text("reason") == "FailedCreate" {
             let key = self.name(event, object.text("kind"), object.text("name"));
             self.entries.entry(key).or_default().failure =
                 Some(self.packer.share(event.text("message")));
         }
     }
 
-    /// A pod that the input has may have been read again, from `--objects` or the cluster.
+    /// A pod may have been read twice: from a file and from the cluster, or from two files of a must-gather.
     pub fn drop_copies(&mut self) {
         for entry in self.entries.values_mut() {
             entry.pods.sort_by_key(|pod| pod.role);
             let mut names = HashSet::new();
             entry
                 .pods
-                .retain(|pod| names.insert(pod.name.clone()) || pod.role == Role::Input);
+                .retain(|pod| pod.name.is_empty() || names.insert(pod.name.clone()));
             entry.pods.shrink_to_fit();
         }
     }
@@ -164,6 +173,14 @@ impl fmt::Display for WorkloadName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
     }
+}
+
+/// How many pods it has, by its own status.
+pub fn pods_in_status(workload: &Json) -> Option<usize> {
+    let fields = ["replicas", "currentNumberScheduled", "active"];
+    fields
+        .into_iter()
+        .find_map(|field| number(workload.at(&["status", field])))
 }
 
 /// Whether a pod, or a workload of any kind, has a volume that needs a claim.

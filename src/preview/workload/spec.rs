@@ -8,14 +8,6 @@ use crate::kube::meta::kind::WorkloadKind;
 use crate::kube::meta::selector::Tags;
 use crate::kube::pod::accessors::Pod;
 
-/// How many pods it has, by its own status.
-pub fn pods_in_status(workload: &Json) -> Option<usize> {
-    let fields = ["replicas", "currentNumberScheduled", "active"];
-    fields
-        .into_iter()
-        .find_map(|field| number(workload.at(&["status", field])))
-}
-
 /// Makes a pod one of a new revision, which is what a restart's pods are.
 pub fn renew_hash(pod: &mut Json<'static>) {
     for key in [TEMPLATE_HASH, ROLLOUT_HASH, REVISION_HASH] {
