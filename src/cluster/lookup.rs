@@ -36,7 +36,7 @@ impl Cluster {
             }
             FactKey::Owner(key) => live.owners.known(namespace, key, Detail::Metadata),
             FactKey::Selector(key) => live.owners.known(namespace, key, Detail::Whole),
-            FactKey::Current(workload) => super::owners::if_impossible(namespace, workload),
+            FactKey::Current(key) => super::owners::if_impossible(namespace, &key.workload),
         }
     }
 
@@ -51,10 +51,7 @@ impl Cluster {
                 .owners
                 .fetch(namespace, key, Detail::Metadata, deadline),
             FactKey::Selector(key) => live.owners.fetch(namespace, key, Detail::Whole, deadline),
-            FactKey::Current(workload) => {
-                live.owners
-                    .read(namespace, workload, Detail::Metadata, deadline)
-            }
+            FactKey::Current(key) => live.owners.read(namespace, key, Detail::Metadata, deadline),
         }
     }
 
@@ -91,7 +88,9 @@ pub fn among(objects: &Objects, namespace: &str, fact_key: &FactKey) -> Option<F
         FactKey::Namespace => objects.namespace(namespace),
         FactKey::Owner(OwnerKey { workload, .. })
         | FactKey::Selector(OwnerKey { workload, .. })
-        | FactKey::Current(workload) => objects.workload(workload.kind, namespace, &workload.name),
+        | FactKey::Current(OwnerKey { workload, .. }) => {
+            objects.workload(workload.kind, namespace, &workload.name)
+        }
     };
     meta.map(|meta| Fact::Found(Arc::clone(meta)))
 }

@@ -65,31 +65,33 @@ impl Owners {
         self.in_flight.share(&key, deadline, || {
             match self.known(namespace, owner, detail) {
                 Some(fact) => fact,
-                None => self.keep(
-                    &key,
-                    self.read(namespace, &owner.workload, detail, deadline),
-                ),
+                None => self.keep(&key, self.read(namespace, owner, detail, deadline)),
             }
         })
     }
 
-    /// Reads an owner from the API server, without the cache.
+    /// Reads an owner from the API server, without the cache. One with another uid is absent, so that a
+    /// forged review learns nothing by guessing names.
     pub fn read(
         &self,
         namespace: &str,
-        workload: &WorkloadName,
+        owner: &OwnerKey,
         detail: Detail,
         deadline: Instant,
     ) -> Fact {
-        let WorkloadName { kind, name } = workload;
+        let WorkloadName { kind, name } = &owner.workload;
         let path = address::of(Kind::Workload(*kind), namespace, name);
-        self.client.get_metadata(
+        let fact = self.client.get_metadata(
             &path,
             &address::describe(kind.name(), name),
             detail,
             deadline,
             Meta::of,
-        )
+        );
+        match fact {
+            Fact::Found(meta) if !meta.uid.is_empty() && *meta.uid != *owner.uid => Fact::Absent,
+            fact => fact,
+        }
     }
 
     fn keep(&self, key: &Key, fact: Fact) -> Fact {

@@ -15,7 +15,7 @@ pub enum FactKey {
     /// The same with its selector, which takes a read of the whole object.
     Selector(OwnerKey),
     /// An owner as it is at this moment, read without the cache.
-    Current(WorkloadName),
+    Current(OwnerKey),
 }
 
 /// A workload, by kind and name.

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::fact::{Fact, FactKey, OwnerKey, WorkloadName};
+use super::fact::{Fact, FactKey, OwnerKey};
 use super::halt::{Halt, Pending};
 use crate::kube::meta::metadata::Meta;
 
@@ -12,7 +12,7 @@ pub struct Facts {
     namespace: Option<Fact>,
     owners: Vec<(OwnerKey, Fact)>,
     selectors: Vec<(OwnerKey, Fact)>,
-    current: Vec<(WorkloadName, Fact)>,
+    current: Vec<(OwnerKey, Fact)>,
     namespace_was_read: Cell<bool>,
 }
 
@@ -23,7 +23,7 @@ impl Facts {
             FactKey::Namespace => self.namespace = Some(fact),
             FactKey::Owner(key) => self.owners.push((key, fact)),
             FactKey::Selector(key) => self.selectors.push((key, fact)),
-            FactKey::Current(name) => self.current.push((name, fact)),
+            FactKey::Current(key) => self.current.push((key, fact)),
         }
     }
 
@@ -45,8 +45,8 @@ impl Facts {
         found(newest(&self.selectors, &key), FactKey::Selector(key))
     }
 
-    pub(super) fn current(&self, name: WorkloadName) -> Result<Option<&Meta>, Halt> {
-        found(newest(&self.current, &name), FactKey::Current(name))
+    pub(super) fn current(&self, key: OwnerKey) -> Result<Option<&Meta>, Halt> {
+        found(newest(&self.current, &key), FactKey::Current(key))
     }
 }
 

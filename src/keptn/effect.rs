@@ -2,12 +2,15 @@
 
 use crate::document::Json;
 use crate::kube::meta::kind::Kind;
+use crate::kube::meta::owner::OwnerReference;
 
 /// One of Keptn's objects, as it should be once the pod is admitted.
 pub struct Effect {
     /// The object as it is created.
     pub object: Json<'static>,
     pub kind: Kind,
+    /// The pod's owner, as the review names it.
+    pub owner: OwnerReference,
     pub(super) owned: Owned,
     pub events: &'static Reasons,
     pub span: &'static str,

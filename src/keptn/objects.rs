@@ -66,6 +66,7 @@ impl Release<'_> {
         let mut workload = Effect {
             object: object(Kind::KeptnWorkload, &workload_name, Json::object(fields)),
             kind: Kind::KeptnWorkload,
+            owner: self.owner.clone(),
             owned,
             events: &generation.workload_events,
             span: "create_workload",
@@ -80,6 +81,7 @@ impl Release<'_> {
         let mut request = Effect {
             object: object(Kind::KeptnAppCreationRequest, &app, spec),
             kind: Kind::KeptnAppCreationRequest,
+            owner: self.owner.clone(),
             owned: Owned {
                 spec_fields: if generation.updates_request {
                     vec!["appName"]

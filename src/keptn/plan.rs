@@ -77,12 +77,12 @@ pub fn is_enabled(namespace: &Meta) -> bool {
     namespace.tag(Tags::Annotations, OPT_IN.0) == Some(OPT_IN.1)
 }
 
-/// `None` for a pod that Keptn does not manage. `read` gives an object of the pod's namespace by kind and name.
+/// `None` for a pod that Keptn does not manage. `read` gives an object of the pod's namespace by kind and reference.
 pub fn plan<'m, E>(
     settings: &KeptnSettings,
     namespace: &str,
     pod: Pod,
-    read: impl Fn(WorkloadKind, &str) -> Result<Option<&'m Meta>, E>,
+    read: impl Fn(WorkloadKind, &OwnerReference) -> Result<Option<&'m Meta>, E>,
 ) -> Result<Option<KeptnPlan>, PlanError<E>> {
     let generation = settings.generation.traits();
     let references = OwnerReference::all_of(pod.0);
@@ -170,14 +170,14 @@ pub fn plan<'m, E>(
 fn parent<'m, E>(
     generation: &Traits,
     owner: &OwnerReference,
-    read: impl Fn(WorkloadKind, &str) -> Result<Option<&'m Meta>, E>,
+    read: impl Fn(WorkloadKind, &OwnerReference) -> Result<Option<&'m Meta>, E>,
 ) -> Result<Option<&'m Meta>, E> {
     match WorkloadKind::named(&owner.kind) {
         Some(workload @ (WorkloadKind::StatefulSet | WorkloadKind::DaemonSet)) => {
-            read(workload, &owner.name)
+            read(workload, owner)
         }
         Some(WorkloadKind::ReplicaSet) => {
-            let replica_set = read(WorkloadKind::ReplicaSet, &owner.name)?;
+            let replica_set = read(WorkloadKind::ReplicaSet, owner)?;
             let Some(above) = replica_set.and_then(|meta| generation.owner(&meta.owners)) else {
                 return Ok(None);
             };
@@ -188,7 +188,7 @@ fn parent<'m, E>(
                 } else {
                     WorkloadKind::Deployment
                 },
-                &above.name,
+                above,
             )
         }
         _ => Ok(None),

@@ -317,6 +317,9 @@ fn a_lost_race_is_retried_and_the_trace_is_continued_and_exported() {
             seen.lock().unwrap().push(request.json());
             reply(201, &request.json())
         }
+        _ if request.target().ends_with("/replicasets/o") => {
+            reply(200, &json!({"metadata": {"name": "o", "uid": "1"}}))
+        }
         _ => healthy("a")(request),
     });
     let collector = TcpListener::bind("127.0.0.1:0").unwrap();

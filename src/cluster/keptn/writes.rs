@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use super::events;
 use crate::cluster::address;
 use crate::cluster::api_error::ApiError;
-use crate::cluster::client::Method;
+use crate::cluster::client::{Detail, Method};
 use crate::cluster::live::Live;
 use crate::cluster::lookup::Cluster;
-use crate::document::Json;
-use crate::engine::fact::Outage;
+use crate::document::{Json, quoted};
+use crate::engine::fact::{Fact, Outage, OwnerKey};
 use crate::keptn::{Effect, WriteVerb};
 use crate::system::clock;
 use crate::system::random::jittered;
@@ -106,6 +106,9 @@ fn ensure_live(
         let Some((verb, object)) = next_write(effect, stored.as_ref(), context) else {
             return Ok(None);
         };
+        if !has_its_owner(live, effect, deadline)? {
+            return Ok(None);
+        }
         if writes != KeptnWrites::Perform {
             return Ok(Some(object));
         }
@@ -129,6 +132,27 @@ fn ensure_live(
         return sent
             .map(Some)
             .map_err(|error| failure(effect, Some(verb), &error));
+    }
+}
+
+/// Anyone who reaches the port can send a review for any namespace. Only the API server, and whoever may read
+/// that namespace, knows an owner's uid.
+fn has_its_owner(live: &Live, effect: &Effect, deadline: Instant) -> Result<bool, WriteError> {
+    let namespace = effect.namespace();
+    let Some(key) = OwnerKey::of(&effect.owner) else {
+        // With nothing written, the pod would wait at Keptn's gate for ever.
+        return Err(WriteError::Refused(format!(
+            "podberth writes Keptn's objects only for an owner that it can read, and not for one of {}",
+            quoted(&effect.owner.api_version)
+        )));
+    };
+    match live
+        .owners
+        .fetch(namespace, &key, Detail::Metadata, deadline)
+    {
+        Fact::Found(_) => Ok(true),
+        Fact::Absent => Ok(false),
+        Fact::Unavailable(outage) => Err(WriteError::Unavailable(outage)),
     }
 }
 

@@ -3,10 +3,11 @@
 use super::{entries, lists};
 use crate::document::Json;
 use crate::engine::editor::Editor;
-use crate::engine::fact::WorkloadName;
+use crate::engine::fact::{OwnerKey, WorkloadName};
 use crate::engine::halt::{Halt, deny};
 use crate::engine::refusal::Refusal;
 use crate::keptn::{self, Hold, KeptnSettings, PlanError};
+use crate::kube::meta::owner::OwnerReference;
 use crate::kube::meta::selector::Tags;
 use crate::kube::pod::field::{PodField, ScalarField};
 use crate::policy::action::OnConflict::Override;
@@ -19,10 +20,11 @@ pub fn run(editor: &mut Editor, settings: &KeptnSettings) -> Result<(), Halt> {
         return Ok(());
     }
     // A cached parent would give the version from before a rollout.
-    let read = |kind, name: &str| {
-        context.facts.current(WorkloadName {
-            kind,
-            name: name.to_owned(),
+    let read = |kind, reference: &OwnerReference| {
+        let name = reference.name.clone();
+        context.facts.current(OwnerKey {
+            workload: WorkloadName { kind, name },
+            uid: reference.uid.clone(),
         })
     };
     let plan = match keptn::plan(settings, context.review.namespace(), context.pod(), read) {

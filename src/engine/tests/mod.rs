@@ -199,7 +199,9 @@ impl Case {
             FactKey::Namespace => ("Namespace", namespace),
             FactKey::Owner(OwnerKey { workload, .. })
             | FactKey::Selector(OwnerKey { workload, .. })
-            | FactKey::Current(workload) => (workload.kind.name(), &*workload.name),
+            | FactKey::Current(OwnerKey { workload, .. }) => {
+                (workload.kind.name(), &*workload.name)
+            }
         };
         let found = self
             .objects

@@ -53,10 +53,15 @@ fn two_replicas_write_each_object_once() {
             .sum::<f64>()
     };
 
+    // Its pods have no controller, so that it leaves them alone.
+    let owner = plane.must(
+        "POST",
+        "/apis/apps/v1/namespaces/shop/statefulsets",
+        &workload("StatefulSet", "lone", Some(0), ""),
+    );
     let mut lone = pod("lone", "");
     lone["metadata"]["annotations"] = json!({"keptn.sh/workload": "lone"});
-    lone["metadata"]["ownerReferences"] =
-        json!([{"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "lone", "uid": "1"}]);
+    lone["metadata"]["ownerReferences"] = json!([{"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "lone", "uid": owner["metadata"]["uid"]}]);
     let create = || {
         plane
             .call("POST", "/api/v1/namespaces/shop/pods", &lone)
@@ -86,6 +91,37 @@ fn two_replicas_write_each_object_once() {
         stored().concat(),
         [Value::Null; 0],
         "a dry run wrote something"
+    );
+    // Anyone can send these.
+    plane.must(
+        "PATCH",
+        "/apis/apps/v1/namespaces/shop/statefulsets/lone",
+        &json!({"metadata": {"annotations": {"keptn.sh/workload": "hidden"}}}),
+    );
+    for (name, uid) in [("lone", "guessed"), ("lone", ""), ("made-up", "1")] {
+        let mut forged = lone.clone();
+        forged["metadata"]["ownerReferences"][0]["name"] = name.into();
+        forged["metadata"]["ownerReferences"][0]["uid"] = uid.into();
+        assert_eq!(
+            replicas[0]
+                .post("/mutate", &review("shop", &forged))
+                .response()["allowed"],
+            true
+        );
+        forged["metadata"]["annotations"] = json!({});
+        let response = replicas[0]
+            .post("/mutate", &review("shop", &forged))
+            .response();
+        assert_eq!(
+            patched(&forged, &response),
+            forged,
+            "the owner was revealed"
+        );
+    }
+    assert_eq!(
+        stored().concat(),
+        [Value::Null; 0],
+        "a forged review wrote something"
     );
     let refused = || {
         sum("podberth_reviews_total{endpoint=\"mutate\",outcome=\"denied\"")
