@@ -23,13 +23,7 @@ pub const COMMAND: Command = Command {
               Exits 0 whenever there is a reply, a denial included, and 2 when a fact is unavailable.",
     flags: &[
         sources::FLAGS,
-        &[
-            VALIDATE,
-            sources::RECEIPTS,
-            sources::STRICT_RECEIPTS,
-            sources::SPLIT,
-            WRITES,
-        ],
+        &[VALIDATE, sources::RECEIPTS, sources::SPLIT, WRITES],
     ],
     run: Run::Judge(run),
 };

@@ -28,14 +28,11 @@ pub struct DecisionInput<'a> {
     pub splitting: Splitting<'a>,
 }
 
-/// Whether a pod that is changed gets a receipt, and which receipts are heeded.
+/// Whether a pod that is changed gets a receipt, which a later pass heeds.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Receipts {
     Off,
-    /// Those of any policy, so that a restored pod is placed afresh.
     On,
-    /// Only receipts with this policy's digest are heeded.
-    Strict,
 }
 
 /// What becomes of a pod that a split owns. One with an ordinal has its pool already.

@@ -24,6 +24,8 @@ pub struct PolicySet {
     /// Globs for the keys that rules may set, by field.
     pub written_keys: HashMap<PodField, Globs>,
     pub reservations: Vec<Reservation>,
+    /// Whether any label or annotation of a namespace is read.
+    pub reads_namespaces: bool,
     /// What is parsed of a pod for these policies.
     pub pod_view: View,
     /// What is parsed of a review, with `pod_view` for each pod in it.
@@ -72,15 +74,18 @@ impl PolicySet {
             .collect();
         let pod_view = pod_view(&rules);
         let seconds = policies.iter().find_map(|it| it.default_toleration_seconds);
-        Self {
+        let mut set = Self {
             digest,
+            reads_namespaces: false,
             default_toleration_seconds: seconds.unwrap_or(DEFAULT_SECONDS),
             written_keys: written_keys(&rules),
             reservations: reservations(&policies),
             review_view: review::view(pod_view.clone()),
             pod_view,
             policies,
-        }
+        };
+        set.reads_namespaces = !set.namespace_keys().is_empty();
+        set
     }
 
     /// Every rule in order, each group before its members.

@@ -189,19 +189,18 @@ pub fn check(seed: u64, text: Option<&str>) -> bool {
     if receipt.is_null() {
         return false;
     }
-    let receipts = dice.pick(&[Receipts::On, Receipts::Strict]);
     let bare = without_receipt(&pod);
     let claims: Value = serde_json::from_str(receipt.as_str().unwrap()).unwrap_or_default();
     pod["metadata"]["annotations"][RECEIPT] = receipt;
     let about = format!("seed {seed}\n{}{pod}", webhook.text);
 
     let plain = webhook.call(Endpoint::Mutate, Receipts::Off, &bare);
-    let placed = webhook.call(Endpoint::Mutate, receipts, &pod);
+    let placed = webhook.call(Endpoint::Mutate, Receipts::On, &pod);
     let is_own = claims["policy"] == digest;
     let without = |result: &Result<Value, String>| {
         result.as_ref().map(without_receipt).map_err(String::clone)
     };
-    if receipts == Receipts::Strict && !is_own {
+    if !is_own {
         assert_eq!(
             without(&placed),
             without(&plain),
@@ -228,7 +227,7 @@ pub fn check(seed: u64, text: Option<&str>) -> bool {
         "the policy does not hold: {about}"
     );
     let verdicts = [placed.as_ref().unwrap(), &result]
-        .map(|pod| webhook.call(Endpoint::Validate, receipts, pod).err());
+        .map(|pod| webhook.call(Endpoint::Validate, Receipts::On, pod).err());
     assert_eq!(verdicts[0], verdicts[1], "{about}");
 
     // Whatever else differs from the pod that was sent is the receipt's doing.
@@ -242,7 +241,7 @@ pub fn check(seed: u64, text: Option<&str>) -> bool {
             continue;
         }
         assert!(
-            !is_own || can_give_anything || sent.unwrap() != FOREIGN,
+            can_give_anything || sent.unwrap() != FOREIGN,
             "{pointer} yielded: {about}"
         );
         let key = pointer.rsplit('/').next().unwrap().replace("~1", "/");

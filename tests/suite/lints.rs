@@ -139,6 +139,10 @@ fn the_rights_that_check_lists_are_those_of_the_shipped_components() {
         if component == "split" {
             // A split works without reading controllers, as it must under the release's role.
             needed.retain(|right| !right.starts_with("\"get\" "));
+            // This one is no policy's need. It lets the account give the role up.
+            assert!(
+                needed.remove(r#""delete" "clusterrolebindings" ["rbac.authorization.k8s.io"]"#)
+            );
         }
         assert_eq!(
             rights(&podberth(["check", "-ojson", source], "").json()["rbac"]),

@@ -17,7 +17,6 @@
     {{- $file := empty .config | ternary "" (printf "=/etc/podberth/policy/%s.conf" .name) -}}
     {{- $args = append $args (printf "--preset=%s%s" .name $file) -}}
   {{- end -}}
-  {{- if $values.components.isolation }}{{ $args = append $args "--strict-receipts" }}{{ end -}}
   {{- if $values.components.split }}{{ $args = append $args "--split" }}{{ end -}}
   {{- if $values.components.splitFallback }}{{ $args = append $args "--split-fallback=podberth-fallback" }}{{ end -}}
   {{- if $values.components.keptn }}{{ $args = append $args "--preset=keptn" }}{{ end -}}

@@ -5,7 +5,3 @@ components:
   - ../fail-closed
 patches:
   - path: namespaces.yaml
-  # A tenant could otherwise forge a receipt to displace what another webhook set. See docs/security.md.
-  - target: {kind: Deployment, name: podberth}
-    patch: |
-      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --strict-receipts}

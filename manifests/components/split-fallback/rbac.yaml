@@ -49,6 +49,8 @@ metadata:
   name: podberth-split-fallback
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [delete]}
+  # To give this role up on a cluster that is too old for the policy that confines it.
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings], resourceNames: [podberth-split-fallback], verbs: [delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

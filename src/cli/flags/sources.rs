@@ -41,11 +41,6 @@ pub const RECEIPTS: Flag = Flag(
     "Record each pod's edits in its annotation podberth/receipt, and heed that on a later pass.",
 );
 
-pub const STRICT_RECEIPTS: Flag = Flag(
-    "--strict-receipts",
-    "With --receipts, heed only those of this very policy. A tenant can forge one from another.",
-);
-
 pub const SPLIT: Flag = Flag(
     "--split",
     "Gate the pods of a split, to be released into their pools. Without it they go to the first pool.",
@@ -121,12 +116,10 @@ impl Sources {
 }
 
 pub fn receipts(args: &Args) -> Receipts {
-    if !args.has(RECEIPTS) {
-        Receipts::Off
-    } else if args.has(STRICT_RECEIPTS) {
-        Receipts::Strict
-    } else {
+    if args.has(RECEIPTS) {
         Receipts::On
+    } else {
+        Receipts::Off
     }
 }
 

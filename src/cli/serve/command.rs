@@ -4,8 +4,8 @@ use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::policy;
 use super::tls::{self, TlsOptions};
+use super::{policy, rights};
 use crate::cli::error::{CommandError, usage};
 use crate::cli::flags::args::{Args, Command, Flag, Run};
 use crate::cli::flags::mint::MINT_FLAGS;
@@ -31,7 +31,6 @@ pub const COMMAND: Command = Command {
         sources::FLAGS,
         &[
             sources::RECEIPTS,
-            sources::STRICT_RECEIPTS,
             sources::SPLIT,
             sources::SPLIT_FALLBACK,
             LISTEN,
@@ -128,6 +127,7 @@ fn serve(options: ServeOptions) -> Result<(), CommandError> {
         live.namespaces.keep_only(policies.get().namespace_keys());
         live.start(options.poll_interval)
             .map_err(CommandError::Start)?;
+        rights::watch(Arc::clone(&live.client)).map_err(CommandError::Start)?;
     }
 
     let cluster = Arc::new(cluster);

@@ -2,6 +2,7 @@
 
 mod command;
 mod policy;
+mod rights;
 mod tls;
 
 pub use command::COMMAND;

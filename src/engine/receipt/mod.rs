@@ -2,6 +2,7 @@
 //!
 //! Anyone can write one, so it is a hint and never a proof. `reinvocation` says how far it is heeded.
 
+mod claims;
 mod format;
 mod reinvocation;
 mod successor;

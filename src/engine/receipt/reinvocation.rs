@@ -9,15 +9,15 @@ use std::collections::HashSet;
 
 use super::format::Receipt;
 use super::successor::Comparison;
-use super::write;
+use super::{claims, write};
 use crate::document::{Json, quoted};
-use crate::engine::decision::{DecisionInput, Outcome, Receipts};
+use crate::engine::decision::{DecisionInput, Outcome};
 use crate::engine::edits::Edits;
 use crate::engine::halt::Pending;
 use crate::engine::refusal::Refusal;
 use crate::engine::walk::{self, Setup, WalkResult};
 use crate::kube::pod::accessors::Pod;
-use crate::kube::pod::field::{PLACES, PodField, ScalarField};
+use crate::kube::pod::field::{PodField, ScalarField};
 use crate::kube::pod::setting::{self, Identity, Setting};
 
 /// Each round but the last leaves more on the pod. An honest receipt takes one or two.
@@ -32,15 +32,15 @@ pub fn place_again<'a, 'r>(
     setup: Setup,
     mut receipt: Receipt<'r>,
 ) -> Result<Placed<'a, 'r>, Pending> {
-    let is_from_this_policy = receipt.policy == input.policies.digest;
     let mut applied = Vec::new();
-    if is_from_this_policy {
-        drop_what_no_rule_gives(&mut receipt, input);
-        applied = applied_classes(&receipt, Pod(&input.review.object));
-    }
     let mut heeded = None;
-    if is_from_this_policy || input.receipts != Receipts::Strict {
-        heeded = match heed(input, setup, &receipt, &applied) {
+    // Nothing says what another policy could have given, so its receipt could claim anything.
+    if receipt.policy == input.policies.digest {
+        let result = claims::drop_impossible(&mut receipt, input, setup).and_then(|()| {
+            applied = applied_classes(&receipt, Pod(&input.review.object));
+            heed(input, setup, &receipt, &applied)
+        });
+        heeded = match result {
             Err(Pending::Unavailable(_)) => None,
             heeded => heeded?,
         };
@@ -56,26 +56,6 @@ pub fn place_again<'a, 'r>(
         refuse_a_change_of(class, &mut walked);
     }
     Ok((walked, carried))
-}
-
-fn drop_what_no_rule_gives(receipt: &mut Receipt, input: DecisionInput) {
-    let rules = input.policies.rules();
-    let can_be_given = |setting: &Setting| rules.iter().any(|rule| rule.can_give(setting));
-    let pod = Pod(&input.review.object);
-    for entry in &mut receipt.rules {
-        entry.added.retain(can_be_given);
-        entry.variables.retain(|(container, name)| {
-            variable(pod, container, name).is_some_and(|it| can_be_given(&it))
-        });
-    }
-}
-
-/// A container's variable. Of two with one name, the last counts.
-fn variable<'p>(pod: Pod<'p>, container: &str, name: &str) -> Option<Setting<'p>> {
-    let container = pod.containers().find(|it| it.text("name") == container)?;
-    let (field, place) = PLACES.iter().find(|(field, _)| *field == PodField::Env)?;
-    let mut variables = setting::in_place(*field, place, container.get("env")).into_iter();
-    variables.rfind(|it| it.value.text("name") == name)
 }
 
 /// The claimed classes whose priority or overhead the API server has worked out. After a

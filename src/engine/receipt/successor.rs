@@ -22,6 +22,7 @@ use crate::kube::scheduling::affinity::{self, MAX_TERMS};
 use crate::kube::scheduling::constraints::{NodeConstraints, contradiction};
 use crate::kube::scheduling::toleration::Toleration;
 use crate::policy::PolicySet;
+use crate::policy::templates::value::InNamespace;
 
 /// A pod as it came, beside the same pod undone and placed again.
 pub struct Comparison<'s> {
@@ -193,7 +194,7 @@ impl<'s> Comparison<'s> {
             return false;
         }
         let mut givers = self.policies.rules();
-        givers.retain(|rule| rule.can_give(claimed));
+        givers.retain(|rule| rule.can_give(claimed, InNamespace::Any));
         let lost = entry.added.iter().filter(|it| self.is_lost(it));
         let mut lost_constraints = lost.filter_map(Setting::requirement);
         if givers.is_empty() && !lost_constraints.any(|need| mirrors(toleration, &need)) {
@@ -206,7 +207,9 @@ impl<'s> Comparison<'s> {
                 && !self.given.contains(&setting.identity())
                 && (given_with_it.contains(&setting.identity())
                     || mirrors(toleration, &need)
-                    || givers.iter().any(|rule| rule.can_give(&setting)))
+                    || givers
+                        .iter()
+                        .any(|rule| rule.can_give(&setting, InNamespace::Any)))
             {
                 return false;
             }

@@ -83,9 +83,14 @@ fn a_new_digest_alone_is_no_change() {
 
 #[test]
 fn what_has_no_successor_stays_with_its_toleration_and_stays_on_the_receipt() {
-    let placed = pools(BY_SELECTOR, yaml(POD)).placed();
-    let other = try_load("rules: [{name: other, then: {nodeSelector: {disk: ssd}, tolerations: [{key: pool, value: large}]}}]").unwrap();
-    let case = Case::of(other, placed).with_receipts();
+    let policy = POOLS
+        .replace(
+            "LARGE",
+            "nodeSelector: {disk: ssd}, tolerations: [{key: pool, value: large}]",
+        )
+        .replace("SMALL", &BY_SELECTOR.replace("NAME", "small"));
+    let case = |pod| Case::of(try_load(&policy).unwrap(), pod).with_receipts();
+    let case = case(grown(case(yaml(POD)).placed()));
     assert!(
         case.mutate()
             .warnings()
@@ -104,11 +109,54 @@ fn what_has_no_successor_stays_with_its_toleration_and_stays_on_the_receipt() {
 }
 
 #[test]
+fn a_receipt_displaces_only_what_this_policy_gives_in_this_namespace() {
+    let elsewhere = "{when: {namespace: {labels: class=gvisor}}, then: {runtimeClassName: gvisor}}";
+    let by_size = "{when: {resources: {cpu: {above: 4}}}, then: {runtimeClassName: gvisor}}";
+    let (fixed, own) = (
+        "{then: {runtimeClassName: runc}}",
+        "{then: {runtimeClassName: \"$(namespace.labels['class'])\"}}",
+    );
+    let joined = "{then: {runtimeClassName: \"$(namespace.labels['class'])$(none)\"}}";
+    for (rules, is_own_digest, expected) in [
+        (format!("{by_size}, {fixed}"), true, "runc"),
+        (format!("{by_size}, {fixed}"), false, "gvisor"),
+        (format!("{elsewhere}, {fixed}"), true, "gvisor"),
+        (own.to_owned(), true, "gvisor"),
+        (joined.to_owned(), true, "gvisor"),
+    ] {
+        let values = "values: {none: {from: \"namespace.labels['none']\", default: ''}}";
+        let policy = format!(
+            "{}\nrules: [{{firstOf: [{rules}]}}]",
+            if rules == joined { values } else { "" }
+        );
+        let mut case = Case::new(&policy, "{spec: {runtimeClassName: gvisor}}").with_receipts();
+        let namespace = case.request["namespace"].clone();
+        case.objects = vec![
+            json!({"kind": "Namespace", "metadata": {"name": namespace, "labels": {"class": "runc"}}}),
+        ];
+        let digest = if is_own_digest {
+            &case.policies.digest
+        } else {
+            "another"
+        };
+        let forged = json!({"v": 1, "policy": digest, "rules": [{"name": "x", "added": {"runtimeClassName": "gvisor"}}]});
+        case.request["object"]["metadata"] =
+            json!({"annotations": {"podberth/receipt": forged.to_string()}});
+        assert_eq!(
+            case.mutate().pod["spec"]["runtimeClassName"],
+            expected,
+            "{rules}"
+        );
+    }
+}
+
+#[test]
 fn a_forged_receipt_cannot_part_a_selector_from_its_toleration() {
     let mut pod = yaml(
         "{spec: {nodeSelector: {sandbox: 'true'}, tolerations: [{key: gvisor}, {key: sandbox, value: 'true'}]}}",
     );
-    let forged = json!({"v": 1, "rules": [{"name": "x", "added": {"tolerations": pod["spec"]["tolerations"]}}]});
+    let digest = pools(BY_SELECTOR, pod.clone()).policies.digest.clone();
+    let forged = json!({"v": 1, "policy": digest, "rules": [{"name": "x", "added": {"tolerations": pod["spec"]["tolerations"]}}]});
     pod["metadata"] = json!({"annotations": {"podberth/receipt": forged.to_string()}});
     let placed = pools(BY_SELECTOR, pod).placed();
     assert_eq!(placed["spec"]["tolerations"].as_array().unwrap().len(), 3);

@@ -6,62 +6,74 @@ use crate::kube::meta::selector::Tags;
 use crate::kube::pod::field::{Layout, PodField, ScalarField};
 use crate::kube::pod::setting::Setting;
 use crate::kube::scheduling::affinity::TERM_PARTS;
-use crate::kube::scheduling::toleration::Toleration;
-use crate::policy::action::Action;
+use crate::kube::scheduling::toleration::{MEMORY_PRESSURE, Toleration};
+use crate::policy::action::{Action, DEFAULT_TOLERATIONS};
 use crate::policy::rule::Rule;
 use crate::policy::split::SplitPool;
 use crate::policy::templates::fragment::Fragment;
+use crate::policy::templates::value::InNamespace;
 use crate::split::{GATE, POOL_LABEL, RULE_LABEL};
 
 impl Rule {
-    /// Its conditions do not count, and a variable stands for every value that its `oneOf` allows.
-    pub fn can_give(&self, setting: &Setting) -> bool {
-        !self.audit && self.actions().iter().any(|action| gives(action, setting))
+    /// Its conditions do not count, and a variable of the pod or its owner stands for all that its `oneOf` allows.
+    pub fn can_give(&self, setting: &Setting, namespace: InNamespace) -> bool {
+        !self.audit
+            && self
+                .actions()
+                .iter()
+                .any(|action| gives(action, setting, namespace))
     }
 }
 
-fn gives(action: &Action, setting: &Setting) -> bool {
+fn gives(action: &Action, setting: &Setting, namespace: InNamespace) -> bool {
     let Setting {
         field, key, value, ..
     } = *setting;
     let text = value.as_str().unwrap_or_default();
     match action {
-        Action::Tolerations(list) => has(PodField::Tolerations, list, setting),
-        Action::NodeSelector(map) => has(PodField::NodeSelector, map, setting),
-        Action::Tags(tags, map) => has(PodField::Tags(*tags), map, setting),
-        Action::Env(list_or_map) => has(PodField::Env, list_or_map, setting),
-        Action::Affinity(affinity) => has(PodField::Affinity, affinity, setting),
-        Action::Spread(list) => has(PodField::Spread, list, setting),
-        Action::Gates(list) => has(PodField::Gates, list, setting),
-        Action::Scalar(own, name) => field == PodField::Scalar(*own) && name.can_render(text),
+        Action::Tolerations(list) => has(PodField::Tolerations, list, setting, namespace),
+        Action::NodeSelector(map) => has(PodField::NodeSelector, map, setting, namespace),
+        Action::Tags(tags, map) => has(PodField::Tags(*tags), map, setting, namespace),
+        Action::Env(list_or_map) => has(PodField::Env, list_or_map, setting, namespace),
+        Action::Affinity(affinity) => has(PodField::Affinity, affinity, setting, namespace),
+        Action::Spread(list) => has(PodField::Spread, list, setting, namespace),
+        Action::Gates(list) => has(PodField::Gates, list, setting, namespace),
+        Action::Scalar(own, name) => {
+            field == PodField::Scalar(*own) && name.can_render(text, namespace)
+        }
         Action::TolerationRange(range) => {
             let found = Toleration::of(value);
             let is_in_range = |number| (range.min..=range.from).contains(&number);
             field == PodField::Tolerations
                 && found == Toleration::equal(found.key, found.value, &range.effect)
-                && range.key.can_render(found.key)
+                && range.key.can_render(found.key, namespace)
                 && found.value.parse().is_ok_and(is_in_range)
         }
         Action::Dedicate(dedicate) if field == PodField::Tolerations => {
             let found = Toleration::of(value);
             found == Toleration::equal(&dedicate.key, found.value, &dedicate.effect)
-                && dedicate.value.can_render(found.value)
+                && dedicate.value.can_render(found.value, namespace)
         }
         Action::Dedicate(dedicate) => {
             field == PodField::NodeSelector
                 && dedicate.confines
                 && key == dedicate.key
-                && dedicate.value.can_render(text)
+                && dedicate.value.can_render(text, namespace)
         }
-        Action::Split(pools) => pools.iter().any(|pool| pool_gives(pool, setting)),
-        // A namespace's annotations can say anything.
-        Action::InTree(plugins) if field == PodField::NodeSelector => plugins.node_selector,
+        Action::Split(pools) => pools
+            .iter()
+            .any(|pool| pool_gives(pool, setting, namespace)),
+        Action::InTree(plugins) if field == PodField::NodeSelector => {
+            plugins.node_selector && may_name(namespace, &plugins.selector_annotation, [key, text])
+        }
         Action::InTree(plugins) => {
             let found = Toleration::of(value);
             let is_for_a_resource =
                 found.key.contains('/') && found == Toleration::exists(found.key, "NoSchedule");
+            let is_a_default = found == MEMORY_PRESSURE
+                || may_name(namespace, DEFAULT_TOLERATIONS, [found.key, found.value]);
             field == PodField::Tolerations
-                && (plugins.toleration_restriction
+                && ((plugins.toleration_restriction && is_a_default)
                     || (plugins.extended_resources && is_for_a_resource))
         }
         Action::Keptn(_) if field == PodField::Tags(Tags::Annotations) => {
@@ -77,7 +89,20 @@ fn gives(action: &Action, setting: &Setting) -> bool {
     }
 }
 
-fn pool_gives(pool: &SplitPool, setting: &Setting) -> bool {
+/// Whether the namespace's annotation has both of these as words. Its own syntax is the engine's to read.
+fn may_name(namespace: InNamespace, annotation: &str, words: [&str; 2]) -> bool {
+    let InNamespace::This(_, meta) = namespace else {
+        return true;
+    };
+    let text = meta
+        .and_then(|it| it.tag(Tags::Annotations, annotation))
+        .unwrap_or_default();
+    let is_named =
+        |word: &str| word.is_empty() || text.split([',', '=', '"']).any(|it| it.trim() == word);
+    words.into_iter().all(is_named)
+}
+
+fn pool_gives(pool: &SplitPool, setting: &Setting, namespace: InNamespace) -> bool {
     if setting.field == PodField::Gates {
         return setting.value.text("name") == GATE;
     }
@@ -85,7 +110,7 @@ fn pool_gives(pool: &SplitPool, setting: &Setting) -> bool {
         return [RULE_LABEL, POOL_LABEL].contains(&setting.key);
     }
     let (Some(selector), true) = (&pool.node_selector, pool.is_preferred) else {
-        return pool_has(pool, setting);
+        return pool_has(pool, setting, namespace);
     };
     // A preferred pool's selector becomes one preference.
     let preferred = setting
@@ -94,21 +119,21 @@ fn pool_gives(pool: &SplitPool, setting: &Setting) -> bool {
         .items();
     let is_selected = |expression: &Json| match expression.get("values").items() {
         [value] if expression.text("operator") == "In" => {
-            selector.can_render_entry(expression.text("key"), value)
+            selector.can_render_entry(expression.text("key"), value, namespace)
         }
         _ => false,
     };
     (!preferred.is_empty() && preferred.iter().all(is_selected))
-        || (setting.field != PodField::NodeSelector && pool_has(pool, setting))
+        || (setting.field != PodField::NodeSelector && pool_has(pool, setting, namespace))
 }
 
-fn pool_has(pool: &SplitPool, setting: &Setting) -> bool {
+fn pool_has(pool: &SplitPool, setting: &Setting, namespace: InNamespace) -> bool {
     let mut fragments = pool.fragments();
-    fragments.any(|(field, fragment)| has(field, fragment, setting))
+    fragments.any(|(field, fragment)| has(field, fragment, setting, namespace))
 }
 
 /// Whether `fragment`, which is spelt as this field of a pod, can render to something with the setting in it.
-fn has(field: PodField, fragment: &Fragment, setting: &Setting) -> bool {
+fn has(field: PodField, fragment: &Fragment, setting: &Setting, namespace: InNamespace) -> bool {
     if setting.field != field {
         return false;
     }
@@ -123,11 +148,15 @@ fn has(field: PodField, fragment: &Fragment, setting: &Setting) -> bool {
     else {
         return false;
     };
-    let is_in = |list: &Fragment| list.items().iter().any(|it| it.can_render(setting.value));
+    let is_in = |list: &Fragment| {
+        list.items()
+            .iter()
+            .any(|it| it.can_render(setting.value, namespace))
+    };
     match setting.place.layout {
         Layout::List => is_in(found),
-        Layout::Map => found.can_render_entry(setting.key, setting.value),
-        Layout::Name => found.can_render(setting.value),
+        Layout::Map => found.can_render_entry(setting.key, setting.value, namespace),
+        Layout::Name => found.can_render(setting.value, namespace),
         Layout::Terms => found.items().iter().any(|term| {
             let mut parts = TERM_PARTS.iter().filter_map(|part| term.get(part));
             parts.any(is_in)
@@ -136,7 +165,11 @@ fn has(field: PodField, fragment: &Fragment, setting: &Setting) -> bool {
             let variable = setting.value;
             variable.get("valueFrom").is_null()
                 && (is_in(found)
-                    || found.can_render_entry(variable.text("name"), variable.get("value")))
+                    || found.can_render_entry(
+                        variable.text("name"),
+                        variable.get("value"),
+                        namespace,
+                    ))
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A piece of a pod spec with `$(...)` in it. Whatever it renders to, the API server accepts.
 
 use super::template::{RenderError, Resolve, SAMPLES, Template};
-use super::value::{Values, Variable};
+use super::value::{InNamespace, Values, Variable};
 use crate::document::shape::{Constraint, Shape};
 use crate::document::{Json, Node, Problems};
 
@@ -146,32 +146,37 @@ impl Fragment {
 
     /// Whether some request could make it render to this. An empty field equals a missing one, as the
     /// API server stores neither.
-    pub fn can_render(&self, json: &Json) -> bool {
+    pub fn can_render(&self, json: &Json, namespace: InNamespace) -> bool {
         match self {
             Self::Fixed(fixed) => fixed == json,
-            Self::Text(template) => template.can_render(json.as_str().unwrap_or_default()),
+            Self::Text(template) => {
+                template.can_render(json.as_str().unwrap_or_default(), namespace)
+            }
             Self::List(items) => {
-                let is_written = |found| items.iter().any(|item| item.can_render(found));
-                let is_found = |item: &Self| json.items().iter().any(|it| item.can_render(it));
+                let is_written = |found| items.iter().any(|item| item.can_render(found, namespace));
+                let is_found =
+                    |item: &Self| json.items().iter().any(|it| item.can_render(it, namespace));
                 json.items().iter().all(is_written) && items.iter().all(is_found)
             }
             Self::Object(entries) => {
                 let is_found = |(key, value): &(Template, Self)| match key.as_literal() {
-                    Some(key) => value.can_render(json.get(key)),
+                    Some(key) => value.can_render(json.get(key), namespace),
                     None => true,
                 };
                 let mut found = json.entries().iter();
-                found.all(|(key, value)| self.can_render_entry(key, value))
+                found.all(|(key, value)| self.can_render_entry(key, value, namespace))
                     && entries.iter().all(is_found)
             }
-            Self::Constrained(inner, _) => inner.can_render(json),
+            Self::Constrained(inner, _) => inner.can_render(json, namespace),
         }
     }
 
     /// Whether it could give this entry of an object.
-    pub fn can_render_entry(&self, key: &str, value: &Json) -> bool {
+    pub fn can_render_entry(&self, key: &str, value: &Json, namespace: InNamespace) -> bool {
         let mut entries = self.entries().iter();
-        entries.any(|(own_key, own)| own_key.can_render(key) && own.can_render(value))
+        entries.any(|(own_key, own)| {
+            own_key.can_render(key, namespace) && own.can_render(value, namespace)
+        })
     }
 
     /// What it renders to, if it has no variables.

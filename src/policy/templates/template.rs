@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::glob;
-use super::value::{Values, Variable};
+use super::value::{InNamespace, Values, Variable};
 use crate::document::shape::{Shape, Syntax, any_text};
 use crate::document::{Invalid, Node, Problems};
 
@@ -146,7 +146,7 @@ impl Template {
     }
 
     /// Whether some request could make it render to this text.
-    pub fn can_render(&self, text: &str) -> bool {
+    pub fn can_render(&self, text: &str, namespace: InNamespace) -> bool {
         let (prefix, variable, suffix) = match &*self.parts {
             [] | [Part::Text(_)] => return self.as_literal() == Some(text),
             [Part::Variable(variable)] => ("", variable, ""),
@@ -158,11 +158,26 @@ impl Template {
                 Part::Text(suffix),
             ] => (&**prefix, variable, &**suffix),
             // Nothing says where one variable ends and the next begins.
-            _ => return glob::matches(&self.filled_with("*"), text),
+            _ => return glob::matches(&self.as_glob(namespace), text),
         };
         text.strip_prefix(prefix)
             .and_then(|rest| rest.strip_suffix(suffix))
-            .is_some_and(|value| variable.can_be(value))
+            .is_some_and(|value| variable.can_be(value, namespace))
+    }
+
+    /// With a `*` for each variable that the namespace does not settle.
+    fn as_glob(&self, namespace: InNamespace) -> String {
+        let mut glob = String::new();
+        for part in &self.parts {
+            match part {
+                Part::Text(text) => glob += text,
+                Part::Variable(variable) => match variable.settled_by(namespace) {
+                    Some(result) => glob += &result.unwrap_or_default(),
+                    None => glob.push('*'),
+                },
+            }
+        }
+        glob
     }
 
     pub fn as_literal(&self) -> Option<&str> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::glob::Globs;
 use crate::document::{Invalid, Node, Problems, did_you_mean, quoted};
+use crate::kube::meta::metadata::Meta;
 use crate::kube::meta::selector::Tags;
 
 /// Whose labels or annotations are meant.
@@ -37,6 +38,14 @@ pub struct Variable {
     pub is_list: bool,
     /// The only results that are allowed.
     pub choices: Option<Globs>,
+}
+
+/// Which requests are meant, when asking what a value could be.
+#[derive(Clone, Copy)]
+pub enum InNamespace<'n> {
+    Any,
+    /// Its name, and its metadata if it exists.
+    This(&'n str, Option<&'n Meta>),
 }
 
 /// A policy's `values`.
@@ -241,12 +250,44 @@ impl Variable {
     }
 
     /// Whether some request could make it stand for this text.
-    pub fn can_be(&self, text: &str) -> bool {
-        if self.sources.is_empty() {
-            let mut items = self.items(text).into_iter();
-            return items.all(|item| self.known_results().any(|result| result == item));
+    pub fn can_be(&self, text: &str, namespace: InNamespace) -> bool {
+        let items = self.items(text);
+        if let Some(result) = self.settled_by(namespace) {
+            let own = result
+                .as_deref()
+                .map(|it| self.items(it))
+                .unwrap_or_default();
+            return items.iter().all(|item| own.contains(item));
         }
-        self.items(text).iter().all(|item| self.allow(item).is_ok())
+        if self.sources.is_empty() {
+            return items
+                .iter()
+                .all(|item| self.known_results().any(|result| result == *item));
+        }
+        items.iter().all(|item| self.allow(item).is_ok())
+    }
+
+    /// Its result, if the namespace alone settles that. The inner `None` is a result that is missing or refused.
+    pub fn settled_by(&self, namespace: InNamespace) -> Option<Option<String>> {
+        let InNamespace::This(name, meta) = namespace else {
+            return None;
+        };
+        let mut found = None;
+        for source in &self.sources {
+            found = match source {
+                Reference::NamespaceName => Some(name),
+                Reference::Tag(MetadataSource::Namespace, tags, key) => {
+                    meta.and_then(|it| it.tag(*tags, key))
+                }
+                Reference::Tag(MetadataSource::Pod | MetadataSource::Owner, ..)
+                | Reference::OwnerKind
+                | Reference::OwnerName => return None,
+            };
+            if found.is_some() {
+                break;
+            }
+        }
+        Some(self.result(found).unwrap_or_default())
     }
 
     fn allow(&self, result: &str) -> Result<(), Invalid> {

@@ -106,7 +106,7 @@ fn a_missing_ca_is_reported_and_a_sites_own_outlasts_breaking_the_glass() {
 }
 
 #[test]
-fn an_old_cluster_is_told_what_it_drops_and_helm_grants_it_nothing_unconfined() {
+fn an_old_cluster_is_told_what_it_drops_and_keeps_no_right_unconfined() {
     let Some(plane) = ControlPlane::start_version(Some("1.29.4".to_owned()), &[]) else {
         return;
     };
@@ -138,6 +138,23 @@ fn an_old_cluster_is_told_what_it_drops_and_helm_grants_it_nothing_unconfined() 
         policy(&format!("[{{name: apart, then: {{{affinity}}}}}]")),
     );
     plane.kubectl(&format!("apply -k {site}"), "").exits(1);
+    plane
+        .kubectl("apply -f manifests/components/split-fallback/rbac.yaml", "")
+        .exits(1);
+    let may = |verb: &str| {
+        let question =
+            format!("auth can-i {verb} pods -A --as system:serviceaccount:podberth:podberth");
+        plane.kubectl(&question, "").code == Some(0)
+    };
+    until("kubectl has granted both", || may("patch") && may("delete"));
+    // A replica from before that apply has no --split, and has the account all the same.
+    let _replica = Webhook::start(&[
+        "--policy",
+        &rules,
+        "--kubeconfig",
+        &plane.service_account(&[]),
+    ]);
+    until("both are given up", || !may("patch") && !may("delete"));
     let webhook = Webhook::start(&[
         "--split",
         "--policy",
