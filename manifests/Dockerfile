@@ -1,4 +1,4 @@
-# After `make image`: docker build -f manifests/Dockerfile -t localhost/podberth:0.3.0 dist
+# After `make image`: docker build -f manifests/Dockerfile -t localhost/podberth:0.4.0 dist
 FROM scratch
 COPY podberth /podberth
 COPY licenses /licenses

@@ -1,5 +1,4 @@
 # The base. Do not edit it: a site's settings go in its own overlay, and site/ is one to copy.
-# Once a site is installed, never apply this folder by itself. That would replace the site's policy with an empty one.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 
@@ -22,9 +21,9 @@ configMapGenerator:
       # The name stays, so that a change is reloaded and restarts nothing.
       disableNameSuffixHash: true
       # An older podberth lets a policy with a later version by, even if it cannot load it.
-      annotations: {podberth/version: 0.3.0}
+      annotations: {podberth/version: 0.4.0}
 
 images:
   - name: podberth
     newName: localhost/podberth
-    newTag: 0.3.0
+    newTag: 0.4.0

@@ -5,8 +5,7 @@ createNamespace: false
 # Namespaces whose pods podberth never sees, besides its own.
 excludeNamespaces: [kube-system]
 
-# By file name, in name order. With none, nothing is changed. Give each policy as text, with `|` or --set-file.
-# A map works too, but Helm then rewrites what is not quoted: 1.0 becomes 1, 010 becomes 8, and yes becomes true.
+# By file name, in name order. With none, nothing is changed. Each policy is text, given with `|` or --set-file.
 policies: {}
 #  spot.yaml: |
 #    apiVersion: podberth/v1

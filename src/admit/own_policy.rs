@@ -1,4 +1,4 @@
-//! Refuses a change to podberth's own ConfigMap with which a replica could not start.
+//! Refuses a change to podberth's own ConfigMap with which a replica could not start, or that loses the rules by a slip.
 
 use crate::cluster::Cluster;
 use crate::config::origins::Origin;
@@ -9,10 +9,13 @@ use crate::kube::admission::reply::{Denial, Verdict};
 use crate::kube::admission::review::Review;
 use crate::kube::meta::metadata::{self, OBJECT};
 use crate::kube::meta::selector::Tags;
-use crate::policy::{POLICY_CONFIG_MAP, load};
+use crate::policy::POLICY_CONFIG_MAP;
+use crate::policy::load::{self, Loaded};
 
 /// The release whose manifests the ConfigMap came with.
 const VERSION_ANNOTATION: &str = "podberth/version";
+/// What the base and the chart install until they are given a policy.
+const PLACEHOLDER: &str = include_str!("../../manifests/policy.yaml");
 /// The API server stores at most 1 MiB, and refuses more after we have answered.
 const MAX_BYTES: usize = 2 << 20;
 
@@ -36,8 +39,8 @@ pub fn judge(body: &[u8], origins: &[Origin]) -> Decision<'static> {
         ("data", View::Whole),
         ("binaryData", View::Whole),
     ]));
-    let review = view
-        .under(&["request", "object"])
+    let review = View::only([("object", view.clone()), ("oldObject", view)])
+        .under(&["request"])
         .read(str::from_utf8(body).unwrap_or_default())
         .unwrap_or_default();
     let object = review.at(&["request", "object"]);
@@ -51,9 +54,26 @@ pub fn judge(body: &[u8], origins: &[Origin]) -> Decision<'static> {
     if object.text_length() > MAX_BYTES {
         return decision;
     }
-    let sources =
-        origins::read_with(origins, &config_map::files(object)).map_err(|error| error.to_string());
-    match sources.and_then(|sources| load::load(&sources).map_err(|error| error.to_string())) {
+    let load = |config_map: &Json| {
+        let sources = origins::read_with(origins, &config_map::files(config_map));
+        load::load(&sources.map_err(|error| error.to_string())?).map_err(|error| error.to_string())
+    };
+    let old = review.at(&["request", "oldObject"]);
+    let has_more_rules = |old: Loaded, new: &Loaded| old.set.rules().len() > new.set.rules().len();
+    match load(object) {
+        Ok(new)
+            if object.get("data").text("policy.yaml") == PLACEHOLDER
+                && old.get("data").text("policy.yaml") != PLACEHOLDER
+                && old.text_length() <= MAX_BYTES
+                && load(old).is_ok_and(|old| has_more_rules(old, &new)) =>
+        {
+            decision.deny(Denial {
+                code: 400,
+                message: "this would replace the installed rules with the empty policy that podberth ships; \
+                          apply your site or your values instead, or give a policy of your own with no rules"
+                    .to_owned(),
+            });
+        }
         Ok(loaded) => decision
             .warnings
             .extend(loaded.warnings.iter().map(ToString::to_string)),

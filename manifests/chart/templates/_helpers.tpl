@@ -6,7 +6,7 @@
 {{- define "podberth.files" -}}
 {{- $files := dict -}}
 {{- range $name, $policy := .Values.policies | default (dict "policy.yaml" (.Files.Get "files/policy.yaml")) -}}
-{{- $_ := set $files $name (kindIs "string" $policy | ternary $policy (toYaml $policy)) -}}
+{{- $_ := set $files $name $policy -}}
 {{- end -}}
 {{- range .Values.presets -}}
 {{- if .config }}{{ $_ := set $files (printf "%s.conf" .name) .config }}{{ end -}}
@@ -41,20 +41,4 @@ namespaceSelector:
     - key: kubernetes.io/metadata.name
       operator: NotIn
       values: {{ prepend .Values.excludeNamespaces (include "podberth.namespace" .) | uniq | toJson }}
-{{- end -}}
-
-{{/*
-Helm turns 1.10 into 1.1 before any template runs, so such a number is refused wherever its spelling could matter.
-It cannot in a bound on a resource. It takes a value, and the path to it.
-*/}}
-{{- define "podberth.refuseFractions" -}}
-{{- $value := index . 0 -}}
-{{- $path := index . 1 -}}
-{{- if or (kindIs "map" $value) (kindIs "slice" $value) -}}
-  {{- range $key, $child := $value -}}
-    {{- if ne (toString $key) "resources" }}{{ include "podberth.refuseFractions" (list $child (printf "%s.%v" $path $key)) }}{{ end -}}
-  {{- end -}}
-{{- else if and (kindIs "float64" $value) (ne (floor $value) $value) -}}
-  {{- fail (printf "%s is the number %v to Helm, which drops a trailing zero. Put it in quotes, or give the policy as text" $path $value) -}}
-{{- end -}}
 {{- end -}}

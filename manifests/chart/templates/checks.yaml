@@ -11,7 +11,9 @@
 {{- end -}}
 
 {{- range $name, $policy := .Values.policies -}}
-{{- include "podberth.refuseFractions" (list $policy (printf "policies.%s" $name)) -}}
+{{- if not (kindIs "string" $policy) -}}
+{{- fail (printf "policies.%s must be text. Put a | after its name, or use --set-file: in a map, Helm turns 1.0 into 1 and yes into true" $name) -}}
+{{- end -}}
 {{- end -}}
 
 {{- $installed := lookup "v1" "ConfigMap" (include "podberth.namespace" .) "podberth-policy" -}}

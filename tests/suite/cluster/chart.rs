@@ -108,7 +108,7 @@ fn it_renders_what_kustomize_does_in_any_namespace() {
 fn check_finds_its_policies_and_presets_and_a_slip_in_the_values_is_refused() {
     let scratch = Scratch::new();
     let volcano = "resourceGroups: [{resourceGroup: g, object: {key: namespace, value: [a]}, schedulerName: v}]";
-    let values = json!({"policies": {"a.yaml": yaml(&pool_policy())}, "presets": [{"name": "volcano", "config": volcano}]});
+    let values = json!({"policies": {"a.yaml": pool_policy()}, "presets": [{"name": "volcano", "config": volcano}]});
     let render = |flags: &str| {
         helm(&format!(
             "template podberth manifests/chart -f {} {flags}",
@@ -179,28 +179,23 @@ fn it_holds_to_the_oldest_kubernetes_whatever_the_providers_suffix() {
 }
 
 #[test]
-fn a_number_that_helm_may_have_respelt_is_refused() {
+fn a_policy_keeps_its_spelling_as_text_and_is_refused_as_a_map() {
     let scratch = Scratch::new();
-    let render = |rule: &str| {
-        let values = format!(
-            "policies: {{a.yaml: {{apiVersion: podberth/v1, kind: Policy, rules: [{rule}]}}}}"
+    let render = |style: &str| {
+        let policy = "{apiVersion: podberth/v1, kind: Policy, rules: [{then: {nodeSelector: {a: 1.0, b: yes}}}]}";
+        let values = scratch.write(
+            "values.yaml",
+            format!("policies:\n  a.yaml: {style}\n    {policy}\n"),
         );
-        helm(&format!(
-            "template manifests/chart -f {}",
-            scratch.write("values.yaml", values)
-        ))
+        helm(&format!("template manifests/chart -f {values}"))
     };
-    let Some(refused) = render("{then: {nodeSelector: {driver: 1.10}}}") else {
+    let Some(refused) = render("") else {
         return;
     };
-    assert_has(
-        refused.exits(1).stderr,
-        "a.yaml.rules.0.then.nodeSelector.driver is the number 1.1",
-    );
-    let harmless =
-        "{when: {resources: {cpu: {above: 0.5}}}, then: {nodeSelector: {driver: '1.10', size: 3}}}";
-    let printed = podberth(["check", "--print"], render(harmless).unwrap().success()).success();
-    assert_has(printed, "driver: \"1.10\"");
+    assert_has(refused.exits(1).stderr, "policies.a.yaml must be text");
+    let printed = podberth(["check", "--print"], render("|").unwrap().success()).success();
+    assert_has(&printed, "a: \"1.0\"");
+    assert_has(&printed, "b: \"yes\"");
 }
 
 #[test]

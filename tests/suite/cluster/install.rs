@@ -52,7 +52,7 @@ fn a_policy_that_would_not_start_is_refused_unless_it_is_for_a_later_release() {
     assert_has(
         apply(
             "podberth-policy",
-            "0.3.0",
+            "0.4.0",
             json!({"a.policy": policy("[]")}),
         )
         .exits(1)
@@ -68,14 +68,14 @@ fn a_policy_that_would_not_start_is_refused_unless_it_is_for_a_later_release() {
     assert_has(
         apply(
             "podberth-policy",
-            "0.3.0",
+            "0.4.0",
             json!({"a.yaml": policy("[]"), "b.policy": policy("[]")}),
         )
         .exits(0)
         .stderr,
         "is not loaded",
     );
-    apply("another", "0.3.0", typo.clone()).exits(0);
+    apply("another", "0.4.0", typo.clone()).exits(0);
 
     plane.scratch.project("policy", &[("a.yaml", b"[")]);
     until("the failed reload is an Event", || {
@@ -85,7 +85,7 @@ fn a_policy_that_would_not_start_is_refused_unless_it_is_for_a_later_release() {
             .contains("ReloadFailed")
     });
     drop(webhook);
-    apply("podberth-policy", "0.3.0", typo).exits(0);
+    apply("podberth-policy", "0.4.0", typo).exits(0);
 }
 
 #[test]
@@ -209,4 +209,38 @@ fn its_own_pods_avoid_spot_outrank_others_and_never_block_a_drain() {
         plane.must("PATCH", &format!("{path}/status"), &json!({"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]}}));
         plane.must("POST", &format!("{path}/eviction"), &json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod["metadata"]["name"]}}));
     }
+}
+
+#[test]
+fn the_base_cannot_replace_a_sites_rules() {
+    let Some(plane) = ControlPlane::start() else {
+        return;
+    };
+    let directory = plane
+        .scratch
+        .project("policy", &[("policy.yaml", pool_policy().as_bytes())]);
+    let webhook = Webhook::start(&[
+        "--policy",
+        &directory,
+        "--kubeconfig",
+        &plane.service_account(&[]),
+    ]);
+    let base = plane.render(&[]);
+    plane.register_as_shipped(&base, &webhook.client.address, &webhook.ca);
+    let shipped = base.iter().find(|it| it["kind"] == "ConfigMap").unwrap();
+    let apply = |policy: &str| {
+        let mut own = shipped.clone();
+        own["data"]["policy.yaml"] = policy.into();
+        plane.kubectl("apply -f -", &own.to_string())
+    };
+    let placeholder = text(&shipped["data"]["policy.yaml"]);
+    until("the webhook is called", || apply("[").code == Some(1));
+    apply(placeholder).exits(0);
+    apply(&pool_policy()).exits(0);
+    assert_has(
+        apply(placeholder).exits(1).stderr,
+        "would replace the installed rules",
+    );
+    apply(&policy("[]")).exits(0);
+    apply(placeholder).exits(0);
 }
