@@ -73,7 +73,14 @@ pub fn read_whole(path: &Path) -> Result<(Vec<FileDocuments>, Reading), FileErro
 /// Whether it is a dump of a whole cluster, and not manifests or a part of one.
 pub fn is_dump(path: &Path) -> Result<bool, FileError> {
     if !path.is_dir() {
-        return Ok(mentions(&files::peek(path, 256)?, "NodeList"));
+        // `kubectl get` prints a plain List, and only a dump has one of Nodes.
+        let start = text_of(&files::peek(path, START_BYTES)?);
+        let spellings = [
+            r#""kind": "NodeList""#,
+            r#""kind":"NodeList""#,
+            "\nkind: NodeList",
+        ];
+        return Ok(spellings.iter().any(|it| start.contains(it)));
     }
     for file in files::search(path)? {
         if dump::kind_named_by(&file) == Some(Kind::Node)
@@ -136,11 +143,14 @@ fn read_each(
     Ok(reading)
 }
 
-/// Whether the first bytes of a file have this word. UTF-16 has a zero beside each of its letters.
+/// Whether the first bytes of a file have this word.
 pub fn mentions(start: &[u8], word: &str) -> bool {
-    String::from_utf8_lossy(start)
-        .replace('\0', "")
-        .contains(word)
+    text_of(start).contains(word)
+}
+
+/// Good enough to search for ASCII, beside each letter of which UTF-16 has a zero.
+fn text_of(start: &[u8]) -> String {
+    String::from_utf8_lossy(start).replace('\0', "")
 }
 
 impl Sink for Found<'_> {

@@ -168,6 +168,18 @@ mod tests {
     }
 
     #[test]
+    fn a_released_record_is_read_whole() {
+        let text = include_str!("../../testdata/released/0.3.0/closed.json");
+        let record = ClosedPools::parse(text).unwrap();
+        let owner = "7f3c2a1e-5b0d-4c8e-9a41-0d2f6b7c8e91";
+        assert_eq!(
+            record.closed_since(PoolKey { owner, ..SPOT }, 1_798_502_500),
+            Some(1_798_502_400)
+        );
+        assert_eq!(record.text(), text);
+    }
+
+    #[test]
     fn a_pool_is_closed_twice_as_long_each_time_and_is_then_forgotten() {
         let mut record = ClosedPools::default();
         let mut now = 1000;

@@ -179,7 +179,7 @@ impl fmt::Display for FileError {
             ),
             Self::Blank(path) => write!(
                 f,
-                "{}: there is no object in it; see whether the command that writes it has failed",
+                "there is no object in {}; see whether the command that writes it has failed",
                 name(path)
             ),
             Self::Malformed(problem) => problem.fmt(f),

@@ -23,3 +23,8 @@ items:
     metadata: {name: gpu-1, labels: {capacity: fixed, gpu: "true"}}
     spec: {taints: [{key: nvidia.com/gpu, effect: NoSchedule}]}
     status: {allocatable: {cpu: "8", memory: 32Gi, nvidia.com/gpu: "2"}}
+---
+# Without this, podberth could not tell that the nodes are empty.
+apiVersion: v1
+kind: PodList
+items: []

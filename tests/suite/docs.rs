@@ -99,7 +99,7 @@ fn shell_examples_use_real_flags_and_targets() {
     for (page, block) in blocks("sh") {
         for words in block
             .lines()
-            .flat_map(|line| line.split(['|', '#']))
+            .flat_map(|line| line.split(['|', '#', '&']))
             .map(|part| part.split_whitespace().collect::<Vec<_>>())
         {
             match &*words {

@@ -8,7 +8,16 @@ use crate::support::*;
 fn nodes_in(objects: &str) -> usize {
     let scratch = Scratch::new();
     let path = scratch.write("objects.yaml", objects);
-    let arguments = ["explain", "-ojson", "--preset=lifespan", "--objects", &path];
+    let pods = scratch.write("pods.yaml", "{kind: PodList, items: []}");
+    let arguments = [
+        "explain",
+        "-ojson",
+        "--preset=lifespan",
+        "--objects",
+        &path,
+        "--objects",
+        &pods,
+    ];
     let report = podberth(arguments, pod("p", "").to_string())
         .exits(0)
         .json();

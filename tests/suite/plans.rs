@@ -6,7 +6,7 @@ use crate::support::control_plane::workload;
 use crate::support::mock_api::{MockApi, reply};
 use crate::support::*;
 
-const NODE: &str = "{kind: Node, metadata: {name: n, labels: {pool: main}}, status: {allocatable: {cpu: 4, memory: 8Gi}}}";
+const NODE: &str = "{kind: PodList, items: []}\n---\n{kind: Node, metadata: {name: n, labels: {pool: main}}, status: {allocatable: {cpu: 4, memory: 8Gi}}}";
 
 /// With one rule that has these actions.
 fn with_rule(arguments: &[&str], rule: &str, objects: &str, input: impl ToString) -> Output {

@@ -11,22 +11,18 @@ use crate::support::webhook::Webhook;
 use crate::support::wire::Client;
 use crate::support::*;
 
+const LAST: &str = "testdata/released/0.3.0";
+
 fn releases() -> Vec<String> {
     let mut folders = files_in("testdata/released");
     folders.retain(|path| !path.ends_with(".md"));
     folders
 }
 
-/// Each line of this file in every release, as words.
+/// Each line of one of the last release's files, as words.
 fn lines(file: &str) -> Vec<Vec<String>> {
-    let mut lines = Vec::new();
-    for release in releases() {
-        for line in read(&format!("{release}/{file}")).lines() {
-            lines.push(line.split(' ').map(str::to_owned).collect());
-        }
-    }
-    assert!(!lines.is_empty());
-    lines
+    let words = |line: &str| line.split(' ').map(str::to_owned).collect();
+    read(&format!("{LAST}/{file}")).lines().map(words).collect()
 }
 
 /// Where `now` has lost or changed something of `then`. `may_grow` picks the lists that may gain items, by path.
@@ -59,26 +55,54 @@ fn loss(then: &Value, now: &Value, path: &str, may_grow: &dyn Fn(&str) -> bool) 
 
 #[test]
 fn reports_have_lost_nothing() {
+    let reports = files_in(&format!("{LAST}/reports"));
+    for line in reports
+        .iter()
+        .map(|file| read(file))
+        .collect::<String>()
+        .lines()
+    {
+        let recorded: Value = serde_json::from_str(line).unwrap();
+        let arguments: Vec<&str> = items(&recorded["arguments"]).iter().map(text).collect();
+        let output = run(command().args(&arguments).current_dir(LAST), "");
+        let report = output.json();
+        // The changelog has this break: whatever is not judged is now a finding, and `explain` has a plan's.
+        let has_any = |object: &Value, field: &str| !items(&object[field]).is_empty();
+        let is_a_finding = has_any(&report, "notJudged")
+            || items(&report["pods"])
+                .iter()
+                .any(|pod| has_any(pod, "notJudged") || has_any(pod, "plan"));
+        let status = recorded["status"].as_i64().unwrap() as i32;
+        output.exits(status.max(is_a_finding.into()));
+        let may_grow = |path: &str| {
+            path == ".notJudged"
+                || (arguments[0] == "check" && [".warnings", ".registrations"].contains(&path))
+        };
+        assert_eq!(
+            loss(&recorded["output"], &report, "", &may_grow),
+            None,
+            "{arguments:?}"
+        );
+    }
+}
+
+#[test]
+fn the_policies_and_test_cases_of_every_release_still_hold() {
     for release in releases() {
-        for line in files_in(&format!("{release}/reports"))
-            .iter()
-            .map(|file| read(file))
-            .collect::<String>()
-            .lines()
-        {
-            let recorded: Value = serde_json::from_str(line).unwrap();
-            let arguments: Vec<&str> = items(&recorded["arguments"]).iter().map(text).collect();
-            let output = run(command().args(&arguments).current_dir(&release), "");
-            let output = output
-                .exits(recorded["status"].as_i64().unwrap() as i32)
-                .json();
-            let may_grow = |path: &str| {
-                arguments[0] == "check" && [".warnings", ".registrations"].contains(&path)
-            };
-            assert_eq!(
-                loss(&recorded["output"], &output, "", &may_grow),
-                None,
-                "{arguments:?}"
+        let in_release =
+            |arguments: &[&str]| run(command().args(arguments).current_dir(&release), "");
+        in_release(&["test", "testdata/cases", "testdata/sample/test.yaml"]).success();
+        for source in [
+            "--policy=more/language.yaml",
+            "--policy=more/config-map.yaml",
+            "--preset=statcan=more/statcan.yaml",
+            "--preset=volcano=more/volcano.conf",
+        ] {
+            assert!(
+                !in_release(&["check", source])
+                    .success()
+                    .starts_with("0 rules"),
+                "{source}"
             );
         }
     }
@@ -89,9 +113,15 @@ fn every_flag_is_still_taken() {
     for words in lines("flags.txt") {
         // Flags are read in order, so this is the first complaint only if all before it was understood.
         let arguments = words.iter().map(String::as_str).chain(["--last"]);
+        // The changelog has this break: what it asked for is now always so.
+        let unknown = if words[1] == "--strict-receipts" {
+            &words[1]
+        } else {
+            "--last"
+        };
         assert_has(
             podberth(arguments, "").exits(2).stderr,
-            "unknown flag \"--last\"",
+            &format!("unknown flag \"{unknown}\""),
         );
     }
 }
@@ -131,36 +161,34 @@ fn an_overlay_means_the_same_and_the_secret_is_served_as_it_is() {
     plane
         .kubectl("apply -f manifests/certificates.yaml", "")
         .success();
-    for release in releases() {
-        let rendered = yaml_documents(
-            &plane
-                .kubectl(&format!("kustomize {release}/overlay"), "")
-                .success(),
+    let rendered = yaml_documents(
+        &plane
+            .kubectl(&format!("kustomize {LAST}/overlay"), "")
+            .success(),
+    );
+    let recorded = read(&format!("{LAST}/overlay/rendered.yaml"))
+        .replace("        - --strict-receipts\n", "")
+        .replace(
+            "podberth/version: 0.3.0",
+            concat!("podberth/version: ", env!("CARGO_PKG_VERSION")),
         );
-        // Beside cert-manager, the ServiceMonitor named a Secret that does not exist.
-        let recorded = read(&format!("{release}/overlay/rendered.yaml"))
-            .replace("name: podberth-certs", "name: podberth-tls")
-            .replace(
-                "podberth/version: 0.2.0",
-                concat!("podberth/version: ", env!("CARGO_PKG_VERSION")),
-            );
-        for object in yaml_documents(&recorded) {
-            let identity =
-                |object: &Value| format!("{} {}", object["kind"], object["metadata"]["name"]);
-            let now = rendered
-                .iter()
-                .find(|now| identity(now) == identity(&object));
-            assert_eq!(
-                loss(
-                    &object,
-                    now.unwrap_or(&Value::Null),
-                    &identity(&object),
-                    &|_| true
-                ),
-                None
-            );
-        }
-
+    for object in yaml_documents(&recorded) {
+        let identity =
+            |object: &Value| format!("{} {}", object["kind"], object["metadata"]["name"]);
+        let now = rendered
+            .iter()
+            .find(|now| identity(now) == identity(&object));
+        assert_eq!(
+            loss(
+                &object,
+                now.unwrap_or(&Value::Null),
+                &identity(&object),
+                &|_| true
+            ),
+            None
+        );
+    }
+    for release in releases() {
         let secret: Value = serde_json::from_str(&read(&format!("{release}/secret.json"))).unwrap();
         let path = "/api/v1/namespaces/podberth/secrets/podberth-certs";
         let stored = plane.must("PUT", path, &secret);

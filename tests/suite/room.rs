@@ -43,7 +43,7 @@ fn plan(flags: &[&str], objects: &str, input: impl ToString) -> Output {
 #[test]
 fn pods_beyond_the_free_room_are_counted_unless_the_pool_can_grow() {
     let web = deployment("web", 5, "500m");
-    let report = plan(&["-ojson"], &cluster(&[]), &web).exits(0).json();
+    let report = plan(&["-ojson"], &cluster(&[]), &web).exits(1).json();
     assert_eq!(
         [
             &report["workloads"][0]["noRoom"],

@@ -14,6 +14,12 @@ pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 pub const DEFAULT_SCHEDULER: &str = "default-scheduler";
 pub const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
 
+/// Each container list, with the list of its statuses.
+pub const STATUS_LISTS: [(&str, &str); 2] = [
+    ("containers", "containerStatuses"),
+    ("initContainers", "initContainerStatuses"),
+];
+
 /// A pod, or anything that is read as one.
 #[derive(Clone, Copy)]
 pub struct Pod<'p>(pub &'p Json<'p>);

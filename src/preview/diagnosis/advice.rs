@@ -7,7 +7,7 @@ pub fn for_cause(cause: Cause) -> &'static str {
         Cause::Selector => {
             "add a node with those labels, or correct the pod's nodeSelector or node affinity"
         }
-        Cause::Taint => "give the pod a toleration, or untaint a node",
+        Cause::Taint => "give the pod a toleration, or untaint or uncordon a node",
         Cause::Size => "lower its requests, or add a node that is large enough",
         Cause::Room => "add a node, lower its requests, or scale down other pods on its nodes",
         Cause::Port => "add a node, free the port, or drop the hostPort",

@@ -20,6 +20,9 @@ use crate::preview::snapshot::workloads::{WorkloadEntry, WorkloadName};
 use crate::preview::snapshot::{Snapshot, Unjudged};
 use crate::preview::workload::{Sidecars, Workload};
 
+const MAY_LACK_PODS: &str =
+    "whether it lacks pods, as the input has its pods and not the workload itself";
+
 /// Which part of the input is diagnosed.
 #[derive(Default)]
 pub struct Scope {
@@ -93,9 +96,7 @@ fn unseen(snapshot: &Snapshot, scope: &Scope) -> Vec<Unjudged> {
             }
         };
         if is_unseen && entry.manifests.is_empty() {
-            let why =
-                "whether it lacks pods, as the input has its pods and not the workload itself";
-            unseen.push(Unjudged::new(name.to_string(), why));
+            unseen.push(Unjudged::new(name.to_string(), MAY_LACK_PODS));
         }
     }
     unseen
@@ -206,6 +207,14 @@ pub fn diagnose<'s>(
         found.push(pods.diagnose(&mut state, first_id));
         first_id += pods.pods().count();
     }
+    // A workload that is stuck has its user's attention already.
+    let stuck: BTreeSet<String> = found
+        .iter()
+        .filter_map(|it| Some(it.workload.as_ref()?.to_string()))
+        .collect();
+    diagnosis
+        .not_judged
+        .retain(|it| it.reason != MAY_LACK_PODS || !stuck.contains(&it.object));
     diagnosis.stuck = merge(found);
     Ok(diagnosis)
 }

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use super::stored_pod::STATUS_LISTS;
 use crate::document::Json;
-use crate::kube::pod::accessors::condition;
+use crate::kube::pod::accessors::{STATUS_LISTS, condition};
 use crate::system::clock;
 
 /// The kubelet gives these reasons while all is going well.

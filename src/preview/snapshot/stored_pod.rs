@@ -7,14 +7,8 @@ use super::packed::{Packed, Packer};
 use super::starting::Starting;
 use crate::document::Json;
 use crate::kube::meta::metadata::LAST_APPLIED;
-use crate::kube::pod::accessors::{Pod, condition};
+use crate::kube::pod::accessors::{Pod, STATUS_LISTS, condition};
 use crate::kube::pod::field::PodField;
-
-/// Each container list, with the list of its statuses.
-pub const STATUS_LISTS: [(&str, &str); 2] = [
-    ("containers", "containerStatuses"),
-    ("initContainers", "initContainerStatuses"),
-];
 
 /// Why an object was read.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

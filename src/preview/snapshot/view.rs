@@ -2,12 +2,11 @@
 
 use super::node::NODE;
 use super::storage::Volume;
-use super::stored_pod::STATUS_LISTS;
 use crate::document::View::{self, Presence, Text, Whole};
 use crate::kube::controller;
 use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::kube::meta::metadata::OBJECT;
-use crate::kube::pod::accessors::CONTAINER_LISTS;
+use crate::kube::pod::accessors::{CONTAINER_LISTS, STATUS_LISTS};
 use crate::kube::pod::field::POD;
 use crate::policy::PolicySet;
 

@@ -129,7 +129,7 @@ fn a_policy_is_broken_diagnosed_and_rolled_back_with_only_the_read_only_role() {
     plane.must("POST", "/api/v1/namespaces/default/pods", &pod("stuck", ""));
     deploy("barred", 3);
     assert_has(
-        as_reader(&["explain", "pod/stuck"]).success(),
+        as_reader(&["explain", "pod/stuck"]).exits(1).stdout,
         "The policy is the cause",
     );
     assert_eq!(
@@ -140,7 +140,7 @@ fn a_policy_is_broken_diagnosed_and_rolled_back_with_only_the_read_only_role() {
     );
     install("a");
     assert_has(
-        as_reader(&["explain", "pod/stuck"]).success(),
+        as_reader(&["explain", "pod/stuck"]).exits(1).stdout,
         "The policy that placed it is the cause",
     );
 }

@@ -21,6 +21,7 @@ mod platforms;
 mod preview;
 pub mod room;
 mod scenery;
+mod snapshot;
 pub mod split;
 mod tutorial;
 mod upgrades;

@@ -369,7 +369,10 @@ fn each_cause_is_named_and_its_advice_cures_it() {
         ask("pending -A -l app=other").success(),
         "Nothing is stuck.",
     );
-    assert_has(ask("explain -l app=w -n gate").success(), "Stuck: gate");
+    assert_has(
+        ask("explain -l app=w -n gate").exits(1).stdout,
+        "Stuck: gate",
+    );
     let screen = ask("pending -A").exits(1).stdout;
     assert!(
         screen.lines().all(|line| line.chars().count() <= 120),

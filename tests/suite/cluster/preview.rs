@@ -63,7 +63,7 @@ fn explain_agrees_with_the_scheduler() {
         ],
         json!(pods).to_string(),
     )
-    .exits(0)
+    .exits(1)
     .json();
 
     // One pod for each pair, held to its node by a selector.
@@ -154,22 +154,41 @@ fn plan_and_explain_read_a_live_cluster() {
         })
         .count();
     assert_eq!(
-        live(&["plan", "-ojson", "--policy", &old]).exits(1).json()["totals"],
+        live(&["plan", "-A", "-ojson", "--policy", &old])
+            .exits(1)
+            .json()["totals"],
         totals(2, 0, 4, astray)
     );
     assert_eq!(
-        live(&["plan", "-ojson", "--policy", &old, "--against", &old])
-            .exits(0)
-            .json()["totals"],
+        live(&[
+            "plan",
+            "-A",
+            "-ojson",
+            "--fail-on=changed",
+            "--policy",
+            &old,
+            "--against",
+            &old
+        ])
+        .exits(0)
+        .json()["totals"],
         totals(0, 0, 6, astray)
     );
     assert_eq!(
-        live(&["plan", "-ojson", "--policy", &nowhere, "--against", &old])
-            .exits(1)
-            .json()["totals"],
+        live(&[
+            "plan",
+            "-A",
+            "-ojson",
+            "--policy",
+            &nowhere,
+            "--against",
+            &old
+        ])
+        .exits(1)
+        .json()["totals"],
         totals(0, 5, 1, 5)
     );
-    let moved = live(&["plan", "--policy", &new, "--against", &old])
+    let moved = live(&["plan", "-A", "--policy", &new, "--against", &old])
         .exits(1)
         .stdout;
     assert_has(
@@ -232,6 +251,7 @@ fn label_keys_on_a_stored_pod_are_no_drift() {
         [
             "plan",
             "-ojson",
+            "--fail-on=changed,unplaced",
             "--policy",
             &rules,
             "--kubeconfig",

@@ -7,7 +7,7 @@ use crate::support::control_plane::{ControlPlane, runs_at_least};
 use crate::support::webhook::Webhook;
 use crate::support::*;
 
-const RELEASE: &str = "testdata/released/0.2.0";
+const RELEASE: &str = "testdata/released/0.3.0";
 const SECRET: &str = "/api/v1/namespaces/podberth/secrets/podberth-certs";
 const POLICY: &str = "/api/v1/namespaces/podberth/configmaps/podberth-policy";
 const PODS: &str = "/api/v1/namespaces/default/pods";
@@ -89,8 +89,8 @@ fn by_kustomize_and_then_to_helm() {
     plane.scratch.write(
         "site/kustomization.yaml",
         kustomization.replace(
-            "components: []",
-            "components: [../manifests/components/split]",
+            "#  - ../manifests/components/split",
+            "  - ../manifests/components/split",
         ),
     );
     plane.scratch.write(
@@ -144,7 +144,6 @@ fn by_helm_and_then_to_another_issuer() {
     run_a_replica(&plane);
     let before = kept(&plane);
 
-    // These values lack every key that is new in the chart.
     plane
         .helm(&helm_upgrade("manifests/chart", "--reuse-values"))
         .unwrap()

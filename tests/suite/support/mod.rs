@@ -6,6 +6,7 @@ pub mod dice;
 pub mod mock_api;
 pub mod neighbour;
 pub mod split;
+pub mod stored;
 pub mod webhook;
 pub mod wire;
 

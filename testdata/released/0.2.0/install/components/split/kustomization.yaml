@@ -1,9 +1,0 @@
-# For rules with a split: runs the loop that releases their pods. See docs/split.md.
-apiVersion: kustomize.config.k8s.io/v1alpha1
-kind: Component
-resources:
-  - rbac.yaml
-patches:
-  - target: {kind: Deployment, name: podberth}
-    patch: |
-      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --split}

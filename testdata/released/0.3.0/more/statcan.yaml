@@ -1,0 +1,1 @@
+bigCPUns: [batch]
