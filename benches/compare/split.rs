@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::report::{Samples, Target, verdict};
+use crate::report::{Samples, Target, interleaved, verdict};
 use crate::support::control_plane::{ControlPlane, call, workload};
 use crate::support::neighbour::{Verdict, is_ours, neighbour};
 use crate::support::split::Splitter;
@@ -21,11 +21,20 @@ pub fn at_the_gate() {
 }
 
 pub fn fast_crowd() {
-    crowd(
-        &Splitter::start("").unwrap(),
-        "at ten times its default rate",
-        2.0,
-    );
+    let burst = |binary| {
+        let mut split = Splitter::start("").unwrap();
+        split.binary = binary;
+        split.replace_a_replica();
+        split.replace_a_replica();
+        crowd(&split, "at ten times its default rate", 2.0)
+    };
+    let Some(release) = std::env::var_os("PODBERTH_RELEASE") else {
+        burst(None);
+        return;
+    };
+    let [ours, theirs] = interleaved(5, |which| burst((which == 1).then(|| release.clone())));
+    let ratio = ours.show("this build: s to release all") / theirs.show("the release");
+    verdict("this build / the release", ratio, Target::AtMost(1.0));
 }
 
 /// 286 pods, of which 200 are due on spot, where there is no room at all.
@@ -197,7 +206,7 @@ fn at_rest(split: &Splitter) {
     verdict(
         &format!("all requests a minute, this build / the release, {ours:.1} / {theirs:.1}"),
         ours / theirs,
-        Target::AtMost(2.0),
+        Target::AtMost(1.0),
     );
 }
 
@@ -238,7 +247,8 @@ fn lone_pod_waits(split: &Splitter) -> Samples {
     waits
 }
 
-fn crowd(split: &Splitter, rate: &str, most: f64) {
+/// Returns the seconds until all are released.
+fn crowd(split: &Splitter, rate: &str, most: f64) -> f64 {
     println!("A ReplicaSet of 1,000, with its controller {rate}");
     let released = || {
         split
@@ -270,4 +280,5 @@ fn crowd(split: &Splitter, rate: &str, most: f64) {
         done / created,
         Target::AtMost(most),
     );
+    done
 }

@@ -125,7 +125,9 @@ impl<'a> Admission<'a> {
                 .cluster
                 .last_copy(namespace, fact_key)
                 .unwrap_or(Fact::Unavailable(outage))),
-            Err(Failure::MustWait(_)) if !matches!(fact_key, FactKey::Current(_)) => {
+            Err(Failure::MustWait(_))
+                if !matches!(fact_key, FactKey::Current(_) | FactKey::Volume(_)) =>
+            {
                 Err(Failure::MustWait(Some(format!("{namespace} {fact_key:?}"))))
             }
             Err(failure) => Err(failure),

@@ -37,7 +37,7 @@ pub struct Answer {
     pub gated: Option<Gated>,
 }
 
-/// A pod that may be about to wait at the split's gate.
+/// A pod that may be about to wait at the split's gate, or for a node in its pool.
 pub struct Gated {
     pub namespace: String,
     /// It has the gate without the labels that podberth gives with it, as a copied pod can.
@@ -132,14 +132,13 @@ impl Driver<'_> {
             return None;
         }
         let pod = &review.object;
-        let lacks_labels =
-            if decision.split.is_some() && self.admission.splitting == Splitting::Gate {
-                false
-            } else if split::is_gated(pod) {
-                Pod(pod).tag(Tags::Labels, RULE_LABEL).is_none() || split::pool_of(pod).is_some()
-            } else {
-                return None;
-            };
+        let lacks_labels = if decision.split.is_some() {
+            false
+        } else if split::is_gated(pod) {
+            Pod(pod).tag(Tags::Labels, RULE_LABEL).is_none() || split::pool_of(pod).is_some()
+        } else {
+            return None;
+        };
         Some(Gated {
             namespace: review.namespace().to_owned(),
             lacks_labels,

@@ -113,6 +113,11 @@ impl<'a> DryRun<'a> {
     /// The split that owns a pod which has been through admission. Its labels prove nothing, so the
     /// policy is asked again, about the pod as its controller sent it.
     pub fn split_of(self, mut pod: Json<'static>) -> Result<Option<ResolvedSplit>, Failure> {
+        let splitting = if split::is_gated(&pod) {
+            Splitting::Gate
+        } else {
+            Splitting::Placed
+        };
         split::set_labels(&mut pod, None, None);
         if let Some(metadata) = pod.get_mut("metadata")
             && !metadata.text("generateName").is_empty()
@@ -127,7 +132,7 @@ impl<'a> DryRun<'a> {
         let review = Review::of_new_pod(pod, creator.into());
         let admission = Admission {
             endpoint: Endpoint::Mutate,
-            splitting: Splitting::Gate,
+            splitting,
             explain: false,
             ..self.0
         };

@@ -51,10 +51,11 @@ fn run(args: &Args) -> Result<Answer, CommandError> {
         diagnose(format_args!("the installed policy is left out: {why}"));
         answer.findings += 1;
     }
+    let closed_pools = installed.closed_pools(&client)?;
     let mut printer = ListPrinter {
         text: format!(
             r#"{{"apiVersion":"v1","kind":"List","items":[{}"#,
-            export::header(installed.record())
+            export::header(installed.record(), closed_pools)
         ),
         items: 0,
         progress: Progress::new("objects"),

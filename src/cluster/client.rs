@@ -10,7 +10,7 @@ use super::api_error::{ApiError, CutOff};
 use super::credentials::{CredentialError, Credentials, CurrentCredentials};
 use crate::document::{Json, View};
 use crate::engine::fact::Fact;
-use crate::kube::meta::metadata::{Meta, OBJECT};
+use crate::kube::meta::metadata::{Meta, owner_view};
 use crate::system::clock;
 use crate::system::sync::lock;
 use crate::telemetry::metrics;
@@ -117,8 +117,7 @@ impl Client {
         deadline: Instant,
         keep: impl Fn(&Json) -> Meta,
     ) -> Fact {
-        let mut view = OBJECT.clone();
-        view.widen(View::Whole.under(&["spec", "selector"]));
+        let view = owner_view();
         let accept = match detail {
             Detail::Metadata => METADATA,
             Detail::Whole => JSON,

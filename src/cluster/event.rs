@@ -51,8 +51,8 @@ impl Event {
         reference.owned()
     }
 
-    /// A failure is logged and counted.
-    pub fn send(mut self, client: &Client, deadline: Instant) {
+    /// Returns whether it is recorded. A failure is logged and counted.
+    pub fn send(mut self, client: &Client, deadline: Instant) -> bool {
         let path = address::path("v1", self.involved_object.text("namespace"), "events", "");
         let now = clock::timestamp(Duration::from_secs(clock::since_epoch().as_secs()));
         let kind = if self.is_warning { "Warning" } else { "Normal" };
@@ -74,6 +74,8 @@ impl Event {
         {
             metrics::DROPPED.add(&["events"], 1.0);
             log::warn!("the Event {} was not recorded: {error}", self.reason);
+            return false;
         }
+        true
     }
 }

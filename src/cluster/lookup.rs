@@ -6,6 +6,7 @@ use std::time::Instant;
 use super::client::Detail;
 use super::live::Live;
 use super::namespaces::Namespaces;
+use super::volumes;
 use crate::engine::fact::{Fact, FactKey, OwnerKey};
 use crate::kube::admission::registration::DEFAULT_NAME;
 use crate::kube::meta::kind::Kind;
@@ -36,6 +37,7 @@ impl Cluster {
             }
             FactKey::Owner(key) => live.owners.known(namespace, key, Detail::Metadata),
             FactKey::Selector(key) => live.owners.known(namespace, key, Detail::Whole),
+            FactKey::Volume(_) => self.objects.has_all(Kind::Claim).then_some(Fact::Absent),
             FactKey::Current(key) => super::owners::if_impossible(namespace, &key.workload),
         }
     }
@@ -46,6 +48,7 @@ impl Cluster {
             return Fact::Absent;
         };
         match fact_key {
+            FactKey::Volume(claim) => volumes::fetch(&live.client, namespace, claim, deadline),
             FactKey::Namespace => live.namespaces.fetch(namespace, deadline),
             FactKey::Owner(key) => live
                 .owners
@@ -67,7 +70,9 @@ impl Cluster {
     pub fn last_copy(&self, namespace: &str, fact_key: &FactKey) -> Option<Fact> {
         match fact_key {
             FactKey::Namespace => self.live.as_ref()?.namespaces.last_copy(namespace),
-            FactKey::Owner(_) | FactKey::Selector(_) | FactKey::Current(_) => None,
+            FactKey::Owner(_) | FactKey::Selector(_) | FactKey::Current(_) | FactKey::Volume(_) => {
+                None
+            }
         }
     }
 
@@ -85,6 +90,12 @@ impl Cluster {
 /// The fact, if these objects have it.
 pub fn among(objects: &Objects, namespace: &str, fact_key: &FactKey) -> Option<Fact> {
     let meta = match fact_key {
+        FactKey::Volume(claim) => {
+            return objects
+                .volume_terms(namespace, claim)
+                .cloned()
+                .map(Fact::Terms);
+        }
         FactKey::Namespace => objects.namespace(namespace),
         FactKey::Owner(OwnerKey { workload, .. })
         | FactKey::Selector(OwnerKey { workload, .. })

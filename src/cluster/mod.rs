@@ -18,6 +18,7 @@ mod rate_limiter;
 mod retry;
 mod singleflight;
 mod version;
+mod volumes;
 
 pub use api_error::ApiError;
 pub use client::{CALL_TIMEOUT, Client, Detail, Method};

@@ -212,7 +212,7 @@ impl Namespaces {
         });
         match fact {
             Fact::Found(_) | Fact::Absent => Some(fact),
-            Fact::Unavailable(_) => None,
+            Fact::Terms(_) | Fact::Unavailable(_) => None,
         }
     }
 
@@ -239,7 +239,7 @@ impl Namespaces {
         let found = match &fact {
             Fact::Found(meta) => Some(Arc::clone(meta)),
             Fact::Absent => None,
-            Fact::Unavailable(_) => return fact,
+            Fact::Terms(_) | Fact::Unavailable(_) => return fact,
         };
         // A read that finds something new was not in vain.
         if let Some(found) = &found

@@ -99,7 +99,7 @@ impl Owners {
         let bytes = match &fact {
             Fact::Found(meta) => meta.bytes(),
             Fact::Absent => 0,
-            Fact::Unavailable(_) => return fact,
+            Fact::Terms(_) | Fact::Unavailable(_) => return fact,
         };
         let mut entries = lock(&self.entries);
         if entries.len() >= MAX_ENTRIES {

@@ -7,12 +7,14 @@ use crate::document::{Invalid, Json};
 use crate::kube::admission::registration::DEFAULT_NAME;
 use crate::split::{CLOSED_KEY, ClosedPools};
 
+/// The name that components/split-fallback gives it.
+pub const DEFAULT_CLOSED_POOLS: &str = "podberth-fallback";
 /// Each conflict means that another writer has got through.
 const MAX_ATTEMPTS: usize = 8;
 
 /// The ConfigMap that records the closed pools.
 pub struct ClosedPoolsMap {
-    path: String,
+    pub path: String,
 }
 
 impl ClosedPoolsMap {
@@ -37,18 +39,18 @@ impl ClosedPoolsMap {
         }
     }
 
-    /// By compare-and-swap, so `change` may be called again. Returns the record as it is stored.
+    /// By compare-and-swap, so `change` may be called again.
     pub fn change(
         &self,
         client: &Client,
         deadline: Instant,
         change: impl Fn(&mut ClosedPools) -> Result<(), Invalid>,
-    ) -> Result<ClosedPools, ApiError> {
+    ) -> Result<(), ApiError> {
         let unusable = |why: Invalid| ApiError::unusable(why.to_string());
         for _ in 0..MAX_ATTEMPTS {
             let missing = || {
                 ApiError::unusable(
-                    "the ConfigMap does not exist; components/split-fallback ships it",
+                    "its ConfigMap does not exist; components/split-fallback ships it",
                 )
             };
             let mut map = client.get(&self.path, deadline)?.ok_or_else(missing)?;
@@ -56,14 +58,14 @@ impl ClosedPoolsMap {
             let mut record = before.clone();
             change(&mut record).map_err(unusable)?;
             if record == before {
-                return Ok(record);
+                return Ok(());
             }
             map.set_at(&["data", CLOSED_KEY], record.text().into());
             match client.request(Method::Put, &self.path, &map, deadline) {
                 Err(ApiError {
                     status: Some(409), ..
                 }) => {}
-                sent => return sent.map(|_| record),
+                sent => return sent.map(drop),
             }
         }
         Err(ApiError::unusable("others keep changing the ConfigMap"))

@@ -1,13 +1,16 @@
-//! The split's controller. It releases gated pods into their pools, and keeps their deletion costs in
-//! order. It polls, and needs no leader.
+//! The split's controller. It releases gated pods into their pools, keeps their deletion costs in order, and
+//! moves on the pods that get no node. It polls, and needs no leader.
 //!
-//! Admission and the `sweep` put namespaces on the `work_queue`. A worker takes one and runs `reconcile`.
-//! A second queue is for pods that are `late` in their pool, which may then take their `fallback`.
+//! Admission and the `sweep` put namespaces on the `work_queue`. A worker takes one and runs `reconcile`, which
+//! for each owner there gathers what is `observed`, and runs `decide` and `apply`. `decide` and `outlook` are pure, and the commands
+//! ask them too.
 
+mod apply;
 mod closed_pools;
-mod fallback;
+mod decide;
 mod gated;
-mod late;
+mod observed;
+mod outlook;
 mod patches;
 mod pods;
 mod reconcile;
@@ -15,9 +18,15 @@ mod released;
 mod run;
 mod state;
 mod sweep;
+#[cfg(test)]
+mod tests;
+mod unschedulable;
 mod work_queue;
 
-pub use closed_pools::ClosedPoolsMap;
+pub use closed_pools::{ClosedPoolsMap, DEFAULT_CLOSED_POOLS};
+pub use decide::{next_pool, outlooks};
+pub use observed::{Observed, Sibling, Waiting};
+pub use outlook::{Next, Outlook};
 pub use patches::lift;
 pub use pods::{Pods, UNBOUND, UNFINISHED, if_unchanged};
 pub use run::start;

@@ -1,4 +1,4 @@
-//! The three patches that podberth sends: to place a pod, to lift its gate, and to renumber it.
+//! The patches that podberth sends: to place a pod, to lift its gate, to renumber it, and to let it fall back.
 //!
 //! Each names the version that was read. It only adds, which applies to any pod. So a pod that has
 //! changed since gives a conflict, and not an error that looks like a refusal.
@@ -11,7 +11,7 @@ use crate::kube::meta::selector::Tags;
 use crate::kube::pod::accessors::Pod;
 use crate::kube::pod::field::PodField;
 use crate::kube::pod::setting;
-use crate::split::{self, DELETION_COST, GATE, ResolvedSplit};
+use crate::split::{self, DELETION_COST, GATE, LAST_SLOT, POOL_LABEL, ResolvedSplit};
 
 const ANNOTATIONS: [&str; 2] = ["metadata", "annotations"];
 /// The size of the deletion cost annotation, with the longest value that a slot gives.
@@ -82,6 +82,19 @@ pub fn renumber(pod: &SlimPod, slot: usize) -> Json<'static> {
     operations(&pod.json, &renumbered)
 }
 
+/// Gives an unbound pod a later pool's tolerations and label. It is then the first to go in a scale-down.
+pub fn tolerate(pod: &Json, split: &ResolvedSplit, pool: usize) -> Json<'static> {
+    let pod = SlimPod::of(pod);
+    let mut tolerating = split.tolerating(&pod.json, pool);
+    if pod.has_room_for_cost() {
+        if let Some(text) = amended_receipt(&pod, &tolerating, &split.rule) {
+            tolerating.set_at(&["metadata", "annotations", RECEIPT], text.into());
+        }
+        set_cost(&mut tolerating, LAST_SLOT);
+    }
+    operations(&pod.json, &tolerating)
+}
+
 fn amended_receipt(pod: &SlimPod, placed: &Json, rule: &str) -> Option<String> {
     let tree = receipt::find(&pod.json)?;
     let mut receipt = Receipt::of(&tree);
@@ -90,7 +103,9 @@ fn amended_receipt(pod: &SlimPod, placed: &Json, rule: &str) -> Option<String> {
     added.retain(|it| !had.contains(&it.identity()));
     match receipt.rules.iter_mut().find(|entry| entry.rule == rule) {
         Some(entry) => {
-            entry.added.retain(|it| it.value.text("name") != GATE);
+            entry
+                .added
+                .retain(|it| it.value.text("name") != GATE && it.key != POOL_LABEL);
             entry.added.extend(added);
         }
         None => receipt.rules.push(Entry {

@@ -97,17 +97,17 @@ impl<'p> Pods<'p> {
         .map(drop)
     }
 
-    /// One Event of this reason is recorded for the pod, however often it is sent.
-    pub fn warn(&self, pod: &Json, reason: &'static str, message: &str) {
+    /// One Event is recorded for the pod, reason and `occasion`, however often it is sent. Returns whether it is there.
+    pub fn warn(&self, pod: &Json, reason: &'static str, occasion: &str, message: &str) -> bool {
         let metadata = pod.get("metadata");
         let event = Event::warning(
             Kind::Pod.name(),
             metadata,
             reason,
             message,
-            metadata.text("uid"),
+            &format!("{}{occasion}", metadata.text("uid")),
         );
-        self.timed(|deadline| event.send(self.client, deadline));
+        self.timed(|deadline| event.send(self.client, deadline))
     }
 
     /// Whether this namespace counts as slow, going by its slowest call so far.
@@ -119,7 +119,7 @@ impl<'p> Pods<'p> {
         }
     }
 
-    fn timed<T>(&self, call: impl FnOnce(Instant) -> T) -> T {
+    pub fn timed<T>(&self, call: impl FnOnce(Instant) -> T) -> T {
         let started = Instant::now();
         let result = call(started + self.timeout);
         self.slowest_call

@@ -1,25 +1,25 @@
-//! Reconciles one namespace: release the pods that wait, and then close the holes in slots.
+//! Reconciles one namespace: release the pods that wait at the gate, close the holes in slots, and move on the
+//! pods that get no node. For each owner it observes, decides and applies.
 //!
 //! Replicas need no leader. A new or edited pod has the highest version, so all of them agree on which
 //! of an owner's gated pods is first, and each patch names the version that it read. Whoever patches
 //! that pod knows that nobody has released another since. So an owner's patches go in order, and stop
 //! at a conflict.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
+use super::apply::{Applier, Patched};
+use super::decide::{Action, decide, earlier_pools};
 use super::gated::{GatedPod, GatedPods, Resolver};
-use super::late;
+use super::observed::{Observed, Sibling};
 use super::patches::{self, SlimPod};
-use super::pods::Pods;
 use super::released::{self, Owner, ReleasedPod};
-use super::state::{Controller, NamespaceStatus, Retries};
+use super::state::{Observation, UnboundPods};
+use super::unschedulable::{Group, LONGEST_INTERVAL, Unschedulable};
 use crate::cluster::ApiError;
-use crate::document::Json;
-use crate::split::{ClosedPools, Occupancy, ResolvedSplit};
+use crate::split::{ClosedPools, ResolvedSplit};
 use crate::system::clock;
-use crate::system::sync::lock;
-use crate::telemetry::metrics;
 
 /// No patch begins after this, so that a list is never very old.
 const MAX_RECONCILE_TIME: Duration = Duration::from_secs(5);
@@ -30,16 +30,12 @@ const LONG_WAIT: Duration = Duration::from_secs(60);
 const UNDECIDED_RETRY: Duration = Duration::from_secs(2);
 /// A hole is mostly about to be filled by a new pod, which takes no patch of its own.
 const BEFORE_RENUMBERING: Duration = Duration::from_millis(200);
-const REFUSAL_BACKOFF: Duration = Duration::from_secs(1);
-const MAX_REFUSAL_BACKOFF: Duration = Duration::from_secs(30);
 
 /// What one reconcile works with.
 pub struct Reconcile<'r> {
-    pub controller: &'r Controller,
-    pub pods: &'r Pods<'r>,
+    pub applier: Applier<'r>,
     pub resolver: Resolver<'r>,
     pub started: Instant,
-    pub retries: Retries,
     pub to_renumber: HashSet<Owner>,
 }
 
@@ -52,30 +48,28 @@ pub enum Remaining {
     Nothing,
 }
 
-/// How a patch ended, if the API server answered.
-enum Patched {
-    Stored,
-    /// The pod has changed since it was listed.
-    Conflict,
-    Refused(ApiError),
-}
-
-impl Reconcile<'_> {
-    /// `labels` select the pods that may be waiting.
-    pub fn run(&mut self, labels: &str) -> Result<Remaining, ApiError> {
-        let refused = &self.retries.refused;
-        let is_due = |uid: &str| refused.get(uid).is_none_or(|(_, at)| *at <= self.started);
-        let mut gated = GatedPods::list(self.pods, labels, self.resolver, is_due)?;
-        self.retries
-            .refused
-            .retain(|uid, _| gated.uids.contains(uid));
-        self.retries.reported.retain(|uid| gated.uids.contains(uid));
-        let has_refused_pods = !self.retries.refused.is_empty();
+impl<'r> Reconcile<'r> {
+    /// `labels` select the pods that may be at the gate.
+    pub fn release_all(&mut self, labels: &str) -> Result<Remaining, ApiError> {
+        let Applier {
+            controller,
+            pods,
+            retries,
+        } = &mut self.applier;
+        let is_due = |uid: &str| {
+            retries
+                .refused
+                .get(uid)
+                .is_none_or(|(_, at)| *at <= self.started)
+        };
+        let mut gated = GatedPods::list(pods, labels, self.resolver, is_due)?;
+        retries.refused.retain(|uid, _| gated.uids.contains(uid));
+        retries.reported.retain(|uid| gated.uids.contains(uid));
         let groups = gated.take_by_owner();
-        update_status(self.controller, self.pods.namespace, |status| {
+        controller.update_status(pods.namespace, |status| {
             status.waiting = gated.uids.len();
             status.longest_wait = gated.longest_wait;
-            if groups.is_empty() && !has_refused_pods {
+            if groups.is_empty() && retries.refused.is_empty() {
                 status.failing_since = None;
             }
         });
@@ -106,7 +100,7 @@ impl Reconcile<'_> {
         if !self.to_renumber.is_empty() {
             remaining = remaining.min(Remaining::After(BEFORE_RENUMBERING));
         }
-        for (_, retry_at) in self.retries.refused.values() {
+        for (_, retry_at) in self.applier.retries.refused.values() {
             remaining = remaining.min(Remaining::After(
                 clock::left(*retry_at).max(BEFORE_RENUMBERING),
             ));
@@ -114,253 +108,285 @@ impl Reconcile<'_> {
         Ok(remaining)
     }
 
+    /// Returns what is now known of the unbound pods, and how soon to look at them again.
+    pub fn move_on(
+        &mut self,
+        before: &HashMap<String, Observation>,
+    ) -> Result<(UnboundPods, Option<Duration>), ApiError> {
+        let started = Instant::now();
+        let mut found = Unschedulable::list(self.applier.pods, self.resolver, before)?;
+        // A namespace whose pods take long to list gets only a part of a worker's time.
+        let pause = (4 * started.elapsed()).min(6 * LONGEST_INTERVAL);
+        self.started = Instant::now();
+        let groups = std::mem::take(&mut found.groups);
+        let closed = self.closed_pools(groups.iter().map(|it| &it.split));
+        for (number, group) in groups.iter().enumerate() {
+            if (number > 0 && self.is_over())
+                || !self.move_on_group(group, closed.as_ref(), &mut found)?
+            {
+                found.look_again(Duration::ZERO);
+                break;
+            }
+        }
+        Ok((found.unbound, found.again_in.map(|it| it.max(pause))))
+    }
+
     /// The released pods are listed after the gated ones. If the first patch is stored, nobody has
     /// released a pod between the two lists.
     fn release(&mut self, owner: &Owner, group: &[GatedPod]) -> Result<Remaining, ApiError> {
         let mut released = Vec::new();
         if group.iter().any(|it| matches!(it.split, Ok(Some(_)))) {
-            released = owner.list_released(self.pods)?;
+            released = owner.list_released(self.applier.pods)?;
             // A copied pod can have a pool's label while it still waits.
             released.retain(|it| group.iter().all(|gated| gated.pod.text("name") != it.name));
         }
-        let closed = self.closed_pools(group)?;
-        let now = clock::since_epoch().as_secs();
-        let namespace = self.pods.namespace;
-        let is_closed = |pool: &str| {
-            closed
-                .closed_since(owner.key(namespace, pool), now)
-                .is_some()
-        };
-        let mut counted: Option<(&ResolvedSplit, Occupancy)> = None;
+        // It is read after the pods were listed, so it has the closure that any of them replaces a pod for.
+        let closed = self.closed_pools(group.iter().flat_map(|it| it.split.iter().flatten()))?;
+        let mut decided: Vec<Action> = Vec::new();
         for (number, gated) in group.iter().enumerate() {
             if number > 0 && self.is_over() {
                 return Ok(Remaining::After(Duration::ZERO));
             }
-            let pod = &gated.pod;
-            self.report_long_wait(gated);
+            if gated.waited >= LONG_WAIT {
+                self.applier.report_long_wait(&gated.pod);
+            }
             let split = match &gated.split {
                 Ok(split) => split.as_ref(),
                 Err(_) if gated.waited >= LONG_WAIT => None,
                 Err(why) => {
-                    log::warn!(namespace = self.pods.namespace, name = pod.text("name"); "a gated pod cannot be judged yet: {why}");
+                    log::warn!(namespace = self.applier.pods.namespace, name = gated.pod.text("name"); "a gated pod cannot be judged yet: {why}");
                     return Ok(Remaining::After(UNDECIDED_RETRY));
                 }
             };
-            let mut place = None;
-            if let Some(split) = split {
-                if counted.as_ref().is_none_or(|(known, _)| *known != split) {
-                    counted = Some((split, self.occupancy(split, &released)?));
-                }
-                let open = split.open_to(&pod.json);
-                let instead_of = |pool| {
-                    let other = split.instead_of(pool, is_closed);
-                    if open.contains(&other) { other } else { pool }
-                };
-                place = counted
-                    .as_ref()
-                    .and_then(|(_, it)| it.next(&open, instead_of));
-            }
-            let (Some((split, occupancy)), Some((pool, slot))) = (&mut counted, place) else {
-                match self.send_release(pod, &patches::lift(&pod.json), "unplaced")? {
+            let Some(split) = split else {
+                match self.applier.release(
+                    &gated.pod,
+                    &patches::lift(&gated.pod.json),
+                    "unplaced",
+                )? {
                     Patched::Stored | Patched::Refused(_) => continue,
                     Patched::Conflict => return Ok(Remaining::Conflict),
                 }
             };
-            match self.send_release(pod, &patches::place(pod, split, pool, slot), "placed")? {
-                Patched::Stored => {}
-                Patched::Conflict => return Ok(Remaining::Conflict),
-                Patched::Refused(_) => continue,
+            if decided.is_empty() {
+                decided = self.decide_releases(
+                    owner,
+                    split,
+                    group.split_at(number).1,
+                    &released,
+                    &closed,
+                )?;
             }
-            // A pod with no room for its cost still takes its slot, or the next would be offered it.
-            occupancy.add(Some(pool), Some(slot));
-            released.push(ReleasedPod {
-                name: pod.text("name").to_owned(),
-                pool: split.name(pool).to_owned(),
-                slot: Some(slot),
-                has_room_for_cost: pod.has_room_for_cost(),
-            });
-        }
-        if counted.is_some_and(|(_, occupancy)| !occupancy.renumbering().is_empty()) {
-            self.to_renumber.insert(owner.clone());
+            let Some(Action::Release { pool, slot, .. }) = decided.pop() else {
+                continue;
+            };
+            match self.applier.release(
+                &gated.pod,
+                &patches::place(&gated.pod, split, pool, slot),
+                "placed",
+            )? {
+                // A pod with no room for its cost still takes its slot, or the next would be offered it.
+                Patched::Stored => released.push(ReleasedPod {
+                    name: gated.pod.text("name").to_owned(),
+                    pool: split.name(pool).to_owned(),
+                    slot: Some(slot),
+                    has_room_for_cost: gated.pod.has_room_for_cost(),
+                }),
+                Patched::Conflict => return Ok(Remaining::Conflict),
+                // The others were counted with this one among them.
+                Patched::Refused(_) => decided.clear(),
+            }
         }
         Ok(Remaining::Nothing)
     }
 
-    /// It is read after the pods were listed, so it has the closure that any of them replaces a pod for.
-    fn closed_pools(&self, group: &[GatedPod]) -> Result<ClosedPools, ApiError> {
-        let mut pools = group
+    /// For the first of these pods, and those that follow it in the same split. The next one is the last.
+    fn decide_releases(
+        &mut self,
+        owner: &Owner,
+        split: &ResolvedSplit,
+        pods: &[GatedPod],
+        released: &[ReleasedPod],
+        closed: &ClosedPools,
+    ) -> Result<Vec<Action>, ApiError> {
+        let alike = pods
             .iter()
-            .flat_map(|it| it.split.iter().flatten())
-            .flat_map(|split| &split.pools);
-        match &self.controller.closed_pools {
-            Some(map) if pools.any(|pool| pool.fallback.is_some()) => {
-                map.read(&self.controller.client, Instant::now() + self.pods.timeout)
-            }
-            Some(_) | None => Ok(ClosedPools::default()),
+            .take_while(|it| matches!(&it.split, Ok(Some(own)) if own == split));
+        let observed = Observed {
+            gated: &alike
+                .map(|it| split.open_to(&it.pod.json))
+                .collect::<Vec<_>>(),
+            siblings: &self.siblings(split, released)?,
+            ..self.observed(owner, split, closed)
+        };
+        let actions = decide(&observed, clock::since_epoch()).into_iter().rev();
+        let (renumberings, releases): (Vec<_>, _) =
+            actions.partition(|it| matches!(it, Action::Renumber { .. }));
+        if !renumberings.is_empty() {
+            self.to_renumber.insert(owner.clone());
         }
+        Ok(releases)
     }
 
     /// Returns whether that is done, or has to wait for the next resync.
     fn renumber(&mut self, owner: &Owner) -> Result<bool, ApiError> {
-        let released = owner.list_released(self.pods)?;
-        let view = Some(&self.resolver.policies.pod_view);
+        let pods = self.applier.pods;
+        let released = owner.list_released(pods)?;
         let Some(first) = released.first() else {
             return Ok(true);
         };
-        let Some(example) = self.pods.find(&first.name, view)? else {
+        let Some(example) = pods.find(&first.name, Some(&self.resolver.policies.pod_view))? else {
             return Ok(false);
         };
-        let deadline = Instant::now() + self.pods.timeout;
-        let Ok(Some(split)) = self.resolver.split_of(&example, deadline) else {
+        let Ok(Some(split)) = self
+            .resolver
+            .split_of(&example, Instant::now() + pods.timeout)
+        else {
             return Ok(true);
         };
+        let closed = ClosedPools::default();
+        let observed = Observed {
+            siblings: &self.siblings(&split, &released)?,
+            ..self.observed(owner, &split, &closed)
+        };
         let mut has_begun = false;
-        for (index, slot) in self.occupancy(&split, &released)?.renumbering() {
-            let Some(listed) = released.get(index).filter(|it| it.has_room_for_cost) else {
+        for action in decide(&observed, clock::since_epoch()) {
+            let Action::Renumber { sibling, slot } = action else {
+                continue;
+            };
+            let Some(listed) = released.get(sibling).filter(|it| it.has_room_for_cost) else {
                 continue;
             };
             if std::mem::replace(&mut has_begun, true) && self.is_over() {
                 return Ok(false);
             }
-            let Some(pod) = self.pods.find(&listed.name, None)? else {
+            let Some(pod) = pods.find(&listed.name, None)? else {
                 return Ok(false);
             };
-            let pod = SlimPod::of(&pod);
-            match self.send(&pod, &patches::renumber(&pod, slot))? {
+            match self.applier.renumber(&SlimPod::of(&pod), slot)? {
                 Patched::Stored => {}
                 Patched::Conflict => return Ok(false),
-                Patched::Refused(error) => {
-                    self.report_refusal(&pod, &error);
-                    break;
-                }
+                Patched::Refused(_) => break,
             }
         }
         Ok(true)
     }
 
-    fn occupancy(
+    /// Returns whether there was time for all of its pods.
+    fn move_on_group(
+        &mut self,
+        group: &Group,
+        closed: Result<&ClosedPools, &ApiError>,
+        found: &mut Unschedulable,
+    ) -> Result<bool, ApiError> {
+        let Group {
+            owner,
+            split,
+            waiting,
+            ..
+        } = group;
+        let unread = closed
+            .err()
+            .map(|error| format!("the record of closed pools cannot be read: {error}"));
+        let none_closed = ClosedPools::default();
+        let mut observed = Observed {
+            waiting,
+            ..self.observed(owner, split, closed.unwrap_or(&none_closed))
+        };
+        observed.no_replacement = observed.no_replacement.or(unread.as_deref());
+        // Only a pod that may go back to an earlier pool needs the count.
+        let mut siblings = Vec::new();
+        if observed.no_replacement.is_none()
+            && waiting.iter().any(|pod| {
+                let is_at_the_end = pod.no_replacement.is_none() && pod.fallback.is_none();
+                is_at_the_end
+                    && pod
+                        .pool
+                        .is_some_and(|pool| earlier_pools(pod, pool, split).next().is_some())
+            })
+        {
+            siblings = self.siblings(split, &owner.list_released(self.applier.pods)?)?;
+        }
+        observed.siblings = &siblings;
+        let mut stored = None;
+        for (number, action) in decide(&observed, clock::since_epoch())
+            .into_iter()
+            .filter(|it| !matches!(it, Action::Renumber { .. }))
+            .enumerate()
+        {
+            if number > 0 && self.is_over() {
+                return Ok(false);
+            }
+            self.applier.move_on(action, group, &mut stored, found);
+        }
+        Ok(true)
+    }
+
+    /// With no pod in it yet.
+    fn observed<'o>(
+        &self,
+        owner: &'o Owner,
+        split: &'o ResolvedSplit,
+        closed: &'o ClosedPools,
+    ) -> Observed<'o>
+    where
+        'r: 'o,
+    {
+        let Applier {
+            controller, pods, ..
+        } = self.applier;
+        let mut no_replacement = None;
+        if controller.closed_pools.is_none() {
+            no_replacement = Some(Observed::LACKS_COMPONENT);
+        } else if !controller.may_gate(pods.namespace) {
+            no_replacement = Some("its replacement could not be sent to another pool just now");
+        }
+        Observed {
+            namespace: pods.namespace,
+            owner: &owner.uid,
+            split,
+            gated: &[],
+            waiting: &[],
+            siblings: &[],
+            closed,
+            no_replacement,
+        }
+    }
+
+    fn siblings(
         &self,
         split: &ResolvedSplit,
         released: &[ReleasedPod],
-    ) -> Result<Occupancy, ApiError> {
-        let view = &self.resolver.policies.pod_view;
-        let mut occupancy = Occupancy::new(split.slots());
-        for (pool, pod) in released::pools_in(split, released, self.pods, view)?
-            .into_iter()
-            .zip(released)
-        {
-            occupancy.add(pool, pod.slot);
-        }
-        Ok(occupancy)
+    ) -> Result<Vec<Sibling>, ApiError> {
+        released::siblings_in(
+            split,
+            released,
+            self.applier.pods,
+            &self.resolver.policies.pod_view,
+        )
     }
 
-    /// `outcome` is what the metric calls a patch that is stored.
-    fn send_release(
-        &mut self,
-        pod: &SlimPod,
-        operations: &Json,
-        outcome: &str,
-    ) -> Result<Patched, ApiError> {
-        let patched = self.send(pod, operations)?;
-        let namespace = self.pods.namespace;
-        let uid = pod.text("uid");
-        match &patched {
-            Patched::Stored => {
-                metrics::SPLIT_RELEASES.add(&[outcome], 1.0);
-                self.controller
-                    .late_queue
-                    .add_after(namespace, late::FIRST_INTERVAL);
-                self.retries.refused.remove(uid);
-                lock(&self.controller.status).last_release = Some(Instant::now());
-                update_status(self.controller, namespace, |status| {
-                    status.failing_since = None;
-                    status.waiting = status.waiting.saturating_sub(1);
-                    if status.waiting == 0 {
-                        status.longest_wait = Duration::ZERO;
-                    }
-                });
+    /// It is read only if one of these splits could have closed a pool.
+    fn closed_pools<'s>(
+        &self,
+        splits: impl Iterator<Item = &'s ResolvedSplit>,
+    ) -> Result<ClosedPools, ApiError> {
+        let Applier {
+            controller, pods, ..
+        } = self.applier;
+        let mut pools = splits.flat_map(|split| &split.pools);
+        match &controller.closed_pools {
+            Some(map) if pools.any(|pool| pool.fallback.is_some()) => {
+                map.read(&controller.client, Instant::now() + pods.timeout)
             }
-            Patched::Conflict => {}
-            Patched::Refused(error) => {
-                let earlier = self.retries.refused.get(uid).map_or(0, |(count, _)| *count);
-                let retry_at =
-                    Instant::now() + doubled(REFUSAL_BACKOFF, earlier).min(MAX_REFUSAL_BACKOFF);
-                self.retries
-                    .refused
-                    .insert(uid.to_owned(), (earlier.saturating_add(1), retry_at));
-                if earlier == 0 {
-                    self.report_refusal(pod, error);
-                    // A denial is about this pod. A server's error may await every pod here.
-                    if error.status >= Some(500) {
-                        note_failure(self.controller, namespace, error);
-                    }
-                }
-            }
-        }
-        Ok(patched)
-    }
-
-    /// Another webhook can deny with any status, 404 and 409 among them. So it is the pod that tells a
-    /// conflict from a refusal, and not the status.
-    fn send(&self, pod: &SlimPod, operations: &Json) -> Result<Patched, ApiError> {
-        let error = match self.pods.patch(&pod.json, operations) {
-            Ok(()) => return Ok(Patched::Stored),
-            Err(error) if error.status.is_none() => return Err(error),
-            Err(error) => error,
-        };
-        let now = self.pods.find(pod.text("name"), None)?.unwrap_or_default();
-        if now.get("metadata").text("resourceVersion") == pod.text("resourceVersion") {
-            return Ok(Patched::Refused(error));
-        }
-        metrics::SPLIT_CONFLICTS.add(&[], 1.0);
-        Ok(Patched::Conflict)
-    }
-
-    fn report_refusal(&self, pod: &SlimPod, error: &ApiError) {
-        log::warn!(namespace = self.pods.namespace, name = pod.text("name"), status = error.status; "the patch of a split's pod was refused");
-        metrics::SPLIT_RELEASES.add(&["refused"], 1.0);
-        lock(&self.controller.status).doubts_rights = true;
-        let message = format!("podberth's patch was refused: {error}");
-        self.pods.warn(&pod.json, "SplitRefused", &message);
-    }
-
-    /// For a pod that is stuck, and not just at the end of a long line.
-    fn report_long_wait(&mut self, gated: &GatedPod) {
-        let uid = gated.pod.text("uid");
-        let is_stuck = self.retries.refused.contains_key(uid) || self.retries.failures_in_a_row > 0;
-        if gated.waited >= LONG_WAIT && is_stuck && self.retries.reported.insert(uid.to_owned()) {
-            let message = "this pod has waited over a minute for its pool; `podberth ungate` lets it go without one";
-            self.pods.warn(&gated.pod.json, "SplitWaiting", message);
+            Some(_) | None => Ok(ClosedPools::default()),
         }
     }
 
     fn is_over(&self) -> bool {
         let elapsed = self.started.elapsed();
         elapsed > MAX_RECONCILE_TIME
-            || (elapsed > MAX_RECONCILE_TIME_UNDER_BACKLOG && self.controller.queue.has_backlog())
+            || (elapsed > MAX_RECONCILE_TIME_UNDER_BACKLOG
+                && self.applier.controller.queue.has_backlog())
     }
-}
-
-pub fn note_failure(controller: &Controller, namespace: &str, error: &ApiError) {
-    lock(&controller.status).doubts_rights = true;
-    update_status(controller, namespace, |status| {
-        if status.failing_since.is_none() {
-            log::warn!(namespace, status = error.status; "gated pods cannot be released here");
-            status.failing_since = Some(Instant::now());
-        }
-    });
-}
-
-fn update_status(
-    controller: &Controller,
-    namespace: &str,
-    change: impl FnOnce(&mut NamespaceStatus),
-) {
-    if let Some(status) = lock(&controller.status).namespaces.get_mut(namespace) {
-        change(status);
-    }
-}
-
-pub fn doubled(first: Duration, times: u32) -> Duration {
-    first.saturating_mul(2_u32.saturating_pow(times))
 }

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
+use super::observed::Sibling;
 use super::patches::SlimPod;
 use super::pods::{Pods, UNFINISHED};
 use crate::cluster::ApiError;
 use crate::document::{Json, View};
 use crate::kube::controller;
 use crate::kube::meta::owner::controller_uid;
-use crate::split::{self, PoolKey, ResolvedSplit};
+use crate::split::{self, ResolvedSplit};
 
 /// A label selector for the pods that are in a pool.
 pub const RELEASED: &str = "podberth/split,podberth/pool";
@@ -18,7 +19,7 @@ const MAX_RENAMED_POOLS: usize = 8;
 /// The controller of some pods. Each revision of a Deployment is one, and so is counted alone.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Owner {
-    uid: String,
+    pub uid: String,
     /// Narrows a list to its pods, since the API server cannot select by owner.
     selector: Option<String>,
 }
@@ -36,14 +37,6 @@ impl Owner {
         Self {
             uid: controller_uid(pod),
             selector: controller::siblings_selector(pod),
-        }
-    }
-
-    pub fn key<'k>(&'k self, namespace: &'k str, pool: &'k str) -> PoolKey<'k> {
-        PoolKey {
-            namespace,
-            owner: &self.uid,
-            pool,
         }
     }
 
@@ -70,14 +63,14 @@ impl Owner {
 
 /// Each pod's pool in this split, if it has one there. A pool that has been renamed is known by what
 /// one of its pods asks of a node.
-pub fn pools_in(
+pub fn siblings_in(
     split: &ResolvedSplit,
     released: &[ReleasedPod],
     pods: &Pods,
     view: &View,
-) -> Result<Vec<Option<usize>>, ApiError> {
+) -> Result<Vec<Sibling>, ApiError> {
     let mut renamed: HashMap<&str, Option<usize>> = HashMap::new();
-    let mut pools = Vec::new();
+    let mut siblings = Vec::new();
     for pod in released {
         let named = split.find(&pod.pool);
         if named.is_none() && !renamed.contains_key(&*pod.pool) && renamed.len() < MAX_RENAMED_POOLS
@@ -85,7 +78,10 @@ pub fn pools_in(
             let whole = pods.find(&pod.name, Some(view))?;
             renamed.insert(&pod.pool, whole.and_then(|it| split.pool_holding(&it)));
         }
-        pools.push(named.or(renamed.get(&*pod.pool).copied().flatten()));
+        siblings.push(Sibling {
+            pool: named.or(renamed.get(&*pod.pool).copied().flatten()),
+            slot: pod.slot,
+        });
     }
-    Ok(pools)
+    Ok(siblings)
 }

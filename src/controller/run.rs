@@ -1,26 +1,27 @@
 //! The controller's threads, and what a worker does around one reconcile.
 
+use std::collections::HashSet;
 use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::apply::{Applier, doubled};
 use super::closed_pools::ClosedPoolsMap;
 use super::gated::{Resolver, WAITING};
-use super::late;
 use super::pods::{PROMPT_TIMEOUT, Pods};
-use super::reconcile::{self, Reconcile, Remaining};
-use super::state::{Controller, FIRST_DELAY, Status};
+use super::reconcile::{Reconcile, Remaining};
+use super::state::{Controller, FIRST_DELAY, FIRST_INTERVAL, Retries, Status};
 use super::sweep;
+use super::unschedulable::LONGEST_INTERVAL;
 use super::work_queue::{Pace, Requeue, WorkQueue};
 use crate::cluster::{Client, Cluster};
 use crate::policy::PolicySet;
+use crate::system::clock;
 use crate::system::random::jittered;
 use crate::system::sync::{Swap, lock};
 use crate::system::threads;
 
 const WORKERS: usize = 8;
-/// Late pods have workers of their own, so that watching them never holds up a release.
-const LATE_WORKERS: usize = 4;
 /// The API server waits at most 30 s for a webhook. A pod can be stored that long after we saw it.
 const LONGEST_ADMISSION: Duration = Duration::from_secs(35);
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
@@ -40,120 +41,167 @@ pub fn start(
         client,
         closed_pools,
         queue: WorkQueue::new(WORKERS),
-        late_queue: WorkQueue::new(LATE_WORKERS),
         status: Mutex::new(Status {
             doubts_rights: true,
             ..Status::default()
         }),
-        late_pods: Mutex::default(),
     });
-    spawn_workers(&controller, |it| &it.queue, work_on)?;
-    spawn_workers(&controller, |it| &it.late_queue, late::work_on)?;
+    for _ in 0..WORKERS {
+        let controller = Arc::clone(&controller);
+        threads::spawn_vital("split", move || work(&controller))?;
+    }
     let sweeper = Arc::clone(&controller);
     threads::spawn_vital("split sweep", move || sweep::run(&sweeper))?;
     Ok(controller)
 }
 
-fn spawn_workers(
-    controller: &Arc<Controller>,
-    queue: fn(&Controller) -> &WorkQueue,
-    work: fn(&Controller, &Pods) -> Requeue,
-) -> io::Result<()> {
-    for _ in 0..queue(controller).workers() {
-        let controller = Arc::clone(controller);
-        threads::spawn_vital("split", move || {
-            loop {
-                let (namespace, pace) = queue(&controller).take();
-                let timeout = match pace {
-                    Pace::Prompt => PROMPT_TIMEOUT,
-                    Pace::Slow => LONGEST_ADMISSION,
-                };
-                let requeue = work(
-                    &controller,
-                    &Pods::new(&controller.client, &namespace, timeout),
-                );
-                queue(&controller).done(&namespace, &requeue);
-            }
-        })?;
+fn work(controller: &Controller) {
+    loop {
+        let (namespace, pace) = controller.queue.take();
+        let timeout = match pace {
+            Pace::Prompt => PROMPT_TIMEOUT,
+            Pace::Slow => LONGEST_ADMISSION,
+        };
+        let requeue = work_on(
+            controller,
+            &Pods::new(&controller.client, &namespace, timeout),
+        );
+        controller.queue.done(&namespace, &requeue);
     }
-    Ok(())
 }
 
+/// Each half of a reconcile is done only when it is due, so that neither pays for the other's list.
 fn work_on(controller: &Controller, pods: &Pods) -> Requeue {
     let namespace = pods.namespace;
-    let started = Instant::now();
-    let (labels, retries, to_renumber) = {
-        let mut status = lock(&controller.status);
-        let own = status.namespaces.entry(namespace.to_owned()).or_default();
-        let labels = if since(own.unlabelled_at).is_some() {
-            ""
-        } else {
-            WAITING
-        };
-        (
-            labels,
-            std::mem::take(&mut own.retries),
-            std::mem::take(&mut own.to_renumber),
-        )
-    };
     let policies = controller.policies.get();
     let mut reconcile = Reconcile {
-        controller,
-        pods,
+        applier: Applier {
+            controller,
+            pods,
+            retries: Retries::default(),
+        },
         resolver: Resolver {
             policies: &policies,
             cluster: &controller.cluster,
         },
-        started,
-        retries,
-        to_renumber,
+        started: Instant::now(),
+        to_renumber: HashSet::new(),
     };
-    let result = reconcile.run(labels);
+    let backoff = release_if_due(&mut reconcile);
+    move_on_if_due(&mut reconcile);
 
-    let Reconcile {
-        mut retries,
-        to_renumber,
-        ..
-    } = reconcile;
+    let mut status = lock(&controller.status);
+    let own = status.namespaces.get(namespace);
+    let due = own
+        .into_iter()
+        .flat_map(|it| [it.check_gated_at, it.check_unbound_at])
+        .flatten()
+        .min();
+    if due.is_none() {
+        status.namespaces.remove(namespace);
+    }
+    Requeue {
+        after: due.map(clock::left),
+        backoff,
+        pace: pods.pace(),
+    }
+}
+
+/// Returns for how long the namespace is to be left alone.
+fn release_if_due(reconcile: &mut Reconcile) -> Duration {
+    let Applier {
+        controller, pods, ..
+    } = reconcile.applier;
+    let started = reconcile.started;
+    let mut labels = None;
+    controller.update_status(pods.namespace, |own| {
+        if own.check_gated_at.take_if(|at| *at <= started).is_some() {
+            labels = Some(if since(own.unlabelled_at).is_some() {
+                ""
+            } else {
+                WAITING
+            });
+            reconcile.applier.retries = std::mem::take(&mut own.retries);
+            reconcile.to_renumber = std::mem::take(&mut own.to_renumber);
+        }
+    });
+    let Some(labels) = labels else {
+        return Duration::ZERO;
+    };
+    let result = reconcile.release_all(labels);
+
+    let mut retries = std::mem::take(&mut reconcile.applier.retries);
     let longest_backoff = match &result {
         Ok(Remaining::Nothing | Remaining::After(_)) => Duration::ZERO,
         Ok(Remaining::Conflict) => MAX_CONFLICT_BACKOFF,
         Err(_) => MAX_FAILURE_BACKOFF,
     };
-    let backoff =
-        jittered(reconcile::doubled(FIRST_BACKOFF, retries.failures_in_a_row).min(longest_backoff));
+    let backoff = jittered(doubled(FIRST_BACKOFF, retries.failures_in_a_row).min(longest_backoff));
     retries.failures_in_a_row = if backoff.is_zero() {
         0
     } else {
         retries.failures_in_a_row.saturating_add(1)
     };
-    if let Err(error) = &result {
-        reconcile::note_failure(controller, namespace, error);
-    }
-
-    let mut status = lock(&controller.status);
-    let own = status.namespaces.entry(namespace.to_owned()).or_default();
-    own.reconciled_at = Some(started);
-    own.retries = retries;
-    own.to_renumber.extend(to_renumber);
-    let for_work = match result {
+    let for_work = match &result {
         Ok(Remaining::Nothing) => None,
-        Ok(Remaining::After(delay)) => Some(delay),
+        Ok(Remaining::After(delay)) => Some(*delay),
         Ok(Remaining::Conflict) | Err(_) => Some(backoff),
     };
-    // A pod that admission announced may not be stored yet, so the namespace is polled at growing
-    // intervals.
-    let for_late_pods = since(own.gated_at).map(|elapsed| elapsed.max(FIRST_DELAY));
-    let after = for_work.into_iter().chain(for_late_pods).min();
-    let has_news = own.unlabelled_at > Some(started) || !own.to_renumber.is_empty();
-    if after.is_none() && !has_news {
-        status.namespaces.remove(namespace);
+    if let Err(error) = &result {
+        controller.note_failure(pods.namespace, error);
     }
-    Requeue {
-        after,
-        backoff,
-        pace: pods.pace(),
+    controller.update_status(pods.namespace, |own| {
+        own.reconciled_at = Some(started);
+        own.retries = retries;
+        own.to_renumber.extend(reconcile.to_renumber.drain());
+        // A pod that admission announced may not be stored yet, so the namespace is polled at growing
+        // intervals.
+        let for_new_pods = since(own.gated_at).map(|elapsed| elapsed.max(FIRST_DELAY));
+        if let Some(delay) = for_work.into_iter().chain(for_new_pods).min() {
+            own.check_gated_by(Instant::now() + delay);
+        }
+    });
+    backoff
+}
+
+fn move_on_if_due(reconcile: &mut Reconcile) {
+    let Applier {
+        controller, pods, ..
+    } = reconcile.applier;
+    let mut before = None;
+    controller.update_status(pods.namespace, |own| {
+        if own
+            .check_unbound_at
+            .take_if(|at| *at <= Instant::now())
+            .is_some()
+        {
+            before = Some(std::mem::take(&mut own.unbound.observations));
+        }
+    });
+    let Some(before) = before else {
+        return;
+    };
+    let result = reconcile.move_on(&before);
+    if let Err(error) = &result {
+        log::warn!(namespace = pods.namespace, status = error.status; "a split's unbound pods cannot be listed");
     }
+    controller.update_status(pods.namespace, |own| {
+        let again_in = match result {
+            Ok((unbound, again_in)) => {
+                own.unbound = unbound;
+                again_in
+            }
+            Err(_) => {
+                own.unbound.observations = before;
+                Some(LONGEST_INTERVAL)
+            }
+        };
+        // A pod that was placed at admission may not be stored yet.
+        let for_new_pods = since(own.gated_at).map(|elapsed| (2 * elapsed).max(FIRST_INTERVAL));
+        if let Some(delay) = again_in.into_iter().chain(for_new_pods).min() {
+            own.check_unbound_by(Instant::now() + delay);
+        }
+    });
 }
 
 /// How long ago admission saw a pod, unless that has surely been stored or refused by now.

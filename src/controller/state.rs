@@ -6,10 +6,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::closed_pools::ClosedPoolsMap;
+use super::outlook::Next;
 use super::released::Owner;
 use super::work_queue::WorkQueue;
 use crate::admit::Gated;
-use crate::cluster::{Client, Cluster};
+use crate::cluster::{ApiError, Client, Cluster};
 use crate::policy::PolicySet;
 use crate::policy::action::Action;
 use crate::system::sync::{Swap, lock};
@@ -17,6 +18,8 @@ use crate::telemetry::metrics;
 
 /// A pod is stored only after its admission, so its namespace is reconciled a little later.
 pub const FIRST_DELAY: Duration = Duration::from_millis(30);
+/// A namespace with unbound pods is first looked at so soon.
+pub const FIRST_INTERVAL: Duration = Duration::from_secs(1);
 /// By then, all but a very slow admission has ended.
 const USUAL_ADMISSION: Duration = Duration::from_millis(500);
 /// For this long calls may fail or hang, before pods stop being gated.
@@ -31,32 +34,30 @@ pub struct Controller {
     pub(super) client: Arc<Client>,
     /// The record of closed pools. `None` without `--split-fallback`.
     pub(super) closed_pools: Option<ClosedPoolsMap>,
-    /// Namespaces with pods at the gate, and those with pods that are past it and have no node.
     pub(super) queue: WorkQueue,
-    pub(super) late_queue: WorkQueue,
     pub(super) status: Mutex<Status>,
-    /// The pods that are in a pool and have no node, by namespace.
-    pub(super) late_pods: Mutex<HashMap<String, LatePods>>,
 }
 
 /// A namespace's pods that are in a pool and have no node, at the last check.
 #[derive(Default)]
-pub struct LatePods {
+pub struct UnboundPods {
     /// What has been seen of each pod, by its uid.
     pub observations: HashMap<String, Observation>,
     /// Those that have waited too long, by rule and pool.
     pub counts: HashMap<[String; 2], usize>,
 }
 
-/// What has been seen of one such pod.
-#[derive(Clone, Copy)]
+/// What has been seen of one such pod. Times are since 1970.
+#[derive(Clone)]
 pub struct Observation {
-    /// Since when it has been unschedulable, or has not.
-    pub since: Instant,
+    /// Since when it has been unschedulable in this pool, or has not.
+    pub since: Duration,
     pub is_unschedulable: bool,
-    /// Whether it has its Event.
-    pub is_reported: bool,
-    pub tried_at: Option<Instant>,
+    pub pool: String,
+    /// What its last Event said would become of it.
+    pub reported: Option<Next>,
+    /// When it is worth deciding on again.
+    pub not_before: Duration,
 }
 
 /// How the controller is doing.
@@ -81,12 +82,17 @@ pub struct NamespaceStatus {
     pub unlabelled_at: Option<Instant>,
     /// When the last finished reconcile began.
     pub reconciled_at: Option<Instant>,
+    /// When to look for pods at the gate. `None` if there can be none.
+    pub check_gated_at: Option<Instant>,
     pub failing_since: Option<Instant>,
     pub waiting: usize,
     pub longest_wait: Duration,
     /// Owners whose slots may have holes.
     pub to_renumber: HashSet<Owner>,
     pub retries: Retries,
+    /// When to look for pods that are in a pool and have no node. `None` if there can be none.
+    pub check_unbound_at: Option<Instant>,
+    pub unbound: UnboundPods,
 }
 
 /// What only the worker that has the namespace reads.
@@ -117,6 +123,8 @@ impl Controller {
         let now = Some(Instant::now());
         self.enqueue(&gated.namespace, FIRST_DELAY, |status| {
             status.gated_at = now;
+            status.check_gated_by(Instant::now() + FIRST_DELAY);
+            status.check_unbound_by(Instant::now() + FIRST_INTERVAL);
             if gated.lacks_labels {
                 status.unlabelled_at = now;
             }
@@ -134,6 +142,22 @@ impl Controller {
             note(namespaces.entry(namespace.to_owned()).or_default());
             self.queue.add_after(namespace, delay);
         }
+    }
+
+    pub(super) fn update_status(&self, namespace: &str, change: impl FnOnce(&mut NamespaceStatus)) {
+        if let Some(status) = lock(&self.status).namespaces.get_mut(namespace) {
+            change(status);
+        }
+    }
+
+    pub(super) fn note_failure(&self, namespace: &str, error: &ApiError) {
+        lock(&self.status).doubts_rights = true;
+        self.update_status(namespace, |status| {
+            if status.failing_since.is_none() {
+                log::warn!(namespace, status = error.status; "gated pods cannot be released here");
+                status.failing_since = Some(Instant::now());
+            }
+        });
     }
 
     pub fn falls_back(&self) -> bool {
@@ -154,14 +178,14 @@ impl Controller {
                 }
             }
         }
-        for (labels, count) in lock(&self.late_pods).values().flat_map(|it| &it.counts) {
+        let status = lock(&self.status);
+        for (labels, count) in status.namespaces.values().flat_map(|it| &it.unbound.counts) {
             *late.entry(labels.clone()).or_default() += count;
         }
         metrics::SPLIT_UNSCHEDULABLE.set_all(
             late.iter()
                 .map(|([rule, pool], count)| ([&**rule, &**pool], *count as f64)),
         );
-        let status = lock(&self.status);
         let all = status.namespaces.values();
         let failing = all
             .clone()
@@ -184,6 +208,16 @@ impl Controller {
         while started.elapsed() < timeout && !lock(&self.status).namespaces.values().all(is_done) {
             thread::sleep(FIRST_DELAY);
         }
+    }
+}
+
+impl NamespaceStatus {
+    pub fn check_gated_by(&mut self, at: Instant) {
+        self.check_gated_at = Some(self.check_gated_at.map_or(at, |known| known.min(at)));
+    }
+
+    pub fn check_unbound_by(&mut self, at: Instant) {
+        self.check_unbound_at = Some(self.check_unbound_at.map_or(at, |known| known.min(at)));
     }
 }
 

@@ -79,13 +79,13 @@ fn check_rights(controller: &Controller) -> bool {
 fn sweep(controller: &Controller, resyncs: bool) -> Result<(), ApiError> {
     let pods = Pods::new(&controller.client, "", LIST_TIMEOUT);
     pods.list(split::RULE_LABEL, UNBOUND, None, |pod| {
-        if split::pool_of(pod).is_some() {
-            controller
-                .late_queue
-                .add_after(namespace_of(pod), Duration::ZERO);
-        } else {
-            controller.enqueue(namespace_of(pod), Duration::ZERO, |_| ());
-        }
+        controller.enqueue(namespace_of(pod), Duration::ZERO, |it| {
+            if split::pool_of(pod).is_some() {
+                it.check_unbound_by(Instant::now());
+            } else {
+                it.check_gated_by(Instant::now());
+            }
+        });
     })?;
     if resyncs {
         find_unlabelled(controller, &pods)?;
@@ -100,7 +100,8 @@ fn find_unlabelled(controller: &Controller, pods: &Pods) -> Result<(), ApiError>
         if split::is_gated(pod) {
             let now = Some(Instant::now());
             controller.enqueue(namespace_of(pod), Duration::ZERO, |it| {
-                it.unlabelled_at = now
+                it.unlabelled_at = now;
+                it.check_gated_by(Instant::now());
             });
         }
     })
@@ -121,7 +122,8 @@ fn find_holes(controller: &Controller, pods: &Pods) -> Result<(), ApiError> {
     for ((namespace, owner), (count, last)) in slots {
         if last + 1 != count {
             controller.enqueue(&namespace, Duration::ZERO, |it| {
-                _ = it.to_renumber.insert(owner)
+                it.to_renumber.insert(owner);
+                it.check_gated_by(Instant::now());
             });
         }
     }

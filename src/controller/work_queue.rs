@@ -13,7 +13,6 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 /// Namespaces, each with when it is due.
 pub struct WorkQueue {
     items: Monitor<Items>,
-    workers: usize,
 }
 
 /// How the API server has been answering for a key.
@@ -53,11 +52,7 @@ impl WorkQueue {
     pub fn new(workers: usize) -> Self {
         let items: Monitor<Items> = Monitor::default();
         items.change(|items| items.max_slow = workers / 2);
-        Self { items, workers }
-    }
-
-    pub fn workers(&self) -> usize {
-        self.workers
+        Self { items }
     }
 
     pub fn add_after(&self, key: &str, delay: Duration) {

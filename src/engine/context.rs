@@ -95,19 +95,15 @@ impl<'s> RuleContext<'s> {
         None
     }
 
-    /// The label keys that the selector of the pod's controller goes by. None if that is of a kind
-    /// that podberth cannot read.
-    pub fn selected_label_keys(self) -> Result<&'s [Box<str>], Halt> {
-        let Some(reference) = OwnerReference::controller_of(self.object) else {
-            return Ok(&[]);
-        };
-        let Some(key) = OwnerKey::of(&reference) else {
-            return Ok(&[]);
-        };
-        Ok(self
-            .facts
-            .selector(key)?
-            .map_or(&[], |it| &it.selected_keys))
+    /// The pod's controller, with what `Meta` has of its spec. `None` if it is of a kind that podberth cannot read.
+    pub fn controller(self) -> Result<Option<&'s Meta>, Halt> {
+        match OwnerReference::controller_of(self.object)
+            .as_ref()
+            .and_then(OwnerKey::of)
+        {
+            Some(key) => self.facts.selector(key),
+            None => Ok(None),
+        }
     }
 
     /// A rule that needs it denies if it does not exist.

@@ -44,6 +44,8 @@ pub enum Splitting<'a> {
     FirstPool,
     /// For a dry run: into this pool, whatever its ordinal.
     Into(&'a str),
+    /// For a pod that is in a pool already. It is left as it is, and its own constraints do not count.
+    Placed,
 }
 
 /// The answer to a [`DecisionInput`].

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::document::Json;
 use crate::kube::meta::kind::WorkloadKind;
 use crate::kube::meta::metadata::Meta;
 use crate::kube::meta::owner::OwnerReference;
@@ -16,6 +17,8 @@ pub enum FactKey {
     Selector(OwnerKey),
     /// An owner as it is at this moment, read without the cache.
     Current(OwnerKey),
+    /// The volume that the claim of this name is bound to.
+    Volume(String),
 }
 
 /// A workload, by kind and name.
@@ -49,6 +52,8 @@ impl OwnerKey {
 #[derive(Clone, Debug)]
 pub enum Fact {
     Found(Arc<Meta>),
+    /// A volume's `nodeSelectorTerms`.
+    Terms(Json<'static>),
     Absent,
     Unavailable(Outage),
 }

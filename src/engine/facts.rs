@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use super::fact::{Fact, FactKey, OwnerKey};
 use super::halt::{Halt, Pending};
+use crate::document::Json;
 use crate::kube::meta::metadata::Meta;
 
 /// The answers so far. Reading one that is not here halts the walk with a [`FactKey`].
@@ -13,6 +14,7 @@ pub struct Facts {
     owners: Vec<(OwnerKey, Fact)>,
     selectors: Vec<(OwnerKey, Fact)>,
     current: Vec<(OwnerKey, Fact)>,
+    volumes: Vec<(String, Fact)>,
     namespace_was_read: Cell<bool>,
 }
 
@@ -23,6 +25,7 @@ impl Facts {
             FactKey::Namespace => self.namespace = Some(fact),
             FactKey::Owner(key) => self.owners.push((key, fact)),
             FactKey::Selector(key) => self.selectors.push((key, fact)),
+            FactKey::Volume(claim) => self.volumes.push((claim, fact)),
             FactKey::Current(key) => self.current.push((key, fact)),
         }
     }
@@ -45,6 +48,14 @@ impl Facts {
         found(newest(&self.selectors, &key), FactKey::Selector(key))
     }
 
+    /// `None` for a claim that is missing or not bound.
+    pub(super) fn volume_terms(&self, claim: String) -> Result<Option<&Json<'static>>, Halt> {
+        match newest(&self.volumes, &claim) {
+            Some(Fact::Terms(terms)) => Ok(Some(terms)),
+            fact => found(fact, FactKey::Volume(claim)).map(|_| None),
+        }
+    }
+
     pub(super) fn current(&self, key: OwnerKey) -> Result<Option<&Meta>, Halt> {
         found(newest(&self.current, &key), FactKey::Current(key))
     }
@@ -61,7 +72,7 @@ fn newest<'f, K: PartialEq>(known: &'f [(K, Fact)], key: &K) -> Option<&'f Fact>
 fn found(fact: Option<&Fact>, fact_key: FactKey) -> Result<Option<&Meta>, Halt> {
     match fact {
         Some(Fact::Found(meta)) => Ok(Some(meta)),
-        Some(Fact::Absent) => Ok(None),
+        Some(Fact::Absent | Fact::Terms(_)) => Ok(None),
         Some(Fact::Unavailable(outage)) => Err(Halt::Pending(Pending::Unavailable(outage.clone()))),
         None => Err(Halt::Pending(Pending::Need(fact_key))),
     }

@@ -13,6 +13,7 @@ use crate::policy::action::Action;
 use crate::policy::analysis::access::{Read, Role};
 use crate::policy::condition::{Names, Test};
 use crate::policy::{PolicySet, Rule};
+use crate::split::FallbackMethod;
 
 /// The sum of what its tests and actions declare.
 #[derive(Default)]
@@ -30,7 +31,7 @@ pub struct Needs {
     pub has_side_effects: bool,
     pub must_fail_closed: bool,
     pub splits: bool,
-    /// The first rule whose split has a fallback.
+    /// The first rule whose split has a fallback by replacement.
     pub fallback: Option<String>,
     /// The features of Kubernetes that it uses, each with the first rule that does.
     features: BTreeMap<Feature, String>,
@@ -163,7 +164,9 @@ impl Needs {
             }
             self.has_side_effects |= matches!(action, Action::Keptn(_));
             if let Action::Split(pools) = action
-                && pools.iter().any(|pool| pool.fallback.is_some())
+                && pools
+                    .iter()
+                    .any(|pool| pool.falls_back_by(FallbackMethod::Replacement))
             {
                 self.fallback.get_or_insert(rule.id.clone());
                 self.grant("", "pods", &["delete"]);

@@ -125,7 +125,7 @@ impl<'a> Walk<'_, 'a> {
     }
 
     fn settle_split(&mut self) -> Result<(), End> {
-        let Some((rule, split)) = self.edits.split.take() else {
+        let Some((rule, mut split)) = self.edits.split.take() else {
             return Ok(());
         };
         let checkpoint = self.edits.checkpoint();
@@ -137,7 +137,7 @@ impl<'a> Walk<'_, 'a> {
             edits: &mut self.edits,
             messages: &mut self.messages,
         };
-        if actions::split::settle(&mut editor, &split).map_err(End::Pending)? {
+        if actions::split::settle(&mut editor, &mut split).map_err(End::Pending)? {
             self.edits.split = Some((rule, split));
         }
         if !self.edits.since(checkpoint).is_empty() {

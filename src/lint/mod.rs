@@ -1,5 +1,6 @@
 //! What `check` says of a policy that loads: its warnings, and the schema for editors.
 
+mod fallback;
 mod logic;
 mod never;
 pub mod schema;

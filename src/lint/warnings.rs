@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{logic, never};
+use super::{fallback, logic, never};
 use crate::document::{FileProblem, Json, quoted};
 use crate::kube::meta::selector::Tags;
 use crate::kube::meta::syntax;
@@ -12,7 +12,7 @@ use crate::kube::scheduling::constraints::{self, NodeConstraints};
 use crate::kube::scheduling::toleration::Taint;
 use crate::policy::action::{Action, Dedicate, OnConflict};
 use crate::policy::analysis::order;
-use crate::policy::condition::{Clause, Test};
+use crate::policy::condition::Test;
 use crate::policy::split::SplitPool;
 use crate::policy::{PolicySet, Rule, Scope};
 use crate::preview::scheduler::filters::node_affinity;
@@ -129,8 +129,7 @@ impl Linter<'_> {
             self.versions(rule);
             for action in rule.actions() {
                 if let Action::Split(pools) = action {
-                    self.pools(rule, pools);
-                    self.fallbacks(rule, groups, pools);
+                    self.pools(rule, groups, &pod, pools);
                 }
             }
             if !self.nodes.is_empty() {
@@ -234,59 +233,22 @@ impl Linter<'_> {
         }
     }
 
-    fn pools(&mut self, rule: &Rule, pools: &[SplitPool]) {
+    /// `given` is a pod with what the rule sets beside the split.
+    fn pools(&mut self, rule: &Rule, groups: &[&Rule], given: &Json, pools: &[SplitPool]) {
         for pool in pools {
-            let mut pod = Json::Null;
-            for (field, fragment) in [
-                (PodField::NodeSelector, &pool.node_selector),
-                (PodField::Tolerations, &pool.tolerations),
-            ] {
-                pod.set_at(
-                    field.path(),
-                    fragment.as_ref().and_then(|it| it.literal_entries()).into(),
-                );
-            }
-            pod.set_at(
-                PodField::Affinity.path(),
-                pool.affinity.as_ref().and_then(|it| it.as_literal()).into(),
-            );
+            let pod = fallback::literal_pod(pool);
             self.constraints(rule, &pod);
             if !self.nodes.is_empty() {
                 self.tolerations(rule, Pod(&pod));
             }
-        }
-    }
-
-    fn fallbacks(&mut self, rule: &Rule, groups: &[&Rule], pools: &[SplitPool]) {
-        let rules_out_replica_sets = |clause: &Clause| {
-            clause.tests.iter().any(|test| match test {
-                Test::OwnerKinds(kinds) => kinds.fixed().is_some_and(|kinds| {
-                    !["ReplicaSet", "Deployment", "Rollout"]
-                        .iter()
-                        .any(|kind| kinds.matches(kind))
-                }),
-                _ => false,
-            })
-        };
-        let has_no_replica_set = groups
-            .iter()
-            .chain([&rule])
-            .any(|it| !it.when.is_empty() && it.when.iter().all(rules_out_replica_sets));
-        for pool in pools.iter().filter(|pool| pool.fallback.is_some()) {
-            let why = if has_no_replica_set {
-                "only a ReplicaSet's pods fall back, and the rule matches none"
-            } else if pool.is_preferred {
-                "the pool is only preferred, so its pods wait only when every node is full"
-            } else {
-                continue;
-            };
-            self.warn(
-                rule,
-                format!(
-                    "has a fallback from {} that cannot act: {why}",
-                    quoted(&pool.name)
-                ),
-            );
+            if let Some(flaw) =
+                fallback::flaw(pool, pools, &[groups, &[rule]].concat(), given, &self.nodes)
+            {
+                self.warn(
+                    rule,
+                    format!("has a fallback from {} that {flaw}", quoted(&pool.name)),
+                );
+            }
         }
     }
 

@@ -1,4 +1,4 @@
-//! The objects that rules read, where they come from files: namespaces, owners and Keptn's.
+//! The objects that rules read, where they come from files: namespaces, owners, volumes and Keptn's.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -10,6 +10,7 @@ use super::read::Sink;
 use crate::document::{Json, Problem};
 use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::kube::meta::metadata::{Meta, NAME_LABEL, OBJECT};
+use crate::kube::scheduling::volume;
 use crate::system::files::FileError;
 
 /// Objects by name. A later one replaces an earlier one.
@@ -19,6 +20,9 @@ pub struct Objects {
     /// The kinds of which an object that is not here does not exist.
     whole: HashSet<Kind>,
     workloads: Namespaced<Arc<Meta>>,
+    /// The name of each bound claim's volume, and each volume's `nodeSelectorTerms`.
+    claims: Namespaced<String>,
+    volumes: HashMap<String, Json<'static>>,
     /// Keptn's objects are kept whole, since an update sends one back.
     keptn: Namespaced<Json<'static>>,
 }
@@ -60,6 +64,13 @@ impl Objects {
             Kind::KeptnWorkload | Kind::KeptnAppCreationRequest => {
                 self.keptn.insert((kind, namespace, name), object);
             }
+            Kind::Claim => {
+                if let Some(volume) = object.at(&["spec", "volumeName"]).as_str() {
+                    self.claims
+                        .insert((kind, namespace, name), volume.to_owned());
+                }
+            }
+            Kind::Volume => _ = self.volumes.insert(name, volume::terms_of(&object)),
             // No rule reads any other kind.
             _ => {}
         }
@@ -80,6 +91,12 @@ impl Objects {
 
     pub fn workload(&self, kind: WorkloadKind, namespace: &str, name: &str) -> Option<&Arc<Meta>> {
         find(&self.workloads, Kind::Workload(kind), namespace, name)
+    }
+
+    /// The `nodeSelectorTerms` of the volume that this claim is bound to.
+    pub fn volume_terms(&self, namespace: &str, claim: &str) -> Option<&Json<'static>> {
+        self.volumes
+            .get(find(&self.claims, Kind::Claim, namespace, claim)?)
     }
 
     pub fn keptn_object(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Json<'static>> {

@@ -13,6 +13,7 @@ use crate::kube::meta::selector::Selector;
 use crate::kube::pod::field;
 use crate::kube::pod::field::PodField;
 use crate::kube::scheduling::toleration::DEFAULT_SECONDS;
+use crate::kube::scheduling::volume;
 
 /// Policies in the order they are applied.
 pub struct PolicySet {
@@ -196,6 +197,9 @@ fn pod_view(rules: &[&Rule]) -> View {
         fields.extend(reads.iter().filter_map(|read| Some(read.of_pod()?.0)));
     }
     let mut view = field::pod_view(fields);
+    if rules.iter().any(|rule| rule.uses.splits()) {
+        view.widen(volume::claims_view());
+    }
     for test in rules.iter().flat_map(|rule| rule.tests()) {
         if let Test::Field(path, _) = test {
             view.widen(path.view());

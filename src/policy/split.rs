@@ -10,11 +10,12 @@ use super::language::pod_grammar as pod;
 use super::templates::fragment::Fragment;
 use super::templates::template::Template;
 use crate::document::shape::{Shape, optional, record, required};
-use crate::document::{Invalid, Node, Problems, did_you_mean, quoted, require};
+use crate::document::{Invalid, Json, Node, Problems, did_you_mean, quoted, require};
 use crate::kube::meta::{duration, syntax};
 use crate::kube::pod::field::PodField;
 use crate::kube::scheduling::affinity::REQUIRED;
-use crate::split::{Fallback, MAX_FLOOR, quotas};
+use crate::kube::scheduling::toleration::Toleration;
+use crate::split::{Fallback, FallbackMethod, MAX_FLOOR, quotas};
 
 /// Each is tried on every pod, and again at `/validate`.
 const MAX_POOLS: usize = 32;
@@ -35,6 +36,7 @@ static POOL: Shape = record!("a pool":
     optional("fallback", &record!("a fallback":
         required("to", &Shape::Text(pool_name)),
         optional("after", &Shape::Text(|text| wait(text).map(drop))),
+        optional("by", &Shape::Word(&["replacement", "toleration"])),
     )),
 );
 
@@ -60,6 +62,10 @@ impl SplitPool {
         ];
         all.into_iter()
             .filter_map(|(field, fragment)| Some((field, fragment.as_ref()?)))
+    }
+
+    pub fn falls_back_by(&self, method: FallbackMethod) -> bool {
+        self.fallback.is_some_and(|it| it.by == method)
     }
 
     pub fn templates(&self) -> Vec<&Template> {
@@ -99,7 +105,7 @@ pub fn compile(list: &mut Operand) -> Vec<SplitPool> {
             tolerations: fragment("tolerations"),
             affinity: fragment("affinity"),
             is_preferred: node.get("preferred").flag().unwrap_or(false),
-            fallback: fallback(node.get("fallback"), list.node.items(), list.problems),
+            fallback: fallback(node, list.node.items(), list.problems),
         });
     }
     check_for_circles(&pools, list);
@@ -124,7 +130,8 @@ fn check_shares(pools: &[SplitPool]) -> Result<(), Invalid> {
     .map(drop)
 }
 
-fn fallback(node: &Node, pools: &[Node], problems: &mut Problems) -> Option<Fallback> {
+fn fallback(pool: &Node, pools: &[Node], problems: &mut Problems) -> Option<Fallback> {
+    let node = pool.get("fallback");
     let name = node.find("to")?;
     let names = || pools.iter().map(|pool| pool.get("name").text());
     let Some(to) = names().position(|other| other == name.text()) else {
@@ -136,9 +143,49 @@ fn fallback(node: &Node, pools: &[Node], problems: &mut Problems) -> Option<Fall
         return None;
     };
     let after = node.find("after").and_then(|after| wait(after.text()).ok());
+    let mut by = FallbackMethod::Replacement;
+    if node.get("by").text() == "toleration" {
+        by = FallbackMethod::Toleration;
+        if let Some(Err(why)) = pools.get(to).map(|to| check_toleration(pool, to)) {
+            problems.push(node.get("by").problem(why));
+        }
+    }
     Some(Fallback {
         to,
+        by,
         after: after.unwrap_or(DEFAULT_WAIT),
+    })
+}
+
+/// The pod has affinity for both pools from the start, so only a taint can keep it out of the second.
+fn check_toleration(from: &Node, to: &Node) -> Result<(), Invalid> {
+    let name = quoted(to.get("name").text());
+    let [had, gained] = [from, to].map(|pool| pool.get("tolerations").to_json());
+    let is_own = |toleration: &Json| {
+        let toleration = Toleration::of(toleration);
+        toleration.effect != "PreferNoSchedule"
+            && !had
+                .items()
+                .iter()
+                .any(|it| Toleration::of(it).covers(toleration))
+    };
+    require(gained.items().iter().any(is_own), || {
+        format!(
+            "pool {name} has no toleration of its own, so nothing would keep pods out of it until they are late; taint its nodes, and give it the toleration"
+        )
+    })?;
+    let selects = |pool: &Node| {
+        !pool.get("nodeSelector").entries().is_empty()
+            || pool
+                .get("affinity")
+                .get("nodeAffinity")
+                .find(REQUIRED)
+                .is_some()
+    };
+    require(selects(to) || !selects(from), || {
+        format!(
+            "pool {name} selects no nodes, so affinity for both pools would be affinity for any node; give it a nodeSelector"
+        )
     })
 }
 

@@ -12,6 +12,7 @@ mod error;
 mod footprint;
 pub mod headroom;
 pub mod node_summary;
+mod outlook;
 pub mod planner;
 pub mod rebalance;
 mod residents;

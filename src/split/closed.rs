@@ -15,6 +15,8 @@ const FIRST_CLOSURE: u64 = 5 * 60;
 const LONGEST_CLOSURE: u64 = 30 * 60;
 /// A closure has at least this long left when a pod is deleted, so that the replacement meets it.
 const MARGIN: u64 = 60;
+/// A pool that is opened must be open by every replica's clock.
+const CLOCK_SKEW: u64 = 5;
 /// An entry is under 300 bytes, and a ConfigMap holds a megabyte.
 const MAX_CLOSURES: usize = 3000;
 const MAX_IN_NAMESPACE: usize = 100;
@@ -81,6 +83,14 @@ impl ClosedPools {
             .map(|it| it.since)
     }
 
+    /// How often it has been found full again, soon after it opened.
+    pub fn repeats(&self, key: PoolKey) -> u32 {
+        self.closed
+            .iter()
+            .find(|it| it.is(key))
+            .map_or(0, |it| it.repeats)
+    }
+
     /// `later_waits` is how long a pod can wait in the pools after this one, which the closure must
     /// outlast. It changes nothing if the pool is closed for long enough already.
     pub fn close(&mut self, key: PoolKey, now: u64, later_waits: u64) -> Result<(), Invalid> {
@@ -130,6 +140,14 @@ impl ClosedPools {
         true
     }
 
+    /// Ends a closure early. If the pool is found full again, that counts as a repeat.
+    pub fn expire(&mut self, key: PoolKey, now: u64) {
+        for closure in self.closed.iter_mut().filter(|it| it.is(key)) {
+            closure.until = closure.until.min(now.saturating_sub(CLOCK_SKEW));
+        }
+    }
+
+    /// For a pool that is known to have room.
     pub fn reopen(&mut self, key: PoolKey) {
         self.closed.retain(|it| !it.is(key));
     }

@@ -11,11 +11,11 @@ mod resolved;
 mod slots;
 
 pub use closed::{CLOSED_KEY, ClosedPools, PoolKey};
-pub use fallback::why_no_fallback;
+pub use fallback::why_no_replacement;
 pub use marks::{
     DELETION_COST, GATE, POOL_LABEL, RULE_LABEL, cost_of, gate, is_gated, lift_gate, pool_of,
     set_labels, slot_of,
 };
 pub use occupancy::Occupancy;
-pub use resolved::{Fallback, ResolvedPool, ResolvedSplit};
-pub use slots::{MAX_FLOOR, quotas};
+pub use resolved::{Fallback, FallbackMethod, ResolvedPool, ResolvedSplit};
+pub use slots::{LAST_SLOT, MAX_FLOOR, quotas};

@@ -36,6 +36,13 @@ impl Occupancy {
         self.held.extend(pool.zip(slot));
     }
 
+    /// One of the pool's pods is about to go. Its slot stays held.
+    pub fn remove(&mut self, pool: usize) {
+        if let Some(count) = self.counts.get_mut(pool) {
+            *count = count.saturating_sub(1);
+        }
+    }
+
     /// The pool and slot for one more pod. It fills a hole, so that no other pod has to move up.
     /// `instead_of` gives each pool itself, or for a closed one the pool that takes its pods.
     pub fn next(

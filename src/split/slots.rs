@@ -14,6 +14,12 @@ pub struct Quota {
     at_least: usize,
 }
 
+impl Quota {
+    pub fn is_due_any(self) -> bool {
+        self.weight + self.at_least > 0
+    }
+}
+
 /// From each pool's percentage and floor. Pools with no percentage share the rest equally.
 pub fn quotas(pools: &[(Option<u64>, u64)]) -> Result<Vec<Quota>, Invalid> {
     let given: u64 = pools.iter().filter_map(|(percent, _)| *percent).sum();

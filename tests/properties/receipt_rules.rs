@@ -280,6 +280,6 @@ pub fn check(seed: u64, text: Option<&str>) -> bool {
 
 #[test]
 fn whatever_a_receipt_says_the_four_rules_hold() {
-    let heeded = (0..4000).filter(|seed| check(*seed, None)).count();
+    let heeded = (0..8000).filter(|seed| check(*seed, None)).count();
     assert!(heeded > 60, "only {heeded} receipts made a difference");
 }

@@ -221,3 +221,59 @@ fn what_check_prints_loads_decides_the_same_and_fits_the_schema() {
         podberth(["check", &scratch.write("bad.yaml", policy(rules))], "").exits(2);
     }
 }
+
+#[test]
+fn check_says_when_a_rules_pods_cannot_use_its_fallback() {
+    let scratch = Scratch::new();
+    let node = |name: &str, taints: &str| {
+        scratch.write(name, format!("{{apiVersion: v1, kind: Node, metadata: {{name: {name}, labels: {{p: b}}}}, spec: {{taints: [{taints}]}}}}"))
+    };
+    let [bare, tainted] = [
+        node("bare", ""),
+        node("tainted", "{key: b, effect: NoSchedule}"),
+    ];
+    for (when, beside, by, nodes, warning) in [
+        (
+            "{owner: {kinds: Job}}",
+            "",
+            "replacement",
+            &tainted,
+            Some("the rule matches none"),
+        ),
+        (
+            "{owner: {kinds: [ReplicaSet, StatefulSet]}}",
+            "",
+            "replacement",
+            &tainted,
+            Some("cannot act for a StatefulSet"),
+        ),
+        (
+            "{}",
+            "nodeSelector: {p: a},",
+            "toleration",
+            &tainted,
+            Some("rules out pool \"b\""),
+        ),
+        (
+            "{}",
+            "",
+            "toleration",
+            &bare,
+            Some("node bare is in pool \"b\", and has no taint"),
+        ),
+        ("{owner: {kinds: Job}}", "", "toleration", &tainted, None),
+        ("{}", "", "replacement", &bare, None),
+    ] {
+        let rules = format!(
+            "[{{when: {when}, then: {{{beside} split: [{{name: a, percent: 100, nodeSelector: {{p: a}}, fallback: {{to: b, by: {by}}}}},
+                {{name: b, nodeSelector: {{p: b}}, tolerations: [{{key: b, operator: Exists}}]}}]}}}}]"
+        );
+        let output = podberth(["check", "-", "--objects", nodes], policy(&rules)).success();
+        assert_eq!(
+            output.contains("has a fallback from"),
+            warning.is_some(),
+            "{output}"
+        );
+        assert_has(output, warning.unwrap_or_default());
+    }
+}

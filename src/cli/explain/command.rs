@@ -158,7 +158,7 @@ impl<'s> Explainer<'s> {
                 pods: 1,
                 ..stuck.clone()
             }));
-        self.push(explanation, explained, &admitted.released(pool));
+        self.push(explanation, explained, &admitted.released_like(&stored.pod));
         Ok(())
     }
 

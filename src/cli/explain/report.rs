@@ -147,7 +147,10 @@ impl Explanation<'_> {
     /// `pool` is the one of its split to show it in.
     pub fn of(explained: ExplainedPod, admitted: &Admitted, pool: Option<&str>) -> Self {
         let shown = explained.stored.unwrap_or(explained.workload);
-        let released = admitted.released(pool);
+        let released = match explained.stored {
+            Some(stored) => admitted.released_like(&stored.pod),
+            None => admitted.released(pool),
+        };
         let patch_row = |operation: &PatchOp| PatchRow {
             op: operation.verb(),
             path: patch::pointer(&operation.path),

@@ -246,9 +246,18 @@ impl ClusterOptions {
         }
         if Needs::of(sets.iter().copied()).fallback.is_some()
             && (reader.snapshot.cluster.live.is_some() || self.is_from_snapshot())
-            && let Installed::Found(install) = self.installed()?
         {
-            reader.snapshot.lacks_fallback = install.lacks("--split-fallback");
+            let snapshot = &mut reader.snapshot;
+            let installed = self.installed()?;
+            if let Some(client) = snapshot
+                .client()
+                .filter(|_| snapshot.closed_pools.is_none())
+            {
+                snapshot.set_closed_pools(&installed.closed_pools(&client)?);
+            }
+            snapshot.lacks_fallback = installed
+                .found()
+                .is_some_and(|it| it.lacks("--split-fallback"));
         }
         Ok(reader)
     }

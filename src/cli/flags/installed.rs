@@ -7,6 +7,7 @@ use crate::cli::error::{CommandError, usage};
 use crate::cluster::{Client, address};
 use crate::config::origins::Origin;
 use crate::config::{config_map, origins};
+use crate::controller::{ClosedPoolsMap, DEFAULT_CLOSED_POOLS};
 use crate::document::{self, Json};
 use crate::kube::admission::registration::{DEFAULT_NAME, Hook};
 use crate::kube::meta::kind::{Kind, WorkloadKind};
@@ -14,6 +15,7 @@ use crate::objects::Manifest;
 use crate::policy::POLICY_CONFIG_MAP;
 use crate::policy::load::{PolicyFile, Source};
 use crate::preview::snapshot::redact::redact;
+use crate::split::CLOSED_KEY;
 
 /// The flags of `serve` that the commands go by.
 const RECORDED_FLAGS: [&str; 4] = ["--policy", "--preset", "--split", "--split-fallback"];
@@ -91,6 +93,31 @@ impl Installed {
             container.set("args", Json::array(kept));
         }
         Json::object([("deployment", deployment), ("configMaps", config_maps)])
+    }
+
+    /// The `data` of the ConfigMap of closed pools, or else `forbidden` with the reason.
+    pub fn closed_pools(&self, client: &Client) -> Result<Json<'static>, CommandError> {
+        let name = match self {
+            Self::Found(install) if install.lacks("--split-fallback") => return Ok(Json::Null),
+            Self::Found(install) => install.split_fallback(),
+            Self::Absent | Self::Unreadable(_) => None,
+        };
+        let name = name.unwrap_or(format!("{DEFAULT_NAME}/{DEFAULT_CLOSED_POOLS}"));
+        match client.read_object(&ClosedPoolsMap::new(&name, client).path) {
+            Ok(map) => Ok(map
+                .unwrap_or_default()
+                .get("data")
+                .get(CLOSED_KEY)
+                .clone()
+                .under(&[CLOSED_KEY])),
+            Err(error) if error.is_forbidden() => {
+                Ok(Json::from(error.to_string()).under(&["forbidden"]))
+            }
+            Err(error) => Err(CommandError::Api(
+                "the closed pools cannot be read".to_owned(),
+                error,
+            )),
+        }
     }
 
     pub fn found(self) -> Option<Install> {

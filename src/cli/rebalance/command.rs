@@ -1,10 +1,10 @@
 //! The flags of `rebalance`, and its loop. It reads the cluster anew before each eviction and keeps no
 //! state of its own, so it can be stopped at any time.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::eviction::{Evictor, Moved};
+use super::eviction::{Evictor, Stop};
 use crate::cli::error::{CommandError, usage};
 use crate::cli::flags::args::{Args, Command, Flag, Run};
 use crate::cli::flags::inputs::{self, ClusterOptions, Connect};
@@ -28,7 +28,7 @@ pub const COMMAND: Command = Command {
     name: "rebalance",
     summary: "Move a split's pods back to their pools, one eviction at a time",
     operands: "[KIND/NAME]",
-    details: "It evicts with your own rights, and only a pod whose replacement has room. It then waits until that is ready in\n\
+    details: "It evicts with your own rights, and only a pod whose replacement has room. It then waits until that is available in\n\
               the right pool. The policy and --split-fallback are the install's, unless they are given.\n\
               Exits 0 when every split is exact, and 1 if it had to stop.",
     flags: &[
@@ -54,6 +54,9 @@ const TIMEOUT: Flag = Flag(
     "How long to wait for each new pod to be ready. Default 10m.",
 );
 const DRY_RUN: Flag = Flag("--dry-run", "List the moves, and change nothing.");
+
+/// So often in a row, a pod may change or go just before its eviction.
+const MAX_TRIES_IN_VAIN: usize = 5;
 
 /// The workloads that the command line names.
 struct Target<'t> {
@@ -88,11 +91,8 @@ fn run(args: &Args) -> Result<Answer, CommandError> {
     let map_name = args
         .value(sources::SPLIT_FALLBACK)
         .or(install.as_ref().and_then(Install::split_fallback));
-    let evictor = Evictor {
-        client: &client,
-        closed_pools: map_name.map(|name| ClosedPoolsMap::new(&name, &client)),
-        timeout,
-    };
+    let closed_pools = map_name.map(|name| ClosedPoolsMap::new(&name, &client));
+    let mut evictor = Evictor::new(&client, closed_pools, timeout, args.has(DRY_RUN));
     let mut namespace = cluster
         .namespace
         .as_deref()
@@ -108,17 +108,30 @@ fn run(args: &Args) -> Result<Answer, CommandError> {
         workload,
         may_launch: args.has(ALLOW_LAUNCH),
     };
-    let Progress { moved, stops, last } = if args.has(DRY_RUN) {
-        rehearse(&target)?
+    let mut progress = Progress::default();
+    let ran = if args.has(DRY_RUN) {
+        rehearse(&target, &mut evictor, &mut progress)
     } else {
-        carry_out(&target, &evictor)?
+        carry_out(&target, &mut evictor, &mut progress)
     };
-    for (workload, why) in &stops {
-        say(&format!("{workload}: stopped, as {why}"))?;
+    let Progress {
+        moved,
+        mut stops,
+        unfinished,
+        last,
+    } = progress;
+    for workload in unfinished.into_iter().filter(|_| ran.is_err()) {
+        stops
+            .entry(workload)
+            .or_insert("the cluster can no longer be read".to_owned());
     }
     for line in wording::unjudged(&last.not_judged) {
         say(&format!("not judged: {line}"))?;
     }
+    for (workload, why) in &stops {
+        say(&format!("{workload}: stopped, as {why}"))?;
+    }
+    ran?;
     let verb = if args.has(DRY_RUN) {
         "would be moved"
     } else {
@@ -142,7 +155,9 @@ fn run(args: &Args) -> Result<Answer, CommandError> {
 struct Progress {
     moved: usize,
     /// The workloads for which it had to stop, each with the reason.
-    stops: Vec<(WorkloadName, String)>,
+    stops: BTreeMap<WorkloadName, String>,
+    /// Those whose splits were not exact at the last reading.
+    unfinished: Vec<WorkloadName>,
     last: Reading,
 }
 
@@ -153,83 +168,102 @@ struct Reading {
     not_judged: BTreeSet<Unjudged>,
 }
 
-fn rehearse(target: &Target) -> Result<Progress, CommandError> {
-    let (rebalances, last) = target.plan()?;
-    let Progress {
-        mut moved,
-        mut stops,
-        ..
-    } = Progress::default();
+fn rehearse(
+    target: &Target,
+    evictor: &mut Evictor,
+    progress: &mut Progress,
+) -> Result<(), CommandError> {
     for Rebalance {
         workload,
         moves,
-        stop,
-    } in rebalances
+        mut stop,
+    } in target.plan(progress)?
     {
         for step in &moves {
+            if let Err(Stop(why)) = evictor.make(&workload.namespace, std::slice::from_ref(step)) {
+                stop = Some(why);
+                break;
+            }
             say(&format!("{workload}: would evict {}", describe(step)))?;
+            progress.moved += 1;
         }
-        moved += moves.len();
-        stops.extend(stop.map(|why| (workload, why)));
+        progress.stops.extend(stop.map(|why| (workload, why)));
     }
-    Ok(Progress { moved, stops, last })
+    Ok(())
 }
 
-fn carry_out(target: &Target, evictor: &Evictor) -> Result<Progress, CommandError> {
-    let Progress {
-        mut moved,
-        mut stops,
-        ..
-    } = Progress::default();
+fn carry_out(
+    target: &Target,
+    evictor: &mut Evictor,
+    progress: &mut Progress,
+) -> Result<(), CommandError> {
     // A pod that has to be moved twice shows that the server does not split as this policy does.
     let mut replacements = BTreeSet::new();
+    let mut tries_in_vain = 0;
     loop {
-        let (mut rebalances, last) = target.plan()?;
-        rebalances.retain(|it| stops.iter().all(|(stopped, _)| *stopped != it.workload));
-        let Some((
-            Rebalance {
-                workload, moves, ..
-            },
-            step,
-        )) = rebalances
-            .iter()
-            .find_map(|it| Some((it, it.moves.first()?)))
+        let mut rebalances = target.plan(progress)?;
+        rebalances.retain(|it| !progress.stops.contains_key(&it.workload));
+        let Some(Rebalance {
+            workload, moves, ..
+        }) = rebalances.iter().find(|it| !it.moves.is_empty())
         else {
-            stops.extend(
+            if !rebalances.is_empty() && evictor.await_evicted() {
+                continue;
+            }
+            progress.stops.extend(
                 rebalances
                     .into_iter()
                     .filter_map(|it| Some((it.workload, it.stop?))),
             );
-            return Ok(Progress { moved, stops, last });
+            return Ok(());
         };
-        if replacements.contains(&(workload.clone(), step.pod.clone())) {
-            stops.push((
+        let unbound = moves.iter().take_while(|it| !it.is_bound).count();
+        let (steps, _) = moves.split_at(unbound.max(1));
+        if let Some(step) = steps
+            .iter()
+            .find(|it| replacements.contains(&(workload.clone(), it.pod.clone())))
+        {
+            progress.stops.insert(
                 workload.clone(),
                 format!("its pod {} would have to be moved again", step.pod),
-            ));
+            );
             continue;
         }
-        say(&format!(
-            "{workload}: evicting {} ({} to go)",
-            describe(step),
-            moves.len()
-        ))?;
-        match evictor.make(&workload.namespace, step)? {
-            Moved::To(replacement) => {
-                replacements.insert((workload.clone(), replacement));
-                moved += 1;
-            }
-            Moved::Refused(why) => stops.push((workload.clone(), why)),
-            Moved::Missed(why) => {
-                stops.push((workload.clone(), why));
-                return Ok(Progress { moved, stops, last });
-            }
+        for (done, step) in steps.iter().enumerate() {
+            say(&format!(
+                "{workload}: evicting {} ({} to go)",
+                describe(step),
+                moves.len() - done
+            ))?;
         }
+        let why = match evictor.make(&workload.namespace, steps) {
+            Ok(moved) => {
+                progress.moved += moved.count;
+                replacements.extend(
+                    moved
+                        .replacements
+                        .into_iter()
+                        .map(|name| (workload.clone(), name)),
+                );
+                tries_in_vain = if moved.count == 0 {
+                    tries_in_vain + 1
+                } else {
+                    0
+                };
+                if tries_in_vain < MAX_TRIES_IN_VAIN {
+                    continue;
+                }
+                "its pods keep changing".to_owned()
+            }
+            Err(Stop(why)) => why,
+        };
+        tries_in_vain = 0;
+        progress.stops.insert(workload.clone(), why);
     }
 }
 
 impl Target<'_> {
-    fn plan(&self) -> Result<(Vec<Rebalance>, Reading), CommandError> {
+    fn plan(&self, progress: &mut Progress) -> Result<Vec<Rebalance>, CommandError> {
         let mut reader = self.cluster.open(Connect::Always, &[self.policies])?;
         let within = Selection::within(self.namespace);
         match self.workload {
@@ -261,13 +295,14 @@ impl Target<'_> {
         let scheduler = Scheduler::new(&snapshot);
         let chain = AdmissionChain::new(&snapshot, self.policies);
         let rebalances = rebalance::plan(&scheduler, chain, self.may_launch)?;
-        let reading = Reading {
+        progress.unfinished = rebalances.iter().map(|it| it.workload.clone()).collect();
+        progress.last = Reading {
             read: snapshot.read,
             not_judged: snapshot.not_judged(|kind| {
                 matches!(kind, Kind::Workload(_) | Kind::Namespace) || !rebalances.is_empty()
             }),
         };
-        Ok((rebalances, reading))
+        Ok(rebalances)
     }
 }
 

@@ -1,185 +1,275 @@
-//! One move: reopen the pool, evict the pod, and wait for the one that replaces it.
+//! Carries out moves: reopen the pool, evict the pods, and wait for those that replace them.
 
 use std::collections::HashSet;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::cli::error::CommandError;
+use super::owner::{Owner, is_ready};
 use crate::cluster::{ApiError, CALL_TIMEOUT, Client, Method, address};
 use crate::controller::{self, ClosedPoolsMap, Pods};
 use crate::document::{Json, View};
-use crate::kube::controller::siblings_selector;
 use crate::kube::meta::duration;
 use crate::kube::meta::kind::Kind;
-use crate::kube::meta::metadata::OBJECT;
-use crate::kube::meta::owner::{OwnerReference, controller_uid};
+use crate::kube::meta::owner::controller_uid;
 use crate::kube::pod::accessors::condition;
 use crate::preview::rebalance::Move;
 use crate::split::{self, PoolKey};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
-/// A budget's status takes a moment to count the pod that the last move has made.
-const BUDGET_PATIENCE: Duration = Duration::from_secs(10);
+/// A budget's status, and an owner's, take a moment to count the pod that the last move has made.
+const STATUS_PATIENCE: Duration = Duration::from_secs(10);
 
 /// What moves are made with.
 pub struct Evictor<'e> {
-    pub client: &'e Client,
-    pub closed_pools: Option<ClosedPoolsMap>,
-    /// How long to wait for the new pod to be ready.
-    pub timeout: Duration,
+    client: &'e Client,
+    closed_pools: Option<ClosedPoolsMap>,
+    /// How long to wait for a new pod to be ready.
+    timeout: Duration,
+    is_dry_run: bool,
+    /// The pods that may still be stopping.
+    evicted: Vec<Json<'static>>,
 }
 
-/// How a move ended.
-pub enum Moved {
-    /// The pod was replaced, and this is the new one's name.
-    To(String),
-    /// Nothing was evicted.
-    Refused(String),
-    /// The pod is gone, and its replacement is not ready in the right pool.
-    Missed(String),
+/// How many pods were moved, and the names of the pods that have come.
+#[derive(Default)]
+pub struct Moved {
+    pub count: usize,
+    pub replacements: Vec<String>,
 }
 
-impl Evictor<'_> {
-    pub fn make(&self, namespace: &str, step: &Move) -> Result<Moved, CommandError> {
-        let failed = |what: &str| {
-            let what = format!("{what} {namespace}/{}", step.pod);
-            move |error| CommandError::Api(what, error)
-        };
-        let pods = Pods::new(self.client, namespace, CALL_TIMEOUT);
-        let Some(pod) = pods.find(&step.pod, None).map_err(failed("reading"))? else {
-            return Ok(Moved::Refused(format!(
-                "its pod {} has gone meanwhile",
-                step.pod
-            )));
-        };
-        let before = siblings(&pods, &pod).map_err(failed("listing the siblings of"))?;
-        let Some(pod) = before
-            .iter()
-            .find(|it| uid(it) == uid(&pod) && before.iter().all(is_ready))
-        else {
-            return Ok(Moved::Refused("not all of its pods are ready".to_owned()));
-        };
-        if let Some(map) = &self.closed_pools {
-            let owner = controller_uid(pod);
-            let key = PoolKey {
-                namespace,
-                owner: &owner,
-                pool: &step.to,
-            };
-            let reopened = map.change(self.client, Instant::now() + CALL_TIMEOUT, |record| {
-                record.reopen(key);
-                Ok(())
-            });
-            reopened.map_err(failed("reopening the pool for"))?;
+/// Why a workload must be left as it now is.
+pub struct Stop(pub String);
+
+impl<'e> Evictor<'e> {
+    pub fn new(
+        client: &'e Client,
+        mut closed_pools: Option<ClosedPoolsMap>,
+        timeout: Duration,
+        is_dry_run: bool,
+    ) -> Self {
+        if let Some(map) = closed_pools.as_mut().filter(|_| is_dry_run) {
+            map.path += "?dryRun=All";
         }
-        match self.evict(namespace, &step.pod, pod) {
-            Ok(()) => {}
-            Err(
-                error @ ApiError {
-                    status: Some(404 | 409 | 429 | 500),
-                    ..
-                },
-            ) => {
-                return Ok(Moved::Refused(format!(
-                    "its pod {} cannot be evicted: {}",
-                    step.pod, error.message
-                )));
-            }
-            Err(error) => return Err(failed("evicting")(error)),
+        Self {
+            client,
+            closed_pools,
+            timeout,
+            is_dry_run,
+            evicted: Vec::new(),
         }
-        let known = before.iter().map(uid).collect();
-        self.await_replacement(&pods, pod, &known, &step.to)
-            .map_err(failed("waiting for the pod that replaces"))
     }
 
-    fn evict(&self, namespace: &str, name: &str, pod: &Json) -> Result<(), ApiError> {
+    /// The steps are of one workload: one for a bound pod, or any number for unbound ones. A dry run makes the same
+    /// checks and requests.
+    pub fn make(&mut self, namespace: &str, steps: &[Move]) -> Result<Moved, Stop> {
+        let pods = Pods::new(self.client, namespace, CALL_TIMEOUT);
+        let mut before = None;
+        let mut made = Vec::new();
+        for step in steps {
+            let found = pods.find(&step.pod, Some(&View::Whole))?;
+            // The next reading of the cluster has the pod as it now is.
+            let Some(pod) =
+                found.filter(|it| it.at(&["spec", "nodeName"]).is_null() != step.is_bound)
+            else {
+                continue;
+            };
+            if before.is_none() {
+                before = Some(self.owner_at_rest(&pod, step)?);
+            }
+            if before
+                .as_ref()
+                .is_some_and(|owner| owner.has_newer_template(&pod))
+            {
+                return Err(Stop(
+                    "its template has changed since its pods were made".to_owned(),
+                ));
+            }
+            self.reopen(&pod, &step.to)?;
+            if self.evict(&pods, &pod)? {
+                made.push((pod, step));
+            }
+        }
+        let mut moved = Moved {
+            count: made.len(),
+            ..Moved::default()
+        };
+        if let (Some(before), Some((example, _)), false) = (before, made.first(), self.is_dry_run) {
+            self.evicted.extend(made.iter().map(|(pod, _)| pod.clone()));
+            let pools: Vec<&str> = made.iter().map(|(_, step)| &*step.to).collect();
+            moved.replacements = self.await_replacements(example, &before, &pools)?;
+        }
+        Ok(moved)
+    }
+
+    /// Pods that are stopping hold their room. Returns whether there were any.
+    pub fn await_evicted(&mut self) -> bool {
+        let started = Instant::now();
+        let is_there = |pod: &Json<'static>| {
+            let stored = self.client.read_object(&path_of(pod));
+            stored.is_ok_and(|stored| stored.is_some_and(|it| uid(&it) == uid(pod)))
+        };
+        for pod in &self.evicted {
+            while started.elapsed() < self.timeout && is_there(pod) {
+                thread::sleep(POLL_INTERVAL);
+            }
+        }
+        !std::mem::take(&mut self.evicted).is_empty()
+    }
+
+    /// A running pod is evicted only while all the others are available.
+    fn owner_at_rest(&self, pod: &Json, step: &Move) -> Result<Owner, Stop> {
+        let started = Instant::now();
+        loop {
+            let owner = Owner::of(pod, self.client)?;
+            if !step.is_bound || self.is_dry_run || owner.is_available() {
+                return Ok(owner);
+            }
+            if !owner.is_ready() || started.elapsed() > owner.min_ready() + STATUS_PATIENCE {
+                return Err(Stop("not all of its pods are available".to_owned()));
+            }
+            thread::sleep(POLL_INTERVAL);
+        }
+    }
+
+    fn reopen(&self, pod: &Json, pool: &str) -> Result<(), Stop> {
+        let Some(map) = &self.closed_pools else {
+            return Ok(());
+        };
+        let owner = controller_uid(pod);
+        let key = PoolKey {
+            namespace: pod.get("metadata").text("namespace"),
+            owner: &owner,
+            pool,
+        };
+        let reopened = map.change(self.client, Instant::now() + CALL_TIMEOUT, |record| {
+            record.reopen(key);
+            Ok(())
+        });
+        reopened.map_err(|error| Stop(format!("pool {pool} cannot be opened: {error}")))
+    }
+
+    /// Returns whether it did. If not, the pod has changed since it was read.
+    fn evict(&self, pods: &Pods, pod: &Json) -> Result<bool, Stop> {
+        let metadata = pod.get("metadata");
+        let name = metadata.text("name");
         let mut eviction = Json::object([
             ("apiVersion", "policy/v1".into()),
             ("kind", "Eviction".into()),
         ]);
         eviction.set_at(&["metadata", "name"], name.into());
         eviction.set("deleteOptions", controller::if_unchanged(pod));
-        let path = address::of(Kind::Pod, namespace, name) + "/eviction";
+        let path = path_of(pod)
+            + if self.is_dry_run {
+                "/eviction?dryRun=All"
+            } else {
+                "/eviction"
+            };
         let started = Instant::now();
         loop {
-            match self.client.request(
+            let sent = self.client.request(
                 Method::Post,
                 &path,
                 &eviction,
                 Instant::now() + CALL_TIMEOUT,
-            ) {
-                Err(ApiError {
-                    status: Some(429), ..
-                }) if started.elapsed() < BUDGET_PATIENCE => thread::sleep(POLL_INTERVAL),
-                sent => return sent.map(drop),
+            );
+            let Err(error) = sent else {
+                return Ok(true);
+            };
+            let now = pods.find(name, None)?.unwrap_or_default();
+            if error.status.is_some()
+                && now.get("metadata").text("resourceVersion") != metadata.text("resourceVersion")
+            {
+                return Ok(false);
             }
+            if error.status != Some(429) || started.elapsed() > STATUS_PATIENCE {
+                return Err(Stop(format!(
+                    "its pod {name} cannot be evicted: {}",
+                    error.message
+                )));
+            }
+            thread::sleep(POLL_INTERVAL);
         }
     }
 
-    fn await_replacement(
+    /// Until the owner has all its pods again, and the new ones are available. Returns their names.
+    fn await_replacements(
         &self,
-        pods: &Pods,
         old: &Json,
-        known: &HashSet<&str>,
-        pool: &str,
-    ) -> Result<Moved, ApiError> {
+        before: &Owner,
+        pools: &[&str],
+    ) -> Result<Vec<String>, Stop> {
+        let known: HashSet<&str> = before.pods.iter().map(uid).collect();
         let started = Instant::now();
+        // The owner's status may be from before the eviction, so the time is kept here too.
+        let mut ready_since: Option<Instant> = None;
         let mut last_word = String::new();
-        while started.elapsed() < self.timeout {
+        while ready_since.is_some() || started.elapsed() < self.timeout {
             thread::sleep(POLL_INTERVAL);
-            let Some(new) = siblings(pods, old)?
-                .into_iter()
-                .find(|it| !known.contains(uid(it)))
-            else {
-                continue;
+            let owner = match Owner::of(old, self.client) {
+                Ok(owner) => owner,
+                Err(error) => {
+                    (ready_since, last_word) = (None, error.to_string());
+                    continue;
+                }
             };
-            let name = new.get("metadata").text("name");
-            let has_left_the_gate = !split::is_gated(&new);
-            if has_left_the_gate && split::pool_of(&new) != Some(pool) {
-                let actual = split::pool_of(&new).unwrap_or("no pool");
-                return Ok(Moved::Missed(format!(
-                    "its new pod {name} went to {actual}, and not to {pool}"
+            let new: Vec<_> = owner
+                .pods
+                .iter()
+                .filter(|it| !known.contains(uid(it)))
+                .collect();
+            // After a change of scale, other pools are due pods too.
+            let is_astray = |pod: &&&Json<'static>| {
+                !split::is_gated(pod) && !pools.contains(&split::pool_of(pod).unwrap_or_default())
+            };
+            let to = pools.first().unwrap_or(&"");
+            if let Some(pod) = new
+                .iter()
+                .find(is_astray)
+                .filter(|_| owner.replicas() == before.replicas() && new.len() <= pools.len())
+            {
+                let actual = split::pool_of(pod).unwrap_or("no pool");
+                return Err(Stop(format!(
+                    "its new pod {} went to {actual}, and not to {to}",
+                    name(pod)
                 )));
             }
-            if is_ready(&new) {
-                return Ok(Moved::To(name.to_owned()));
+            // After a scale-down, no replacement may be due.
+            let is_whole = new.len() >= pools.len() || owner.pods.len() >= owner.replicas();
+            if !is_whole || !new.iter().all(|it| is_ready(it)) {
+                let said = new
+                    .iter()
+                    .map(|it| condition(it.get("status"), "PodScheduled").text("message"));
+                (ready_since, last_word) = (None, said.max().unwrap_or_default().to_owned());
+            } else if new.is_empty()
+                || ready_since.get_or_insert(Instant::now()).elapsed() >= owner.min_ready()
+            {
+                return Ok(new.iter().map(|it| name(it).to_owned()).collect());
             }
-            last_word = condition(new.get("status"), "PodScheduled")
-                .text("message")
-                .to_owned();
         }
+        let pool = pools.first().unwrap_or(&"");
         let why = format!(
             "no new pod was ready in {pool} within {}. {last_word}",
             duration::text(self.timeout)
         );
-        Ok(Moved::Missed(why.trim_end().to_owned()))
+        Err(Stop(why.trim_end().to_owned()))
     }
 }
 
-/// The pod, and the others of its controller.
-fn siblings(pods: &Pods, pod: &Json) -> Result<Vec<Json<'static>>, ApiError> {
-    let mut view = OBJECT.clone();
-    view.widen(View::Whole.under(&["status", "conditions"]));
-    view.widen(View::Whole.under(&["spec", "schedulingGates"]));
-    let owner = OwnerReference::controller_of(pod);
-    let mut found = Vec::new();
-    pods.list(
-        &siblings_selector(pod).unwrap_or_default(),
-        controller::UNFINISHED,
-        Some(&view),
-        |other| {
-            if OwnerReference::controller_of(other) == owner {
-                found.push(other.owned());
-            }
-        },
-    )?;
-    Ok(found)
+impl From<ApiError> for Stop {
+    fn from(error: ApiError) -> Self {
+        Self(format!("it cannot be read: {error}"))
+    }
+}
+
+fn path_of(pod: &Json) -> String {
+    let metadata = pod.get("metadata");
+    address::of(Kind::Pod, metadata.text("namespace"), metadata.text("name"))
 }
 
 fn uid<'p>(pod: &'p Json<'static>) -> &'p str {
     pod.get("metadata").text("uid")
 }
 
-fn is_ready(pod: &Json<'static>) -> bool {
-    condition(pod.get("status"), "Ready").text("status") == "True"
+fn name<'p>(pod: &'p Json<'static>) -> &'p str {
+    pod.get("metadata").text("name")
 }

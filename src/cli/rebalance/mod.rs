@@ -2,5 +2,6 @@
 
 mod command;
 mod eviction;
+mod owner;
 
 pub use command::COMMAND;

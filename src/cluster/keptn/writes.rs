@@ -151,7 +151,7 @@ fn has_its_owner(live: &Live, effect: &Effect, deadline: Instant) -> Result<bool
         .fetch(namespace, &key, Detail::Metadata, deadline)
     {
         Fact::Found(_) => Ok(true),
-        Fact::Absent => Ok(false),
+        Fact::Terms(_) | Fact::Absent => Ok(false),
         Fact::Unavailable(outage) => Err(WriteError::Unavailable(outage)),
     }
 }

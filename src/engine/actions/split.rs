@@ -9,13 +9,14 @@ use crate::engine::halt::{Halt, Pending};
 use crate::engine::refusal::Refusal;
 use crate::engine::values;
 use crate::kube::controller;
+use crate::kube::meta::kind::WorkloadKind;
 use crate::kube::meta::owner::OwnerReference;
 use crate::kube::pod::accessors::Pod;
 use crate::kube::pod::{defaults, setting};
 use crate::kube::scheduling::constraints::NodeConstraints;
 use crate::policy::split::{SplitPool, floor, label_for, percent};
 use crate::policy::templates::template::Template;
-use crate::split::{self, ResolvedPool, ResolvedSplit};
+use crate::split::{self, FallbackMethod, ResolvedPool, ResolvedSplit};
 
 pub fn claim(editor: &mut Editor, pools: &[SplitPool]) -> Result<(), Halt> {
     if let Some((owner, _)) = editor.edits.split {
@@ -26,11 +27,20 @@ pub fn claim(editor: &mut Editor, pools: &[SplitPool]) -> Result<(), Halt> {
         editor.note(|| "split left out: the pod's node is already chosen".to_owned());
         return Ok(());
     }
-    if OwnerReference::controller_of(editor.current()).is_none() {
+    let has_controller = OwnerReference::controller_of(editor.current()).is_some();
+    let mut resolved = None;
+    if has_controller
+        || pools
+            .iter()
+            .any(|it| it.falls_back_by(FallbackMethod::Toleration))
+    {
+        resolved = Some(render(editor, pools)?);
+    }
+    let Some(resolved) = resolved.filter(|it| has_controller || uncounted_pool(it).is_some())
+    else {
         editor.note(|| "split left out: the pod has no controller".to_owned());
         return Ok(());
-    }
-    let resolved = render(editor, pools)?;
+    };
     if editor.rule.audit {
         let names: Vec<&str> = pools.iter().map(|pool| &*pool.name).collect();
         editor.warn(format_args!(
@@ -44,34 +54,27 @@ pub fn claim(editor: &mut Editor, pools: &[SplitPool]) -> Result<(), Halt> {
 }
 
 /// Gates the pod, or puts it in a pool. Returns whether it is split.
-pub fn settle(editor: &mut Editor, split: &ResolvedSplit) -> Result<bool, Pending> {
+pub fn settle(editor: &mut Editor, split: &mut ResolvedSplit) -> Result<bool, Pending> {
+    if editor.input.splitting == Splitting::Placed {
+        return Ok(split_hazards::why_indivisible(editor.context(), &[])?.is_none());
+    }
+    if let Some(why) = split_hazards::rule_out_by_volumes(editor.context(), split)? {
+        editor.warn(format_args!("the pod is not split, as {why}"));
+        return Ok(false);
+    }
     let open = split.open_to(editor.current());
-    let Some(&first) = open.first() else {
+    if open.is_empty() {
         editor.warn("the pod is not split, as its own constraints rule out every pool");
         return Ok(false);
-    };
+    }
     if let Some(why) = split_hazards::why_indivisible(editor.context(), &open)? {
         editor.warn(format_args!("the pod is not split, as {why}"));
         return Ok(false);
     }
-    if open.len() > 1 {
-        for warning in split_hazards::warnings(editor.current()) {
-            editor.warn(warning);
-        }
+    for warning in warnings(editor.current(), split, &open) {
+        editor.warn(warning);
     }
-    let pod = editor.current();
-    let pool = match (editor.input.splitting, controller::ordinal_of(pod)) {
-        (Splitting::Into(name), _) => split.find(name).filter(|pool| open.contains(pool)),
-        (Splitting::Gate | Splitting::FirstPool, Some(ordinal)) => split.pool_at(pod, ordinal),
-        (Splitting::Gate, None) => None,
-        (Splitting::FirstPool, None) => {
-            editor.warn(format_args!(
-                "the pod goes to {}, as the loop that splits pods is off or unwell",
-                split.name(first)
-            ));
-            Some(first)
-        }
-    };
+    let pool = pool_at_admission(editor, split, &open)?;
     for (index, candidate) in split.pools.iter().enumerate() {
         if pool.map_or(open.contains(&index), |pool| pool == index) {
             widen_tolerations(editor, candidate);
@@ -80,10 +83,80 @@ pub fn settle(editor: &mut Editor, split: &ResolvedSplit) -> Result<bool, Pendin
     let mut pod = editor.current().owned();
     match pool {
         Some(pool) => pod = split.placed(&pod, pool),
-        None => split::gate(&mut pod, &split.label),
+        None => {
+            split.add_terms_for_later(&mut pod);
+            split::gate(&mut pod, &split.label);
+        }
     }
     setting::adopt(&mut editor.edits.draft, &pod);
     Ok(true)
+}
+
+/// `None` if the pod has to wait for the controller, which counts its siblings.
+fn pool_at_admission(
+    editor: &mut Editor,
+    split: &ResolvedSplit,
+    open: &[usize],
+) -> Result<Option<usize>, Pending> {
+    let pod = editor.current();
+    if let Splitting::Into(name) = editor.input.splitting {
+        return Ok(split.find(name).filter(|pool| open.contains(pool)));
+    }
+    let owner = OwnerReference::controller_of(pod).and_then(|it| it.workload());
+    let position = match controller::ordinal_of(pod) {
+        Some(ordinal) => Some(ordinal.saturating_sub(first_ordinal(editor)?)),
+        // A ReplicaSet's pod waits all the same, for its deletion cost.
+        None if owner == Some(WorkloadKind::ReplicaSet) => None,
+        None => uncounted_pool(split).map(|_| 0),
+    };
+    if let Some(position) = position {
+        // On a second pass, a pod that has affinity for several pools must not be placed anew among those.
+        let own = split::pool_of(pod).and_then(|name| split.find(name));
+        let own = own
+            .filter(|pool| split.by_toleration_from(*pool).count() > 1 && split.holds(pod, *pool));
+        return Ok(own.or_else(|| split.pool_at(pod, position)));
+    }
+    let first = open
+        .first()
+        .copied()
+        .filter(|_| editor.input.splitting == Splitting::FirstPool);
+    if let Some(first) = first {
+        editor.warn(format_args!(
+            "the pod goes to {}, because the split's controller is not running, or cannot reach the API server",
+            split.name(first)
+        ));
+    }
+    Ok(first)
+}
+
+/// Nearly every StatefulSet starts at zero, so that is taken if it cannot be read.
+fn first_ordinal(editor: &Editor) -> Result<usize, Pending> {
+    match editor.context().controller() {
+        Ok(controller) => Ok(controller.map_or(0, |it| it.first_ordinal)),
+        Err(Halt::Pending(need @ Pending::Need(_))) => Err(need),
+        Err(Halt::Pending(Pending::Unavailable(_)) | Halt::Deny(_)) => Ok(0),
+    }
+}
+
+/// A pool that takes every pod, and falls back by toleration, needs neither a count nor a controller.
+fn uncounted_pool(split: &ResolvedSplit) -> Option<usize> {
+    split
+        .sole_pool()
+        .filter(|pool| split.by_toleration_from(*pool).count() > 1)
+}
+
+fn warnings(pod: &Json, split: &ResolvedSplit, open: &[usize]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if open.len() > 1 && uncounted_pool(split).is_none() {
+        warnings = split_hazards::warnings(pod);
+    }
+    if open
+        .iter()
+        .any(|pool| split.by_toleration_from(*pool).count() > 1)
+    {
+        warnings.extend(split_hazards::warning_for_toleration(pod));
+    }
+    warnings
 }
 
 /// Under PodTolerationRestriction, a toleration that covers one of the pod's has to take its place.
@@ -136,6 +209,7 @@ fn render(editor: &Editor, pools: &[SplitPool]) -> Result<ResolvedSplit, Halt> {
             placement,
             is_preferred: pool.is_preferred,
             fallback: pool.fallback,
+            is_out_of_reach: false,
         });
     }
     Ok(resolved)

@@ -5,7 +5,12 @@ use crate::engine::context::RuleContext;
 use crate::engine::halt::{Halt, Pending};
 use crate::kube::meta::selector::{Selector, Tags};
 use crate::kube::pod::accessors::Pod;
-use crate::split::{self, POOL_LABEL, RULE_LABEL};
+use crate::kube::scheduling::affinity::REQUIRED_TERMS;
+use crate::kube::scheduling::volume;
+use crate::split::{self, POOL_LABEL, RULE_LABEL, ResolvedSplit};
+
+/// Each takes two calls to the API server.
+const MAX_CLAIMS: usize = 16;
 
 /// `open` are the pools that the pod can use.
 pub fn why_indivisible(context: RuleContext, open: &[usize]) -> Result<Option<String>, Pending> {
@@ -16,10 +21,11 @@ pub fn why_indivisible(context: RuleContext, open: &[usize]) -> Result<Option<St
         return Ok(Some(why.to_owned()));
     }
     // A controller disowns a pod whose labels no longer match, and makes another, without end.
-    match context.selected_label_keys() {
-        Ok(keys) => {
-            let ours = keys
-                .iter()
+    match context.controller() {
+        Ok(controller) => {
+            let ours = controller
+                .into_iter()
+                .flat_map(|it| &it.selected_keys)
                 .find(|key| [RULE_LABEL, POOL_LABEL].contains(&&***key));
             Ok(ours.map(|key| {
                 format!("its controller selects pods by the label {key}, which a split sets; take that out of the selector")
@@ -34,6 +40,44 @@ pub fn why_indivisible(context: RuleContext, open: &[usize]) -> Result<Option<St
             }))
         }
     }
+}
+
+/// Marks the pools from which one of the pod's volumes cannot be used. If that cannot be told, it says why.
+pub fn rule_out_by_volumes(
+    context: RuleContext,
+    split: &mut ResolvedSplit,
+) -> Result<Option<String>, Pending> {
+    for (number, claim) in volume::claims_of(context.pod()).enumerate() {
+        if number == MAX_CLAIMS {
+            return Ok(Some(format!("it has over {MAX_CLAIMS} claims")));
+        }
+        let terms = match context.facts.volume_terms(claim.to_owned()) {
+            Ok(Some(terms)) => terms.clone().under(&REQUIRED_TERMS),
+            Ok(None) => continue,
+            Err(Halt::Pending(need @ Pending::Need(_))) => return Err(need),
+            Err(Halt::Pending(Pending::Unavailable(_)) | Halt::Deny(_)) => {
+                return Ok(Some(format!(
+                    "the volume of its claim {} cannot be read, and may be out of a pool's reach",
+                    quoted(claim)
+                )));
+            }
+        };
+        for pool in &mut split.pools {
+            pool.is_out_of_reach |= !pool.is_preferred && !pool.can_take(&terms);
+        }
+    }
+    Ok(None)
+}
+
+/// A hard spread counts the nodes that the pod has affinity for, and does not tolerate yet.
+pub fn warning_for_toleration(pod: &Json) -> Option<String> {
+    let spread = Pod(pod)
+        .hard_spreads()
+        .find(|it| it.text("nodeTaintsPolicy") != "Honor")?;
+    Some(format!(
+        "its hard spread by {} also counts the nodes that it may fall back to; set nodeTaintsPolicy: Honor",
+        quoted(spread.text("topologyKey"))
+    ))
 }
 
 /// Warnings for a pod that can use several pools, and that a split may harm.

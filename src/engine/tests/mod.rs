@@ -196,6 +196,18 @@ impl Case {
                     is_brief: false,
                 });
             }
+            FactKey::Volume(claim) => {
+                let volume = self
+                    .objects
+                    .iter()
+                    .find(|it| it["spec"]["claimRef"]["name"] == *claim);
+                let terms = |it: &Value| {
+                    crate::kube::scheduling::volume::terms_of(
+                        &View::Whole.read(&it.to_string()).unwrap(),
+                    )
+                };
+                return volume.map(terms).map_or(Fact::Absent, Fact::Terms);
+            }
             FactKey::Namespace => ("Namespace", namespace),
             FactKey::Owner(OwnerKey { workload, .. })
             | FactKey::Selector(OwnerKey { workload, .. })

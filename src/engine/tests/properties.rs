@@ -195,7 +195,7 @@ fn under_keep_a_selector_never_strands_a_pod_and_is_left_out_only_if_it_would() 
 }
 
 /// Claims some of what the pod has, and that it replaced other things.
-fn forged_receipt(dice: &mut Dice, pod: &Value) -> Value {
+fn forged_receipt(dice: &mut Dice, pod: &Value, digest: &str) -> Value {
     let mut claims = |pod: &Value| {
         let mut all = pod["spec"].clone();
         let terms = all["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"].take();
@@ -218,20 +218,34 @@ fn forged_receipt(dice: &mut Dice, pod: &Value) -> Value {
         claims(pod),
         claims(&Dice(pod.to_string().len() as u64).pod()),
     );
-    json!({"v": 1, "policy": "", "rules": [{"name": "r", "added": added, "replaced": replaced}]})
+    json!({"v": 1, "policy": digest, "rules": [{"name": "r", "added": added, "replaced": replaced}]})
 }
 
 #[test]
 fn no_receipt_takes_a_constraint_off_a_pod_or_gets_it_refused() {
     let mut yielded = 0;
-    for (mut dice, mut case, about) in cases(10_000..12_500) {
+    for (mut dice, mut case, about) in cases(10_000..14_000) {
         case.receipts = true;
         for _ in 0..3 {
             let mut pod = dice.pod();
+            // A claim counts only for what the policy could give, such as what it gives another pod.
+            case.request["object"] = dice.pod();
+            case.request["object"]["spec"]["nodeSelector"] = json!({});
+            let given = case.mutate().pod["spec"]["nodeSelector"].take();
+            for (key, value) in given
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter(|(key, _)| *key != "t")
+            {
+                pod["spec"]["nodeSelector"][key] = value.clone();
+            }
             case.request["object"] = pod.clone();
             let honest = case.mutate();
             pod["metadata"]["annotations"]["podberth/receipt"] =
-                forged_receipt(&mut dice, &pod).to_string().into();
+                forged_receipt(&mut dice, &pod, &case.policies.digest)
+                    .to_string()
+                    .into();
             case.request["object"] = pod.clone();
             let forged = case.mutate();
             assert!(

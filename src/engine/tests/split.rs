@@ -205,3 +205,99 @@ fn a_hard_spread_gets_a_warning_with_the_cure() {
         assert_eq!(warnings.contains("or use ScheduleAnyway"), warns);
     }
 }
+
+const BY_TOLERATION: &str = "{split: [{name: spot, percent: 100, nodeSelector: {c: spot}, fallback: {to: more, by: toleration}},
+    {name: more, nodeSelector: {c: more}, tolerations: [{key: m, operator: Exists}]}]}";
+
+#[test]
+fn a_pod_that_may_fall_back_by_toleration_has_affinity_for_both_pools_and_needs_no_controller() {
+    let term =
+        |pool| json!({"matchExpressions": [{"key": "c", "operator": "In", "values": [pool]}]});
+    for pod in [
+        "{spec: {}}".to_owned(),
+        owned("Job", "", ""),
+        owned("SparkApplication", "", ""),
+    ] {
+        let pod = Case::then(BY_TOLERATION, &pod).with_receipts().placed();
+        let terms = json!({"nodeSelectorTerms": [term("spot"), term("more")]});
+        let affinity =
+            json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}});
+        assert_eq!(pod["spec"], json!({"affinity": affinity}));
+        assert_eq!(pod["metadata"]["labels"]["podberth/pool"], "spot");
+    }
+}
+
+#[test]
+fn a_gated_pod_with_terms_of_its_own_is_given_room_for_the_later_pool() {
+    let own = "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: z, operator: Exists}]}]}}}";
+    let pod = Case::then(BY_TOLERATION, &owned("ReplicaSet", "", own)).placed();
+    let required =
+        &pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+    let has_z = json!({"key": "z", "operator": "Exists"});
+    let is_more = json!({"key": "c", "operator": "In", "values": ["more"]});
+    assert_eq!(
+        required["nodeSelectorTerms"],
+        json!([{"matchExpressions": [has_z]}, {"matchExpressions": [has_z, is_more]}])
+    );
+}
+
+#[test]
+fn a_fallback_by_toleration_needs_a_toleration_and_a_selector() {
+    for (from, to, why) in [
+        (
+            ", tolerations: [{key: m, operator: Exists}]",
+            "",
+            "no toleration of its own",
+        ),
+        (
+            "{name: spot,",
+            "{name: spot, tolerations: [{operator: Exists}],",
+            "no toleration of its own",
+        ),
+        ("nodeSelector: {c: more}, ", "", "selects no nodes"),
+    ] {
+        let error = try_load(&format!(
+            "rules: [{{then: {}}}]",
+            BY_TOLERATION.replace(from, to)
+        ))
+        .err();
+        assert!(
+            error.as_ref().is_some_and(|it| it.contains(why)),
+            "{error:?}"
+        );
+    }
+}
+
+#[test]
+fn a_pod_goes_to_no_pool_that_its_volume_is_out_of() {
+    let pod = owned(
+        "StatefulSet",
+        "labels: {apps.kubernetes.io/pod-index: '0'}",
+        "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]",
+    );
+    let volume = "{spec: {claimRef: {name: data}, nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: c, operator: In, values: [spot]}]}]}}}}";
+    assert_eq!(split(&pod).placed()["spec"]["nodeSelector"]["c"], "fixed");
+    assert_eq!(
+        split(&pod).with(volume).placed()["spec"]["nodeSelector"]["c"],
+        "spot"
+    );
+    split(&pod)
+        .with(&volume.replace("[spot]", "[other]"))
+        .mutate()
+        .assert_untouched();
+    split(&pod).api_down().mutate().assert_untouched();
+}
+
+#[test]
+fn slots_count_from_the_first_ordinal() {
+    let pool = |ordinal| {
+        let pod = owned(
+            "StatefulSet",
+            &format!("labels: {{apps.kubernetes.io/pod-index: '{ordinal}'}}"),
+            "",
+        );
+        let set = "{kind: StatefulSet, metadata: {name: w}, spec: {ordinals: {start: 5}}}";
+        split(&pod).with(set).placed()["spec"]["nodeSelector"]["c"].clone()
+    };
+    assert_eq!([5, 6, 7].map(pool), ["fixed", "fixed", "spot"]);
+}

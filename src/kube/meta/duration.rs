@@ -44,6 +44,7 @@ pub fn parse(text: &str) -> Result<Duration, Invalid> {
 /// Spells a duration in the largest unit that gives a whole number.
 pub fn text(duration: Duration) -> String {
     match duration.as_secs() {
+        0 => "0s".to_owned(),
         seconds if seconds % 3600 == 0 => format!("{}h", seconds / 3600),
         seconds if seconds % 60 == 0 => format!("{}m", seconds / 60),
         seconds => format!("{seconds}s"),

@@ -49,6 +49,13 @@ pub static OBJECT: LazyLock<View> = LazyLock::new(|| {
     ])
 });
 
+/// What `Meta` takes from a workload's spec.
+pub fn owner_view() -> View {
+    let mut view = OBJECT.clone();
+    view.widen(View::only([("selector", View::Whole), ("ordinals", View::Whole)]).under(&["spec"]));
+    view
+}
+
 type Pairs = Box<[(Box<str>, Box<str>)]>;
 
 /// An object's name, labels, annotations and owners.
@@ -61,6 +68,8 @@ pub struct Meta {
     pub owners: Box<[OwnerReference]>,
     /// The label keys in a workload's selector, if its spec was read.
     pub selected_keys: Box<[Box<str>]>,
+    /// A StatefulSet's `ordinals.start`, if its spec was read.
+    pub first_ordinal: usize,
 }
 
 impl Meta {
@@ -86,6 +95,11 @@ impl Meta {
             annotations: pairs("annotations"),
             owners: OwnerReference::all_of(object).into(),
             selected_keys: selected_keys(object.at(&["spec", "selector"])),
+            first_ordinal: object
+                .at(&["spec", "ordinals", "start"])
+                .as_i64()
+                .and_then(|it| it.try_into().ok())
+                .unwrap_or(0),
         }
     }
 

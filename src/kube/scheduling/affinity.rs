@@ -176,3 +176,14 @@ pub fn has(list: &[Json], wanted: &Json) -> bool {
     list.iter()
         .any(|item| item.text("key") == wanted.text("key") && canonical(item) == spelt)
 }
+
+/// The requirement that a node's label has one of these values.
+pub fn is_in<'v>(key: &str, values: impl IntoIterator<Item = &'v str>) -> Json<'static> {
+    let values = Json::array(values);
+    Json::object([
+        ("key", key.into()),
+        ("operator", "In".into()),
+        ("values", values),
+    ])
+    .owned()
+}

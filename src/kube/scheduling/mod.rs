@@ -3,3 +3,4 @@
 pub mod affinity;
 pub mod constraints;
 pub mod toleration;
+pub mod volume;

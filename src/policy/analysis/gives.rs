@@ -12,7 +12,7 @@ use crate::policy::rule::Rule;
 use crate::policy::split::SplitPool;
 use crate::policy::templates::fragment::Fragment;
 use crate::policy::templates::value::InNamespace;
-use crate::split::{GATE, POOL_LABEL, RULE_LABEL};
+use crate::split::{FallbackMethod, GATE, POOL_LABEL, RULE_LABEL};
 
 impl Rule {
     /// Its conditions do not count, and a variable of the pod or its owner stands for all that its `oneOf` allows.
@@ -60,9 +60,14 @@ fn gives(action: &Action, setting: &Setting, namespace: InNamespace) -> bool {
                 && key == dedicate.key
                 && dedicate.value.can_render(text, namespace)
         }
-        Action::Split(pools) => pools
-            .iter()
-            .any(|pool| pool_gives(pool, setting, namespace)),
+        Action::Split(pools) => {
+            let is_by_toleration = pools
+                .iter()
+                .any(|it| it.falls_back_by(FallbackMethod::Toleration));
+            pools
+                .iter()
+                .any(|pool| pool_gives(pool, is_by_toleration, setting, namespace))
+        }
         Action::InTree(plugins) if field == PodField::NodeSelector => {
             plugins.node_selector && may_name(namespace, &plugins.selector_annotation, [key, text])
         }
@@ -102,17 +107,22 @@ fn may_name(namespace: InNamespace, annotation: &str, words: [&str; 2]) -> bool 
     words.into_iter().all(is_named)
 }
 
-fn pool_gives(pool: &SplitPool, setting: &Setting, namespace: InNamespace) -> bool {
+fn pool_gives(
+    pool: &SplitPool,
+    is_by_toleration: bool,
+    setting: &Setting,
+    namespace: InNamespace,
+) -> bool {
     if setting.field == PodField::Gates {
         return setting.value.text("name") == GATE;
     }
     if setting.field == PodField::Tags(Tags::Labels) {
         return [RULE_LABEL, POOL_LABEL].contains(&setting.key);
     }
-    let (Some(selector), true) = (&pool.node_selector, pool.is_preferred) else {
+    let Some(selector) = &pool.node_selector else {
         return pool_has(pool, setting, namespace);
     };
-    // A preferred pool's selector becomes one preference.
+    // A preferred pool's selector becomes one preference, and one in a fallback by toleration a term.
     let preferred = setting
         .value
         .at(&["preference", "matchExpressions"])
@@ -123,6 +133,10 @@ fn pool_gives(pool: &SplitPool, setting: &Setting, namespace: InNamespace) -> bo
         }
         _ => false,
     };
+    if !pool.is_preferred {
+        let is_a_term = is_by_toleration && setting.place.layout == Layout::Terms;
+        return (is_a_term && is_selected(setting.value)) || pool_has(pool, setting, namespace);
+    }
     (!preferred.is_empty() && preferred.iter().all(is_selected))
         || (setting.field != PodField::NodeSelector && pool_has(pool, setting, namespace))
 }

@@ -31,6 +31,32 @@ impl Admitted {
         Cow::Owned(resolved.placed(&self.after, pool.or(open.first().copied()).unwrap_or(0)))
     }
 
+    /// The same in the pool of a stored pod, and with all that this one has gained by falling back.
+    pub fn released_like(&self, stored: &Json) -> Cow<'_, Json<'static>> {
+        let label = split::pool_of(stored);
+        let Some(split) = self.split.as_ref().filter(|_| self.denial.is_none()) else {
+            return self.released(label);
+        };
+        let pool = label.and_then(|name| split.find(name));
+        let Some((first, last)) =
+            pool.and_then(|pool| Some((split.first_pool_of(stored, pool)?, pool)))
+        else {
+            return self.released(label);
+        };
+        let mut pod = self.released(Some(split.name(first)));
+        if split::pool_of(&pod) == Some(split.name(first)) {
+            for later in split.by_toleration_from(first).skip(1) {
+                if later == last || split.is_tolerated(stored, later) {
+                    pod = Cow::Owned(split.tolerating(&pod, later));
+                }
+                if later == last {
+                    break;
+                }
+            }
+        }
+        pod
+    }
+
     /// How so many pods like it are shared out. Pools that get none yet are there too.
     pub fn shares(&self, count: usize) -> Vec<(Option<&str>, usize)> {
         let Some(resolved) = self.pending_split() else {

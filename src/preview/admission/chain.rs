@@ -21,7 +21,6 @@ use crate::preview::PreviewError;
 use crate::preview::diff::{origin, placement};
 use crate::preview::snapshot::{Snapshot, class};
 use crate::preview::workload::Workload;
-use crate::split;
 
 /// Tries pods under one set of policies.
 #[derive(Clone, Copy)]
@@ -88,7 +87,7 @@ impl<'a> AdmissionChain<'a> {
             Ok::<_, PreviewError>(
                 chain
                     .admit(stored, pod)?
-                    .released(split::pool_of(&stored.pod))
+                    .released_like(&stored.pod)
                     .into_owned(),
             )
         };

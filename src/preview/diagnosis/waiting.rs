@@ -7,16 +7,15 @@ use super::stuck::{Context, Stuck};
 use crate::document::{Json, quoted};
 use crate::engine::receipt::{self, Receipt};
 use crate::kube::controller::{MADE_UP, PodIdentity};
-use crate::kube::meta::duration;
 use crate::kube::pod::accessors::{DEFAULT_SCHEDULER, Pod};
 use crate::kube::pod::field::PodField;
 use crate::preview::PreviewError;
 use crate::preview::admission::AdmissionChain;
 use crate::preview::diff::placement;
+use crate::preview::outlook;
 use crate::preview::residents::Siblings;
 use crate::preview::scheduler::placement::{RoomSource, place_pods};
 use crate::preview::scheduler::{Cause, Obstacle, PodId, PodInfo, State, obstacle};
-use crate::preview::snapshot::Snapshot;
 use crate::preview::snapshot::workloads::WorkloadName;
 use crate::preview::workload::Workload;
 use crate::split::{self, ResolvedSplit};
@@ -58,7 +57,7 @@ impl<'s> Waiting<'s> {
         let admitted = chain.admit(workload, written.clone())?;
         let mut replacement = None;
         if admitted.denial.is_none() {
-            let new = info(admitted.released(split::pool_of(&stored.pod)));
+            let new = info(admitted.released_like(&stored.pod));
             let is_stale = context.template.is_some_and(|it| {
                 is_from_older_template(&stored.pod, it, &admitted.before)
                     || !new.fits_in_place_of(&as_it_is)
@@ -101,7 +100,7 @@ impl<'s> Waiting<'s> {
             as_it_is,
             obstacle,
             scheduler_name: Pod(&stored.pod).scheduler_name().to_owned(),
-            fallback: fallback_advice(&stored.pod, admitted.split.as_ref(), scheduler.snapshot),
+            fallback: fallback_advice(&stored.written, admitted.split.as_ref(), context),
             replacement,
             without_rules,
         })
@@ -230,26 +229,11 @@ impl<'s> Waiting<'s> {
     }
 }
 
-fn fallback_advice(
-    pod: &Json,
-    split: Option<&ResolvedSplit>,
-    snapshot: &Snapshot,
-) -> Option<String> {
-    let split = split?;
-    let fallback = split
-        .fallbacks_from(split.find(split::pool_of(pod)?)?)
-        .next()?;
-    let to = split.name(fallback.to);
-    Some(match split::why_no_fallback(pod) {
-        Some(why) => format!("it cannot fall back to pool {to}, as {why}"),
-        None if snapshot.lacks_fallback => {
-            format!("it would fall back to pool {to} if components/split-fallback were installed")
-        }
-        None => format!(
-            "it falls back to pool {to} once it has waited {}",
-            duration::text(fallback.after)
-        ),
-    })
+/// Nothing is said of a split that has no fallback at all.
+fn fallback_advice(pod: &Json, split: Option<&ResolvedSplit>, context: &Context) -> Option<String> {
+    let split = split.filter(|it| it.pools.iter().any(|pool| pool.fallback.is_some()))?;
+    let outlook = outlook::of(pod, split, Some(context.entry), context.scheduler.snapshot)?;
+    Some(outlook.to_string())
 }
 
 /// Whether one such pod would get a node now.

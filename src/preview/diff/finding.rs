@@ -10,6 +10,7 @@ use crate::admit::Admitted;
 use crate::document::Json;
 use crate::engine;
 use crate::policy::Rule;
+use crate::split;
 
 /// What would become of a pod. It has the first of these that applies.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -129,7 +130,10 @@ impl<'a> Comparison<'a> {
     pub fn before(self) -> Cow<'a, Json<'static>> {
         match self.baseline {
             Baseline::NoPolicy => Cow::Borrowed(&self.new.before),
-            Baseline::InForce(old) | Baseline::Against(old) => old.released(self.pool),
+            Baseline::InForce(old) | Baseline::Against(old) => match self.stored {
+                Some(stored) if split::pool_of(stored) == self.pool => old.released_like(stored),
+                Some(_) | None => old.released(self.pool),
+            },
         }
     }
 

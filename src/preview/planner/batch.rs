@@ -41,6 +41,8 @@ pub struct Batch<'s> {
     pub before: Option<Box<(SharedNodes, [f64; 3])>>,
     /// The position of its pool in the workload's split.
     pub pool: Option<usize>,
+    /// The pool in which its pods ask for a node. That is a later one if their own has no node at all.
+    pub placed_in: Option<Box<str>>,
     /// Set for a pod that is replaced in its own place.
     pub rank: Option<usize>,
     /// The position of the batch that takes those of its pods which get no node. That one starts empty.
@@ -80,6 +82,7 @@ impl Batch<'_> {
             current_nodes: Vec::new(),
             before: None,
             pool: None,
+            placed_in: None,
             rank: None,
             fallback: None,
             replaces_running: false,

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use super::batch::{Batch, Count};
-use super::fallback;
+use super::fallback::{self, Later};
 use super::workload_plan::{self, WorkloadPlan};
 use crate::document::Json;
 use crate::kube::controller::PodIdentity;
@@ -17,6 +17,7 @@ use crate::preview::diff::{Baseline, Comparison, Finding, Outcome};
 use crate::preview::footprint::Footprint;
 use crate::preview::scheduler::Scheduler;
 use crate::preview::workload::{Sidecars, Workload};
+use crate::split;
 use crate::system::sync::lock;
 
 /// The policies that a plan is of.
@@ -130,14 +131,18 @@ impl<'s> Planner<'s> {
         };
         let (mut footprint, filters) = footprint_of(Cow::Borrowed(comparison.released));
         let mut fallbacks = Vec::new();
-        for (pool, warning) in fallback::pools_after(comparison.new, batch.pool, snapshot) {
-            let (next, _) = footprint_of(comparison.new.released(split.map(|it| it.name(pool))));
+        let pool_of = |pod: &Json| split::pool_of(pod).map(Box::from);
+        batch.placed_in = pool_of(comparison.released);
+        for Later { pod, warning } in fallback::steps(comparison.new, comparison.released, snapshot)
+        {
+            let (next, _) = footprint_of(Cow::Borrowed(&pod));
             if !next.info.nodes.is_empty() {
-                fallbacks.push((next, warning));
+                fallbacks.push((next, pool_of(&pod), warning));
             }
         }
         if footprint.info.nodes.is_empty() && !fallbacks.is_empty() {
-            let (next, warning) = fallbacks.remove(0);
+            let (next, pool, warning) = fallbacks.remove(0);
+            batch.placed_in = pool;
             finding.warnings.push(format!(
                 "{warning}: {}",
                 self.scheduler.why_no_node(&filters).reason
@@ -160,11 +165,12 @@ impl<'s> Planner<'s> {
                 Some(_) => finding.launches = self.scheduler.groups_in(footprint.info.nodes.iter()),
             }
         }
-        for (footprint, warning) in fallbacks.into_iter().rev() {
+        for (footprint, placed_in, warning) in fallbacks.into_iter().rev() {
             let mut finding = finding.clone();
             finding.warnings.push(warning);
             plan.batches.push(Batch {
                 footprint: Some(footprint),
+                placed_in,
                 fallback: batch.fallback,
                 is_emptied: true,
                 ..Batch::of_finding(self.share(finding))

@@ -25,6 +25,9 @@ pub fn schedule<'s>(
     if !scheduler.index.is_known() {
         return;
     }
+    for workload in &mut *workloads {
+        fallback::skip_closed_pools(workload, scheduler.snapshot);
+    }
     let mut verdicts = simulate(workloads, quota_usages, scheduler);
     // Pods only ever move on to a later pool, so this ends.
     while fall_back(workloads, &verdicts) {

@@ -65,9 +65,14 @@ impl<'s> Planner<'s> {
         }
         let earlier = plan.batches.iter().map(|batch| batch.count.pods);
         for (pool, pods) in by_pool(&new, &stored, &old.siblings.pods, earlier) {
+            let released = if pool.is_none() || pool == split::pool_of(&stored.pod) {
+                new.released_like(&stored.pod)
+            } else {
+                new.released(pool)
+            };
             let comparison = Comparison {
                 new: &new,
-                released: &new.released(pool),
+                released: &released,
                 pool,
                 stored: Some(&stored.pod),
                 baseline: against

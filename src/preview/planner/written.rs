@@ -101,6 +101,7 @@ impl<'s> Planner<'s> {
             }
         }
         let mut wanted = PoolCounts::default();
+        let mut surplus = Vec::new();
         for forecast in &forecasts {
             wanted.add(forecast);
         }
@@ -153,8 +154,12 @@ impl<'s> Planner<'s> {
                 };
                 let mut batch = self.batch(plan, pods);
                 for position in replaceable.get(&key).into_iter().flatten() {
-                    if let Some(old) = plan.old.get_mut(*position) {
-                        keep_if_same(&mut batch, old, &released);
+                    if let Some(old) = plan.old.get_mut(*position)
+                        && keep_if_same(&mut batch, old, &released)
+                        && is_split
+                        && old.deleted > 0
+                    {
+                        surplus.push((*position, plan.batches.len()));
                     }
                 }
                 if replaceable.is_empty()
@@ -169,11 +174,15 @@ impl<'s> Planner<'s> {
                     );
                     batch.before = Some(Box::new((info.nodes, info.totals)));
                 }
-                if count > 0 || batch.finding.is_worth_telling() {
+                let has_surplus = surplus
+                    .last()
+                    .is_some_and(|(_, own)| *own == plan.batches.len());
+                if count > 0 || has_surplus || batch.finding.is_worth_telling() {
                     plan.batches.push(batch);
                 }
             }
         }
+        keep_surplus(plan, &surplus);
         // Pods are added and taken away with no rollout, as long as those that remain are the same.
         let replaces = has_running
             && plan
@@ -263,16 +272,17 @@ fn present_pods(plan: &WorkloadPlan, is_split: bool) -> HashMap<PodKey, usize> {
 }
 
 /// Live pods stay if the new pod is the same. They also stay if it is refused, since nothing replaces them.
-fn keep_if_same(batch: &mut Batch, old: &mut OldPods, new: &Json) {
+/// Returns whether it is the same.
+fn keep_if_same(batch: &mut Batch, old: &mut OldPods, new: &Json) -> bool {
     if batch.finding.outcome.is_failure() {
         old.deleted = 0;
-        return;
+        return false;
     }
     if !old.is_running() {
-        return;
+        return false;
     }
     let Some(footprint) = &batch.footprint else {
-        return;
+        return false;
     };
     let mut stored = old.siblings.first.shared.unpack();
     unfold_label_keys(&mut stored);
@@ -296,5 +306,26 @@ fn keep_if_same(batch: &mut Batch, old: &mut OldPods, new: &Json) {
         batch
             .current_nodes
             .extend(current_nodes.filter(|node| footprint.info.nodes.contains(**node)));
+    }
+    is_same
+}
+
+/// Pods beyond their pool's share stay too, in the place of another pool's. Each is given with its own pool's batch.
+fn keep_surplus(plan: &mut WorkloadPlan, surplus: &[(usize, usize)]) {
+    for (old, own) in surplus {
+        for other in (0..plan.batches.len()).rev() {
+            if let (Some(old), Ok([own, other])) = (
+                plan.old.get_mut(*old),
+                plan.batches.get_disjoint_mut([*own, other]),
+            ) {
+                let kept = old.deleted.min(other.created);
+                own.current_nodes
+                    .extend(old.siblings.nodes.iter().take(old.deleted).rev().take(kept));
+                old.deleted -= kept;
+                other.created -= kept;
+                other.count.pods -= kept;
+                own.count.pods += kept;
+            }
+        }
     }
 }

@@ -3,7 +3,8 @@
 
 use crate::kube::meta::selector::{Requirement, Tags};
 use crate::kube::scheduling::constraints::{HOSTNAME, NodeConstraints, contradiction};
-use crate::preview::snapshot::node::{ClusterNode, REGION, ZONE, stable_key};
+use crate::kube::scheduling::volume::{REGION, ZONE, stable_key};
+use crate::preview::snapshot::node::ClusterNode;
 use crate::preview::snapshot::storage::VolumeReach;
 
 /// Karpenter knows these of every node, though a pool does not name them.

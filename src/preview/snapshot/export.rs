@@ -1,6 +1,6 @@
 //! The file that `podberth snapshot` prints. It is a List of the cluster's objects, with two kinds of our own.
 //!
-//! The first item is a `Snapshot`, which has the time and the install. After the objects of each kind comes a
+//! The first item is a `Snapshot`, which has the time, the install and the closed pools. After the objects of each kind comes a
 //! `Listing`, which says how many there were or why they could not be read. So no loss can pass for an absence.
 
 use std::collections::HashMap;
@@ -35,9 +35,13 @@ pub fn kinds() -> impl Iterator<Item = Kind> {
     Kind::all().filter(|kind| !matches!(kind, Kind::KeptnWorkload | Kind::KeptnAppCreationRequest))
 }
 
-pub fn header(install: Json<'static>) -> Json<'static> {
+pub fn header(install: Json<'static>, closed_pools: Json<'static>) -> Json<'static> {
     let time = clock::timestamp(clock::since_epoch());
-    let spec = Json::object([("takenAt", time.into()), ("install", install)]);
+    let spec = Json::object([
+        ("takenAt", time.into()),
+        ("install", install),
+        ("closedPools", closed_pools),
+    ]);
     own_object(HEADER, "cluster", spec)
 }
 
@@ -79,6 +83,7 @@ impl Contents {
             (API_VERSION, HEADER) => {
                 self.has_header = true;
                 snapshot.taken_at = clock::parse_timestamp(spec.get("takenAt").text());
+                snapshot.set_closed_pools(&spec.get("closedPools").to_json());
             }
             (API_VERSION, LISTING) => {
                 let kind = kinds().find(|kind| kind.api().plural == manifest.name());

@@ -73,7 +73,7 @@ impl Snapshot {
                 .known(&name, &FactKey::Namespace)
                 .unwrap_or_else(fetch)
             {
-                Fact::Found(_) => continue,
+                Fact::Found(_) | Fact::Terms(_) => continue,
                 Fact::Unavailable(outage) => outage.cause,
                 Fact::Absent if is_missing && !are_read => continue,
                 Fact::Absent if are_read => {

@@ -16,8 +16,6 @@ pub const UNSCHEDULABLE: Taint = Taint {
 };
 /// Cluster API's note of which cluster a node has joined.
 const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
-pub const ZONE: &str = "topology.kubernetes.io/zone";
-pub const REGION: &str = "topology.kubernetes.io/region";
 
 pub static NODE: LazyLock<View> = LazyLock::new(|| {
     let taint = View::only([
@@ -82,17 +80,5 @@ impl ClusterNode {
         self.taints
             .iter()
             .map(|[key, value, effect]| Taint { key, value, effect })
-    }
-}
-
-/// The stable name of a label that has had another.
-pub fn stable_key(key: &str) -> &str {
-    match key {
-        "beta.kubernetes.io/arch" => "kubernetes.io/arch",
-        "beta.kubernetes.io/os" => "kubernetes.io/os",
-        "beta.kubernetes.io/instance-type" => "node.kubernetes.io/instance-type",
-        "failure-domain.beta.kubernetes.io/zone" => ZONE,
-        "failure-domain.beta.kubernetes.io/region" => REGION,
-        key => key,
     }
 }

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::amounts::{Amounts, amounts_in};
-use super::node::{ClusterNode, ZONE, stable_key};
+use super::node::ClusterNode;
 use crate::document::Json;
 use crate::kube::meta::kind::Kind;
 use crate::kube::meta::metadata::tag;
@@ -12,6 +12,7 @@ use crate::kube::meta::owner::OwnerReference;
 use crate::kube::meta::quantity::Quantity;
 use crate::kube::meta::selector::{Operator, Requirement, Tags};
 use crate::kube::scheduling::constraints::HOSTNAME;
+use crate::kube::scheduling::volume::{ZONE, stable_key};
 
 /// No pod can select it, as no pod could know a new node's name.
 const NEW_HOSTNAME: &str = "\0";

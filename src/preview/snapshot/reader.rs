@@ -23,6 +23,7 @@ use crate::kube::meta::owner::OwnerReference;
 use crate::kube::pod::accessors::{Pod, condition};
 use crate::objects::{self, Manifest, Reading, Sink};
 use crate::policy::PolicySet;
+use crate::split::CLOSED_KEY;
 use crate::system::clock;
 use crate::system::files::FileError;
 use crate::system::progress::Progress;
@@ -118,6 +119,10 @@ impl SnapshotReader {
             manifest.check_name()?;
         }
         manifest.check_kind()?;
+        let data = manifest.node.get("data");
+        if manifest.kind_name == "ConfigMap" && data.find(CLOSED_KEY).is_some() {
+            self.snapshot.set_closed_pools(&data.to_json());
+        }
         match pod_or_workload(manifest) {
             Ok(Some((kind, object))) => {
                 self.add_object(kind, self.view.keep(&object), role);
@@ -244,6 +249,9 @@ impl SnapshotReader {
             self.snapshot.given.insert(kind);
         }
         let snapshot = &mut self.snapshot;
+        if self.reads_owners && matches!(kind, Kind::Claim | Kind::Volume) {
+            snapshot.cluster.objects.add(kind, object.owned());
+        }
         match kind {
             Kind::Pod => self.add_pod(object, role),
             Kind::Workload(workload) => {
@@ -359,12 +367,8 @@ impl SnapshotReader {
         let is_retired = kind == WorkloadKind::ReplicaSet
             && object.at(&["spec", "replicas"]).as_i64() == Some(0);
         if self.reads_owners && !(is_retired && is_a_revision) {
-            let mut owner = Json::object([("metadata", object.get("metadata").owned())]);
+            let mut owner = metadata::owner_view().keep(&object);
             owner.set_at(&["metadata", "namespace"], namespace.to_owned().into());
-            owner.set_at(
-                &["spec", "selector"],
-                object.at(&["spec", "selector"]).owned(),
-            );
             self.snapshot
                 .cluster
                 .objects

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::node::{REGION, ZONE, stable_key};
 use crate::document::Json;
 use crate::kube::meta::kind::Kind;
 use crate::kube::meta::metadata::{self, tag};
 use crate::kube::meta::owner::OwnerReference;
 use crate::kube::meta::selector::{Operator, Requirement, Tags};
 use crate::kube::scheduling::constraints::{NodeConstraints, Term};
+use crate::kube::scheduling::volume::{REGION, ZONE, stable_key};
 
 /// The volume sources that a CSI driver has taken over, with the field that names the disk.
 const MIGRATED: [(&str, &str, &str); 4] = [

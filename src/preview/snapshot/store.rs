@@ -12,13 +12,14 @@ use super::storage::Storage;
 use super::unjudged::Unjudged;
 use super::workloads::WorkloadIndex;
 use crate::cluster::{Client, Cluster};
-use crate::document::quoted;
+use crate::document::{Json, quoted};
 use crate::engine::fact::{Fact, FactKey};
 use crate::kube::admission::registration::Hook;
 use crate::kube::admission::user::User;
 use crate::kube::meta::kind::Kind;
 use crate::kube::meta::metadata::Meta;
 use crate::policy::PolicySet;
+use crate::split::{CLOSED_KEY, ClosedPools};
 use crate::system::clock;
 
 /// Objects from files and from a live cluster, and what had to be assumed for lack of them.
@@ -32,8 +33,11 @@ pub struct Snapshot {
     pub user: Option<User>,
     /// The API server's placement plugins, as a policy. `None` if the user has not said which it runs.
     pub plugins: Option<PolicySet>,
-    /// podberth is installed without `--split-fallback`, so no pod falls back.
+    /// podberth is installed without `--split-fallback`, so no pod is replaced.
     pub lacks_fallback: bool,
+    pub closed_pools: Option<ClosedPools>,
+    /// Why their record could not be read.
+    pub closed_pools_unread: Option<String>,
     pub workloads: WorkloadIndex,
     /// The nodes that are being drained.
     pub drained: BTreeSet<String>,
@@ -93,7 +97,7 @@ impl Snapshot {
     pub fn namespace_meta(&self, name: &str) -> Option<Arc<Meta>> {
         match self.cluster.known(name, &FactKey::Namespace)? {
             Fact::Found(meta) => Some(meta),
-            Fact::Absent | Fact::Unavailable(_) => None,
+            Fact::Terms(_) | Fact::Absent | Fact::Unavailable(_) => None,
         }
     }
 
@@ -105,6 +109,17 @@ impl Snapshot {
             }
         }
         names
+    }
+
+    /// `data` is that of their ConfigMap, or else has the reason for its lack under `forbidden`.
+    pub fn set_closed_pools(&mut self, data: &Json) {
+        match ClosedPools::parse(data.text(CLOSED_KEY)) {
+            Ok(record) => self.closed_pools = Some(record),
+            Err(why) => self.closed_pools_unread = Some(why.to_string()),
+        }
+        if let Some(why) = data.get("forbidden").as_str() {
+            self.closed_pools_unread = Some(why.to_owned());
+        }
     }
 
     pub fn leave_out(&mut self, kind: Kind, why: &str) {

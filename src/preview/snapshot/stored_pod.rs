@@ -130,6 +130,7 @@ fn drop_own_fields(pod: &mut Json) {
             "name",
             "uid",
             "resourceVersion",
+            "generation",
             "creationTimestamp",
             "deletionTimestamp",
         ] {

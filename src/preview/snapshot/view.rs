@@ -33,6 +33,7 @@ pub fn for_policies(sets: &[&PolicySet]) -> View {
         NODE.clone(),
         controller::view(),
         Presence.under(&["metadata", "deletionTimestamp"]),
+        Whole.under(&["metadata", "generation"]),
         whole(spec.into_iter().chain(Volume::fields())).under(&["spec"]),
         status().under(&["status"]),
     ] {
@@ -58,6 +59,7 @@ fn scheduled_pod() -> View {
         "activeDeadlineSeconds",
         "priority",
         "preemptionPolicy",
+        "terminationGracePeriodSeconds",
         "workloadRef",
     ]);
     spec.widen(
@@ -87,6 +89,8 @@ fn status() -> View {
         "active",
         "succeeded",
         "updateRevision",
+        "updatedReplicas",
+        "observedGeneration",
         "desiredNumberScheduled",
         "currentNumberScheduled",
     ]);

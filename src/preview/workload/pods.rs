@@ -60,11 +60,7 @@ impl Workload {
         let CreatedPod { pod, between } =
             controller::make_pod(kind, &object, &written, &namespace, first);
         let mut owners = Objects::default();
-        let mut own = object.get("metadata").clone().under(&["metadata"]);
-        own.set_at(
-            &["spec", "selector"],
-            object.at(&["spec", "selector"]).clone(),
-        );
+        let own = metadata::owner_view().keep(&object);
         for (kind, owner) in between.into_iter().chain([(kind, own)]) {
             owners.add(Kind::Workload(kind), owner);
         }

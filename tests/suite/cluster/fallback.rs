@@ -1,14 +1,13 @@
 //! A split whose spot pool fills up: the alarm, the fallback, and the way back.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::support::control_plane::workload;
 use crate::support::dice::Dice;
+use crate::support::neighbour::{Verdict, neighbour};
 use crate::support::split::Splitter;
 use crate::support::*;
 
@@ -16,70 +15,12 @@ const PODS: &str = "/api/v1/namespaces/default/pods";
 const RECORD: &str = "/api/v1/namespaces/podberth/configmaps/podberth-fallback";
 const SERVER: &str = "system:serviceaccount:podberth:podberth";
 
-/// Pods on demand, on spot, and with no node.
-fn counts(split: &Splitter, app: &str) -> [usize; 3] {
-    let pods = split.pods(app);
-    let on = |prefix| {
-        pods.iter()
-            .filter(|pod| text(&pod["spec"]["nodeName"]).starts_with(prefix))
-            .count()
-    };
-    [
-        on("on-demand"),
-        on("spot"),
-        pods.len() - on("on-demand") - on("spot"),
-    ]
-}
-
-fn ask(split: &Splitter, arguments: &str) -> Output {
-    podberth(
-        arguments.split(' ').chain([
-            "--policy",
-            &split.policy,
-            "--kubeconfig",
-            &split.plane.kubeconfig,
-        ]),
-        "",
-    )
-}
-
-fn rebalance(split: &Splitter, more: &str) -> Output {
-    ask(
-        split,
-        format!("rebalance --split-fallback podberth/podberth-fallback {more}").trim_end(),
-    )
-}
-
 fn fallbacks(split: &Splitter) -> f64 {
     split
         .replicas
         .iter()
         .map(|it| it.metric("podberth_split_fallbacks_total"))
         .sum()
-}
-
-/// Plays the kubelet meanwhile. Returns the fewest pods of `app` that were ready at any look.
-fn with_kubelet(split: &Splitter, app: &str, work: impl FnOnce()) -> usize {
-    let (is_done, fewest) = (AtomicBool::new(false), Mutex::new(usize::MAX));
-    std::thread::scope(|scope| {
-        scope.spawn(|| {
-            while !is_done.load(Ordering::Relaxed) {
-                let ready = split
-                    .pods(app)
-                    .iter()
-                    .filter(|pod| pod["status"]["phase"] == "Running")
-                    .count();
-                let mut fewest = fewest.lock().unwrap();
-                *fewest = ready.min(*fewest);
-                split.play_kubelet();
-                std::thread::sleep(Duration::from_millis(150));
-            }
-        });
-        let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-        is_done.store(true, Ordering::Relaxed);
-        result.unwrap();
-    });
-    fewest.into_inner().unwrap()
 }
 
 #[test]
@@ -92,7 +33,7 @@ fn pods_leave_a_full_pool_once_and_rebalance_brings_them_back() {
         "web.json",
         workload("Deployment", "web", Some(10), "").to_string(),
     );
-    let report = ask(&split, &format!("plan -ojson {manifest}")).json();
+    let report = split.ask(&format!("plan -ojson {manifest}")).json();
     let moved = items(&report["workloads"])
         .iter()
         .find(|row| row["warnings"].is_array())
@@ -107,14 +48,14 @@ fn pods_leave_a_full_pool_once_and_rebalance_brings_them_back() {
     );
 
     split.deploy("web", 10);
-    until("spot is full", || counts(&split, "web") == [3, 2, 5]);
+    until("spot is full", || split.counts("web") == [3, 2, 5]);
     let bound: Vec<Value> = split
         .pods("web")
         .into_iter()
         .filter(|pod| pod["spec"]["nodeName"].is_string())
         .collect();
     assert_has(
-        ask(&split, "pending").stdout,
+        split.ask("pending").stdout,
         "it falls back to pool on-demand once it has waited 5s",
     );
     // These cannot fall back, and the last would have no node in any pool.
@@ -141,7 +82,7 @@ fn pods_leave_a_full_pool_once_and_rebalance_brings_them_back() {
         );
     }
     until("the late pods are on demand", || {
-        counts(&split, "web") == [8, 2, 0]
+        split.counts("web") == [8, 2, 0]
     });
     let pools = |app| {
         split
@@ -165,7 +106,7 @@ fn pods_leave_a_full_pool_once_and_rebalance_brings_them_back() {
     let messages: String = events.iter().map(|event| text(&event["message"])).collect();
     for part in [
         "it falls back to pool on-demand",
-        "only a ReplicaSet's pods can",
+        "only a ReplicaSet's pods can be replaced",
         "it has a claim",
         "Too many pods",
     ] {
@@ -201,23 +142,36 @@ fn pods_leave_a_full_pool_once_and_rebalance_brings_them_back() {
     split.plane.service_account(&["split-fallback"]);
     split.replace_a_replica();
     split.replace_a_replica();
+    let mut wider = workload(
+        "Deployment",
+        "web",
+        Some(12),
+        "terminationGracePeriodSeconds: 0",
+    );
+    wider["metadata"]["namespace"] = "default".into();
+    let wider = split.plane.scratch.write("web.json", wider.to_string());
+    assert_has(
+        split.ask(&format!("plan {wider}")).stdout,
+        "pool spot is closed to these pods",
+    );
     split.scale("web", 12);
     until("new pods skip the closed pool", || {
-        counts(&split, "web") == [10, 2, 0]
+        split.counts("web") == [10, 2, 0]
     });
     assert_eq!(fallbacks(&split), 0.0);
 
-    with_kubelet(&split, "web", || {
+    split.with_kubelet("web", || {
         until("all are ready", || {
-            ask(&split, "rebalance --dry-run")
+            split
+                .ask("rebalance --dry-run")
                 .stdout
                 .contains("pool spot has no room")
         })
     });
-    assert_has(rebalance(&split, "").exits(1).stdout, "0 pods moved");
+    assert_has(split.rebalance("").exits(1).stdout, "0 pods moved");
     split.set_spot_slots(2);
     assert_has(
-        rebalance(&split, "deploy/web --dry-run").exits(1).stdout,
+        split.rebalance("deploy/web --dry-run").exits(1).stdout,
         "2 pods would be moved",
     );
     split.set_spot_slots(50);
@@ -226,21 +180,21 @@ fn pods_leave_a_full_pool_once_and_rebalance_brings_them_back() {
         .kubectl("create pdb web --selector app=web --min-available 12", "")
         .success();
     assert_has(
-        rebalance(&split, "deploy web").exits(1).stdout,
+        split.rebalance("deploy web").exits(1).stdout,
         "disruption budget",
     );
-    assert_eq!(counts(&split, "web"), [10, 2, 0]);
+    assert_eq!(split.counts("web"), [10, 2, 0]);
     split
         .plane
         .kubectl(r#"patch pdb web -p {"spec":{"minAvailable":11}}"#, "")
         .success();
-    let fewest = with_kubelet(&split, "web", || {
+    let fewest = split.with_kubelet("web", || {
         assert_has(
-            rebalance(&split, "-A").success(),
+            split.rebalance("-A").success(),
             "6 pods moved; every split is exact",
         )
     });
-    assert_eq!((fewest, counts(&split, "web")), (11, [4, 8, 0]));
+    assert_eq!((fewest, split.counts("web")), (11, [4, 8, 0]));
     split.settled("web", 12);
     assert!(
         !text(&split.plane.get(RECORD)["data"]["closed.json"])
@@ -297,67 +251,12 @@ fn try_forbidden_deletions(split: &Splitter) {
 }
 
 #[test]
-fn rebalance_moves_pods_that_are_older_than_the_rule_and_stops_at_a_miss() {
-    let Some(split) = Splitter::with_fallback() else {
-        return;
-    };
-    let rules = read(&split.policy);
-    let reload = |text: &str, times| {
-        split.plane.scratch.write("policy.yaml", text);
-        until("the policy is reloaded", || {
-            split
-                .replicas
-                .iter()
-                .all(|it| it.log().matches("reloaded the policy").count() == times)
-        });
-    };
-    reload(&policy("[]"), 1);
-    split.deploy("old", 4);
-    split.deploy("lone", 1);
-    let mut set = workload(
-        "StatefulSet",
-        "db",
-        Some(3),
-        "terminationGracePeriodSeconds: 0",
-    );
-    set["spec"]["podManagementPolicy"] = "Parallel".into();
-    split.plane.must(
-        "POST",
-        "/apis/apps/v1/namespaces/default/statefulsets",
-        &set,
-    );
-    until("all run", || {
-        counts(&split, "old") == [4, 0, 0]
-            && counts(&split, "db") == [3, 0, 0]
-            && counts(&split, "lone") == [1, 0, 0]
-    });
-    split.play_kubelet();
-    reload(&rules, 2);
-    // With no kubelet, the first new pod never gets ready.
-    let output = rebalance(&split, "--timeout 2s").exits(1).stdout;
-    assert_eq!(output.matches("evicting").count(), 1, "{output}");
-    assert_has(output, "no new pod was ready in on-demand within 2s");
-    split.play_kubelet();
-    with_kubelet(&split, "old", || {
-        let output = rebalance(&split, "").exits(1).stdout;
-        assert_has(
-            &output,
-            "Deployment default/lone: stopped, as it has one replica",
-        );
-        assert_has(&output, "6 pods moved; stopped for 1 workload");
-    });
-    assert_eq!(
-        [counts(&split, "old"), counts(&split, "db")],
-        [[2, 2, 0], [2, 1, 0]]
-    );
-}
-
-#[test]
 fn ten_random_steps_lose_no_pod() {
     wander(1, 10);
 }
 
-/// Spot grows and shrinks, workloads scale, replicas die, and `rebalance` runs.
+/// Spot grows and shrinks, workloads scale, replicas die, and `rebalance` runs. Another webhook is slow, and one
+/// workload takes time to become available and to stop.
 pub fn wander(seed: u64, steps: usize) {
     let Some(mut split) = Splitter::with_fallback() else {
         return;
@@ -365,9 +264,24 @@ pub fn wander(seed: u64, steps: usize) {
     let dice = &mut Dice(seed);
     let mut replicas = BTreeMap::from([("a", 5), ("b", 8)]);
     split.set_spot_slots(3);
-    for (app, count) in &replicas {
-        split.deploy(app, *count);
-    }
+    split.deploy("a", replicas["a"]);
+    let mut slow = workload(
+        "Deployment",
+        "b",
+        Some(replicas["b"]),
+        "terminationGracePeriodSeconds: 3",
+    );
+    slow["spec"]["minReadySeconds"] = 2.into();
+    split.create(&slow);
+    let delays = std::sync::Mutex::new(Dice(seed));
+    let _slow_webhook = neighbour(&split.plane, "default", move |_| {
+        let delay = delays
+            .lock()
+            .unwrap()
+            .pick(&[0, 0, 0, 0, 0, 200, 200, 1600]);
+        std::thread::sleep(Duration::from_millis(delay));
+        Verdict::Allow
+    });
     let running = |split: &Splitter| -> BTreeSet<String> {
         let pods = split
             .plane
@@ -378,11 +292,16 @@ pub fn wander(seed: u64, steps: usize) {
     };
     let mut before = BTreeSet::new();
     for step in 0..=steps {
-        until("every pod runs", || {
-            split.play_kubelet();
-            let is_whole = |(app, count): (&&str, &usize)| matches!(counts(&split, app), [fixed, spot, 0] if fixed + spot == *count);
-            replicas.iter().all(is_whole)
-                && running(&split).len() == replicas.values().sum::<usize>()
+        let is_whole = |(app, count): (&&str, &usize)| {
+            let owner = split.plane.get(&format!(
+                "/apis/apps/v1/namespaces/default/deployments/{app}"
+            ));
+            split.counts(app)[2] == 0
+                && split.pods(app).len() == *count
+                && owner["status"]["availableReplicas"] == *count
+        };
+        split.with_kubelet("a", || {
+            until("every pod is available", || replicas.iter().all(is_whole))
         });
         assert!(
             before.is_subset(&running(&split)),
@@ -394,11 +313,13 @@ pub fn wander(seed: u64, steps: usize) {
             0 => {
                 before.clear();
                 split.set_spot_slots(50);
-                let fewest = with_kubelet(&split, app, || drop(rebalance(&split, "").success()));
-                assert!(fewest + 1 >= replicas[app], "{fewest}");
-                for (app, count) in &replicas {
-                    split.settled(app, *count);
-                }
+                let fewest = split.with_kubelet(app, || drop(split.rebalance("").success()));
+                assert!(fewest + 1 >= replicas[app] as u64, "{fewest}");
+                split.with_kubelet(app, || {
+                    for (app, count) in &replicas {
+                        split.settled(app, *count);
+                    }
+                });
             }
             1 => split.replace_a_replica(),
             2 => split.set_spot_slots(dice.below(5)),

@@ -377,8 +377,10 @@ impl ControlPlane {
         if pod["spec"]["nodeName"].is_string() && pod["status"]["phase"] == "Pending" {
             let [namespace, name] =
                 ["namespace", "name"].map(|field| text(&pod["metadata"][field]));
-            let status =
-                json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
+            let now = run(Command::new("date").args(["-u", "+%FT%TZ"]), "").success();
+            let ready =
+                json!({"type": "Ready", "status": "True", "lastTransitionTime": now.trim()});
+            let status = json!({"phase": "Running", "conditions": [ready]});
             self.call(
                 "PATCH",
                 &format!("/api/v1/namespaces/{namespace}/pods/{name}/status"),

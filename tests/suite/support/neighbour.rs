@@ -24,10 +24,25 @@ pub fn neighbour(
     namespace: &str,
     judge: impl Fn(&Value) -> Verdict + Send + Sync + 'static,
 ) -> MockApi {
+    neighbour_for(plane, namespace, "pods", judge)
+}
+
+/// The same for another resource.
+pub fn neighbour_for(
+    plane: &ControlPlane,
+    namespace: &str,
+    resource: &str,
+    judge: impl Fn(&Value) -> Verdict + Send + Sync + 'static,
+) -> MockApi {
+    let is_for_pods = resource == "pods";
     let server = MockApi::start(move |message| {
         let request = &message.json()["request"];
         let mut response = json!({"uid": request["uid"], "allowed": true});
-        let verdict = if request["name"] == "probe" {
+        let verdict = if request["name"] == "probe"
+            || (request["resource"]["resource"] == "pods"
+                && request["subResource"].is_null()
+                && !is_for_pods)
+        {
             Verdict::Allow
         } else {
             judge(request)
@@ -51,7 +66,7 @@ pub fn neighbour(
         )
     });
     let ca = STANDARD.encode(read(&server.scratch.path("ca.crt")));
-    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": ["pods"]});
+    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": if is_for_pods { vec![resource] } else { vec!["pods", resource] }});
     let hook = json!({"name": "neighbour.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "timeoutSeconds": 25,
         "clientConfig": {"url": format!("https://{}/", server.address), "caBundle": ca}, "rules": [rule],
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}}});

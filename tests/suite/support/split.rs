@@ -1,5 +1,9 @@
 //! A cluster in which two replicas split every workload: 70% on spot, and at least two on demand.
 
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
 use serde_json::{Value, json};
 
 use super::balancer::Balancer;
@@ -19,6 +23,8 @@ const FALLBACK: &str = "fallback: {to: on-demand, after: 5s}";
 pub struct Splitter {
     pub replicas: Vec<Webhook>,
     pub policy: String,
+    /// For the replicas that start from now on, if it is not this build.
+    pub binary: Option<std::ffi::OsString>,
     balancer: Balancer,
     pki: [String; 3],
     flags: Vec<&'static str>,
@@ -64,10 +70,21 @@ impl Splitter {
 
     /// Spot falls back to on-demand after 5 s, under the shipped rights.
     pub fn with_fallback() -> Option<Self> {
+        Self::with_deletion(&RULE.replace("percent: 70", &format!("percent: 70, {FALLBACK}")))
+    }
+
+    /// With this rule alone, and the rights of components/split.
+    pub fn with_rule(rule: &str) -> Option<Self> {
+        runs_at_least(30).then_some(())?;
+        let plane = ControlPlane::start_with(&MERGING)?.with_controllers();
+        Self::serving(plane, &format!("[{rule}]"), Vec::new())
+    }
+
+    /// The same, with those of components/split-fallback too.
+    pub fn with_deletion(rule: &str) -> Option<Self> {
         runs_at_least(30).then_some(())?;
         let plane = ControlPlane::start_with(&MERGING)?.with_controllers();
         plane.service_account(&["split-fallback"]);
-        let rule = RULE.replace("percent: 70", &format!("percent: 70, {FALLBACK}"));
         Self::serving(
             plane,
             &format!("[{rule}]"),
@@ -100,6 +117,7 @@ impl Splitter {
         let mut split = Self {
             replicas: Vec::new(),
             flags,
+            binary: None,
             policy: plane.scratch.write("policy.yaml", policy(rules)),
             balancer: Balancer::start(&["127.0.0.1:1"]),
             pki: plane.scratch.certificates("webhook"),
@@ -126,7 +144,18 @@ impl Splitter {
             "--kubeconfig",
             &self.kubeconfig,
         ];
-        Webhook::start_with(&self.pki, &[&flags[..], &self.flags].concat())
+        let [ca, certificate, key] = &self.pki;
+        let flags = [
+            &flags[..],
+            &self.flags,
+            &["--tls-cert", certificate, "--tls-key", key],
+        ]
+        .concat();
+        let program = self
+            .binary
+            .as_ref()
+            .map_or_else(command, std::process::Command::new);
+        Webhook::spawn(program, &flags, Some(ca)).ready()
     }
 
     fn route(&self) {
@@ -155,17 +184,117 @@ impl Splitter {
     }
 
     pub fn deploy(&self, name: &str, replicas: usize) {
-        let deployment = workload(
+        self.create(&workload(
             "Deployment",
             name,
             Some(replicas),
             "terminationGracePeriodSeconds: 0",
-        );
-        self.plane.must(
-            "POST",
-            "/apis/apps/v1/namespaces/default/deployments",
-            &deployment,
-        );
+        ));
+    }
+
+    pub fn create(&self, object: &Value) {
+        self.plane
+            .kubectl("create -f -", &object.to_string())
+            .success();
+    }
+
+    /// Pods on demand, on spot, and with no node. Those that are stopping do not count.
+    pub fn counts(&self, app: &str) -> [usize; 3] {
+        let mut pods = self.pods(app);
+        pods.retain(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+        let on = |prefix| {
+            pods.iter()
+                .filter(|pod| text(&pod["spec"]["nodeName"]).starts_with(prefix))
+                .count()
+        };
+        [
+            on("on-demand"),
+            on("spot"),
+            pods.len() - on("on-demand") - on("spot"),
+        ]
+    }
+
+    /// Runs a command on this cluster and policy.
+    pub fn ask(&self, arguments: &str) -> Output {
+        let sources = [
+            "--policy",
+            &self.policy,
+            "--kubeconfig",
+            &self.plane.kubeconfig,
+        ];
+        podberth(arguments.split_whitespace().chain(sources), "")
+    }
+
+    pub fn rebalance(&self, more: &str) -> Output {
+        self.ask(&format!(
+            "rebalance --split-fallback podberth/podberth-fallback {more}"
+        ))
+    }
+
+    pub fn set_policy(&self, text: &str) {
+        let reloads = |webhook: &Webhook| webhook.log().matches("reloaded the policy").count();
+        let before: Vec<usize> = self.replicas.iter().map(reloads).collect();
+        self.plane.scratch.write("policy.yaml", text);
+        until("the policy is reloaded", || {
+            self.replicas
+                .iter()
+                .zip(&before)
+                .all(|(it, before)| reloads(it) > *before)
+        });
+    }
+
+    /// The messages of the Events about pods that get no node.
+    pub fn alarms(&self) -> Vec<String> {
+        let events = self
+            .plane
+            .list("/api/v1/namespaces/default/events?fieldSelector=reason%3DPoolUnschedulable");
+        events
+            .iter()
+            .map(|event| text(&event["message"]).to_owned())
+            .collect()
+    }
+
+    /// Plays the kubelet meanwhile: pods get ready, and stop within two seconds. Returns the fewest pods of the
+    /// Deployment `app` that Kubernetes called available.
+    pub fn with_kubelet(&self, app: &str, work: impl FnOnce()) -> u64 {
+        let is_done = AtomicBool::new(false);
+        let kubelet = || {
+            let (mut fewest, mut stopping) = (u64::MAX, HashMap::new());
+            while !is_done.load(Ordering::Relaxed) {
+                let owner = self.plane.get(&format!(
+                    "/apis/apps/v1/namespaces/default/deployments/{app}"
+                ));
+                fewest = fewest.min(owner["status"]["availableReplicas"].as_u64().unwrap_or(0));
+                self.play_kubelet();
+                for pod in self.plane.list("/api/v1/namespaces/default/pods") {
+                    let metadata = &pod["metadata"];
+                    if metadata["deletionTimestamp"].is_string()
+                        && stopping
+                            .entry(metadata["uid"].to_string())
+                            .or_insert(Instant::now())
+                            .elapsed()
+                            .as_secs()
+                            >= 2
+                    {
+                        let path = format!(
+                            "/api/v1/namespaces/default/pods/{}",
+                            text(&metadata["name"])
+                        );
+                        let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}});
+                        self.plane.call("DELETE", &path, &options);
+                    }
+                }
+                std::thread::sleep(Duration::from_millis(150));
+            }
+            fewest
+        };
+        std::thread::scope(|scope| {
+            let kubelet = scope.spawn(kubelet);
+            let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+            is_done.store(true, Ordering::Relaxed);
+            result.unwrap();
+            kubelet.join().unwrap()
+        })
     }
 
     pub fn scale(&self, name: &str, replicas: usize) {

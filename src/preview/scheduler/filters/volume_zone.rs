@@ -1,7 +1,8 @@
 //! VolumeZone: a volume's zone and region labels must match the node's, if the node has any.
 
+use crate::kube::scheduling::volume::{REGION, ZONE, stable_key};
 use crate::preview::scheduler::status::{Reason, Status};
-use crate::preview::snapshot::node::{ClusterNode, REGION, ZONE, stable_key};
+use crate::preview::snapshot::node::ClusterNode;
 use crate::preview::snapshot::storage::VolumeReach;
 
 pub fn filter<'r>(claim: &'r str, reach: &'r VolumeReach, node: &ClusterNode) -> Status<'r> {
