@@ -19,6 +19,7 @@ mod run;
 mod state;
 mod sweep;
 #[cfg(test)]
+#[cfg(feature = "yaml")]
 mod tests;
 mod unschedulable;
 mod work_queue;

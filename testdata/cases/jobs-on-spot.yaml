@@ -9,4 +9,4 @@ pod:
     template:
       spec: {containers: [{name: a, image: a}]}
 expect:
-  split: {spot: 4}
+  split: {spot: 4, overflow: 0}

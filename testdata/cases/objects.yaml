@@ -3,6 +3,7 @@ apiVersion: v1
 kind: List
 items:
   - {apiVersion: v1, kind: Namespace, metadata: {name: plain}}
+  - {apiVersion: v1, kind: Namespace, metadata: {name: ci, labels: {example.com/ci: "true"}}}
   - apiVersion: v1
     kind: Namespace
     metadata:

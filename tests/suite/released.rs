@@ -66,9 +66,10 @@ fn reports_have_lost_nothing() {
         let arguments: Vec<&str> = items(&recorded["arguments"]).iter().map(text).collect();
         let output = run(command().args(&arguments).current_dir(LAST), "");
         let report = output.json();
-        // The changelog has this break: whatever is not judged is now a finding, and `explain` has a plan's.
+        // The changelog has this break: whatever is not judged or has no room is now a finding, and `explain` has a plan's.
         let has_any = |object: &Value, field: &str| !items(&object[field]).is_empty();
         let is_a_finding = has_any(&report, "notJudged")
+            || (report["totals"]["noRoom"].as_u64() > Some(0) && !arguments.contains(&"--fail-on"))
             || items(&report["pods"])
                 .iter()
                 .any(|pod| has_any(pod, "notJudged") || has_any(pod, "plan"));
