@@ -121,6 +121,7 @@ fn is_within(part: &Json, whole: &Json) -> bool {
     }
 }
 
+#[cfg(feature = "yaml")]
 #[cfg(test)]
 mod tests {
     use super::*;

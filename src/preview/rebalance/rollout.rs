@@ -33,6 +33,7 @@ pub fn why_under_way(workload: &Json, pods: &[Json<'static>]) -> Option<&'static
     }
 }
 
+#[cfg(feature = "yaml")]
 #[cfg(test)]
 mod tests {
     use super::*;
