@@ -7,16 +7,17 @@ use super::error::{CommandError, usage};
 use super::flags::args::{Command, Run};
 use super::report::output::{diagnose, print};
 use super::status::{self, Status};
-use super::{certs, check, explain, mutate, pending, plan, rebalance, review, test};
+use super::{certs, check, explain, mutate, pending, plan, rebalance, resilience, review, test};
 use super::{completion, serve, snapshot, ungate};
 use crate::document::{did_you_mean, quoted};
 
-static COMMANDS: [&Command; 13] = [
+static COMMANDS: [&Command; 14] = [
     &serve::COMMAND,
     &check::COMMAND,
     &pending::COMMAND,
     &explain::COMMAND,
     &plan::COMMAND,
+    &resilience::COMMAND,
     &snapshot::COMMAND,
     &mutate::COMMAND,
     &test::COMMAND,

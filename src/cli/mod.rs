@@ -12,6 +12,7 @@ mod pending;
 mod plan;
 mod rebalance;
 mod report;
+mod resilience;
 mod review;
 mod serve;
 mod snapshot;

@@ -6,9 +6,8 @@ use super::flags::installed::Installed;
 use super::flags::sources::{self, Sources};
 use super::report::output::{diagnose, print};
 use super::status::Answer;
-use crate::cluster::{Client, address};
+use crate::cluster::Client;
 use crate::document::Json;
-use crate::kube::admission::registration::DEFAULT_NAME;
 use crate::kube::meta::kind::Kind;
 use crate::objects;
 use crate::preview::snapshot::redact::redact;
@@ -58,7 +57,7 @@ fn run(args: &Args) -> Result<Answer, CommandError> {
             export::header(installed.record(), closed_pools)
         ),
         items: 0,
-        progress: Progress::new("objects"),
+        progress: Progress::new("Read", "objects"),
         failure: None,
     };
     for kind in export::kinds() {
@@ -84,13 +83,6 @@ fn run(args: &Args) -> Result<Answer, CommandError> {
 }
 
 fn print_kind(client: &Client, kind: Kind, printer: &mut ListPrinter) -> Result<(), Unlisted> {
-    if Kind::REGISTRATIONS.contains(&kind) {
-        let own = client.read_object(&address::of(kind, "", DEFAULT_NAME));
-        if let Some(registration) = own.map_err(|error| Unlisted::of(kind, error))? {
-            printer.push(registration);
-        }
-        return Ok(());
-    }
     let selectors: &[&str] = match kind {
         Kind::Event => &[Selection::FAILED_CREATES, Selection::POD_WARNINGS],
         _ => &[""],

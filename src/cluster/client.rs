@@ -161,7 +161,21 @@ impl Client {
 
     /// Whether these credentials may do that to a core resource, in every namespace.
     pub fn may(&self, verb: &str, resource: &str, deadline: Instant) -> Result<bool, ApiError> {
-        let question = Json::object([("verb", verb.into()), ("resource", resource.into())]);
+        self.may_within("", verb, resource, deadline)
+    }
+
+    pub fn may_within(
+        &self,
+        namespace: &str,
+        verb: &str,
+        resource: &str,
+        deadline: Instant,
+    ) -> Result<bool, ApiError> {
+        let question = Json::object([
+            ("verb", verb.into()),
+            ("resource", resource.into()),
+            ("namespace", namespace.into()),
+        ]);
         let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
         let body = question.under(&["spec", "resourceAttributes"]);
         let text = self.request(Method::Post, path, &body, deadline)?;

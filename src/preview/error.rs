@@ -4,7 +4,9 @@ use std::fmt;
 use std::path::PathBuf;
 
 use crate::admit::Failure;
+use crate::cluster::ApiError;
 use crate::document::FileProblem;
+use crate::document::Invalid;
 use crate::system::files::FileError;
 
 /// A denial is none of these: it is a result.
@@ -17,6 +19,9 @@ pub enum PreviewError {
     Undecided(String, Failure),
     /// `--update` would spoil this file.
     Layout(PathBuf),
+    DryRun(ApiError),
+    /// The question names something that the cluster does not have.
+    Unanswerable(Invalid),
 }
 
 impl From<FileError> for PreviewError {
@@ -40,6 +45,11 @@ impl fmt::Display for PreviewError {
                 f.write_str(&lines.join("\n"))
             }
             Self::Undecided(what, failure) => write!(f, "{}: {failure}", what.escape_debug()),
+            Self::DryRun(error) => write!(
+                f,
+                "a template cannot be tried with a dry run: {error}; --admission simulated does without"
+            ),
+            Self::Unanswerable(why) => why.fmt(f),
             Self::Layout(path) => write!(
                 f,
                 "{}: not updated, as its layout would not survive; \

@@ -62,7 +62,7 @@ impl<'s> NextPod<'s> {
 /// For each pod by itself, with no preemption and no new node.
 pub fn of<'s>(pods: &[NextPod<'s>], scheduler: &'s Scheduler<'s>) -> Vec<Headroom> {
     let residents = Residents::of(scheduler);
-    let mut state = residents.state(
+    let mut cluster = residents.cluster(
         &pods
             .iter()
             .map(|pod| &pod.footprint.info)
@@ -80,12 +80,12 @@ pub fn of<'s>(pods: &[NextPod<'s>], scheduler: &'s Scheduler<'s>) -> Vec<Headroo
             quota_usage.refund(&siblings.footprint.charges, siblings.pods.len());
         }
         let wanted = quota_usage.room_for(&pod.footprint.charges).min(UNBOUNDED);
-        let checkpoint = state.checkpoint();
-        let placed = place_pods(&mut state, id, wanted, RoomSource::FreeRoom);
-        state.undo(checkpoint);
+        let fork = cluster.fork();
+        let placed = place_pods(&mut cluster, id, wanted, RoomSource::FreeRoom);
+        cluster.revert(fork);
         headrooms.push(if !scheduler.index.is_known() || placed >= UNBOUNDED {
             Headroom::Unbounded
-        } else if placed == MAX_ONE_BY_ONE && placed < wanted && is_one_by_one(&state, id) {
+        } else if placed == MAX_ONE_BY_ONE && placed < wanted && is_one_by_one(&cluster, id) {
             Headroom::AtLeast(placed)
         } else {
             Headroom::Exactly(placed)

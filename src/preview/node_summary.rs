@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
+use super::cluster::{Cluster, PodId};
 use super::residents::{Residents, Siblings};
 use super::scheduler::filters::node_resources_fit::amount_text;
-use super::scheduler::{NodeFilters, NodeId, PodId, Scheduler, State, Status};
+use super::scheduler::{NodeFilters, NodeId, Scheduler, Status};
 
 /// What is on a node, and what it keeps off.
 #[derive(Serialize)]
@@ -62,17 +63,17 @@ impl NodeSummary {
             }
         }
         let incoming: Vec<_> = queued.iter().map(|(_, it)| &it.footprint.info).collect();
-        let state = residents.state(&incoming);
+        let cluster = residents.cluster(&incoming);
         let mut waiting = Vec::new();
         for (pod, (workload, siblings)) in queued.iter().enumerate() {
             waiting.push(PodGroup {
                 object: workload.to_string(),
                 pods: siblings.pods.len(),
-                reason: Some(why_not_here(siblings, pod, id, &state)),
+                reason: Some(why_not_here(siblings, pod, id, &cluster)),
             });
         }
         let mut resources = Vec::new();
-        let amounts = info.allocatable.iter().zip(state.free(id));
+        let amounts = info.allocatable.iter().zip(cluster.free(id));
         for (resource, (allocatable, free)) in scheduler.index.resources.iter().zip(amounts) {
             if *allocatable > 0 && info.node.allocatable.contains_key(resource) {
                 resources.push(ResourceUse {
@@ -94,15 +95,16 @@ impl NodeSummary {
     }
 }
 
-fn why_not_here(siblings: &Siblings, pod: PodId, node: NodeId, state: &State) -> String {
+fn why_not_here(siblings: &Siblings, pod: PodId, node: NodeId, cluster: &Cluster) -> String {
     let json = siblings.first.unpack();
-    let filters = NodeFilters::of(&json, &[], state.scheduler.snapshot);
-    let info = state.scheduler.index.nodes.get(node);
-    for status in info
-        .map(|it| filters.status(it))
-        .into_iter()
-        .chain([state.status(pod, node)])
-    {
+    let filters = NodeFilters::of(&json, &[], cluster.scheduler.snapshot);
+    let info = cluster.scheduler.index.nodes.get(node);
+    for status in info.map(|it| filters.status(it)).into_iter().chain(
+        cluster
+            .filter(pod)
+            .zip(cluster.node(node))
+            .map(|(filter, node)| filter.status(node)),
+    ) {
         if let Status::No(reason) = status {
             return reason.to_string();
         }

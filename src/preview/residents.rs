@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use super::admission::quota::QuotaUsage;
+use super::cluster::{Cluster, Daemon};
 use super::footprint::Footprint;
-use super::scheduler::{NodeFilters, NodeId, PodInfo, Scheduler, SharedNodes, State};
+use super::scheduler::{NodeFilters, NodeId, PodInfo, Scheduler};
 use super::snapshot::stored_pod::StoredPod;
 use super::snapshot::workloads::{WorkloadEntry, WorkloadName};
 use crate::document::Json;
-use crate::kube::meta::owner::OwnerReference;
 use crate::kube::pod::field::PodField;
 use crate::system::parallel;
 
@@ -16,7 +16,7 @@ use crate::system::parallel;
 pub struct Siblings<'s> {
     pub first: &'s StoredPod,
     pub pods: Vec<&'s StoredPod>,
-    /// One for each pod that is on a known node.
+    /// One for each pod that is on a known node, or is nominated for one.
     pub nodes: Vec<NodeId>,
     pub footprint: Footprint<'s>,
     /// They have no node, and nothing holds them back from the scheduler.
@@ -27,6 +27,7 @@ pub struct Siblings<'s> {
 pub struct Residents<'s> {
     scheduler: &'s Scheduler<'s>,
     workloads: Vec<(&'s WorkloadName, Vec<Siblings<'s>>)>,
+    daemons: Vec<Daemon>,
 }
 
 impl<'s> Siblings<'s> {
@@ -41,7 +42,12 @@ impl<'s> Siblings<'s> {
             let sort = (
                 &pod.shared,
                 pod.role,
-                pod.node.is_some(),
+                [
+                    pod.node.is_some(),
+                    pod.nominated.is_some(),
+                    pod.is_ready,
+                    pod.is_pending,
+                ],
                 pod.is_terminating,
             );
             let position = *positions.entry(sort).or_insert(groups.len());
@@ -55,13 +61,6 @@ impl<'s> Siblings<'s> {
             .map(|(first, pods)| Self::of(first, pods, scheduler))
     }
 
-    /// Where a copy of one of them could run. `None` if no controller would make one.
-    pub fn nodes_if_remade(&self, scheduler: &Scheduler) -> Option<SharedNodes> {
-        let pod = self.first.shared.unpack();
-        OwnerReference::controller_of(&pod)?;
-        Some(scheduler.feasible(&NodeFilters::of(&pod, &[], scheduler.snapshot)))
-    }
-
     fn of(
         first: &'s StoredPod,
         pods: Vec<&'s StoredPod>,
@@ -69,8 +68,9 @@ impl<'s> Siblings<'s> {
     ) -> (Self, Json<'static>) {
         let json = first.unpack();
         let is_gated = !json.at(PodField::Gates.path()).items().is_empty();
-        let are_queued = first.node.is_none() && !first.is_terminating && !is_gated;
-        let mut footprint = if are_queued {
+        let needs_node = first.node.is_none() && !first.is_terminating && !is_gated;
+        let are_queued = needs_node && first.nominated.is_none();
+        let mut footprint = if needs_node {
             Footprint::incoming(
                 &json,
                 &NodeFilters::of(&json, &[], scheduler.snapshot),
@@ -82,7 +82,11 @@ impl<'s> Siblings<'s> {
         footprint.info.is_terminating = first.is_terminating;
         let nodes = pods
             .iter()
-            .filter_map(|pod| scheduler.index.find(pod.node.as_deref()?))
+            .filter_map(|pod| {
+                scheduler
+                    .index
+                    .find(pod.node.as_deref().or(pod.nominated.as_deref())?)
+            })
             .collect();
         (
             Self {
@@ -111,22 +115,24 @@ impl<'s> Residents<'s> {
         Self {
             scheduler,
             workloads,
+            daemons: Daemon::all(scheduler, |_| false),
         }
     }
 
     /// With every pod on its node. The `incoming` pods have the first ids, in their order.
-    pub fn state<'a>(&'a self, incoming: &[&'a PodInfo]) -> State<'a> {
-        let groups = || self.workloads.iter().flat_map(|(_, groups)| groups);
+    pub fn cluster<'a>(&'a self, incoming: &[&'a PodInfo]) -> Cluster<'a> {
         let mut pods = incoming.to_vec();
-        pods.extend(groups().map(|siblings| &siblings.footprint.info));
-        let mut state = State::new(self.scheduler, &pods);
-        for (siblings, pod) in groups().zip(incoming.len()..) {
-            for node in &siblings.nodes {
-                state.add(pod, *node, 1);
-            }
-        }
-        state.add_leftover_attachments();
-        state
+        pods.extend(self.groups().map(|siblings| &siblings.footprint.info));
+        let bound = self
+            .groups()
+            .zip(incoming.len()..)
+            .flat_map(|(siblings, pod)| siblings.nodes.iter().map(move |node| (pod, *node)));
+        Cluster::new(self.scheduler, &pods, bound, &self.daemons)
+    }
+
+    /// In the order of their ids.
+    pub fn groups(&self) -> impl Iterator<Item = &Siblings<'s>> {
+        self.workloads.iter().flat_map(|(_, groups)| groups)
     }
 
     pub fn of_workload(&self, name: &WorkloadName) -> &[Siblings<'s>] {

@@ -10,12 +10,22 @@ const MAX_THREADS: usize = 8;
 
 /// The results are in the order of the items.
 pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    map_with(items, || (), |(), item| work(item))
+}
+
+/// The same, where each thread has something of its own to work with.
+pub fn map_with<T: Sync, S, R: Send>(
+    items: &[T],
+    begin: impl Fn() -> S + Sync,
+    work: impl Fn(&mut S, &T) -> R + Sync,
+) -> Vec<R> {
     let mut results: Vec<Option<R>> = items.iter().map(|_| None).collect();
     let jobs = Mutex::new(items.iter().zip(&mut results));
     let next_job = || lock(&jobs).next();
     let run = || {
+        let mut own = begin();
         while let Some((item, result)) = next_job() {
-            *result = Some(work(item));
+            *result = Some(work(&mut own, item));
         }
     };
     on_each_core(items.len(), &run);

@@ -7,6 +7,7 @@ const INTERVAL: Duration = Duration::from_millis(200);
 
 /// It shows only on a terminal, and is wiped when it is dropped.
 pub struct Progress {
+    verb: &'static str,
     noun: &'static str,
     count: usize,
     /// When to show the count next. `None` with no terminal.
@@ -15,8 +16,9 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new(noun: &'static str) -> Self {
+    pub fn new(verb: &'static str, noun: &'static str) -> Self {
         Self {
+            verb,
             noun,
             count: 0,
             due: io::stderr()
@@ -31,7 +33,13 @@ impl Progress {
         if self.due.is_some_and(|due| due <= Instant::now()) {
             self.due = Some(Instant::now() + INTERVAL);
             self.is_shown = true;
-            _ = write!(io::stderr(), "\rRead {} {}...", self.count, self.noun);
+            _ = write!(
+                io::stderr(),
+                "\r{} {} {}...",
+                self.verb,
+                self.count,
+                self.noun
+            );
         }
     }
 }

@@ -21,7 +21,7 @@ use crate::preview::admission::AdmissionChain;
 use crate::preview::admission::forecast::{Forecast, PoolCounts};
 use crate::preview::diagnosis::{self, Scope, Stuck};
 use crate::preview::headroom::{self, NextPod};
-use crate::preview::planner::{self, PolicySets, Row};
+use crate::preview::scenario::{self, PolicySets, Row};
 use crate::preview::scheduler::Scheduler;
 use crate::preview::snapshot::{Selection, Unjudged, unknown_kind};
 use crate::preview::workload::{Sidecars, Workload};
@@ -80,7 +80,7 @@ fn run(args: &Args) -> Result<Answer, CommandError> {
         against: None,
         in_force: None,
     };
-    let plan = planner::plan(&scheduler, sets, false)?;
+    let plan = scenario::plan(&scheduler, sets, &scenario::Question::default())?;
     let mut explainer = Explainer {
         scheduler: &scheduler,
         chain: AdmissionChain {

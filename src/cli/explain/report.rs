@@ -18,7 +18,7 @@ use crate::kube::pod::setting;
 use crate::policy::{PolicySet, Rule};
 use crate::preview::diagnosis::Stuck;
 use crate::preview::diff;
-use crate::preview::planner::Row;
+use crate::preview::scenario::Row;
 use crate::preview::snapshot::Unjudged;
 
 /// One explanation for each pod or workload of the input.
@@ -260,7 +260,7 @@ impl Explanation<'_> {
         for Row { finding, count, .. } in &self.plan {
             report.heading(&format!(
                 "If it were applied now: {}",
-                wording::verdict(finding, *count)
+                wording::verdict(finding, *count, false)
             ));
             let mut lines = wording::trouble_lines(finding);
             if lines.is_empty() && finding.outcome.is_failure() {

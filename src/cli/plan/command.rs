@@ -1,8 +1,9 @@
 //! The flags of `plan`, and what it reads.
 
 use super::fail_on::{self, FAIL_ON, FailOn};
+use super::question::{self, NewNodes};
 use super::report::PlanReport;
-use super::{markdown, restart, text};
+use super::{document, restart};
 use crate::cli::error::{CommandError, usage};
 use crate::cli::flags::args::{Args, Command, Flag, Run};
 use crate::cli::flags::inputs::{self, ClusterOptions, PodSource};
@@ -10,34 +11,35 @@ use crate::cli::flags::installed::Install;
 use crate::cli::flags::policies::PolicyOrigin;
 use crate::cli::flags::{scope, sources, stdin};
 use crate::cli::report::output::{counted, diagnose};
+use crate::cli::report::{html, markdown, text};
 use crate::cli::status::{self, Answer};
 use crate::config::origins::Origin;
 use crate::kube::meta::kind::Kind;
 use crate::policy::{PolicySet, load};
-use crate::preview::planner::{self, Plan, PolicySets};
+use crate::preview::admission::server::AdmissionMode;
+use crate::preview::scenario::{self, Plan, PolicySets, Question};
 use crate::preview::scheduler::Scheduler;
 use crate::preview::snapshot::stored_pod::Role;
-use crate::preview::snapshot::{NodeChoice, Selection, Snapshot, SnapshotReader};
+use crate::preview::snapshot::{Selection, Snapshot, SnapshotReader};
 use crate::system::os;
 
 pub const COMMAND: Command = Command {
     name: "plan",
-    summary: "Show what a policy would change across many pods, and whether they would run",
+    summary: "Show whether pods would run: after a change of manifest or policy, a drain, a loss, an upgrade or a scaling",
     operands: "[FILE...]",
     details: "Reads manifests, a snapshot or a dump, from FILEs, directories or standard input. With none, it lists the\n\
         live cluster: all of it, or what is in -n. With no policy, it uses the installed one, if there is one.\n\
-        Exits 1 on any finding, and if anything was not judged. --fail-on narrows that. With --drain, a pod that would\n\
-        not come back, or a drain that would not end, always exits 1.",
+        Exits 1 on any finding, and if anything was not judged. --fail-on narrows that. With --drain, --lose or --upgrade,\n\
+        a pod that would not come back, or a drain that would not end, always exits 1.",
     flags: &[
         sources::FLAGS,
         inputs::FLAGS,
+        question::FLAGS,
         &[
             AGAINST,
             AGAINST_PRESET,
             inputs::ALL_NAMESPACES,
             inputs::AUTOSCALED,
-            DRAIN,
-            EXACT,
             FAIL_ON,
             inputs::FULL,
             OUTPUT,
@@ -54,24 +56,17 @@ const AGAINST_PRESET: Flag = Flag(
     "--against-preset NAME[=FILE]",
     "The same, for a preset. Repeatable.",
 );
-const DRAIN: Flag = Flag(
-    "--drain NODE|SELECTOR",
-    "Cordon these nodes, and replace only their pods. Repeatable.",
-);
-const EXACT: Flag = Flag(
-    "--exact",
-    "Also report placement that a live pod has, and this policy would not give it.",
-);
 const OUTPUT: Flag = Flag(
     "-o, --output FORMAT",
-    "text (default), json, markdown, or restart for kubectl's rollout commands.",
+    "text (default), json, markdown, html, or restart for kubectl's rollout commands.",
 );
 
 /// The flags of `plan`.
 struct PlanOptions {
     cluster: ClusterOptions,
     against: Vec<Origin>,
-    drain: Vec<NodeChoice>,
+    question: Question,
+    new_nodes: NewNodes,
     fail_on: Vec<FailOn>,
     format: PlanFormat,
 }
@@ -82,39 +77,49 @@ enum PlanFormat {
     Text,
     Json,
     Markdown,
+    Html,
     Restart,
 }
 
 impl PlanOptions {
     fn parse(args: &Args) -> Result<Self, CommandError> {
-        let mut drain = Vec::new();
-        for text in args.all(DRAIN) {
-            drain.push(NodeChoice::parse(&text).map_err(|why| why.of("--drain"))?);
-        }
+        let (question, new_nodes) = question::parse(args)?;
         let formats = [
             ("text", PlanFormat::Text),
             ("json", PlanFormat::Json),
             ("markdown", PlanFormat::Markdown),
+            ("html", PlanFormat::Html),
             ("restart", PlanFormat::Restart),
         ];
         Ok(Self {
             format: args.choice(OUTPUT, &formats)?,
             cluster: ClusterOptions::parse(args)?,
             against: sources::origins(args, AGAINST, AGAINST_PRESET)?,
-            drain,
+            question,
+            new_nodes,
             fail_on: fail_on::parse(args)?,
         })
+    }
+
+    /// Whether the question is about the cluster as it runs, so that its pods are no input.
+    fn is_about_cluster(&self) -> bool {
+        self.question.is_about_nodes() || !self.question.scale.is_empty()
     }
 
     fn pod_source(&mut self, args: &Args) -> Result<PodSource, CommandError> {
         let sources = &self.cluster.sources;
         let is_unsaid = args.operands.is_empty() && !sources.names_a_cluster();
-        // A drain needs no input but the cluster, for which --objects may stand.
-        if is_unsaid && !self.drain.is_empty() && !sources.objects.is_empty() {
+        // Such a question needs no input but the cluster, for which --objects may stand.
+        if is_unsaid
+            && self.is_about_cluster()
+            && !stdin::has_input()
+            && !sources.objects.is_empty()
+        {
             return Ok(PodSource::Files(Vec::new()));
         }
         if is_unsaid
-            && self.drain.is_empty()
+            && !self.is_about_cluster()
+            && self.new_nodes.is_empty()
             && !args.has(inputs::ALL_NAMESPACES)
             && !stdin::has_input()
         {
@@ -133,7 +138,7 @@ impl PlanOptions {
         let all_sets: Vec<&PolicySet> = all_sets.into_iter().flatten().collect();
         let mut reader = self.cluster.open(source.connect(), &all_sets)?;
         let mut namespace = self.cluster.namespace.as_deref();
-        if !self.drain.is_empty() || args.has(inputs::ALL_NAMESPACES) {
+        if self.is_about_cluster() || args.has(inputs::ALL_NAMESPACES) {
             namespace = None;
         }
         match source {
@@ -145,14 +150,16 @@ impl PlanOptions {
                 reader.list_other_pods("")?;
             }
         }
-        if !self.drain.is_empty() {
+        if self.is_about_cluster() {
             reader.list_nodes()?;
-            reader.drain(&self.drain)?;
-            reader.list_around_input(Kind::DisruptionBudget)?;
+            reader.take_as_cluster()?;
         }
         if let PodSource::Files(_) = source {
             reader.list_owners()?;
         }
+        reader.list_nodes()?;
+        self.new_nodes.add_to(&mut reader)?;
+        reader.list_for_plan()?;
         self.cluster.finish(reader)
     }
 }
@@ -179,15 +186,29 @@ fn run(args: &Args) -> Result<Answer, CommandError> {
         in_force: in_force.as_ref(),
     };
     let snapshot = options.read(args, &source, sets)?;
+    if options.question.admission == AdmissionMode::Server && snapshot.client().is_none() {
+        return Err(usage("--admission server needs a live cluster"));
+    }
     let scheduler = Scheduler::new(&snapshot);
-    let mut plan = planner::plan(&scheduler, sets, args.has(EXACT))?;
+    let mut plan = scenario::plan(&scheduler, sets, &options.question)?;
     plan.unjudged.extend(policies.unjudged.clone());
     print_notes(&plan);
     let report = PlanReport::of(&plan, policies.origin);
     match options.format {
-        PlanFormat::Text => text::print(&report, args.has(inputs::FULL))?,
+        PlanFormat::Text => text::print(&document::of(
+            &report,
+            args.has(inputs::FULL),
+            document::MAX_NAMED,
+        ))?,
         PlanFormat::Json => report.print_json()?,
-        PlanFormat::Markdown => markdown::print(&report)?,
+        PlanFormat::Markdown => {
+            markdown::print(&document::of(&report, args.has(inputs::FULL), usize::MAX))?
+        }
+        PlanFormat::Html => html::print(&document::of(
+            &report,
+            args.has(inputs::FULL),
+            document::MAX_NAMED,
+        ))?,
         PlanFormat::Restart => restart::print(&plan, &cluster.sources)?,
     }
     // A pipeline that has lost its policy must not pass, whatever it fails on.
@@ -199,7 +220,10 @@ fn run(args: &Args) -> Result<Answer, CommandError> {
 }
 
 /// With a namespace, the pods of the others count only for the room that they take.
-fn read_cluster(reader: &mut SnapshotReader, namespace: Option<&str>) -> Result<(), CommandError> {
+pub fn read_cluster(
+    reader: &mut SnapshotReader,
+    namespace: Option<&str>,
+) -> Result<(), CommandError> {
     if reader.snapshot.client().is_none() {
         return Err(usage("no pods: give a file, or a cluster"));
     }
@@ -214,7 +238,7 @@ fn read_cluster(reader: &mut SnapshotReader, namespace: Option<&str>) -> Result<
 }
 
 /// It only sharpens the comparison, so one that is forbidden or broken is done without.
-fn installed_policy(cluster: &ClusterOptions) -> Result<Option<PolicySet>, CommandError> {
+pub fn installed_policy(cluster: &ClusterOptions) -> Result<Option<PolicySet>, CommandError> {
     let Some(install) = cluster.installed()?.found() else {
         return Ok(None);
     };

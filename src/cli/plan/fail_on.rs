@@ -3,7 +3,7 @@
 use crate::cli::flags::args::{Args, Flag};
 use crate::document::{Invalid, did_you_mean, quoted};
 use crate::preview::diff::Outcome;
-use crate::preview::planner::Plan;
+use crate::preview::scenario::Plan;
 
 pub const FAIL_ON: Flag = Flag(
     "--fail-on LIST",
@@ -60,12 +60,13 @@ pub fn parse(args: &Args) -> Result<Vec<FailOn>, Invalid> {
 pub fn findings(plan: &Plan, named: &[FailOn]) -> usize {
     let mut findings = 0;
     for (_, finding) in NAMES {
-        if finding.counts(named, plan.drain.is_some()) && finding.is_in(plan) {
+        if finding.counts(named, plan.is_about_nodes()) && finding.is_in(plan) {
             findings += 1;
         }
     }
-    if let Some(drain) = &plan.drain {
-        findings += drain.blocked.len();
+    if plan.is_about_nodes() {
+        findings += plan.drain.as_ref().map_or(0, |it| it.blocked.len());
+        findings += plan.upgrade.as_ref().map_or(0, |it| it.stuck_at.len());
         // What could not be read may hide a pod that would not come back, or a budget.
         findings += plan
             .unjudged
@@ -77,11 +78,13 @@ pub fn findings(plan: &Plan, named: &[FailOn]) -> usize {
 }
 
 impl FailOn {
-    fn counts(self, named: &[Self], is_drain: bool) -> bool {
+    fn counts(self, named: &[Self], is_about_nodes: bool) -> bool {
         match self {
-            Self::Denied | Self::NoNode | Self::NoRoom if is_drain => true,
+            Self::Denied | Self::NoNode | Self::NoRoom if is_about_nodes => true,
             // A drain is meant to move pods, and they come back as today's policy places them.
-            Self::MustMove | Self::Changed | Self::Unplaced if is_drain => named.contains(&self),
+            Self::MustMove | Self::Changed | Self::Unplaced if is_about_nodes => {
+                named.contains(&self)
+            }
             _ => named.is_empty() || named.contains(&self),
         }
     }

@@ -1,12 +1,12 @@
 //! `podberth plan`
 
 mod command;
+mod document;
 mod fail_on;
-mod markdown;
 mod pools;
+pub mod question;
 pub mod report;
 mod restart;
-mod text;
 pub mod wording;
 
-pub use command::COMMAND;
+pub use command::{COMMAND, installed_policy, read_cluster};

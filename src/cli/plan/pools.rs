@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::cli::report::terminal::Style;
-use crate::preview::planner::pool_load::{PoolLoad, RESOURCES};
+use crate::preview::scenario::pool_load::{PoolLoad, RESOURCES};
 
 const LONG_NAME: usize = 40;
 const BAR_WIDTH: usize = 10;

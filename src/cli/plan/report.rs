@@ -12,10 +12,12 @@ use crate::cli::flags::policies::PolicyOrigin;
 use crate::cli::report::output::print_json_as;
 use crate::policy::Rule;
 use crate::preview::diff::{Finding, Outcome};
-use crate::preview::planner::drain::Drain;
-use crate::preview::planner::pool_load::PoolLoad;
-use crate::preview::planner::{Count, Plan, Row};
+use crate::preview::scenario::drain::Drain;
+use crate::preview::scenario::pool_load::PoolLoad;
+use crate::preview::scenario::{Count, Loss, NodesNeeded, Plan, Row, Upgrade};
+use crate::preview::scheduler::Cause;
 use crate::preview::snapshot::Unjudged;
+use crate::preview::snapshot::workloads::WorkloadName;
 
 /// The whole of `-o json`.
 #[derive(Serialize)]
@@ -32,6 +34,16 @@ pub struct PlanReport<'p> {
     pub pool_warnings: &'p [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drain: Option<&'p Drain>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loss: Option<&'p Loss<'p>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub upgrade: Option<&'p Upgrade>,
+    pub runs: usize,
+    pub interrupted: &'p [&'p WorkloadName],
+    pub waits: &'p [&'p WorkloadName],
+    pub nodes_needed: &'p [NodesNeeded],
+    #[serde(skip)]
+    pub is_about_scale: bool,
     /// Whether it has no finding, whatever `--fail-on` says.
     #[serde(skip)]
     pub is_well: bool,
@@ -39,12 +51,16 @@ pub struct PlanReport<'p> {
 
 /// Some of one workload's pods.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct WorkloadRow<'p> {
     namespace: &'p str,
     kind: &'p str,
     name: &'p str,
     #[serde(flatten)]
     count: Count,
+    short_in: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cause: Option<Cause>,
     #[serde(flatten)]
     finding: &'p Finding,
 }
@@ -81,8 +97,19 @@ impl<'p> PlanReport<'p> {
             pools: &plan.pools.pools,
             pool_warnings: &plan.pools.warnings,
             drain: plan.drain.as_ref(),
+            loss: plan.loss.as_ref(),
+            upgrade: plan.upgrade.as_ref(),
+            runs: plan.runs,
+            is_about_scale: plan.is_about_scale,
+            interrupted: &plan.interrupted,
+            waits: &plan.waits,
+            nodes_needed: &plan.nodes_needed,
             is_well: fail_on::findings(plan, &[]) == 0,
         }
+    }
+
+    pub fn is_about_nodes(&self) -> bool {
+        self.drain.is_some() || self.loss.is_some()
     }
 
     pub fn print_json(&self) -> Result<(), CommandError> {
@@ -100,6 +127,8 @@ pub fn rows<S: Serializer>(rows: &[Row], serializer: S) -> Result<S::Ok, S::Erro
         kind: &row.name.kind,
         name: &row.name.name,
         count: row.count,
+        short_in: row.short_in,
+        cause: row.cause,
         finding: &row.finding,
     }))
 }

@@ -6,7 +6,7 @@ use crate::cli::report::output::{self, one_line};
 use crate::kube::meta::kind::WorkloadKind;
 use crate::kube::meta::syntax;
 use crate::preview::diff::Outcome;
-use crate::preview::planner::{Plan, Row};
+use crate::preview::scenario::{Plan, Row};
 
 pub fn print(plan: &Plan, sources: &Sources) -> Result<(), CommandError> {
     let kubectl = kubectl(sources);

@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use super::report::{PlanReport, Totals};
 use crate::cli::report::output::counted;
 use crate::preview::diff::{Finding, Outcome};
-use crate::preview::planner::drain::{Drain, DrainProblem};
-use crate::preview::planner::{Count, Row};
+use crate::preview::scenario::{Count, Row};
 use crate::preview::snapshot::Unjudged;
 
 pub const NO_POLICY: &str =
@@ -30,26 +29,69 @@ fn worst_first<'p>(rows: &'p [Row<'p>]) -> Vec<&'p Row<'p>> {
 /// The rows that a report shows. The pods that a drain only moves are in the verdict's count.
 pub fn shown<'p>(plan: &PlanReport<'p>, is_full: bool) -> Vec<&'p Row<'p>> {
     let mut rows = worst_first(plan.workloads);
-    if plan.drain.is_some() && !is_full {
+    if plan.is_about_nodes() && !is_full {
         rows.retain(|row| {
-            row.has_trouble() || row.count.preempts > 0 || !lines(&row.finding).is_empty()
+            row.has_trouble()
+                || row.count.preempts > 0
+                || row.finding.preempted
+                || !lines(&row.finding).is_empty()
         });
     }
     rows
 }
 
-/// `3 pods would change (1 has no room)`.
-pub fn verdict(finding: &Finding, count: Count) -> String {
+/// `3 pods would change`, or `1 of its 3 pods would wait`. With `are_moved`, they replace pods that have had to leave their nodes.
+pub fn verdict(finding: &Finding, count: Count, are_moved: bool) -> String {
     let pods = if count.pods == 0 {
         "later pods".to_owned()
     } else {
         counted(count.pods, "pod")
     };
-    let mut asides = asides(count);
+    let some = |part: usize, what: &str| {
+        if part == count.pods {
+            format!("{pods} {what}")
+        } else {
+            format!("{part} of its {pods} {what}")
+        }
+    };
+    let mut rest = count;
+    if are_moved {
+        (rest.must_move, rest.unplaced) = (0, 0);
+    }
+    let verdict = if finding.outcome.is_failure() {
+        format!(
+            "{pods} {}",
+            if are_moved && finding.outcome == Outcome::NoNode {
+                "would not come back"
+            } else {
+                phrase(finding.outcome)
+            }
+        )
+    } else if count.no_room > 0 {
+        some(std::mem::take(&mut rest.no_room), "would wait")
+    } else if count.at_risk > 0 {
+        some(std::mem::take(&mut rest.at_risk), "might wait")
+    } else if finding.preempted {
+        format!("{pods} would be preempted, and made again")
+    } else if are_moved && count.must_move > 0 {
+        format!(
+            "{pods} would move to {}",
+            if count.pods == 1 {
+                "another node"
+            } else {
+                "other nodes"
+            }
+        )
+    } else {
+        format!("{pods} {}", phrase(finding.outcome))
+    };
+    let mut asides = asides(rest);
+    if finding.preempted && (finding.outcome.is_failure() || count.no_room + count.at_risk > 0) {
+        asides.push("after a preemption".to_owned());
+    }
     if finding.guessed {
         asides.push("a guess: no template or receipt".to_owned());
     }
-    let verdict = format!("{pods} {}", phrase(finding.outcome));
     if asides.is_empty() {
         verdict
     } else {
@@ -57,9 +99,30 @@ pub fn verdict(finding: &Finding, count: Count) -> String {
     }
 }
 
+/// So many of the items, and then how many more there are.
+pub fn first_few(mut items: Vec<String>, most: usize) -> Vec<String> {
+    if let Some(more @ 2..) = items.len().checked_sub(most) {
+        items.truncate(most);
+        items.push(format!("and {more} more"));
+    }
+    items
+}
+
 /// What keeps the pods from running.
 pub fn trouble_lines(finding: &Finding) -> Vec<String> {
     let mut lines = Vec::from_iter(finding.reason.iter().map(|why| format!("why: {why}")));
+    lines.extend(
+        finding
+            .advice
+            .iter()
+            .map(|advice| format!("cure: {advice}")),
+    );
+    if !finding.victims.is_empty() {
+        lines.push(format!(
+            "preempts: {}",
+            first_few(finding.victims.clone(), 5).join(", ")
+        ));
+    }
     lines.extend(finding.stalls.iter().map(|why| format!("stalls: {why}")));
     lines
 }
@@ -97,36 +160,6 @@ pub fn unjudged(all: &BTreeSet<Unjudged>) -> Vec<String> {
     by_reason.into_iter().map(line).collect()
 }
 
-pub fn blocked(drain: Option<&Drain>) -> (&'static str, Vec<String>) {
-    let problems = drain.into_iter().flat_map(|it| &it.blocked);
-    (
-        "What would block the drain",
-        problems.map(problem_line).collect(),
-    )
-}
-
-/// What a drain costs even if all goes well: headings, each with its lines.
-pub fn drain_costs(drain: Option<&Drain>) -> Vec<(&'static str, Vec<String>)> {
-    let Some(drain) = drain else {
-        return Vec::new();
-    };
-    let mut flags = Vec::new();
-    if !drain.flags.is_empty() {
-        flags.push(Vec::from_iter(drain.flags.iter().copied()).join(" "));
-    }
-    vec![
-        (
-            "What would be lost",
-            drain.lost.iter().map(problem_line).collect(),
-        ),
-        ("kubectl drain needs", flags),
-    ]
-}
-
-fn problem_line(problem: &DrainProblem) -> String {
-    format!("{}: {}", problem.object, problem.reason)
-}
-
 /// The line that a report opens with.
 pub fn summary(plan: &PlanReport) -> String {
     let Totals {
@@ -140,17 +173,41 @@ pub fn summary(plan: &PlanReport) -> String {
     let stranded = denied + no_node + all.no_room;
     let pods = counted(all.pods, "pod");
     let mut clauses = Vec::new();
-    if let Some(drain) = plan.drain {
-        let nodes = counted(drain.nodes.len(), "node");
+    if plan.is_about_nodes() {
+        let upgraded = plan.upgrade.map_or(0, |it| it.nodes.len());
+        let drained = plan.drain.map_or(0, |it| it.nodes.len()) - upgraded;
+        let lost = plan.loss.map_or(0, |it| it.nodes.len());
+        let deeds = [
+            ("losing", lost),
+            ("draining", drained),
+            ("upgrading", upgraded),
+        ]
+        .into_iter()
+        .filter(|(_, nodes)| *nodes > 0);
+        let mut deeds =
+            Vec::from_iter(deeds.map(|(deed, nodes)| format!("{deed} {}", counted(nodes, "node"))))
+                .join(" and ");
+        if let Some(first) = deeds.get_mut(..1) {
+            first.make_ascii_uppercase();
+        }
+        let verb = if lost > 0 { "takes" } else { "evicts" };
         clauses.push(format!(
-            "Draining {nodes} evicts {pods}, of which {stranded} would not come back"
+            "{deeds} {verb} {pods}, of which {stranded} would not come back"
         ));
+        if let Some(down @ 1..) = plan.loss.map(|it| it.down.len()) {
+            clauses.push(format!("{} would be down", counted(down, "workload")));
+        }
         clauses.extend(asides(Count {
             at_risk: all.at_risk,
             preempts: all.preempts,
             ..Count::default()
         }));
-        if !drain.blocked.is_empty() {
+        if let Some(nodes @ 1..) = plan.upgrade.map(|it| it.stuck_at.len()) {
+            clauses.push(format!(
+                "the upgrade would stop at {}",
+                counted(nodes, "node")
+            ));
+        } else if plan.drain.is_some_and(|it| !it.blocked.is_empty()) {
             clauses.push("the drain would not end".to_owned());
         }
     } else {
@@ -192,6 +249,12 @@ pub fn summary(plan: &PlanReport) -> String {
     if !stalled.is_empty() {
         clauses.push(format!("{} would stall", counted(stalled.len(), "rollout")));
     }
+    if (2..100).contains(&plan.runs) {
+        clauses.push(format!(
+            "only {} runs, as there are so many pods",
+            plan.runs
+        ));
+    }
     if !plan.not_judged.is_empty() {
         clauses.push(format!("{} not judged", plan.not_judged.len()));
     }
@@ -200,7 +263,8 @@ pub fn summary(plan: &PlanReport) -> String {
 
 fn headline(plan: &PlanReport) -> &'static str {
     let any_row = |has: fn(&Row) -> bool| plan.workloads.iter().any(has);
-    let is_blocked = plan.drain.is_some_and(|drain| !drain.blocked.is_empty());
+    let is_blocked = plan.drain.is_some_and(|drain| !drain.blocked.is_empty())
+        || plan.upgrade.is_some_and(|it| !it.stuck_at.is_empty());
     if plan.is_well {
         "All is well"
     } else if is_blocked

@@ -6,7 +6,7 @@ use super::output::{one_line, print};
 use crate::cli::error::CommandError;
 
 /// A text style. Each has the number of its ANSI escape code.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Style {
     Plain = 0,
     Bold = 1,

@@ -8,6 +8,7 @@ use crate::kube::meta::selector::Selector;
 pub const DEFAULT_NAME: &str = "podberth";
 
 /// One webhook of a registration.
+#[derive(Clone)]
 pub struct Hook {
     pub name: String,
     pub namespaces: Selector,
@@ -16,6 +17,7 @@ pub struct Hook {
     pub has_side_effects: bool,
     /// The namespace of its Service. Empty if it has a URL instead.
     pub namespace: String,
+    pub service: String,
     has_ca_bundle: bool,
     rules: Json<'static>,
 }
@@ -34,6 +36,10 @@ impl Hook {
                 namespace: hook
                     .at(&["clientConfig", "service"])
                     .text("namespace")
+                    .to_owned(),
+                service: hook
+                    .at(&["clientConfig", "service"])
+                    .text("name")
                     .to_owned(),
                 has_ca_bundle: !hook.get("clientConfig").text("caBundle").is_empty(),
                 rules: hook.get("rules").owned(),

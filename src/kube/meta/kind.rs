@@ -20,6 +20,15 @@ pub enum Kind {
     ResourceQuota,
     DisruptionBudget,
     Event,
+    Service,
+    ServiceAccount,
+    /// A HorizontalPodAutoscaler.
+    Autoscaler,
+    CsiDriver,
+    StorageCapacity,
+    ValidatingPolicy,
+    ValidatingPolicyBinding,
+    MutatingPolicy,
     /// Karpenter's NodePool.
     NodePool,
     MachineDeployment,
@@ -62,7 +71,9 @@ impl Kind {
         Self::MachinePool,
     ];
     /// The kinds that matter only to a pod with a claim.
-    pub const STORAGE: [Self; 5] = [
+    pub const STORAGE: [Self; 7] = [
+        Self::CsiDriver,
+        Self::StorageCapacity,
         Self::Claim,
         Self::Volume,
         Self::StorageClass,
@@ -70,7 +81,21 @@ impl Kind {
         Self::VolumeAttachment,
     ];
     pub const REGISTRATIONS: [Self; 2] = [Self::MutatingRegistration, Self::ValidatingRegistration];
-    const NOT_WORKLOADS: [Self; 22] = [
+    /// An old cluster serves none of these.
+    pub const ADMISSION_POLICIES: [Self; 3] = [
+        Self::ValidatingPolicy,
+        Self::ValidatingPolicyBinding,
+        Self::MutatingPolicy,
+    ];
+    const NOT_WORKLOADS: [Self; 30] = [
+        Self::Service,
+        Self::ServiceAccount,
+        Self::Autoscaler,
+        Self::CsiDriver,
+        Self::StorageCapacity,
+        Self::ValidatingPolicy,
+        Self::ValidatingPolicyBinding,
+        Self::MutatingPolicy,
         Self::Event,
         Self::CsiNode,
         Self::VolumeAttachment,
@@ -131,6 +156,34 @@ impl Kind {
             Self::ResourceQuota => ("ResourceQuota", "v1", "resourcequotas"),
             Self::DisruptionBudget => ("PodDisruptionBudget", "policy/v1", "poddisruptionbudgets"),
             Self::Event => ("Event", "v1", "events"),
+            Self::Service => ("Service", "v1", "services"),
+            Self::ServiceAccount => ("ServiceAccount", "v1", "serviceaccounts"),
+            Self::Autoscaler => (
+                "HorizontalPodAutoscaler",
+                "autoscaling/v2",
+                "horizontalpodautoscalers",
+            ),
+            Self::CsiDriver => ("CSIDriver", "storage.k8s.io/v1", "csidrivers"),
+            Self::StorageCapacity => (
+                "CSIStorageCapacity",
+                "storage.k8s.io/v1",
+                "csistoragecapacities",
+            ),
+            Self::ValidatingPolicy => (
+                "ValidatingAdmissionPolicy",
+                REGISTRATION_API,
+                "validatingadmissionpolicies",
+            ),
+            Self::ValidatingPolicyBinding => (
+                "ValidatingAdmissionPolicyBinding",
+                REGISTRATION_API,
+                "validatingadmissionpolicybindings",
+            ),
+            Self::MutatingPolicy => (
+                "MutatingAdmissionPolicy",
+                REGISTRATION_API,
+                "mutatingadmissionpolicies",
+            ),
             Self::NodePool => ("NodePool", "karpenter.sh/v1", "nodepools"),
             Self::MachineDeployment => ("MachineDeployment", CLUSTER_API, "machinedeployments"),
             Self::MachineSet => ("MachineSet", CLUSTER_API, "machinesets"),

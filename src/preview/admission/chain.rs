@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::{classes, limit_ranger, plugins, quota};
+use super::{classes, limit_ranger, plugins, pod_security, quota};
 use crate::admit::{Admission, Admitted, ApiServer, DryRun, Refuser};
 use crate::cluster::CALL_TIMEOUT;
 use crate::document::{Invalid, Json, quoted, require};
@@ -11,7 +11,6 @@ use crate::kube::admission::patch;
 use crate::kube::admission::request::Operation;
 use crate::kube::controller::{MADE_UP, PodIdentity};
 use crate::kube::meta::kind::Kind;
-use crate::kube::meta::metadata::NAME_LABEL;
 use crate::kube::meta::selector::Tags;
 use crate::kube::pod::accessors::Pod;
 use crate::kube::pod::defaults;
@@ -44,16 +43,52 @@ impl<'a> AdmissionChain<'a> {
     /// here, since that depends on the other new pods.
     pub fn admit(self, workload: &Workload, pod: Json<'static>) -> Result<Admitted, PreviewError> {
         let mut admitted = self.create(self.dry_run(workload), workload, pod)?;
-        if admitted.denial.is_none()
-            && let Some(limits) = self.snapshot.limits.get(&*workload.name.namespace)
-        {
-            if let Err(why) = limit_ranger::check(&admitted.after, limits) {
-                admitted.denial = Some((Refuser::ApiServer, why.to_string()));
-            } else if let Err(why) = quota::check_is_specified(&admitted.after, limits) {
-                admitted.denial = Some((Refuser::Quota, why.to_string()));
-            }
+        if admitted.denial.is_none() {
+            admitted.denial = self.refusal(workload, &admitted.after);
         }
         Ok(admitted)
+    }
+
+    /// What the API server's validating plugins make of a pod that has been through all the webhooks.
+    pub fn refusal(self, workload: &Workload, pod: &Json) -> Option<(Refuser, String)> {
+        let snapshot = self.snapshot;
+        let namespace = &*workload.name.namespace;
+        let refused =
+            |checked: Result<(), Invalid>, by| checked.err().map(|why| (by, why.to_string()));
+        let mut refusal = None;
+        if let Some(meta) = snapshot.namespace_meta(namespace) {
+            refusal = refused(pod_security::check(pod, &meta), Refuser::ApiServer);
+        }
+        refusal = refusal.or_else(|| {
+            refused(
+                self.check_service_account(Pod(pod), namespace),
+                Refuser::ApiServer,
+            )
+        });
+        let Some(limits) = snapshot.limits.get(namespace) else {
+            return refusal;
+        };
+        for claim in workload.new_claims(pod, snapshot) {
+            refusal = refusal.or(refused(
+                limit_ranger::check_claim(&claim, limits),
+                Refuser::ApiServer,
+            ));
+        }
+        refusal
+            .or_else(|| refused(limit_ranger::check(pod, limits), Refuser::ApiServer))
+            .or_else(|| refused(quota::check_is_specified(pod, limits), Refuser::Quota))
+    }
+
+    /// Files have all of a namespace's accounts if they have `default`, which nobody writes by hand.
+    fn check_service_account(self, pod: Pod, namespace: &str) -> Result<(), Invalid> {
+        let limits = self.snapshot.limits.get(namespace);
+        let exists = |name: &str| limits.is_some_and(|it| it.service_accounts.contains(name));
+        let are_known = self.snapshot.has_all(Kind::ServiceAccount) || exists("default");
+        let name = pod.service_account();
+        require(
+            !are_known || name == "default" || exists(name) || pod.claims_to_be_mirror(),
+            || format!("there is no ServiceAccount {}", quoted(name)),
+        )
     }
 
     /// The pod with the receipt that podberth would give it.
@@ -245,13 +280,8 @@ impl ApiServer for AdmissionChain<'_> {
             return true;
         }
         let name = pod.get("metadata").text("namespace");
-        let namespace = self.snapshot.namespace_meta(name);
-        let label = |key: &str| match key {
-            NAME_LABEL => Some(name),
-            key => namespace.as_ref()?.tag(Tags::Labels, key),
-        };
         for_pods.iter().any(|hook| {
-            hook.namespaces.matches(label)
+            self.snapshot.selects_namespace(&hook.namespaces, name)
                 && hook.objects.matches(|key| Pod(pod).tag(Tags::Labels, key))
         })
     }

@@ -6,8 +6,18 @@ use crate::kube::meta::quantity::Quantity;
 use crate::kube::pod::accessors::{CONTAINER_LISTS, Pod};
 use crate::preview::snapshot::amounts::{self, Amounts, amounts_in};
 use crate::preview::snapshot::limits::{LimitRangeItem, LimitType, NamespaceLimits};
+use crate::preview::snapshot::storage::VolumeClaim;
 
 pub fn apply_defaults(pod: &mut Json<'static>, limits: &NamespaceLimits) {
+    // A pod's own limit has given it a request before any plugin runs.
+    let own_limits = amounts_in(pod.at(&["spec", "resources", "limits"]));
+    if !own_limits.is_empty() && !limits.ranges.is_empty() {
+        let mut requests = amounts::requests_of(&without(pod, "overhead"));
+        requests.retain(|resource, _| own_limits.contains_key(resource));
+        if let Some(spec) = pod.get_mut("spec") {
+            fill(spec, "requests", &requests);
+        }
+    }
     for item in limits
         .ranges
         .values()
@@ -39,16 +49,24 @@ pub fn check(pod: &Json, limits: &NamespaceLimits) -> Result<(), Invalid> {
             ))
         };
         for item in items {
-            if item.applies_to == LimitType::Pod {
-                let checked =
-                    check_bounds(item, &amounts::requests_of(pod), &amounts::limits_of(pod));
-                checked.map_err(|why| refusal("the pod", why))?;
-                continue;
+            match item.applies_to {
+                LimitType::Container => {}
+                LimitType::Claim => continue,
+                LimitType::Pod => {
+                    let pod = without(pod, "overhead");
+                    let checked =
+                        check_bounds(item, &amounts::requests_of(&pod), &amounts::limits_of(&pod));
+                    checked.map_err(|why| refusal("the pod", why))?;
+                    continue;
+                }
             }
+            check_within_pod(pod)
+                .map_err(|why| refusal("the pod, once it has the defaults", why))?;
             for container in Pod(pod).containers() {
                 let [requests, limits] = ["requests", "limits"]
                     .map(|field| amounts_in(container.at(&["resources", field])));
-                let checked = check_bounds(item, &requests, &limits);
+                let checked = check_bounds(item, &requests, &limits)
+                    .and_then(|()| check_order(&requests, &limits));
                 checked.map_err(|why| {
                     refusal(
                         &format!("container {}", quoted(container.text("name"))),
@@ -104,12 +122,17 @@ fn check_bounds(item: &LimitRangeItem, requests: &Amounts, limits: &Amounts) -> 
             Some(_) => {}
         }
     }
-    for (resource, request) in requests {
-        if let Some(limit) = limits.get(resource)
-            && request > limit
-        {
+    for (resource, max) in &item.max {
+        if let Some(request) = requests.get(resource).filter(|it| *it > max) {
             return Err(format!(
-                "its {resource} request of {request} is above its limit of {limit}"
+                "its {resource} request of {request} is above the maximum of {max}"
+            ));
+        }
+    }
+    for (resource, min) in &item.min {
+        if let Some(limit) = limits.get(resource).filter(|it| *it < min) {
+            return Err(format!(
+                "its {resource} limit of {limit} is below the minimum of {min}"
             ));
         }
     }
@@ -131,4 +154,68 @@ fn check_bounds(item: &LimitRangeItem, requests: &Amounts, limits: &Amounts) -> 
         }
     }
     Ok(())
+}
+
+fn check_order(requests: &Amounts, limits: &Amounts) -> Result<(), String> {
+    for (resource, request) in requests {
+        if let Some(limit) = limits.get(resource)
+            && request > limit
+        {
+            return Err(format!(
+                "its {resource} request of {request} is above its limit of {limit}"
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Containers must stay within what the pod states for itself.
+fn check_within_pod(pod: &Json) -> Result<(), String> {
+    let [own_requests, own_limits] =
+        ["requests", "limits"].map(|it| amounts_in(pod.at(&["spec", "resources", it])));
+    if own_requests.is_empty() && own_limits.is_empty() {
+        return Ok(());
+    }
+    let requests = amounts::requests_of(&without(&without(pod, "resources"), "overhead"));
+    let limits = Pod(pod)
+        .containers()
+        .flat_map(|it| amounts_in(it.at(&["resources", "limits"])));
+    let limits = limits.map(|it| (it, "limit", &own_limits));
+    for ((resource, amount), what, own) in requests
+        .into_iter()
+        .map(|it| (it, "request", &own_requests))
+        .chain(limits)
+    {
+        if let Some(most) = own.get(&resource).filter(|most| amount > **most) {
+            return Err(format!(
+                "its containers' {resource} {what} of {amount} is above the pod's of {most}"
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// For a claim that a StatefulSet has to make before it can make its pod.
+pub fn check_claim(claim: &VolumeClaim, limits: &NamespaceLimits) -> Result<(), Invalid> {
+    let size = claim.wanted.size;
+    for (name, items) in &limits.ranges {
+        for item in items.iter().filter(|it| it.applies_to == LimitType::Claim) {
+            let why = match (item.min.get("storage"), item.max.get("storage")) {
+                (Some(min), _) if size < *min => format!("below the minimum of {min}"),
+                (_, Some(max)) if size > *max => format!("above the maximum of {max}"),
+                _ => continue,
+            };
+            return Err(Invalid(format!(
+                "LimitRange {} refuses its claim: {size} is {why}",
+                quoted(name)
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn without<'p>(pod: &Json<'p>, field: &str) -> Json<'p> {
+    let mut spec = pod.get("spec").clone();
+    spec.take(field);
+    spec.under(&["spec"])
 }

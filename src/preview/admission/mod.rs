@@ -6,6 +6,8 @@ mod classes;
 pub mod forecast;
 mod limit_ranger;
 pub mod plugins;
+pub mod pod_security;
 pub mod quota;
+pub mod server;
 
 pub use chain::AdmissionChain;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::document::{Invalid, Json, quoted};
+use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::kube::meta::quantity::Quantity;
 use crate::kube::pod::accessors::Pod;
 use crate::kube::pod::field::ScalarField;
@@ -11,6 +12,7 @@ use crate::kube::scheduling::affinity::PREFERRED;
 use crate::preview::snapshot::Snapshot;
 use crate::preview::snapshot::amounts;
 use crate::preview::snapshot::limits::{NamespaceLimits, ResourceQuota};
+use crate::preview::snapshot::storage::VolumeClaim;
 
 /// A quota that names one of these refuses a container that does not state it.
 const MUST_BE_SPECIFIED: [&str; 6] = [
@@ -65,6 +67,58 @@ impl<'s> Charges<'s> {
                 {
                     charges.0.push(((name, resource), amount));
                 }
+            }
+        }
+        charges
+    }
+
+    /// For a claim that is made together with the pod.
+    pub fn add_claim(&mut self, claim: &VolumeClaim, namespace: &str, snapshot: &'s Snapshot) {
+        let class = snapshot.storage.class_of(claim).map_or("", |it| &it.name);
+        let of_class = format!("{class}.storageclass.storage.k8s.io/");
+        let quotas = snapshot
+            .limits
+            .get(namespace)
+            .into_iter()
+            .flat_map(|it| &it.quotas);
+        for (name, quota) in quotas.filter(|(_, quota)| quota.scopes.is_empty()) {
+            for resource in quota.hard.keys() {
+                let amount = match resource.strip_prefix(&of_class).unwrap_or(resource) {
+                    "persistentvolumeclaims" | "count/persistentvolumeclaims" => {
+                        Quantity::of_count(1)
+                    }
+                    "requests.storage" => claim.wanted.size,
+                    _ => continue,
+                };
+                match self
+                    .0
+                    .iter_mut()
+                    .find(|(line, _)| *line == (&**name, &**resource))
+                {
+                    Some((_, sum)) => *sum = sum.plus(amount),
+                    None => self.0.push(((name, resource), amount)),
+                }
+            }
+        }
+    }
+
+    /// For an object that has to be made before any pod can be.
+    pub fn of_object(kind: WorkloadKind, namespace: &str, snapshot: &'s Snapshot) -> Self {
+        let plural = kind.api().plural;
+        let counted = format!("count/{plural}.{}", Kind::Workload(kind).group());
+        let mut charges = Self::default();
+        for (name, quota) in snapshot
+            .limits
+            .get(namespace)
+            .into_iter()
+            .flat_map(|it| &it.quotas)
+        {
+            for resource in quota
+                .hard
+                .keys()
+                .filter(|it| *it == counted.trim_end_matches('.') || *it == plural)
+            {
+                charges.0.push(((name, resource), Quantity::of_count(1)));
             }
         }
         charges
@@ -142,8 +196,13 @@ impl<'s> QuotaUsage<'s> {
         let (name, resource) = line;
         let (_, hard) = self.lines.get(line)?;
         let left = self.left(*line).max(Quantity::ZERO);
+        let needer = if resource.starts_with("count/") && *resource != "count/pods" {
+            "it"
+        } else {
+            "a pod"
+        };
         Some(format!(
-            "ResourceQuota {} has {left} of its {hard} {resource} left, and a pod needs {amount}",
+            "ResourceQuota {} has {left} of its {hard} {resource} left, and {needer} needs {amount}",
             quoted(name)
         ))
     }
@@ -196,7 +255,7 @@ pub fn check_is_specified(pod: &Json, limits: &NamespaceLimits) -> Result<(), In
     Ok(())
 }
 
-/// A pod's new claims are charged too, but as claims. Worded for `notJudged`.
+/// An ephemeral volume's claim is charged after its pod is made. Worded for `notJudged`.
 pub fn unknown(pod: &Json, snapshot: &Snapshot) -> Option<String> {
     let namespace = pod.get("metadata").text("namespace");
     let mut lines = snapshot
@@ -205,11 +264,7 @@ pub fn unknown(pod: &Json, snapshot: &Snapshot) -> Option<String> {
         .quotas
         .values()
         .flat_map(|quota| quota.hard.keys());
-    let is_new = |volume: &Json| match volume.get("persistentVolumeClaim").text("claimName") {
-        "" => !volume.get("ephemeral").is_null(),
-        claim => snapshot.storage.claim(namespace, claim).is_none(),
-    };
-    let needs_a_claim = pod.at(&["spec", "volumes"]).items().iter().any(is_new);
+    let needs_a_claim = Pod(pod).volume_types().any(|it| it == "ephemeral");
     let limits_claims = lines
         .any(|line| line.ends_with("requests.storage") || line.ends_with("persistentvolumeclaims"));
     (needs_a_claim && limits_claims)

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::missing::{Missing, missing_pods};
-use super::starting;
 use super::stuck::{Context, Stuck};
 use super::waiting::Waiting;
+use super::{dead_node, starting};
+use crate::document::Json;
 use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::kube::meta::selector::{Selector, Tags};
 use crate::kube::pod::accessors::Pod;
@@ -85,6 +86,21 @@ fn unseen(snapshot: &Snapshot, scope: &Scope) -> Vec<Unjudged> {
             continue;
         }
         unseen.extend(snapshot.lacks_pods_of(name, entry));
+        let objects = entry
+            .stored
+            .iter()
+            .map(|(_, it)| it)
+            .chain(entry.manifests.iter().map(|(_, it)| it));
+        if entry.pods.is_empty()
+            && objects
+                .map(|it| it.unpack())
+                .any(|it| waits_in_a_queue(&it))
+        {
+            unseen.push(Unjudged::new(
+                name.to_string(),
+                "why its queue has not let it start; see its Workload in Kueue",
+            ));
+        }
         let is_unseen = match (&entry.stored, WorkloadKind::named(&name.kind)) {
             (Some((Role::Input, _)), _) | (_, None) => false,
             (Some((Role::Background, workload)), Some(kind)) => {
@@ -100,6 +116,14 @@ fn unseen(snapshot: &Snapshot, scope: &Scope) -> Vec<Unjudged> {
         }
     }
     unseen
+}
+
+/// Kueue holds a Job by suspending it.
+fn waits_in_a_queue(job: &Json) -> bool {
+    job.at(&["spec", "suspend"]).is_true()
+        && Pod(job)
+            .tag(Tags::Labels, "kueue.x-k8s.io/queue-name")
+            .is_some()
 }
 
 /// Whether a kubelet's Events could tell more of some pod.
@@ -126,7 +150,9 @@ pub fn may_be_stuck(snapshot: &Snapshot) -> bool {
         let is_stuck = |pod: &StoredPod| {
             pod.node.is_none() || starting::why_not(&name.namespace, pod, snapshot).is_some()
         };
-        entry.pods.iter().any(is_stuck) || WorkloadKind::named(&name.kind).is_some_and(lacks_pods)
+        entry.pods.iter().any(is_stuck)
+            || dead_node::is_possible(name, entry)
+            || WorkloadKind::named(&name.kind).is_some_and(lacks_pods)
     })
 }
 
@@ -181,22 +207,32 @@ pub fn diagnose<'s>(
         {
             missing.extend(Missing::of(&context, &residents)?);
         }
+        if template.as_ref().is_none_or(|it| {
+            scope
+                .labels
+                .matches(|key| Pod(&it.pod).tag(Tags::Labels, key))
+        }) {
+            found.extend(dead_node::diagnose(&context));
+        }
     }
     let mut diagnosis = Diagnosis::with_nothing_stuck(snapshot, scope);
     if !waiting.is_empty() || !missing.is_empty() {
-        diagnosis
-            .not_judged
-            .extend(snapshot.not_judged(|kind| kind != Kind::DisruptionBudget));
+        diagnosis.not_judged.extend(snapshot.not_judged(|kind| {
+            !matches!(
+                kind,
+                Kind::DisruptionBudget | Kind::Service | Kind::Autoscaler
+            ) && !Kind::ADMISSION_POLICIES.contains(&kind)
+        }));
     }
     let pods: Vec<&PodInfo> = waiting
         .iter()
         .flat_map(Waiting::pods)
         .chain(missing.iter().flat_map(Missing::pods))
         .collect();
-    let mut state = residents.state(&pods);
+    let mut cluster = residents.cluster(&pods);
     let mut first_id = 0;
     for pods in &waiting {
-        found.extend(pods.diagnose(&mut state, first_id));
+        found.extend(pods.diagnose(&mut cluster, first_id));
         diagnosis.not_judged.extend(
             pods.unknowns()
                 .map(|what| Unjudged::new(pods.name.to_string(), what)),
@@ -204,7 +240,7 @@ pub fn diagnose<'s>(
         first_id += pods.pods().count();
     }
     for pods in &missing {
-        found.push(pods.diagnose(&mut state, first_id));
+        found.push(pods.diagnose(&mut cluster, first_id));
         first_id += pods.pods().count();
     }
     // A workload that is stuck has its user's attention already.

@@ -10,8 +10,9 @@ use crate::kube::meta::kind::WorkloadKind;
 use crate::kube::pod::accessors::condition;
 use crate::preview::PreviewError;
 use crate::preview::admission::quota::Charges;
+use crate::preview::cluster::{Cluster, PodId};
 use crate::preview::residents::Residents;
-use crate::preview::scheduler::{Cause, Obstacle, PodId, PodInfo, State};
+use crate::preview::scheduler::{Cause, Obstacle, PodInfo};
 use crate::preview::snapshot::workloads::WorkloadEntry;
 use crate::preview::snapshot::workloads::pods_in_status;
 
@@ -145,10 +146,10 @@ impl Missing {
         self.denied_by.iter().map(|(_, pod)| pod)
     }
 
-    pub fn diagnose(&self, state: &mut State, id: PodId) -> Stuck {
+    pub fn diagnose(&self, cluster: &mut Cluster, id: PodId) -> Stuck {
         let mut stuck = self.stuck.clone();
         if let Some((rule, _)) = &self.denied_by
-            && waiting::runs(state, id)
+            && waiting::runs(cluster, id)
         {
             stuck.rule = Some(rule.clone());
         }

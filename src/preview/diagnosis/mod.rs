@@ -1,6 +1,6 @@
 //! Why pods are stuck today: those that were never made, wait for a node, or do not start on it.
 
-mod advice;
+mod dead_node;
 mod diagnose;
 mod missing;
 mod starting;

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::advice;
 use crate::document::Json;
 use crate::kube::meta::owner::OwnerReference;
 use crate::preview::admission::AdmissionChain;
+use crate::preview::advice;
 use crate::preview::scheduler::{Cause, Obstacle, Scheduler};
 use crate::preview::snapshot::workloads::{WorkloadEntry, WorkloadName};
 use crate::preview::workload::{Sidecars, Workload};
@@ -94,11 +94,11 @@ impl Stuck {
     pub(super) fn because(&self, obstacle: Obstacle) -> Self {
         Self {
             cause: obstacle.cause,
+            advice: advice::for_obstacle(
+                &obstacle,
+                self.workload.as_ref().map_or("", |it| &it.kind),
+            ),
             reason: obstacle.reason,
-            advice: obstacle
-                .cure
-                .unwrap_or(advice::for_cause(obstacle.cause))
-                .to_owned(),
             ..self.clone()
         }
     }

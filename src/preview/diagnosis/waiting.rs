@@ -7,15 +7,17 @@ use super::stuck::{Context, Stuck};
 use crate::document::{Json, quoted};
 use crate::engine::receipt::{self, Receipt};
 use crate::kube::controller::{MADE_UP, PodIdentity};
+use crate::kube::meta::kind::WorkloadKind;
 use crate::kube::pod::accessors::{DEFAULT_SCHEDULER, Pod};
 use crate::kube::pod::field::PodField;
 use crate::preview::PreviewError;
 use crate::preview::admission::AdmissionChain;
+use crate::preview::cluster::{Cluster, PodId};
 use crate::preview::diff::placement;
 use crate::preview::outlook;
 use crate::preview::residents::Siblings;
 use crate::preview::scheduler::placement::{RoomSource, place_pods};
-use crate::preview::scheduler::{Cause, Obstacle, PodId, PodInfo, State, obstacle};
+use crate::preview::scheduler::{Cause, Obstacle, PodInfo, obstacle};
 use crate::preview::snapshot::workloads::WorkloadName;
 use crate::preview::workload::Workload;
 use crate::split::{self, ResolvedSplit};
@@ -47,7 +49,7 @@ impl<'s> Waiting<'s> {
         let as_it_is = PodInfo::incoming(&stored.written, &filters, scheduler);
         let mut obstacle = gate(&stored.pod);
         if obstacle.is_none() && as_it_is.nodes.is_empty() && scheduler.index.is_known() {
-            obstacle = Some(scheduler.why_not_the_nearest(&filters));
+            obstacle = Some(scheduler.why_no_node(&filters));
         }
         let info = |pod: Cow<Json<'static>>| {
             let pod = context.sidecars.inject(pod);
@@ -119,7 +121,7 @@ impl<'s> Waiting<'s> {
         self.as_it_is.unknown.iter()
     }
 
-    pub fn diagnose(&self, state: &mut State, id: PodId) -> Vec<Stuck> {
+    pub fn diagnose(&self, cluster: &mut Cluster, id: PodId) -> Vec<Stuck> {
         let pods = self.blank.pods;
         if let Some(gate) = &self.obstacle
             && gate.cause == Cause::Gate
@@ -127,14 +129,14 @@ impl<'s> Waiting<'s> {
             return vec![self.blank.because(gate.clone())];
         }
         let is_unseen = self.blank.said.is_none() && self.scheduler_name != DEFAULT_SCHEDULER;
-        if is_unseen || !state.scheduler.index.is_known() {
+        if is_unseen || !cluster.scheduler.index.is_known() {
             return vec![
                 self.blank
                     .because(self.not_for_the_filters(false, is_unseen)),
             ];
         }
-        let checkpoint = state.checkpoint();
-        let placed = place_pods(state, id, pods, RoomSource::FreeRoom);
+        let fork = cluster.fork();
+        let placed = place_pods(cluster, id, pods, RoomSource::FreeRoom);
         let mut found = Vec::new();
         if placed > 0 {
             found.push(Stuck {
@@ -147,10 +149,10 @@ impl<'s> Waiting<'s> {
         if placed < pods {
             found.push(Stuck {
                 pods: pods - placed,
-                ..self.obstacle_for(state, id)
+                ..self.obstacle_for(cluster, id)
             });
         }
-        state.undo(checkpoint);
+        cluster.revert(fork);
         found
     }
 
@@ -178,14 +180,20 @@ impl<'s> Waiting<'s> {
         }
     }
 
-    fn obstacle_for(&self, state: &mut State, id: PodId) -> Stuck {
+    fn obstacle_for(&self, cluster: &mut Cluster, id: PodId) -> Stuck {
         let obstacle = self
             .obstacle
             .clone()
-            .unwrap_or_else(|| obstacle::why_no_room(state, id));
+            .unwrap_or_else(|| obstacle::why_no_room(cluster, id));
         let mut stuck = self.blank.because(obstacle);
+        if let [node] = *Vec::from_iter(self.as_it_is.nodes.iter().take(2))
+            && let Some(node) = cluster.scheduler.index.node(node)
+            && *self.name.kind == *WorkloadKind::DaemonSet.name()
+        {
+            stuck.reason += &format!("; that node is {}", node.name().escape_debug());
+        }
         let replacement = match &self.replacement {
-            Some(replacement) if runs(state, id + 1 + self.without_rules.len()) => {
+            Some(replacement) if runs(cluster, id + 1 + self.without_rules.len()) => {
                 Some(replacement)
             }
             Some(_) | None => None,
@@ -199,12 +207,12 @@ impl<'s> Waiting<'s> {
         }
         let mut rules = self.without_rules.iter().zip(id + 1..);
         stuck.rule = rules
-            .find(|(_, id)| runs(state, *id))
+            .find(|(_, id)| runs(cluster, *id))
             .map(|((rule, _), _)| rule.clone());
-        let groups = state.scheduler.groups_in(
+        let groups = cluster.scheduler.groups_in(
             self.as_it_is
                 .nodes
-                .starting_at(state.scheduler.index.existing),
+                .starting_at(cluster.scheduler.index.existing),
         );
         if let Some(rule) = &stuck.rule {
             stuck.advice = match replacement {
@@ -237,10 +245,10 @@ fn fallback_advice(pod: &Json, split: Option<&ResolvedSplit>, context: &Context)
 }
 
 /// Whether one such pod would get a node now.
-pub fn runs(state: &mut State, pod: PodId) -> bool {
-    let checkpoint = state.checkpoint();
-    let placed = place_pods(state, pod, 1, RoomSource::FreeRoom);
-    state.undo(checkpoint);
+pub fn runs(cluster: &mut Cluster, pod: PodId) -> bool {
+    let fork = cluster.fork();
+    let placed = place_pods(cluster, pod, 1, RoomSource::FreeRoom);
+    cluster.revert(fork);
     placed > 0
 }
 

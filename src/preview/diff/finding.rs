@@ -32,6 +32,14 @@ pub struct Finding {
     /// Why they have no node, or no room.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advice: Option<String>,
+    /// The workloads whose pods they would preempt.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub victims: Vec<String>,
+    /// They are made because pods of a higher priority have preempted those that ran.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub preempted: bool,
     /// No node takes them now, and these may make one.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub launches: Vec<String>,
@@ -87,6 +95,7 @@ impl Finding {
     pub fn is_worth_telling(&self) -> bool {
         self.outcome != Outcome::Unchanged
             || self.stalls.is_some()
+            || self.preempted
             || [&self.launches, &self.audited, &self.warnings]
                 .iter()
                 .any(|lines| !lines.is_empty())

@@ -35,6 +35,8 @@ pub struct Candidate<'s> {
     pub step: Move,
     pub old: &'s StoredPod,
     pub new: Footprint<'s>,
+    /// Why admission would refuse the new pod.
+    pub refusal: Option<String>,
     /// Why the new pod has no node, or cannot be judged.
     pub obstacle: Option<String>,
     /// The old pod's grace period, if the new pod would fall back before that is over.
@@ -188,10 +190,8 @@ impl<'s> Candidate<'s> {
         let pod = sidecars.inject(admitted.released(Some(&step.to)));
         let filters = workload.filters(&pod, scheduler.snapshot);
         let new = Footprint::incoming(&pod, &filters, scheduler);
-        let obstacle = if let Some((_, why)) = &admitted.denial {
-            Some(format!("its new pod would be denied: {why}"))
-        } else if new.info.nodes.is_empty() {
-            Some(scheduler.why_not_the_nearest(&filters).reason)
+        let obstacle = if new.info.nodes.is_empty() {
+            Some(scheduler.why_no_node(&filters).reason)
         } else {
             new.info
                 .unknown
@@ -203,6 +203,7 @@ impl<'s> Candidate<'s> {
             old,
             new,
             obstacle,
+            refusal: admitted.denial.as_ref().map(|(_, why)| why.clone()),
             outlasts_the_wait: None,
         }
     }

@@ -6,9 +6,12 @@ use crate::kube::meta::duration;
 use crate::kube::meta::kind::WorkloadKind;
 use crate::preview::PreviewError;
 use crate::preview::admission::AdmissionChain;
+use crate::preview::cluster::{Cluster, PodId};
 use crate::preview::residents::Residents;
+use crate::preview::scenario::run::{Behaviour, Controllers};
+use crate::preview::scenario::sample::{self, Effort};
 use crate::preview::scheduler::placement::{RoomSource, place_pods};
-use crate::preview::scheduler::{PodId, PodInfo, Scheduler, State, obstacle};
+use crate::preview::scheduler::{PodInfo, Scheduler};
 use crate::preview::snapshot::stored_pod::Role;
 use crate::preview::snapshot::workloads::{WorkloadEntry, WorkloadName};
 use crate::preview::workload::Workload;
@@ -50,7 +53,27 @@ pub fn plan<'s>(
         .flat_map(|(.., candidates)| candidates)
         .map(|it| &it.new.info)
         .collect();
-    let mut state = residents.state(&new_pods);
+    let mut cluster = residents.cluster(&new_pods);
+    let mut controllers = Controllers::default();
+    controllers
+        .pods
+        .resize(new_pods.len(), Behaviour::default());
+    let mut queued = Vec::new();
+    for siblings in residents.groups() {
+        if siblings.are_queued {
+            queued.push((controllers.pods.len(), siblings.pods.len()));
+        }
+        controllers.pods.push(Behaviour {
+            is_stored: true,
+            ..Behaviour::default()
+        });
+    }
+    let mut trial = Trial {
+        cluster: &mut cluster,
+        controllers: &controllers,
+        queued,
+        may_launch,
+    };
     let mut first_id = 0;
     let mut rebalances = Vec::new();
     for (name, stop, candidates) in &all {
@@ -59,17 +82,30 @@ pub fn plan<'s>(
             moves: Vec::new(),
             stop: stop.clone(),
         };
+        let mut quota_usage = residents.quota_usage(&name.namespace);
         for (candidate, id) in candidates.iter().zip(first_id..) {
-            let old = residents
-                .id_of(name, candidate.old)
-                .map(|position| new_pods.len() + position);
-            if let Err(why) = try_move(&mut state, candidate, old, id, may_launch) {
-                rebalance.stop = Some(format!(
-                    "pool {} has no room for it: {why}",
+            let old = residents.id_of(name, candidate.old);
+            if let Some(siblings) = old.and_then(|it| residents.groups().nth(it)) {
+                quota_usage.refund(&siblings.footprint.charges, 1);
+            }
+            let refusal = candidate
+                .refusal
+                .clone()
+                .or(quota_usage.refusal(&candidate.new.charges));
+            let mut why = refusal.map(|why| format!("its new pod would be denied: {why}"));
+            if why.is_none()
+                && let Err(lack) = trial.try_move(candidate, old.map(|it| new_pods.len() + it), id)
+            {
+                why = Some(format!(
+                    "pool {} has no room for it: {lack}",
                     candidate.step.to
                 ));
+            }
+            if why.is_some() {
+                rebalance.stop = why;
                 break;
             }
+            quota_usage.charge(&candidate.new.charges, 1);
             rebalance.moves.push(candidate.step.clone());
         }
         first_id += candidates.len();
@@ -105,50 +141,77 @@ fn drop_unsafe(
     Some(why)
 }
 
-/// A move that works stays in the state. Nothing is preempted for one.
-fn try_move(
-    state: &mut State,
-    candidate: &Candidate,
-    old: Option<PodId>,
-    new: PodId,
+/// The cluster after the moves so far.
+struct Trial<'t, 'a> {
+    cluster: &'t mut Cluster<'a>,
+    controllers: &'t Controllers,
+    /// The pods that wait today, and may get to the room first.
+    queued: Vec<(PodId, usize)>,
     may_launch: bool,
-) -> Result<(), String> {
-    if let Some(why) = &candidate.obstacle {
-        return Err(why.clone());
-    }
-    let index = &state.scheduler.index;
-    let checkpoint = state.checkpoint();
-    let node = candidate
-        .old
-        .node
-        .as_deref()
-        .and_then(|name| index.find(name));
-    let can_launch = |state: &mut State| {
-        let mut unmade = candidate.new.info.nodes.starting_at(index.existing);
-        unmade.any(|node| state.status(new, node).may_fit())
-    };
-    let fits = |state: &mut State| {
-        place_pods(state, new, 1, RoomSource::FreeRoom) > 0 || (may_launch && can_launch(state))
-    };
-    let fits_beside_the_old = candidate.outlasts_the_wait.is_some() && fits(state);
-    if let Some((old, node)) = old.zip(node) {
-        state.add(old, node, -1);
-    }
-    let why = match (
-        fits_beside_the_old || fits(state),
-        candidate.outlasts_the_wait,
-    ) {
-        (true, Some(grace)) if !fits_beside_the_old => format!(
-            "the new pod fits only once the old one has stopped, which may take {}, and it would fall back sooner; \
-             make the fallback's wait longer than that",
-            duration::text(grace)
-        ),
-        (true, _) => return Ok(()),
-        (false, _) if can_launch(state) => {
-            "no node fits now; with --allow-launch, the eviction orders one".to_owned()
+}
+
+impl Trial<'_, '_> {
+    /// A move that works stays in the cluster.
+    fn try_move(
+        &mut self,
+        candidate: &Candidate,
+        old: Option<PodId>,
+        new: PodId,
+    ) -> Result<(), String> {
+        if let Some(why) = &candidate.obstacle {
+            return Err(why.clone());
         }
-        (false, _) => obstacle::why_no_room(state, new).reason,
-    };
-    state.undo(checkpoint);
-    Err(why)
+        let node = candidate
+            .old
+            .node
+            .as_deref()
+            .or(candidate.old.nominated.as_deref());
+        let node = node.and_then(|name| self.cluster.scheduler.index.find(name));
+        if let Some((_, count)) = self.queued.iter_mut().find(|(pod, _)| Some(*pod) == old) {
+            *count = count.saturating_sub(1);
+        }
+        let too_late = candidate
+            .outlasts_the_wait
+            .filter(|_| self.comes_back(new).is_err());
+        let fork = self.cluster.fork();
+        if let Some((old, node)) = old.zip(node) {
+            self.cluster.add(old, node, -1);
+        }
+        let mut result = self.comes_back(new);
+        if let Some(grace) = too_late.filter(|_| result.is_ok()) {
+            result = Err(format!(
+                "the new pod fits only once the old one has stopped, which may take {}, and it would fall back sooner; \
+                 make the fallback's wait longer than that",
+                duration::text(grace)
+            ));
+        }
+        match result {
+            Ok(()) => _ = place_pods(self.cluster, new, 1, RoomSource::Any),
+            Err(_) => self.cluster.revert(fork),
+        }
+        result
+    }
+
+    /// In every run, and with nothing preempted for it.
+    fn comes_back(&mut self, new: PodId) -> Result<(), String> {
+        let mut arrivals = vec![(new, 1)];
+        arrivals.extend(self.queued.iter().filter(|(_, count)| *count > 0));
+        let effort = Effort::for_arrivals(self.cluster, &arrivals);
+        let sampled = sample::sample(self.cluster, self.controllers, effort, &|run| {
+            run.arrive(&arrivals)
+        });
+        let Some(results) = sampled.pods.get(&new) else {
+            return Ok(());
+        };
+        match &results.obstacle {
+            Some(obstacle) => Err(obstacle.reason.clone()),
+            None if results.median.launched.is_empty() => {
+                Err("it would have to preempt another pod".to_owned())
+            }
+            None if self.may_launch => Ok(()),
+            None => {
+                Err("no node fits now; with --allow-launch, the eviction orders one".to_owned())
+            }
+        }
+    }
 }

@@ -12,7 +12,9 @@ use super::node_index::{NodeIndex, Topology};
 use super::node_set::{NodeId, NodeSet, SharedNodes};
 use crate::kube::meta::selector::{Operator, Requirement};
 use crate::kube::scheduling::constraints::{HOSTNAME, NodeConstraints};
+use crate::kube::scheduling::toleration::Taint;
 use crate::preview::snapshot::Snapshot;
+use crate::preview::snapshot::node::ClusterNode;
 use crate::system::sync::lock;
 
 /// A snapshot's nodes, with all that has been worked out about them so far.
@@ -22,13 +24,26 @@ pub struct Scheduler<'s> {
     passed: Mutex<HashMap<NodeFilter, SharedNodes>>,
     topologies: Mutex<HashMap<String, Arc<Topology>>>,
     domains: Mutex<HashMap<(SharedNodes, String), SharedNodes>>,
+    trimmed: Mutex<HashMap<SharedNodes, SharedNodes>>,
+    named: Mutex<HashMap<String, SharedNodes>>,
     sets: Mutex<HashSet<Arc<NodeSet>>>,
+    /// Each PreferNoSchedule taint that some node has.
+    pub(super) soft_taints: Vec<Taint<'s>>,
 }
 
 impl<'s> Scheduler<'s> {
     pub fn new(snapshot: &'s Snapshot) -> Self {
+        let mut soft_taints = Vec::new();
+        for taint in snapshot.nodes.values().flat_map(ClusterNode::taints) {
+            if taint.effect == "PreferNoSchedule" && !soft_taints.contains(&taint) {
+                soft_taints.push(taint);
+            }
+        }
         Self {
             snapshot,
+            soft_taints,
+            trimmed: Mutex::default(),
+            named: Mutex::default(),
             index: NodeIndex::new(snapshot),
             passed: Mutex::default(),
             topologies: Mutex::default(),
@@ -39,7 +54,46 @@ impl<'s> Scheduler<'s> {
 
     /// The nodes and templates that pass all of a pod's filters.
     pub fn feasible(&self, filters: &NodeFilters) -> SharedNodes {
+        self.without_copies(&self.allowed(filters))
+    }
+
+    /// The same with the copies, which count only once a scenario adds one.
+    pub fn allowed(&self, filters: &NodeFilters) -> SharedNodes {
         self.passing(filters.list.iter().map(|(filter, _)| filter))
+    }
+
+    pub(super) fn without_copies(&self, nodes: &SharedNodes) -> SharedNodes {
+        remember(&self.trimmed, nodes, || {
+            self.share(
+                nodes
+                    .iter()
+                    .take_while(|id| *id < self.index.first_copy)
+                    .collect(),
+            )
+        })
+    }
+
+    /// Any set of nodes that is asked for often, under a name of the caller's choice.
+    pub(super) fn nodes_where(
+        &self,
+        name: &str,
+        is_wanted: impl Fn(&ClusterNode) -> bool,
+    ) -> SharedNodes {
+        let nodes = self.index.nodes.iter().enumerate();
+        remember(&self.named, &name.to_owned(), || {
+            self.share(
+                nodes
+                    .filter(|(_, it)| is_wanted(it.node))
+                    .map(|(id, _)| id)
+                    .collect(),
+            )
+        })
+    }
+
+    pub(super) fn nodes_with_image(&self, image: &str, names: &[Arc<str>]) -> SharedNodes {
+        remember(&self.named, &format!("image {image}"), || {
+            self.share(names.iter().filter_map(|it| self.index.find(it)).collect())
+        })
     }
 
     /// The titles of the groups that have a template among these nodes.
@@ -58,7 +112,7 @@ impl<'s> Scheduler<'s> {
             let passes = |id: &NodeId| filters.clone().all(|filter| self.may_fit(filter, *id));
             return self.share(named.iter().filter(passes).collect());
         }
-        let mut nodes: Option<NodeSet> = None;
+        let mut nodes: Option<SharedNodes> = None;
         for filter in filters {
             let passed = remember(&self.passed, filter, || {
                 self.share(
@@ -67,12 +121,18 @@ impl<'s> Scheduler<'s> {
                         .collect(),
                 )
             });
-            nodes = Some(passed.intersection(nodes.as_ref().unwrap_or(&passed)));
+            nodes = Some(match nodes {
+                Some(nodes) if passed.len() == self.index.nodes.len() => nodes,
+                Some(nodes) if nodes != passed && nodes.len() < self.index.nodes.len() => {
+                    self.share(passed.intersection(&nodes))
+                }
+                Some(_) | None => passed,
+            });
         }
-        self.share(nodes.unwrap_or_default())
+        nodes.unwrap_or_default()
     }
 
-    pub(super) fn topology(&self, key: &str) -> Arc<Topology> {
+    pub fn topology(&self, key: &str) -> Arc<Topology> {
         remember(&self.topologies, &key.to_owned(), || {
             Arc::new(self.index.topology(key))
         })

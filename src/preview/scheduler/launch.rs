@@ -1,10 +1,11 @@
 //! Whether an autoscaler may make a node for a pod. Without the cloud's catalogue and stock, "may" is
 //! all that can be said.
 
-use crate::kube::meta::selector::{Requirement, Tags};
+use crate::kube::meta::selector::{Operator, Requirement, Tags};
 use crate::kube::scheduling::constraints::{HOSTNAME, NodeConstraints, contradiction};
 use crate::kube::scheduling::volume::{REGION, ZONE, stable_key};
 use crate::preview::snapshot::node::ClusterNode;
+use crate::preview::snapshot::node_group::NodeGroup;
 use crate::preview::snapshot::storage::VolumeReach;
 
 /// Karpenter knows these of every node, though a pool does not name them.
@@ -91,6 +92,30 @@ pub fn may_have_labels(
             .all(|need| need.accepts(None) || is_known(normal(&need.key), allowed))
             && contradiction(&all, Tags::Labels).is_none()
     })
+}
+
+/// Whether the pod leaves a NodePool as many values of each label to choose from as its `minValues` demand.
+pub fn keeps_min_values(group: &NodeGroup, wanted: &NodeConstraints) -> bool {
+    let keeps = |way: &Vec<&Requirement>, (allowed, least): &(Requirement, usize)| {
+        let on_key = || {
+            way.iter()
+                .filter(|need| normal(&need.key) == normal(&allowed.key))
+        };
+        let Operator::In(values) = &allowed.operator else {
+            return on_key().all(
+                |need| !matches!(&need.operator, Operator::In(values) if values.len() < *least),
+            );
+        };
+        values
+            .iter()
+            .filter(|value| on_key().all(|need| need.accepts(Some(value))))
+            .count()
+            >= *least
+    };
+    wanted
+        .alternatives()
+        .iter()
+        .any(|way| group.min_values.iter().all(|it| keeps(way, it)))
 }
 
 fn normal(key: &str) -> &str {

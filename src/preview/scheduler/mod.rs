@@ -1,13 +1,11 @@
-//! kube-scheduler's filters, and what they make of many pods at once. It knows no policy and does no I/O.
+//! kube-scheduler: its filters, its scores and its preemption. It knows no policy and does no I/O.
 //!
 //! Some filters go by the node alone. `NodeFilters` holds a pod's, and `Scheduler` works out which nodes
-//! pass them. The others also go by the pods that are there, which a `State` keeps count of.
+//! pass them. The others also go by the pods that are there, which a `Cluster` keeps count of.
 
-mod constraint;
-mod counter;
-mod demand;
 mod feasible;
 pub mod filters;
+pub mod kubelet;
 pub mod launch;
 pub mod max_replicas;
 mod node_filter;
@@ -17,18 +15,17 @@ pub mod obstacle;
 pub mod placement;
 mod pod_info;
 pub mod pools;
-mod risk;
-mod schedule;
-mod state;
+pub mod preemption;
+mod preferences;
+pub mod schedule_one;
+pub mod scores;
+mod spreads;
 mod status;
 mod unschedulable;
-mod worst_case;
 
 pub use feasible::Scheduler;
 pub use node_filter::NodeFilters;
-pub use node_set::{NodeId, SharedNodes};
+pub use node_index::{NodeInfo, Topology};
+pub use node_set::{NodeId, Place, SharedNodes};
 pub use pod_info::PodInfo;
-pub use risk::Batch;
-pub use schedule::{Scheduled, schedule};
-pub use state::{PodId, State};
 pub use status::{Cause, Obstacle, Status};

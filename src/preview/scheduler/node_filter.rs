@@ -12,6 +12,7 @@ use super::node_index::NodeInfo;
 use super::status::{Cause, Reason, Status};
 use crate::document::Json;
 use crate::kube::meta::quantity::Quantity;
+use crate::kube::meta::selector::Selector;
 use crate::kube::pod::accessors::Pod;
 use crate::kube::scheduling::constraints::{HOSTNAME, NodeConstraints};
 use crate::preview::snapshot::Snapshot;
@@ -40,6 +41,8 @@ pub struct NodeFilters {
     pub(super) list: Vec<(NodeFilter, String)>,
     pub(super) volumes: PodVolumes,
     pub(super) requests: Vec<(String, Quantity)>,
+    /// What its controller selects, for the default spread.
+    pub siblings: Selector,
 }
 
 impl NodeFilters {
@@ -52,6 +55,7 @@ impl NodeFilters {
             list: Vec::new(),
             volumes: PodVolumes::default(),
             requests: requests.clone(),
+            siblings: Selector::default(),
         };
         if let Some(name) = Pod(pod).node_name() {
             filters.push(NodeFilter::NodeName(name.to_owned()));
@@ -97,6 +101,7 @@ impl NodeFilters {
         let list = [
             NodeFilter::TaintToleration(Tolerations::of(Pod(pod))),
             NodeFilter::NodeAffinity(NodeConstraints::of(pod)),
+            NodeFilter::Launch(NodeConstraints::of(pod), Vec::new()),
         ];
         let name = Pod(pod)
             .node_name()
@@ -109,6 +114,7 @@ impl NodeFilters {
                 .collect(),
             volumes: PodVolumes::default(),
             requests: Vec::new(),
+            siblings: Selector::default(),
         }
     }
 
@@ -203,7 +209,11 @@ impl NodeFilter {
                 }
             }
             (Self::Launch(wanted, volumes), Some(allowed)) => {
-                if launch::may_have_labels(allowed, node, wanted, volumes) {
+                if launch::may_have_labels(allowed, node, wanted, volumes)
+                    && info
+                        .group
+                        .is_none_or(|it| launch::keeps_min_values(it, wanted))
+                {
                     Status::Fits
                 } else {
                     Status::No(Reason::NoInstance)

@@ -7,6 +7,13 @@ use std::sync::Arc;
 /// A node's position in the `NodeIndex`.
 pub type NodeId = usize;
 
+/// A node of the model, and the node or template of the index that says what it is like.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub id: NodeId,
+    pub like: NodeId,
+}
+
 const WORD_BITS: usize = u64::BITS as usize;
 
 /// Empty words at either end are left off, so that a set of one node is small and quick to compare.
@@ -39,14 +46,17 @@ impl NodeSet {
     }
 
     pub fn starting_at(&self, first: NodeId) -> impl Iterator<Item = NodeId> {
-        let start = first.max(self.first_word * WORD_BITS);
-        (start..self.end_word() * WORD_BITS).filter(|node| self.contains(*node))
-    }
-
-    pub fn intersects(&self, other: &Self) -> bool {
-        let mut common =
-            self.first_word.max(other.first_word)..self.end_word().min(other.end_word());
-        common.any(|index| self.word(index) & other.word(index) != 0)
+        let mut index = first / WORD_BITS;
+        let mut word = self.word(index) & (u64::MAX << (first % WORD_BITS));
+        std::iter::from_fn(move || {
+            while word == 0 {
+                index = (index + 1).max(self.first_word);
+                word = *self.words.get(index - self.first_word)?;
+            }
+            let bit = word.trailing_zeros() as usize;
+            word &= word - 1;
+            Some(index * WORD_BITS + bit)
+        })
     }
 
     pub fn intersection(&self, other: &Self) -> Self {
@@ -139,7 +149,6 @@ mod tests {
             let both: Vec<usize> = one.intersection(&other).copied().collect();
             assert_eq!(a.intersection(&b).iter().collect::<Vec<_>>(), both);
             assert!(a.intersection(&b) == both.iter().copied().collect());
-            assert_eq!(a.intersects(&b), !both.is_empty());
             assert_eq!(a.len(), one.len());
             assert!(a.starting_at(130).eq(one.range(130..).copied()));
         }

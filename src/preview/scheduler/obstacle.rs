@@ -1,75 +1,112 @@
 //! Says what keeps a pod off all of its feasible nodes, with the numbers.
 
-use super::constraint::Constraint;
-use super::filters::node_resources_fit::{self, PODS, amount_text};
+use std::collections::BTreeSet;
+
+use super::filters::node_resources_fit::{PODS, amount_text};
 use super::filters::node_volume_limits;
 use super::filters::pod_topology_spread::Spread;
-use super::node_set::NodeId;
 use super::pod_info::PodInfo;
-use super::state::{Check, PodId, State};
 use super::status::{Cause, Obstacle, Status};
+use crate::preview::cluster::{Check, Cluster, Constraint, Node, NodeCondition, PodId};
 
 pub const HONOR_TAINTS: &str =
     "set nodeTaintsPolicy: Honor in the spread, so that tainted nodes are not counted";
 
 /// The nodes are narrowed down filter by filter, and the one that leaves none is to blame.
-pub fn why_no_room(state: &State, pod: PodId) -> Obstacle {
-    let index = &state.scheduler.index;
-    let Some(info) = state.info(pod) else {
+pub fn why_no_room(cluster: &Cluster, pod: PodId) -> Obstacle {
+    let Some(filter) = cluster.filter(pod) else {
         return Obstacle::new(Cause::Unknown, "");
     };
-    let mut nodes: Vec<NodeId> = info
-        .nodes
-        .iter()
-        .filter(|node| index.exists(*node))
+    let mut nodes: Vec<&Node> = cluster
+        .nodes_for(filter.info, 0)
+        .filter(|it| it.group.is_none())
         .collect();
-    let has_room =
-        |node: &NodeId| node_resources_fit::filter(&info.requests, state.free(*node)).may_fit();
-    if nodes.is_empty() {
-        nodes = info.nodes.iter().filter(has_room).collect();
-        if nodes.is_empty() {
-            return Obstacle::new(
-                Cause::Room,
-                "the groups that could make it a node are at their limits",
-            );
-        }
-    }
-    if !nodes.iter().any(has_room) {
-        return shortage(state, info, &nodes);
-    }
     let all = nodes.len();
-    nodes.retain(has_room);
-    if let Some(obstacle) = narrow(&mut nodes, all, |node| state.room_status(pod, node)) {
+    if all == 0 {
+        let why = "the groups that could make it a node are at their limits, or their nodes are too small beside their DaemonSets";
+        return why_all_are_closed(cluster, filter.info).unwrap_or(Obstacle::new(Cause::Room, why));
+    }
+    if !nodes.iter().any(|node| filter.has_room(node)) {
+        return shortage(cluster, filter.info, &nodes);
+    }
+    nodes.retain(|node| filter.has_room(node));
+    if let Some(obstacle) = narrow(&mut nodes, all, |node| filter.volume_status(node)) {
         return obstacle;
     }
-    let mut checks: Vec<Check> = state.checks(pod).collect();
+    let mut checks = filter.checks;
     checks.sort_by_key(|check| match check.constraint {
         Constraint::HostPort(_) => 0,
         Constraint::SinglePodClaim(..) => 1,
         Constraint::AntiAffinity(_) => 2,
-        Constraint::OthersAntiAffinity(_) | Constraint::Affinity(..) => 3,
         Constraint::Spread(_) => 4,
+        _ => 3,
     });
     for check in checks {
         if let Some(obstacle) = narrow(&mut nodes, all, |node| check.status(node)) {
-            return match check.constraint {
-                Constraint::Spread(spread) => uneven(state, spread, check),
-                _ => obstacle,
-            };
+            return check
+                .constraint
+                .spread()
+                .map_or(obstacle, |spread| uneven(cluster, spread, check));
         }
     }
     Obstacle::new(Cause::Room, "other new pods take the room that it needs")
 }
 
+/// For a pod that a scenario leaves with no node at all, and no group that could make one.
+pub fn why_all_are_closed(cluster: &Cluster, info: &PodInfo) -> Option<Obstacle> {
+    let index = &cluster.scheduler.index;
+    let may_launch = info
+        .nodes
+        .starting_at(index.existing)
+        .any(|it| cluster.condition(it) != NodeCondition::Deleted);
+    if may_launch || cluster.nodes_for(info, 0).next().is_some() {
+        return None;
+    }
+    let first = info.nodes.iter().next().filter(|it| index.exists(*it))?;
+    let nodes: Vec<_> = info
+        .nodes
+        .iter()
+        .filter(|it| index.exists(*it))
+        .filter_map(|it| index.node(it))
+        .collect();
+    let closed = if cluster.condition(first) == NodeCondition::Cordoned {
+        "drained"
+    } else {
+        "gone"
+    };
+    let zones: BTreeSet<Option<&str>> = nodes.iter().map(|it| it.zone()).collect();
+    let which = match &*nodes {
+        [node] => format!(
+            "the only node that it can use, {}, is {closed}",
+            node.name().escape_debug()
+        ),
+        _ => format!(
+            "all {} of the nodes that it can use are {closed}",
+            nodes.len()
+        ),
+    };
+    Some(match zones.first() {
+        Some(Some(zone)) if info.has_bound_volume && zones.len() == 1 => Obstacle::new(
+            Cause::Volume,
+            format!("its volume is in zone {}, and {which}", zone.escape_debug()),
+        ),
+        _ if info.has_bound_volume => Obstacle::new(
+            Cause::Volume,
+            format!("{which}, and its volume cannot leave"),
+        ),
+        _ => Obstacle::new(Cause::Selector, which),
+    })
+}
+
 /// Keeps the nodes that pass. If none does, says why.
 fn narrow<'r>(
-    nodes: &mut Vec<NodeId>,
+    nodes: &mut Vec<&Node>,
     all: usize,
-    status: impl Fn(NodeId) -> Status<'r>,
+    status: impl Fn(&Node) -> Status<'r>,
 ) -> Option<Obstacle> {
-    let first = status(*nodes.first()?);
+    let first = status(nodes.first()?);
     let before = nodes.len();
-    nodes.retain(|node| status(*node).may_fit());
+    nodes.retain(|node| status(node).may_fit());
     let Status::No(reason) = first else {
         return None;
     };
@@ -85,10 +122,10 @@ fn narrow<'r>(
 }
 
 /// For nodes of which none has all that the pod requests free.
-fn shortage(state: &State, info: &PodInfo, nodes: &[NodeId]) -> Obstacle {
+fn shortage(cluster: &Cluster, info: &PodInfo, nodes: &[&Node]) -> Obstacle {
     let mut scarce = Vec::new();
     for (column, amount) in &info.requests {
-        let resource = state
+        let resource = cluster
             .scheduler
             .index
             .resources
@@ -97,7 +134,7 @@ fn shortage(state: &State, info: &PodInfo, nodes: &[NodeId]) -> Obstacle {
         let free = || {
             nodes
                 .iter()
-                .filter_map(|node| state.free(*node).get(*column))
+                .filter_map(|node| node.free.get(*column))
                 .copied()
         };
         let amount = i128::from(*amount);
@@ -123,7 +160,9 @@ fn short_of(resource: &str, amount: i128, most_free: i128, nodes: usize) -> Obst
         _ => format!("the emptiest of its {nodes} nodes"),
     };
     let needs = request_text(resource, amount);
-    let cause = if node_volume_limits::driver_of(resource).is_some() {
+    // Only the resources that stand for storage have a space in their names.
+    let is_of_volumes = node_volume_limits::driver_of(resource).is_some() || resource.contains(' ');
+    let cause = if is_of_volumes {
         Cause::Volume
     } else {
         Cause::Room
@@ -147,29 +186,44 @@ fn request_text(resource: &str, amount: i128) -> String {
     }
 }
 
-fn uneven(state: &State, spread: &Spread, check: Check) -> Obstacle {
+fn uneven<'a>(cluster: &Cluster<'a>, spread: &'a Spread, check: Check) -> Obstacle {
     let key = spread.key.escape_debug();
     let skew = spread.max_skew;
-    if spread.domains.len() < spread.min_domains {
+    let found = cluster.domain_count(spread, check.counter);
+    if found < spread.min_domains {
         let least = spread.min_domains;
-        let found = spread.domains.len();
         let reason = format!(
             "its spread by {key} asks for {least} domains; with only {found}, each takes {skew}"
         );
         return Obstacle::new(Cause::Spread, reason);
     }
-    let emptiest = spread
-        .domains
-        .iter()
-        .min_by_key(|domain| check.counter.in_domain(*domain));
-    let name = emptiest.and_then(|domain| state.scheduler.index.node(domain)?.label(&spread.key));
+    let smallest = check.counter.smallest(found);
+    let emptiest = cluster
+        .domains_of(spread, check.counter)
+        .find(|it| check.counter.at(it.place) == Some(smallest));
+    let name =
+        emptiest.filter(|it| it.place.id == it.place.like || !check.counter.topology.is_hostname);
+    let name = name.and_then(|it| {
+        cluster
+            .scheduler
+            .index
+            .node(it.place.like)?
+            .label(&spread.key)
+    });
+    let is_closed = emptiest.is_some_and(|first| {
+        let domain = check.counter.topology.domain_of(first.place);
+        let mut there = spread.nodes.iter().filter(|id| {
+            cluster.scheduler.index.exists(*id) && check.counter.topology.domain(*id) == domain
+        });
+        first.condition != NodeCondition::Unchanged
+            && there.all(|id| cluster.condition(id) != NodeCondition::Unchanged)
+    });
     Obstacle {
         cause: Cause::Spread,
         reason: format!(
-            "its spread by {key} allows a skew of {skew}; {} has only {} of its pods, and no node there can take it",
-            name.unwrap_or_default().escape_debug(),
-            check.counter.smallest(),
+            "its spread by {key} allows a skew of {skew}; {} has only {smallest} of its pods, and no node there can take it",
+            name.unwrap_or("a new node").escape_debug(),
         ),
-        cure: spread.counts_tainted_domains.then_some(HONOR_TAINTS),
+        cure: (spread.counts_tainted_domains || is_closed).then_some(HONOR_TAINTS),
     }
 }

@@ -1,25 +1,26 @@
 //! All that the filters read of a pod, worked out once.
 
-use std::collections::BTreeSet;
-
 use super::feasible::Scheduler;
-use super::filters::inter_pod_affinity::{self, PodSelector, PodTerm};
+use super::filters::inter_pod_affinity::{PodSelector, PodTerm};
 use super::filters::node_ports::HostPort;
 use super::filters::node_resources_fit::{self, PODS, Requests};
 use super::filters::node_volume_limits;
 use super::filters::pod_topology_spread::Spread;
-use super::filters::taint_toleration::Tolerations;
+use super::filters::taint_toleration::Tolerated;
 use super::filters::volume_binding::PodVolumes;
-use super::node_filter::{NodeFilter, NodeFilters};
+use super::node_filter::NodeFilters;
 use super::node_set::SharedNodes;
-use super::status::{Cause, Status};
+use super::preferences::Preferences;
+use super::scores::node_resources;
+use super::status::Status;
+use super::{kubelet, spreads};
 use crate::document::{Json, quoted};
 use crate::kube::meta::metadata::NAME_LABEL;
 use crate::kube::meta::quantity::Quantity;
 use crate::kube::meta::selector::{Selector, Tags};
 use crate::kube::pod::accessors::{DEFAULT_SCHEDULER, Pod};
 use crate::kube::pod::field::ScalarField;
-use crate::kube::scheduling::constraints::NodeConstraints;
+use crate::kube::scheduling::affinity::PREFERRED;
 use crate::preview::snapshot::class;
 use crate::preview::snapshot::storage::Disk;
 
@@ -43,17 +44,30 @@ pub struct PodInfo {
     pub requests: Requests,
     /// CPUs, bytes of memory and GPUs, for reports.
     pub totals: [f64; 3],
-    pub(super) ports: Vec<HostPort>,
+    pub ports: Vec<HostPort>,
     /// The disks that it attaches, each with its driver's column.
-    pub(super) disks: Vec<(usize, Disk)>,
-    pub(super) single_pod_claims: Vec<String>,
-    pub(super) anti_affinity: Vec<PodTerm>,
-    /// The rest is set only for a pod that needs a node.
+    pub disks: Vec<(usize, Disk)>,
+    pub single_pod_claims: Vec<String>,
+    pub anti_affinity: Vec<PodTerm>,
+    /// CPU and memory for the scores: as requested, and with a default for each container that requests none.
+    pub requested: [i64; 2],
+    pub non_zero: [i64; 2],
+    /// Its pod affinity, as far as that gives scores. The first few are preferred, and the rest are required.
+    pub weighted_terms: Vec<(i64, PodTerm)>,
+    pub preferred_terms: usize,
+    /// The rest is set only for a pod that needs a node. These are the nodes and templates that pass its node filters.
     pub nodes: SharedNodes,
-    pub(super) affinity: Vec<PodTerm>,
-    pub(super) spreads: Vec<Spread>,
+    /// The same with the copies.
+    pub allowed: SharedNodes,
+    pub tolerated: Tolerated,
+    pub has_bound_volume: bool,
+    pub preferences: Option<Box<Preferences>>,
+    /// Nodes on which the kubelet would not start it.
+    pub cannot_start_on: Option<SharedNodes>,
+    pub affinity: Vec<PodTerm>,
+    pub spreads: Vec<Spread>,
     /// Then only the kubelet judges it, and that knows nothing of other pods' affinity.
-    pub(super) names_its_node: bool,
+    pub names_its_node: bool,
     /// What cannot be known of it, worded for `notJudged`.
     pub unknown: Vec<String>,
 }
@@ -74,7 +88,19 @@ impl PodInfo {
     pub fn incoming(json: &Json, filters: &NodeFilters, scheduler: &Scheduler) -> Self {
         let pod = Pod(json);
         let mut info = Self::of(pod, &filters.requests, &filters.volumes, scheduler);
-        info.nodes = scheduler.feasible(filters);
+        info.allowed = scheduler.allowed(filters);
+        info.nodes = scheduler.without_copies(&info.allowed);
+        info.tolerated = Tolerated::by(pod);
+        info.has_bound_volume = filters.volumes.is_any_bound;
+        info.cannot_start_on = kubelet::refusing(pod, &info.nodes, scheduler);
+        for (resource, amount) in &filters.volumes.supplies {
+            if scheduler.index.column(resource).is_none() && *amount == 1 {
+                info.unknown.push(format!(
+                    "whether there are enough of {resource}, as each is not on one node"
+                ));
+            }
+            info.request(resource, *amount, scheduler);
+        }
         info.names_its_node = pod.node_name().is_some();
         info.unknown.extend_from_slice(&filters.volumes.unknown);
         info.unknown.extend(beyond_the_filters(pod));
@@ -93,11 +119,9 @@ impl PodInfo {
             info.may_preempt = false;
             return info;
         }
-        info.affinity = info.terms(pod, "podAffinity", scheduler);
-        info.spreads = pod
-            .hard_spreads()
-            .map(|it| spread(it, pod, scheduler))
-            .collect();
+        info.affinity = info.terms(pod.required_terms("podAffinity").iter(), pod, scheduler);
+        info.spreads = spreads::hard(pod, scheduler);
+        info.preferences = Some(Box::new(Preferences::of(pod, &filters.siblings, scheduler)));
         if !scheduler.snapshot.knows_pods() && info.depends_on_others() {
             info.unknown
                 .push("the other pods that its affinity or spread depends on".to_owned());
@@ -121,10 +145,13 @@ impl PodInfo {
 
     /// Whether it needs no room and no port that `other` does not hold.
     pub fn fits_in_place_of(&self, other: &Self) -> bool {
-        self.requests == other.requests && self.ports == other.ports && self.disks == other.disks
+        self.totals == other.totals
+            && self.requests == other.requests
+            && self.ports == other.ports
+            && self.disks == other.disks
     }
 
-    pub(super) fn matches(&self, selector: &PodSelector) -> bool {
+    pub fn matches(&self, selector: &PodSelector) -> bool {
         selector.matches(&self.namespace, |key| self.label(key))
     }
 
@@ -185,7 +212,30 @@ impl PodInfo {
                 info.disks.push((column, disk.clone()));
             }
         }
-        info.anti_affinity = info.terms(pod, "podAntiAffinity", scheduler);
+        info.anti_affinity =
+            info.terms(pod.required_terms("podAntiAffinity").iter(), pod, scheduler);
+        [info.requested, info.non_zero] = node_resources::requests(pod, requests);
+        let mut weights = Vec::new();
+        let mut written = Vec::new();
+        for (kind, sign) in [("podAffinity", 1), ("podAntiAffinity", -1)] {
+            for preferred in pod.spec().at(&["affinity", kind, PREFERRED]).items() {
+                weights.push(sign * preferred.get("weight").as_i64().unwrap_or(0).clamp(0, 100));
+                written.push(preferred.get("podAffinityTerm"));
+            }
+        }
+        info.preferred_terms = written.len();
+        let doubts = info.unknown.len();
+        let terms = info.terms(
+            written.into_iter().chain(pod.required_terms("podAffinity")),
+            pod,
+            scheduler,
+        );
+        info.weighted_terms = weights
+            .into_iter()
+            .chain(std::iter::repeat(1))
+            .zip(terms)
+            .collect();
+        info.unknown.truncate(doubts);
         info
     }
 
@@ -200,7 +250,12 @@ impl PodInfo {
         }
     }
 
-    fn terms(&mut self, pod: Pod, kind: &str, scheduler: &Scheduler) -> Vec<PodTerm> {
+    fn terms<'t>(
+        &mut self,
+        written: impl Iterator<Item = &'t Json<'t>>,
+        pod: Pod,
+        scheduler: &Scheduler,
+    ) -> Vec<PodTerm> {
         let snapshot = scheduler.snapshot;
         let mut is_in_doubt = false;
         let mut selected = |selector: &Selector| {
@@ -220,8 +275,7 @@ impl PodInfo {
             }
             names
         };
-        let terms = pod.required_terms(kind).iter();
-        let terms = terms
+        let terms = written
             .map(|term| PodTerm::of(term, pod, &mut selected))
             .collect();
         if is_in_doubt && snapshot.knows_pods() {
@@ -238,7 +292,7 @@ impl PodInfo {
             .iter()
             .chain(&self.anti_affinity)
             .map(|term| &term.pods);
-        let mut selectors = terms.chain(self.spreads.iter().map(|spread| &spread.pods));
+        let mut selectors = terms.chain(self.spreads.iter().map(|spread| &*spread.pods));
         selectors.any(|selector| selector.labels.is_some() && !self.matches(selector))
     }
 }
@@ -264,44 +318,4 @@ fn beyond_the_filters(pod: Pod) -> Vec<String> {
         unknown.push("its device claims".to_owned());
     }
     unknown
-}
-
-fn spread(written: &Json, pod: Pod, scheduler: &Scheduler) -> Spread {
-    let key = written.text("topologyKey");
-    // Only a node with every one of the pod's keys is in any domain.
-    let mut filters = Vec::new();
-    for other in pod.hard_spreads() {
-        filters.push(NodeFilter::TopologyKey(
-            other.text("topologyKey").to_owned(),
-            Cause::Spread,
-        ));
-    }
-    if written.text("nodeAffinityPolicy") != "Ignore" {
-        filters.push(NodeFilter::NodeAffinity(NodeConstraints::of(pod.0)));
-    }
-    let mut nodes = scheduler.passing(filters.iter());
-    filters.push(NodeFilter::TaintToleration(Tolerations::of(pod)));
-    let tolerated = scheduler.passing(filters.iter());
-    if written.text("nodeTaintsPolicy") == "Honor" {
-        nodes = tolerated.clone();
-    }
-    let domains = scheduler.domains(&nodes, key);
-    let number = |field| written.get(field).as_i64().unwrap_or(1);
-    Spread {
-        key: key.to_owned(),
-        pods: PodSelector {
-            namespaces: Some(BTreeSet::from([pod
-                .0
-                .get("metadata")
-                .text("namespace")
-                .to_owned()])),
-            // Unlike an affinity's, an empty selector counts no pod.
-            labels: inter_pod_affinity::label_selector(written, pod).filter(|it| !it.0.is_empty()),
-        },
-        max_skew: number("maxSkew").max(1),
-        min_domains: usize::try_from(number("minDomains")).unwrap_or(1),
-        counts_tainted_domains: scheduler.domains(&tolerated, key) != domains,
-        nodes,
-        domains,
-    }
 }

@@ -48,7 +48,7 @@ pub enum Reason<'r> {
 }
 
 /// Why a pod does not run, in the order that `pending` reports.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Cause {
     Denied,
     Quota,
@@ -64,6 +64,10 @@ pub enum Cause {
     Gate,
     Scheduler,
     Starting,
+    /// Its node is dead, or the kubelet there would refuse it.
+    Node,
+    /// Its controller will not make it again.
+    Controller,
     Unknown,
 }
 
@@ -93,6 +97,8 @@ impl Cause {
             Self::Gate => "gate",
             Self::Scheduler => "scheduler",
             Self::Starting => "starting",
+            Self::Node => "node",
+            Self::Controller => "controller",
             Self::Unknown => "unknown",
         }
     }

@@ -16,15 +16,8 @@ const MAX_REASONS: usize = 4;
 const MAX_ASKED: usize = 64;
 
 impl Scheduler<'_> {
-    /// For a pod with no feasible node: every reason, with the nearest miss first.
-    pub fn why_no_node(&self, filters: &NodeFilters) -> Obstacle {
-        let refusals = self.refusals(filters, self.candidates(filters));
-        let reasons = refusals.iter().rev().flat_map(|(_, reasons)| reasons);
-        summarize(reasons.map(|it| with_hint(it, &self.index)).collect())
-    }
-
     /// For a pod with no feasible node: what keeps it off the nodes that it came nearest to.
-    pub fn why_not_the_nearest(&self, filters: &NodeFilters) -> Obstacle {
+    pub fn why_no_node(&self, filters: &NodeFilters) -> Obstacle {
         let candidates = self.candidates(filters);
         // A pod is meant for the nodes that have its GPU or reach its volume, whatever else is wrong with them.
         let is_meant = |id: &NodeId| {

@@ -1,14 +1,16 @@
-//! Changes a snapshot to the cluster that the user asks about: with some nodes drained, or autoscaled.
+//! Nodes as flags name them, and what the user says of the cluster besides its objects.
 
-use super::node::ClusterNode;
+use super::node::{ClusterNode, NEW_HOSTNAME};
 use super::node_group::NodeGroup;
 use super::reader::SnapshotReader;
+use super::store::Snapshot;
 use super::stored_pod::Role;
 use crate::document::{Invalid, quoted, require};
 use crate::kube::meta::kind::Kind;
 use crate::kube::meta::selector::{Selector, Tags};
 
 /// Some nodes, as a flag names them.
+#[derive(Clone)]
 pub enum NodeChoice {
     Name(String),
     Labels(Selector),
@@ -25,7 +27,32 @@ impl NodeChoice {
         ))
     }
 
-    fn includes(&self, node: &ClusterNode) -> bool {
+    /// The nodes that it names. `flag` is for the message, if there is none.
+    pub fn nodes<'s>(
+        &self,
+        flag: &str,
+        snapshot: &'s Snapshot,
+    ) -> Result<Vec<&'s ClusterNode>, Invalid> {
+        if let Some(nodes) = snapshot
+            .unjudged
+            .iter()
+            .find(|it| it.unread == Some(Kind::Node))
+        {
+            return Err(Invalid(format!("{flag}: nodes: {}", nodes.reason)));
+        }
+        let found: Vec<&ClusterNode> = snapshot
+            .nodes
+            .values()
+            .filter(|node| self.includes(node))
+            .collect();
+        require(!found.is_empty(), || match self {
+            Self::Name(name) => format!("{flag}: no node is named {}", quoted(name)),
+            Self::Labels(selector) => format!("{flag}: no node matches {selector}"),
+        })?;
+        Ok(found)
+    }
+
+    pub fn includes(&self, node: &ClusterNode) -> bool {
         match self {
             Self::Name(name) => node.name() == name,
             Self::Labels(selector) => selector.matches(|key| node.label(key)),
@@ -53,43 +80,42 @@ impl SnapshotReader {
             .insert((group.title.clone(), String::new()), group);
     }
 
-    /// Cordons the nodes. Of all that is stored, their pods are then the only input.
-    pub fn drain(&mut self, choices: &[NodeChoice]) -> Result<(), Invalid> {
+    /// More nodes like the first that `choice` names.
+    pub fn add_nodes(&mut self, choice: &NodeChoice, count: usize) -> Result<(), Invalid> {
         let snapshot = &mut self.snapshot;
-        if let Some(nodes) = snapshot
-            .unjudged
-            .iter()
-            .find(|it| it.unread == Some(Kind::Node))
-        {
-            return Err(Invalid(format!("--drain: nodes: {}", nodes.reason)));
-        }
-        for choice in choices {
-            let mut found = false;
-            for node in snapshot
+        let like = choice
+            .nodes("--add", snapshot)?
+            .first()
+            .map(|it| (*it).clone());
+        for like in like.iter().cycle().take(count) {
+            let name = format!("{}-new-{}", like.name(), snapshot.nodes.len() + 1);
+            if let Some(limits) = snapshot.storage.attach_limits.get(like.name()).cloned() {
+                snapshot.storage.attach_limits.insert(name.clone(), limits);
+            }
+            snapshot
                 .nodes
-                .values_mut()
-                .filter(|node| choice.includes(node))
-            {
-                found = true;
-                if snapshot.drained.insert(node.name().to_owned()) {
-                    node.cordon();
-                }
-            }
-            require(found, || match choice {
-                NodeChoice::Name(name) => format!("--drain: no node is named {}", quoted(name)),
-                NodeChoice::Labels(selector) => format!("--drain: no node matches {selector}"),
-            })?;
-            // A zone that is lost gives no new nodes either.
-            for group in snapshot.node_groups.values_mut() {
-                group
-                    .templates
-                    .retain(|template| !choice.includes(template));
-            }
+                .insert(name.clone(), like.fresh_copy(&name, like));
         }
+        Ok(())
+    }
+
+    /// An upgrade replaces each node with one like this, in the same zone.
+    pub fn set_successor(&mut self, successor: &ClusterNode) {
+        let Snapshot { nodes, copies, .. } = &mut self.snapshot;
+        for node in nodes.values() {
+            let position = copies.add(successor.fresh_copy(NEW_HOSTNAME, node), node.name());
+            copies.successors.insert(node.name().to_owned(), position);
+        }
+    }
+
+    /// For a question about nodes or scale. All that is stored is then the cluster, and only manifests are input.
+    pub fn take_as_cluster(&mut self) -> Result<(), Invalid> {
+        let snapshot = &mut self.snapshot;
         require(snapshot.knows_pods(), || {
-            "--drain: no pod is known; give the cluster's pods too".to_owned()
+            "no pod is known; give the cluster's pods too".to_owned()
         })?;
-        snapshot.read += snapshot.drained.len();
+        snapshot.is_about_all = true;
+        snapshot.read += snapshot.nodes.len();
         snapshot.workloads.drop_copies();
         snapshot.workloads.finished = 0;
         for entry in snapshot.workloads.entries.values_mut() {
@@ -104,15 +130,7 @@ impl SnapshotReader {
                 *role = Role::Background;
             }
             for pod in &mut entry.pods {
-                let is_drained = pod
-                    .node
-                    .as_deref()
-                    .is_some_and(|node| snapshot.drained.contains(node));
-                pod.role = if is_drained && !pod.is_terminating {
-                    Role::Input
-                } else {
-                    Role::Background
-                };
+                pod.role = Role::Background;
             }
         }
         Ok(())

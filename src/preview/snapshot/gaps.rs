@@ -86,7 +86,8 @@ impl Snapshot {
                     "whether it exists, as the files have only other namespaces".to_owned()
                 }
             };
-            let unjudged = Unjudged::new(format!("Namespace {name}"), why);
+            let mut unjudged = Unjudged::new(format!("Namespace {name}"), why);
+            unjudged.namespace = Some(name);
             self.unjudged.insert(unjudged.for_lack_of(Kind::Namespace));
         }
     }

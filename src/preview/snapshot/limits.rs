@@ -1,6 +1,7 @@
 //! What a namespace allows its pods: LimitRanges, ResourceQuotas and PodDisruptionBudgets.
 
-use std::collections::BTreeMap;
+use crate::kube::controller::number;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::amounts::{Amounts, amounts_in, scaled};
 use crate::document::Json;
@@ -12,6 +13,7 @@ pub struct NamespaceLimits {
     pub ranges: BTreeMap<String, Vec<LimitRangeItem>>,
     pub quotas: BTreeMap<String, ResourceQuota>,
     pub budgets: BTreeMap<String, DisruptionBudget>,
+    pub service_accounts: BTreeSet<String>,
 }
 
 /// One entry of a LimitRange's `limits`.
@@ -29,6 +31,7 @@ pub struct LimitRangeItem {
 pub enum LimitType {
     Container,
     Pod,
+    Claim,
 }
 
 /// A ResourceQuota.
@@ -43,8 +46,8 @@ pub struct ResourceQuota {
 pub struct DisruptionBudget {
     /// `None` selects no pod.
     pub selector: Option<Selector>,
-    /// As its controller last worked it out. `None` if it has no status yet.
-    disruptions_allowed: Option<usize>,
+    /// As its controller last wrote it. Null if there is none yet.
+    status: Json<'static>,
     min_available: Json<'static>,
     max_unavailable: Json<'static>,
     pub always_evicts_unready: bool,
@@ -58,6 +61,7 @@ impl LimitRangeItem {
             let applies_to = match written.text("type") {
                 "Container" => LimitType::Container,
                 "Pod" => LimitType::Pod,
+                "PersistentVolumeClaim" => LimitType::Claim,
                 _ => continue,
             };
             let min = amounts_in(written.get("min"));
@@ -109,30 +113,61 @@ impl DisruptionBudget {
     pub fn of(object: &Json) -> Self {
         let spec = object.get("spec");
         let selector = spec.get("selector");
-        let allowed = object.at(&["status", "disruptionsAllowed"]).as_i64();
+        let status = object.get("status");
+        let observed = status.get("observedGeneration").as_i64();
+        // `kubectl create --dry-run=client` prints a status of zeros.
+        let is_blank = observed.is_none() && status.get("expectedPods").as_i64() == Some(0);
+        let is_stale =
+            observed.is_some() && observed < object.at(&["metadata", "generation"]).as_i64();
         Self {
             selector: if selector.is_null() {
                 None
             } else {
                 Selector::from_json(selector).ok()
             },
-            disruptions_allowed: allowed.and_then(|count| count.try_into().ok()),
+            status: if is_blank || is_stale {
+                Json::Null
+            } else {
+                status.owned()
+            },
             min_available: spec.get("minAvailable").owned(),
             max_unavailable: spec.get("maxUnavailable").owned(),
             always_evicts_unready: spec.text("unhealthyPodEvictionPolicy") == "AlwaysAllow",
         }
     }
 
-    /// How many of its pods must be healthy, if it has so many.
-    pub fn desired_healthy(&self, pods: usize) -> usize {
-        match scaled(&self.max_unavailable, pods, true) {
-            Some(unavailable) => pods.saturating_sub(unavailable),
-            None => scaled(&self.min_available, pods, true).unwrap_or(0),
+    /// `replicas` is what the controllers of its pods want together. Its own status counts, as far as it has one.
+    pub fn status(&self, pods: usize, healthy: usize, replicas: usize) -> BudgetStatus {
+        let is_absolute = self.max_unavailable.is_null()
+            && self
+                .min_available
+                .as_scalar()
+                .is_none_or(|it| !it.ends_with('%'));
+        let expected = if is_absolute { pods } else { replicas };
+        let desired = match scaled(&self.max_unavailable, expected, true) {
+            Some(unavailable) => expected.saturating_sub(unavailable),
+            None => scaled(&self.min_available, expected, true).unwrap_or(0),
+        };
+        let reported = |field, otherwise| number(self.status.get(field)).unwrap_or(otherwise);
+        BudgetStatus {
+            healthy: reported("currentHealthy", healthy),
+            desired: reported("desiredHealthy", desired),
+            allowed: reported(
+                "disruptionsAllowed",
+                if expected == 0 {
+                    0
+                } else {
+                    healthy.saturating_sub(desired)
+                },
+            ),
         }
     }
+}
 
-    pub fn disruptions_allowed(&self, pods: usize, healthy: usize) -> usize {
-        self.disruptions_allowed
-            .unwrap_or(healthy.saturating_sub(self.desired_healthy(pods)))
-    }
+/// A budget's `currentHealthy`, `desiredHealthy` and `disruptionsAllowed`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct BudgetStatus {
+    pub healthy: usize,
+    pub desired: usize,
+    pub allowed: usize,
 }

@@ -61,7 +61,7 @@ impl SnapshotReader {
             return Ok(());
         };
         for kind in Kind::REGISTRATIONS {
-            if self.snapshot.hooks.contains_key(&kind) {
+            if self.snapshot.hooks.contains_key(&kind) || self.snapshot.has_all(kind) {
                 continue;
             }
             match client.read_object(&address::of(kind, "", DEFAULT_NAME)) {
@@ -69,6 +69,23 @@ impl SnapshotReader {
                 Ok(None) => {}
                 Err(error) => self.do_without(Unlisted::of(kind, error))?,
             }
+        }
+        Ok(())
+    }
+
+    /// What only a plan needs: who else sees a new pod, what scales it, and what protects the old ones.
+    pub fn list_for_plan(&mut self) -> Result<(), Unlisted> {
+        for kind in Kind::REGISTRATIONS
+            .into_iter()
+            .chain(Kind::ADMISSION_POLICIES)
+        {
+            self.list_once(kind, "")?;
+        }
+        if self.snapshot.others.failing_closed().next().is_some() {
+            self.list_once(Kind::Service, "")?;
+        }
+        for kind in [Kind::Service, Kind::Autoscaler, Kind::DisruptionBudget] {
+            self.list_around_input(kind)?;
         }
         Ok(())
     }
@@ -147,6 +164,7 @@ impl SnapshotReader {
     pub fn list_surroundings(&mut self) -> Result<(), Unlisted> {
         self.list_nodes()?;
         self.get_registrations()?;
+        self.list_around_input(Kind::ServiceAccount)?;
         self.list_around_input(Kind::LimitRange)?;
         self.list_around_input(Kind::ResourceQuota)?;
         // After a refusal, whatever needs a namespace asks for that one, or says that it is missing.
@@ -158,8 +176,16 @@ impl SnapshotReader {
         if !self.snapshot.workloads.has_claims {
             return Ok(());
         }
-        for kind in [Kind::Volume, Kind::StorageClass, Kind::CsiNode] {
+        for kind in [
+            Kind::Volume,
+            Kind::StorageClass,
+            Kind::CsiNode,
+            Kind::CsiDriver,
+        ] {
             self.list_once(kind, "")?;
+        }
+        if !self.snapshot.storage.supply.publishers.is_empty() {
+            self.list_once(Kind::StorageCapacity, "")?;
         }
         let attach_limits = &self.snapshot.storage.attach_limits;
         // Other namespaces' claims matter only for the volumes that they keep attached.
@@ -287,7 +313,12 @@ pub fn list_texts(
         retry: ListRetry::Persistent,
     };
     match cluster::list(client, query, |text| each(&version, text)) {
-        Err(ListError::Api(error)) if is_custom && error.status == Some(404) => Ok(()),
+        Err(ListError::Api(error))
+            if (is_custom || Kind::ADMISSION_POLICIES.contains(&kind))
+                && error.status == Some(404) =>
+        {
+            Ok(())
+        }
         listed => listed.map_err(|error| Unlisted { kind, error }),
     }
 }

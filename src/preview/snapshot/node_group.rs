@@ -4,8 +4,9 @@
 use std::collections::BTreeSet;
 
 use super::amounts::{Amounts, amounts_in};
-use super::node::ClusterNode;
+use super::node::{ClusterNode, NEW_HOSTNAME};
 use crate::document::Json;
+use crate::kube::controller::number;
 use crate::kube::meta::kind::Kind;
 use crate::kube::meta::metadata::tag;
 use crate::kube::meta::owner::OwnerReference;
@@ -14,8 +15,6 @@ use crate::kube::meta::selector::{Operator, Requirement, Tags};
 use crate::kube::scheduling::constraints::HOSTNAME;
 use crate::kube::scheduling::volume::{ZONE, stable_key};
 
-/// No pod can select it, as no pod could know a new node's name.
-const NEW_HOSTNAME: &str = "\0";
 const SIZE_PREFIX: &str = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-";
 const CAPACITY_PREFIX: &str = "capacity.cluster-autoscaler.kubernetes.io/";
 /// Of a machine's labels, those under these domains reach its node.
@@ -39,6 +38,9 @@ pub struct NodeGroup {
     pub requirements: Option<Vec<Requirement>>,
     /// What its new nodes may have together. A resource that is not here has no limit.
     pub spare: Amounts,
+    pub more_nodes: usize,
+    /// For a NodePool: the values of a label, of which a pod must leave so many open.
+    pub min_values: Vec<(Requirement, usize)>,
     /// The Cluster API cluster that its nodes would join.
     pub cluster_name: Option<String>,
 }
@@ -57,15 +59,35 @@ impl NodeGroup {
         }
     }
 
+    /// A NodePool that lists no zones can use those that the cluster has. cluster-autoscaler copies a running `member`
+    /// of a group, and goes by the annotations only if there is none.
+    pub fn learn_from_nodes(&mut self, zones: &BTreeSet<&str>, member: Option<&ClusterNode>) {
+        if let Some(node) = member {
+            self.templates = vec![node.fresh_copy(NEW_HOSTNAME, node)];
+        }
+        let (Some(allowed), [anywhere]) = (&self.requirements, &*self.templates.clone()) else {
+            return;
+        };
+        for zone in zones.iter().filter(|_| anywhere.zone().is_none()) {
+            if allowed
+                .iter()
+                .all(|it| stable_key(&it.key) != ZONE || it.accepts(Some(zone)))
+            {
+                let there =
+                    ClusterNode::of(&Json::from(*zone).under(&["metadata", "labels", ZONE]));
+                self.templates
+                    .insert(0, anywhere.fresh_copy(NEW_HOSTNAME, &there));
+            }
+        }
+    }
+
     /// A group that can add any number of nodes like these.
     pub fn like<'n>(title: String, nodes: impl Iterator<Item = &'n ClusterNode>) -> Self {
         let mut sorts = BTreeSet::new();
         let mut templates = Vec::new();
         for node in nodes {
-            let template = fresh_copy(node);
-            if sorts.insert((template.to_string(), node.allocatable.clone())) {
-                let mut template = ClusterNode::of(&template);
-                template.allocatable.clone_from(&node.allocatable);
+            let template = node.fresh_copy(NEW_HOSTNAME, node);
+            if sorts.insert(template.sort()) {
                 templates.push(template);
             }
         }
@@ -74,6 +96,8 @@ impl NodeGroup {
             templates,
             requirements: None,
             spare: Amounts::new(),
+            more_nodes: usize::MAX,
+            min_values: Vec::new(),
             cluster_name: None,
         }
     }
@@ -90,12 +114,29 @@ impl NodeGroup {
         for (resource, left) in &mut spare {
             *left = left.minus(used.get(resource).copied().unwrap_or_default());
             // Every instance has some of these. A limit of no GPUs only rules out some instances.
-            if *left <= Quantity::ZERO && ["cpu", "memory", "nodes"].contains(&&**resource) {
+            if *left < Quantity::ZERO
+                || (*left == Quantity::ZERO && ["cpu", "memory", "nodes"].contains(&&**resource))
+            {
                 return None;
             }
         }
         let requirements = pool_requirements(pool);
+        let mut min_values = Vec::new();
+        for written in pool
+            .at(&["spec", "template", "spec", "requirements"])
+            .items()
+        {
+            min_values.extend(
+                Requirement::from_json(written)
+                    .ok()
+                    .zip(number(written.get("minValues"))),
+            );
+        }
         Some(Self {
+            more_nodes: spare
+                .remove("nodes")
+                .map_or(usize::MAX, |left| left.units() as usize),
+            min_values,
             title,
             templates: pool_templates(pool, &requirements),
             requirements: Some(requirements),
@@ -119,16 +160,13 @@ impl NodeGroup {
         if least > most || more_nodes == 0 || is_part_of_another || is_paused {
             return None;
         }
-        let template = machine_template(group);
-        let mut spare = template.allocatable.clone();
-        for amount in spare.values_mut() {
-            *amount = amount.times(more_nodes);
-        }
         Some(Self {
             title,
-            templates: vec![template],
+            templates: vec![machine_template(group)],
             requirements: None,
-            spare,
+            spare: Amounts::new(),
+            more_nodes,
+            min_values: Vec::new(),
             cluster_name: group
                 .at(&["spec", "clusterName"])
                 .as_str()
@@ -137,37 +175,32 @@ impl NodeGroup {
     }
 }
 
-/// A node as it was when it joined: with no name, and none of the taints that tell of its state.
-fn fresh_copy(node: &ClusterNode) -> Json<'_> {
-    let mut copy = Json::Null;
-    for key in node.label_keys() {
-        let value = if key == HOSTNAME {
-            Some(NEW_HOSTNAME)
-        } else {
-            node.label(key)
-        };
-        copy.set_at(&["metadata", "labels", key], value.into());
-    }
-    for taint in node.taints() {
-        if !taint.key.starts_with("node.kubernetes.io/")
-            && !taint.key.ends_with("ClusterAutoscaler")
-        {
-            let fields = [
-                ("key", taint.key),
-                ("value", taint.value),
-                ("effect", taint.effect),
-            ];
-            copy.push_at(
-                &["spec", "taints"],
-                Json::object(fields.map(|(name, text)| (name, text.into()))),
-            );
-        }
-    }
-    copy
+/// The most that a pod could get of any instance that a NodePool's requirements allow. The kubelet keeps a part for itself.
+fn largest_instance(requirements: &[Requirement]) -> Json<'static> {
+    let most = |suffixes: [&str; 2]| {
+        let on_size = requirements
+            .iter()
+            .filter(|it| suffixes.iter().any(|suffix| it.key.ends_with(suffix)));
+        let bounds = on_size.filter_map(|it| match &it.operator {
+            Operator::In(values) => values
+                .iter()
+                .filter_map(|value| value.parse::<i64>().ok())
+                .max(),
+            Operator::Below(bound) => Some(bound.saturating_sub(1)),
+            _ => None,
+        });
+        bounds.min()
+    };
+    let millicores = most(["/instance-cpu", "/sku-cpu"])
+        .map(|it| format!("{}m", it.saturating_mul(1000).saturating_sub(70)));
+    let memory =
+        most(["/instance-memory", "/sku-memory"]).map(|it| format!("{}Mi", it / 1000 * 925));
+    Json::object([("cpu", millicores.into()), ("memory", memory.into())])
 }
 
 fn pool_templates(pool: &Json, requirements: &[Requirement]) -> Vec<ClusterNode> {
     let mut template = pool.at(&["spec", "template"]).clone();
+    template.set_at(&["status", "allocatable"], largest_instance(requirements));
     let mut zones = None;
     for Requirement { key, operator } in requirements {
         let Operator::In(values) = operator else {

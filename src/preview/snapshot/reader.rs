@@ -3,20 +3,16 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::class::{PriorityClass, RuntimeClass};
 use super::export::Contents;
-use super::limits::{DisruptionBudget, LimitRangeItem, ResourceQuota};
 use super::manifest::{pod_or_workload, settle_namespace};
-use super::node::{ClusterNode, NODE};
-use super::node_group::NodeGroup;
-use super::storage::{self, ClaimState, StorageClass, Volume, VolumeClaim};
+use super::node::NODE;
 use super::store::Snapshot;
 use super::stored_pod::{self, Role};
 use super::unjudged::Unjudged;
+use super::workloads::WorkloadName;
 use super::{unknown_kind, view};
 use crate::document::{Json, Problem, View};
 use crate::engine::needs::Needs;
-use crate::kube::admission::registration::{DEFAULT_NAME, Hook};
 use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::kube::meta::metadata::{self, NAME_LABEL, OBJECT};
 use crate::kube::meta::owner::OwnerReference;
@@ -24,7 +20,6 @@ use crate::kube::pod::accessors::{Pod, condition};
 use crate::objects::{self, Manifest, Reading, Sink};
 use crate::policy::PolicySet;
 use crate::split::CLOSED_KEY;
-use crate::system::clock;
 use crate::system::files::FileError;
 use crate::system::progress::Progress;
 
@@ -58,7 +53,7 @@ impl SnapshotReader {
             snapshot: Snapshot::default(),
             role: Role::Background,
             listing: None,
-            progress: Progress::new("objects"),
+            progress: Progress::new("Read", "objects"),
             from_files: HashSet::new(),
             only_namespace: None,
             contents: Contents::default(),
@@ -126,6 +121,7 @@ impl SnapshotReader {
         match pod_or_workload(manifest) {
             Ok(Some((kind, object))) => {
                 self.add_object(kind, self.view.keep(&object), role);
+                self.keep_whole(kind, object, role);
                 return Ok(());
             }
             Ok(None) => {}
@@ -184,20 +180,7 @@ impl SnapshotReader {
             .keys()
             .map(|it| it.namespace.to_string())
             .collect();
-        let taints = snapshot.nodes.values().flat_map(ClusterNode::taints);
-        snapshot.taint_keys = taints.map(|taint| taint.key.to_owned()).collect();
-        let joined: HashSet<&str> = snapshot
-            .nodes
-            .values()
-            .filter_map(ClusterNode::cluster_name)
-            .collect();
-        snapshot.node_groups.retain(|_, group| {
-            joined.is_empty()
-                || group
-                    .cluster_name
-                    .as_deref()
-                    .is_none_or(|name| joined.contains(name))
-        });
+        snapshot.learn_from_nodes();
         let mut pods = snapshot
             .workloads
             .entries
@@ -212,7 +195,9 @@ impl SnapshotReader {
             .values()
             .flatten()
             .flat_map(|hook| &hook.namespaces.0);
+        // Pod Security goes by a namespace's labels too. Files need not have the namespaces.
         let are_read = self.reads_namespaces
+            || snapshot.cluster.live.is_some()
             || snapshot.plugins.is_some()
             || selected.any(|it| it.key != NAME_LABEL);
         snapshot.note_missing_namespaces(self.knows_namespaces, are_read);
@@ -231,6 +216,9 @@ impl SnapshotReader {
             .is_some_and(|only| *only != namespace)
         {
             role = Role::Background;
+        }
+        if kind == Kind::Namespace && role == Role::Input && !metadata::is_stored(&object) {
+            self.snapshot.written_namespaces.insert(name.clone());
         }
         self.knows_namespaces |=
             kind == Kind::Namespace && (role == Role::Background || metadata::is_stored(&object));
@@ -261,80 +249,22 @@ impl SnapshotReader {
                 object.set_at(&["metadata", "namespace"], written_namespace.into());
                 snapshot.cluster.objects.add(kind, object.owned());
             }
-            Kind::Node => {
-                // A kubelet reports every few minutes, so the last heartbeat dates a dump.
-                let heartbeat = condition(object.get("status"), "Ready").text("lastHeartbeatTime");
-                snapshot.taken_at = snapshot.taken_at.max(clock::parse_timestamp(heartbeat));
-                snapshot.nodes.insert(name, ClusterNode::of(&object));
-            }
-            Kind::NodePool | Kind::MachineDeployment | Kind::MachineSet | Kind::MachinePool => {
-                if let Some(group) = NodeGroup::of(kind, &object) {
-                    snapshot
-                        .node_groups
-                        .insert((group.title.clone(), namespace), group);
-                }
-            }
-            Kind::PriorityClass => {
-                _ = snapshot
-                    .priority_classes
-                    .insert(name, PriorityClass::of(&object))
-            }
-            Kind::RuntimeClass => {
-                _ = snapshot
-                    .runtime_classes
-                    .insert(name, RuntimeClass::of(&object))
-            }
-            Kind::Claim => {
-                // Applying a claim's manifest again does not unbind it.
-                let claim = VolumeClaim::of(&object);
-                if claim.state != ClaimState::Written
-                    || snapshot.storage.claim(&namespace, &name).is_none()
-                {
-                    snapshot
-                        .storage
-                        .claims
-                        .insert((written_namespace, name), claim);
-                }
-            }
-            Kind::Volume => _ = snapshot.storage.volumes.insert(name, Volume::of(&object)),
-            Kind::StorageClass => {
-                _ = snapshot
-                    .storage
-                    .classes
-                    .insert(name, StorageClass::of(&object))
-            }
-            Kind::CsiNode => {
-                _ = snapshot
-                    .storage
-                    .attach_limits
-                    .insert(name, storage::attach_limits(&object))
-            }
-            Kind::VolumeAttachment => {
-                let node = object.get("spec").text("nodeName").to_owned();
-                let volume = object
-                    .at(&["spec", "source"])
-                    .text("persistentVolumeName")
-                    .to_owned();
-                snapshot.storage.attachments.insert(name, (node, volume));
-            }
-            Kind::LimitRange => {
-                let limits = snapshot.limits.entry(namespace).or_default();
-                limits.ranges.insert(name, LimitRangeItem::all_in(&object));
-            }
-            Kind::ResourceQuota => {
-                let limits = snapshot.limits.entry(namespace).or_default();
-                limits.quotas.insert(name, ResourceQuota::of(&object));
-            }
-            Kind::DisruptionBudget => {
-                let limits = snapshot.limits.entry(namespace).or_default();
-                limits.budgets.insert(name, DisruptionBudget::of(&object));
-            }
-            Kind::Event => snapshot.workloads.add_event(&object),
-            Kind::MutatingRegistration | Kind::ValidatingRegistration => {
-                if name == DEFAULT_NAME {
-                    snapshot.hooks.insert(kind, Hook::all_in(&object));
-                }
-            }
+            _ => snapshot.add_surrounding(kind, &object, namespace, written_namespace),
+        }
+    }
+
+    fn keeps_whole(&self, object: &Json, role: Role) -> bool {
+        role == Role::Input
+            && self.snapshot.cluster.live.is_some()
+            && self.listing.is_none()
+            && !metadata::is_stored(object)
+    }
+
+    fn keep_whole(&mut self, kind: Kind, mut object: Json<'static>, role: Role) {
+        if self.keeps_whole(&object, role) {
+            let namespace = settle_namespace(&mut object, &self.snapshot.namespace);
+            let name = WorkloadName::new(&namespace, kind.name(), Pod(&object).name());
+            self.snapshot.whole_manifests.insert(name, (kind, object));
         }
     }
 
@@ -383,6 +313,10 @@ impl SnapshotReader {
         if is_stored || role == Role::Background {
             if !is_a_revision && !has_finished {
                 workloads.add_stored(kind, object, role);
+            } else if let Some(owner) =
+                OwnerReference::managing(&owners).filter(|_| is_a_revision && !is_retired)
+            {
+                workloads.add_revision(owner, &object);
             }
         } else if has_finished {
             workloads.finished += 1;
@@ -425,7 +359,7 @@ impl Sink for SnapshotReader {
             Kind::Workload(workload) => !object.at(workload.template_path()).get("spec").is_null(),
             _ => true,
         };
-        if !is_complete || Pod(&object).name().is_empty() {
+        if !is_complete || Pod(&object).name().is_empty() || self.keeps_whole(&object, self.role) {
             return false;
         }
         self.add_object(kind, object, self.role);

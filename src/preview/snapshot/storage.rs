@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::supply::{Supply, VolumeSpec};
 use crate::document::Json;
 use crate::kube::meta::kind::Kind;
 use crate::kube::meta::metadata::{self, tag};
@@ -18,6 +19,9 @@ const MIGRATED: [(&str, &str, &str); 4] = [
     ("cinder", "volumeID", "cinder.csi.openstack.org"),
 ];
 
+/// The same, as a StorageClass names them.
+const IN_TREE_PROVISIONERS: [&str; 4] = ["aws-ebs", "gce-pd", "azure-disk", "cinder"];
+
 /// A cluster's claims, volumes and storage classes.
 #[derive(Default)]
 pub struct Storage {
@@ -29,6 +33,7 @@ pub struct Storage {
     pub attach_limits: HashMap<String, Vec<(String, i64)>>,
     /// The node and the volume of each VolumeAttachment, by its name.
     pub attachments: BTreeMap<String, (String, String)>,
+    pub supply: Supply,
 }
 
 /// A PersistentVolume.
@@ -56,6 +61,9 @@ pub struct VolumeClaim {
     pub is_for_one_pod: bool,
     /// It was made for one pod's ephemeral volume.
     pub is_ephemeral: bool,
+    pub wanted: VolumeSpec,
+    /// The node that the scheduler has chosen to make its volume for.
+    pub selected_node: Option<String>,
 }
 
 /// How far a claim has got.
@@ -79,6 +87,7 @@ pub struct VolumeReach {
 
 /// A StorageClass.
 pub struct StorageClass {
+    pub name: String,
     pub is_default: bool,
     /// Whether a volume is made only once the pod has a node.
     pub waits_for_pod: bool,
@@ -155,10 +164,13 @@ impl Volume {
 
     /// The fields of a volume's spec that are read.
     pub fn fields() -> impl Iterator<Item = &'static str> {
-        MIGRATED
-            .into_iter()
-            .map(|(source, ..)| source)
-            .chain(["csi", "nodeAffinity"])
+        MIGRATED.into_iter().map(|(source, ..)| source).chain([
+            "csi",
+            "nodeAffinity",
+            "capacity",
+            "claimRef",
+            "volumeMode",
+        ])
     }
 }
 
@@ -188,6 +200,13 @@ impl VolumeClaim {
             .or(object.at(&["spec", "storageClassName"]).as_str())
             .map(str::to_owned),
             state,
+            wanted: VolumeSpec::of(object.get("spec")),
+            selected_node: tag(
+                object,
+                Tags::Annotations,
+                "volume.kubernetes.io/selected-node",
+            )
+            .map(str::to_owned),
             is_ephemeral: OwnerReference::controller_of(object)
                 .is_some_and(|it| it.kind == Kind::Pod.name()),
             is_for_one_pod: object
@@ -248,8 +267,14 @@ impl StorageClass {
             let key = format!("{prefix}.kubernetes.io/is-default-class");
             tag(object, Tags::Annotations, &key) == Some("true")
         });
-        let provisioner = object.text("provisioner");
+        let written = object.text("provisioner");
+        let migrated = IN_TREE_PROVISIONERS
+            .into_iter()
+            .zip(MIGRATED)
+            .find(|(name, _)| written.strip_prefix("kubernetes.io/") == Some(name));
+        let provisioner = migrated.map_or(written, |(_, (.., driver))| driver);
         Self {
+            name: object.get("metadata").text("name").to_owned(),
             is_default,
             waits_for_pod: object.text("volumeBindingMode") == "WaitForFirstConsumer",
             provisioner: (provisioner != "kubernetes.io/no-provisioner")

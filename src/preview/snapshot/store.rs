@@ -5,19 +5,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::class::{PriorityClass, RuntimeClass};
+use super::copies::Copies;
 use super::limits::NamespaceLimits;
 use super::node::ClusterNode;
 use super::node_group::NodeGroup;
+use super::others::OtherAdmission;
+use super::selectors::SelectorIndex;
 use super::storage::Storage;
 use super::unjudged::Unjudged;
-use super::workloads::WorkloadIndex;
+use super::workloads::{WorkloadIndex, WorkloadName};
 use crate::cluster::{Client, Cluster};
 use crate::document::{Json, quoted};
 use crate::engine::fact::{Fact, FactKey};
 use crate::kube::admission::registration::Hook;
 use crate::kube::admission::user::User;
 use crate::kube::meta::kind::Kind;
-use crate::kube::meta::metadata::Meta;
+use crate::kube::meta::metadata::{Meta, NAME_LABEL};
+use crate::kube::meta::selector::{Selector, Tags};
 use crate::policy::PolicySet;
 use crate::split::{CLOSED_KEY, ClosedPools};
 use crate::system::clock;
@@ -39,13 +43,26 @@ pub struct Snapshot {
     /// Why their record could not be read.
     pub closed_pools_unread: Option<String>,
     pub workloads: WorkloadIndex,
-    /// The nodes that are being drained.
-    pub drained: BTreeSet<String>,
+    /// The question is about the whole cluster, and not only about the input's namespaces.
+    pub(super) is_about_all: bool,
+    /// The input's manifests with nothing left out, if there is a cluster to try them on.
+    pub whole_manifests: HashMap<WorkloadName, (Kind, Json<'static>)>,
+    /// The `minReplicas` and `maxReplicas` of each workload that has a HorizontalPodAutoscaler.
+    pub autoscalers: BTreeMap<WorkloadName, (usize, usize)>,
+    /// Those that have a selector, each with its name.
+    pub services: SelectorIndex<String>,
+    pub service_names: HashSet<(String, String)>,
+    pub others: OtherAdmission,
+    /// Each image's size, and the nodes that have it.
+    pub images: HashMap<String, (i64, Vec<Arc<str>>)>,
+    pub copies: Copies,
     /// The keys of all the nodes' taints.
     pub taint_keys: HashSet<String>,
     pub nodes: BTreeMap<String, ClusterNode>,
     /// The groups that can make a node, by title and namespace.
     pub node_groups: BTreeMap<(String, String), NodeGroup>,
+    /// The MachineDeployment of each MachineSet.
+    pub(super) machine_sets: HashMap<String, String>,
     pub priority_classes: BTreeMap<String, PriorityClass>,
     pub runtime_classes: BTreeMap<String, RuntimeClass>,
     pub storage: Storage,
@@ -60,6 +77,8 @@ pub struct Snapshot {
     pub assumed_namespaces: BTreeSet<String>,
     /// Namespaces that the input would create pods in, and that the cluster is known not to have.
     pub missing_namespaces: BTreeSet<String>,
+    /// Namespaces whose manifests are in the input, so that their labels may be about to change.
+    pub written_namespaces: BTreeSet<String>,
     /// How many objects of the input, and lists of a cluster, were read.
     pub read: usize,
     /// When the files were made, if they show that.
@@ -74,6 +93,19 @@ impl Snapshot {
     /// Whether an object of this kind that is not here does not exist.
     pub fn has_all(&self, kind: Kind) -> bool {
         self.cluster.objects.has_all(kind)
+    }
+
+    /// The same, or else whether files, which have no cluster beside them, have any.
+    pub fn knows(&self, kind: Kind) -> bool {
+        self.has_all(kind) || (self.cluster.live.is_none() && self.given.contains(&kind))
+    }
+
+    pub fn selects_namespace(&self, selector: &Selector, name: &str) -> bool {
+        let namespace = self.namespace_meta(name);
+        selector.matches(|key| match key {
+            NAME_LABEL => Some(name),
+            key => namespace.as_ref()?.tag(Tags::Labels, key),
+        })
     }
 
     /// Whether anything says what is on the nodes. If not, they are taken to be empty.
@@ -104,7 +136,7 @@ impl Snapshot {
     pub fn input_namespaces(&self) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
         for (name, entry) in &self.workloads.entries {
-            if entry.has_input() && !names.contains(&*name.namespace) {
+            if (self.is_about_all || entry.has_input()) && !names.contains(&*name.namespace) {
                 names.insert(name.namespace.to_string());
             }
         }

@@ -23,7 +23,11 @@ pub enum Role {
 pub struct StoredPod {
     pub name: Box<str>,
     pub node: Option<Arc<str>>,
+    /// The node on which the scheduler is making room for it.
+    pub nominated: Option<Arc<str>>,
     pub role: Role,
+    /// Its phase is Pending.
+    pub is_pending: bool,
     pub is_ready: bool,
     pub is_terminating: bool,
     /// Why the scheduler has found it no node, in the scheduler's words.
@@ -56,6 +60,12 @@ impl StoredPod {
         drop_own_fields(&mut pod);
         Self {
             name,
+            nominated: status
+                .get("nominatedNodeName")
+                .as_str()
+                .filter(|it| !it.is_empty() && node.is_none())
+                .map(|it| packer.share(it)),
+            is_pending: status.text("phase") == "Pending",
             node,
             role,
             is_ready,

@@ -12,6 +12,9 @@ pub struct Unjudged {
     /// The kind whose objects are lacking, if that is the cause. It tells which answers this bears on.
     #[serde(skip)]
     pub unread: Option<Kind>,
+    /// Set if it bears only on the pods of this namespace.
+    #[serde(skip)]
+    pub namespace: Option<String>,
 }
 
 impl Unjudged {
@@ -20,6 +23,7 @@ impl Unjudged {
             object: object.into(),
             reason: reason.into(),
             unread: None,
+            namespace: None,
         }
     }
 

@@ -10,6 +10,15 @@ use crate::kube::pod::accessors::{CONTAINER_LISTS, STATUS_LISTS};
 use crate::kube::pod::field::POD;
 use crate::policy::PolicySet;
 
+/// Where a container has its probes and hooks.
+pub const HANDLERS: [&[&str]; 5] = [
+    &["livenessProbe"],
+    &["readinessProbe"],
+    &["startupProbe"],
+    &["lifecycle", "postStart"],
+    &["lifecycle", "preStop"],
+];
+
 /// One view for pods, workloads, nodes and volumes, since an object's kind is known only once it is
 /// read. It has all that these policies read of a pod.
 pub fn for_policies(sets: &[&PolicySet]) -> View {
@@ -24,6 +33,10 @@ pub fn for_policies(sets: &[&PolicySet]) -> View {
     let spec = [
         "workloadRef",
         "suspend",
+        "backoffLimit",
+        "backoffLimitPerIndex",
+        "podFailurePolicy",
+        "podManagementPolicy",
         "volumeName",
         "storageClassName",
         "accessModes",
@@ -54,6 +67,13 @@ pub fn covers(kind: Kind) -> bool {
 fn scheduled_pod() -> View {
     let mut spec = whole([
         "hostNetwork",
+        "hostPID",
+        "hostIPC",
+        "hostUsers",
+        "os",
+        "securityContext",
+        "serviceAccountName",
+        "serviceAccount",
         "automountServiceAccountToken",
         "resourceClaims",
         "activeDeadlineSeconds",
@@ -72,8 +92,14 @@ fn scheduled_pod() -> View {
         .under(&["volumes"]),
     );
     let port = whole(["containerPort", "hostPort", "hostIP", "protocol"]);
+    let mut container = View::only([("ports", View::list(port)), ("securityContext", Whole)]);
+    for handler in HANDLERS {
+        for action in ["httpGet", "tcpSocket"] {
+            container.widen(Text.under(&[action, "host"]).under(handler));
+        }
+    }
     for list in CONTAINER_LISTS {
-        spec.widen(View::list(View::list(port.clone()).under(&["ports"])).under(&[list]));
+        spec.widen(View::list(container.clone()).under(&[list]));
     }
     let mut view = POD.clone();
     view.widen(spec.under(&["spec"]));
@@ -88,6 +114,10 @@ fn status() -> View {
         "replicas",
         "active",
         "succeeded",
+        "failed",
+        "readyReplicas",
+        "nominatedNodeName",
+        "images",
         "updateRevision",
         "updatedReplicas",
         "observedGeneration",

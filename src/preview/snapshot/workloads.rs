@@ -4,6 +4,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Serialize, Serializer};
+
+use super::applied;
 use super::packed::{Packed, Packer};
 use super::starting::{EVENT_REASONS, KubeletMessage};
 use super::stored_pod::{Role, StoredPod};
@@ -31,6 +34,10 @@ pub struct WorkloadEntry {
     pub stored: Option<(Role, Packed)>,
     /// As the input would have it. There are several if the input names it twice.
     pub manifests: Vec<(Kind, Packed)>,
+    /// The template of each of its ReplicaSets that has pods, by that one's name.
+    pub revisions: Vec<(Box<str>, Packed)>,
+    /// What `kubectl apply` would keep of the stored template, though a manifest lacks it.
+    pub set_by_others: Option<Box<Json<'static>>>,
     /// Its pods that have not finished.
     pub pods: Vec<StoredPod>,
     /// What its controller last said in a FailedCreate event.
@@ -74,6 +81,10 @@ impl WorkloadIndex {
 
     /// One that the input has is never replaced by the cluster's copy.
     pub fn add_stored(&mut self, kind: WorkloadKind, mut object: Json, role: Role) {
+        let mut set_by_others = None;
+        if role == Role::Background {
+            set_by_others = Some(applied::set_by_others(kind, &object)).filter(|it| !it.is_null());
+        }
         if let Some(annotations) = object.at_mut(&["metadata", "annotations"]) {
             annotations.take(LAST_APPLIED);
         }
@@ -90,7 +101,15 @@ impl WorkloadIndex {
             .is_none_or(|(known, _)| role <= *known)
         {
             entry.stored = Some((role, packed));
+            entry.set_by_others = set_by_others.map(Box::new);
         }
+    }
+
+    pub fn add_revision(&mut self, owner: &OwnerReference, replica_set: &Json) {
+        let key = self.name(replica_set, &owner.kind, &owner.name);
+        let template = self.packer.pack(replica_set.at(&["spec", "template"]));
+        let revisions = &mut self.entries.entry(key).or_default().revisions;
+        revisions.push((Pod(replica_set).name().into(), template));
     }
 
     pub fn add_manifest(&mut self, kind: Kind, object: &Json) {
@@ -142,6 +161,10 @@ impl WorkloadIndex {
         self.packer = Packer::default();
     }
 
+    pub fn share(&mut self, text: &str) -> Arc<str> {
+        self.packer.share(text)
+    }
+
     fn name(&mut self, object: &Json, kind: &str, name: &str) -> WorkloadName {
         WorkloadName {
             namespace: self.packer.share(object.get("metadata").text("namespace")),
@@ -166,6 +189,16 @@ impl WorkloadName {
             kind: kind.into(),
             name: name.into(),
         }
+    }
+}
+
+impl Serialize for WorkloadName {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map([
+            ("namespace", &*self.namespace),
+            ("kind", &self.kind),
+            ("name", &self.name),
+        ])
     }
 }
 

@@ -1,7 +1,9 @@
 //! From objects to the pods that their controllers make. It is all pure.
 
+pub mod job;
 mod label_keys;
 mod pods;
+pub mod revision;
 mod sidecars;
 pub mod spec;
 mod strategy;

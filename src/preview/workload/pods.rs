@@ -7,11 +7,13 @@ use crate::kube::controller::{self, CreatedPod, PodIdentity, owned_object};
 use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::kube::meta::metadata;
 use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::selector::{Requirement, Selector, Tags};
 use crate::kube::pod::accessors::Pod;
 use crate::objects::{Manifest, Objects};
 use crate::preview::scheduler::{NodeFilters, Scheduler};
 use crate::preview::snapshot::Snapshot;
 use crate::preview::snapshot::manifest::{pod_or_workload, settle_namespace};
+use crate::preview::snapshot::storage::VolumeClaim;
 use crate::preview::snapshot::workloads::{self, WorkloadEntry, WorkloadName};
 
 /// The most pods of a workload that are judged one by one. Later ordinals are not judged.
@@ -67,7 +69,11 @@ impl Workload {
         Some(Self {
             name: WorkloadName::new(&namespace, kind.name(), &name),
             kind: Some(kind),
-            replicas: controller::replicas(kind, &object),
+            replicas: if object.at(&["spec", "suspend"]).is_true() {
+                0
+            } else {
+                controller::replicas(kind, &object)
+            },
             pod,
             written,
             is_stored: !object.get("metadata").text("uid").is_empty(),
@@ -184,7 +190,66 @@ impl Workload {
 
     /// What a pod of its asks of a node, whatever other pods are there.
     pub fn filters(&self, pod: &Json, snapshot: &Snapshot) -> NodeFilters {
-        NodeFilters::of(pod, self.claim_templates(), snapshot)
+        let mut filters = NodeFilters::of(pod, self.claim_templates(), snapshot);
+        filters.siblings = self.selector_for(Pod(pod), snapshot);
+        filters
+    }
+
+    /// The claims that its StatefulSet has yet to make for this pod.
+    pub fn new_claims(&self, pod: &Json, snapshot: &Snapshot) -> Vec<VolumeClaim> {
+        let mut claims = Vec::new();
+        if self.is_stored && !snapshot.has_all(Kind::Claim) {
+            return claims;
+        }
+        for volume in pod.at(&["spec", "volumes"]).items() {
+            let name = volume.get("persistentVolumeClaim").text("claimName");
+            let template = self
+                .claim_templates()
+                .iter()
+                .find(|it| it.get("metadata").text("name") == volume.text("name"));
+            claims.extend(
+                template
+                    .filter(|_| snapshot.storage.claim(&self.name.namespace, name).is_none())
+                    .map(VolumeClaim::of),
+            );
+        }
+        claims
+    }
+
+    /// The selector of the pod's controller, if the scheduler spreads that kind's pods by default.
+    fn selector_for(&self, pod: Pod, snapshot: &Snapshot) -> Selector {
+        let kind = OwnerReference::controller_of(pod.0).and_then(|it| it.workload());
+        if !matches!(
+            kind,
+            Some(
+                WorkloadKind::ReplicaSet
+                    | WorkloadKind::StatefulSet
+                    | WorkloadKind::ReplicationController
+            )
+        ) {
+            return Selector::default();
+        }
+        let mut written = self.object.at(&["spec", "selector"]).clone();
+        if self.kind.is_none()
+            && let Some((_, stored)) = snapshot
+                .workloads
+                .entries
+                .get(&self.name)
+                .and_then(|it| it.stored.as_ref())
+        {
+            written = stored.unpack().at(&["spec", "selector"]).clone();
+        }
+        if kind == Some(WorkloadKind::ReplicationController) {
+            written = written.under(&["matchLabels"]);
+        }
+        let mut selector = Selector::from_json(&written).unwrap_or_default();
+        for key in [controller::TEMPLATE_HASH, controller::ROLLOUT_HASH] {
+            selector.0.extend(
+                pod.tag(Tags::Labels, key)
+                    .map(|hash| Requirement::equals(key, hash)),
+            );
+        }
+        selector
     }
 
     /// Where the pod stands in the object.

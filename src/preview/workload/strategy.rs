@@ -11,17 +11,33 @@ pub struct RollingUpdate {
     pub kind: WorkloadKind,
     pub surge: usize,
     pub unavailable: usize,
+    /// No old pod goes until all the new ones run.
+    pub is_doubled: bool,
 }
 
 impl RollingUpdate {
     /// `None` if it does not replace its pods a few at a time. A null `workload` has the defaults.
     pub fn of(kind: WorkloadKind, workload: &Json, replicas: usize) -> Option<Self> {
-        if why_no_rolling_restart(kind, workload).is_some() {
+        let is_argos = kind == WorkloadKind::Rollout && !workload.at(&["spec", "paused"]).is_true();
+        if why_no_rolling_restart(kind, workload).is_some() && !is_argos {
             return None;
         }
-        let (surge, unavailable) = if kind == WorkloadKind::Deployment {
+        let strategy = workload.at(&["spec", "strategy"]);
+        let canary = strategy.get("canary");
+        // Such a Rollout runs the whole new revision beside the whole old one.
+        let is_doubled = !strategy.get("blueGreen").is_null()
+            || (!canary.get("trafficRouting").is_null()
+                && !canary.get("dynamicStableScale").is_true());
+        let (surge, unavailable) = if is_doubled {
+            (replicas, 0)
+        } else if kind == WorkloadKind::Deployment || is_argos {
             let bound = |field, rounds_up| {
-                let written = workload.at(&["spec", "strategy", "rollingUpdate", field]);
+                let written = if is_argos {
+                    canary
+                } else {
+                    strategy.get("rollingUpdate")
+                }
+                .get(field);
                 scaled(written, replicas, rounds_up).or(scaled(&"25%".into(), replicas, rounds_up))
             };
             (bound("maxSurge", true)?, bound("maxUnavailable", false)?)
@@ -33,6 +49,7 @@ impl RollingUpdate {
         Some(Self {
             kind,
             surge,
+            is_doubled,
             unavailable: unavailable.max(usize::from(surge == 0)),
         })
     }

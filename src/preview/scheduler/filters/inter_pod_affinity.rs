@@ -5,8 +5,6 @@ use std::collections::BTreeSet;
 use crate::document::Json;
 use crate::kube::meta::selector::{Operator, Requirement, Selector, Tags};
 use crate::kube::pod::accessors::Pod;
-use crate::preview::scheduler::counter::Counter;
-use crate::preview::scheduler::node_set::NodeId;
 use crate::preview::scheduler::status::{Reason, Status};
 
 /// One required term of a pod's affinity or anti-affinity.
@@ -95,41 +93,33 @@ pub fn label_selector(term: &Json, pod: Pod) -> Option<Selector> {
     Some(selector)
 }
 
-/// `matching` counts the pods that the new pod's term matches. A node without the key passes.
-pub fn filter_anti_affinity<'r>(key: &'r str, matching: &Counter, node: NodeId) -> Status<'r> {
-    match matching.at(node) {
+/// `matching` counts the pods in the node's domain that the new pod's term matches. A node without the key passes.
+pub fn filter_anti_affinity(key: &str, matching: Option<i64>) -> Status<'_> {
+    match matching {
         Some(1..) => Status::No(Reason::AntiAffinity(key)),
         Some(_) | None => Status::Fits,
     }
 }
 
-/// `holders` counts the pods that have a term which matches the new pod.
-pub fn filter_others_anti_affinity<'r>(
-    key: &'r str,
-    holders: &Counter,
-    node: NodeId,
-) -> Status<'r> {
-    match holders.at(node) {
+/// `holders` counts the pods there that have a term which matches the new pod.
+pub fn filter_others_anti_affinity(key: &str, holders: Option<i64>) -> Status<'_> {
+    match holders {
         Some(1..) => Status::No(Reason::OthersAntiAffinity(key)),
         Some(_) | None => Status::Fits,
     }
 }
 
-/// `matching` counts the pods that match all of the new pod's terms. The first pod of a group that
+/// `matching` counts the pods there that match all of the new pod's terms. The first pod of a group that
 /// keeps together may go anywhere.
-pub fn filter_affinity<'r>(
-    key: &'r str,
-    matching: &Counter,
-    node: NodeId,
+pub fn filter_affinity(
+    key: &str,
+    matching: Option<i64>,
+    exists_anywhere: bool,
     matches_itself: bool,
-) -> Status<'r> {
-    let is_first = matches_itself && matching.occupied() == 0;
-    let fits = match matching.at(node) {
-        Some(count) => count > 0 || is_first,
-        // Only a template gets here. A new node can be launched in any zone, but has no pod on it.
-        None => is_first || (matching.occupied() > 0 && !matching.topology.is_per_node),
-    };
-    if fits {
+) -> Status<'_> {
+    let is_first = matches_itself && !exists_anywhere;
+    // Only a node that is yet to be launched lacks the key here, and it can be launched in any domain.
+    if is_first || matching.map_or(exists_anywhere, |count| count > 0) {
         Status::Fits
     } else {
         Status::No(Reason::PodAffinity(key))

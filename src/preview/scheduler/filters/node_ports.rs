@@ -1,8 +1,6 @@
 //! NodePorts: two pods on a node cannot have the same host port.
 
 use crate::kube::pod::accessors::Pod;
-use crate::preview::scheduler::counter::Counter;
-use crate::preview::scheduler::node_set::NodeId;
 use crate::preview::scheduler::status::{Reason, Status};
 
 const ANY_ADDRESS: &str = "0.0.0.0";
@@ -53,8 +51,8 @@ impl HostPort {
 }
 
 /// `holders` counts the pods whose ports clash with this one.
-pub fn filter(port: &HostPort, holders: &Counter, node: NodeId) -> Status<'static> {
-    match holders.at(node) {
+pub fn filter(port: &HostPort, holders: Option<i64>) -> Status<'static> {
+    match holders {
         Some(1..) => Status::No(Reason::HostPort(port.port)),
         Some(_) | None => Status::Fits,
     }

@@ -6,6 +6,7 @@ use crate::kube::pod::accessors::{Pod, STATUS_LISTS};
 use crate::kube::pod::resources::{self, Measure};
 use crate::preview::scheduler::status::{Reason, Status};
 use crate::preview::snapshot::node::ClusterNode;
+use crate::preview::snapshot::supply;
 
 /// Every pod takes one.
 pub const PODS: &str = "pods";
@@ -72,15 +73,18 @@ pub fn filter_size<'r>(requests: &'r [(String, Quantity)], node: &ClusterNode) -
 }
 
 pub fn filter(requests: &Requests, free: &[i128]) -> Status<'static> {
-    for (column, amount) in requests {
-        if free
-            .get(*column)
-            .is_some_and(|free| *free < i128::from(*amount))
-        {
-            return Status::No(Reason::Insufficient);
-        }
+    if fits(requests, free) {
+        Status::Fits
+    } else {
+        Status::No(Reason::Insufficient)
     }
-    Status::Fits
+}
+
+pub fn fits(requests: &Requests, free: &[i128]) -> bool {
+    requests.iter().all(|(column, amount)| {
+        free.get(*column)
+            .is_none_or(|free| *free >= i128::from(*amount))
+    })
 }
 
 /// How many such pods fit. With 5 CPUs and 3 slots free, two of 2 CPUs do.
@@ -100,8 +104,9 @@ pub fn amount_text(resource: &str, amount: i128) -> String {
     if resource == "cpu" {
         return (amount as f64 / 1000.0).to_string();
     }
-    let is_in_bytes =
-        ["memory", "ephemeral-storage"].contains(&resource) || resource.starts_with("hugepages-");
+    let is_in_bytes = ["memory", "ephemeral-storage"].contains(&resource)
+        || resource.starts_with(&supply::capacity_of(""))
+        || resource.starts_with("hugepages-");
     for (suffix, unit) in [("Gi", 1 << 30), ("Mi", 1 << 20)] {
         if is_in_bytes && amount >= unit {
             return format!("{}{suffix}", (amount * 100 / unit) as f64 / 100.0);

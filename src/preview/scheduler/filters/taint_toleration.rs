@@ -3,7 +3,7 @@
 use crate::kube::pod::accessors::Pod;
 use crate::kube::scheduling::toleration::{Taint, Toleration};
 use crate::preview::scheduler::status::{Reason, Status};
-use crate::preview::snapshot::node::ClusterNode;
+use crate::preview::snapshot::node::{ClusterNode, UNREACHABLE, UNSCHEDULABLE};
 
 /// A pod's tolerations.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -12,6 +12,29 @@ pub struct Tolerations {
     list: Vec<[String; 4]>,
     /// Such a pod skips the scheduler. The kubelet still heeds NoExecute.
     names_its_node: bool,
+}
+
+/// Whether a pod tolerates the taints that a scenario can give a node.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Tolerated {
+    pub cordon: bool,
+    pub unreachable: bool,
+}
+
+impl Tolerated {
+    pub const ALL: Self = Self {
+        cordon: true,
+        unreachable: true,
+    };
+
+    pub fn by(pod: Pod) -> Self {
+        let tolerates =
+            |taint| pod.node_name().is_some() || pod.tolerations().any(|it| it.tolerates(taint));
+        Self {
+            cordon: tolerates(UNSCHEDULABLE),
+            unreachable: tolerates(UNREACHABLE),
+        }
+    }
 }
 
 impl Tolerations {

@@ -1,12 +1,18 @@
 //! VolumeBinding: each claim must have a volume, or be able to get one, that the node can reach.
 
+use std::collections::BTreeMap;
+
 use crate::document::{Json, quoted};
 use crate::kube::meta::kind::Kind;
+use crate::kube::meta::selector::Requirement;
+use crate::kube::pod::accessors::Pod;
 use crate::kube::pod::field::PodField;
+use crate::kube::scheduling::constraints::{NodeConstraints, Term};
 use crate::preview::scheduler::status::{Reason, Status};
 use crate::preview::snapshot::Snapshot;
 use crate::preview::snapshot::node::ClusterNode;
 use crate::preview::snapshot::storage::{ClaimState, Disk, VolumeClaim, VolumeReach};
+use crate::preview::snapshot::supply;
 
 /// What one pod's claims come to.
 #[derive(Default)]
@@ -22,7 +28,20 @@ pub struct PodVolumes {
     pub ephemeral_drivers: Vec<String>,
     /// The claims that are ReadWriteOncePod.
     pub single_pod_claims: Vec<String>,
+    /// What its new claims would use up of a node's volumes or capacity.
+    pub supplies: Vec<(String, i64)>,
+    pub is_any_bound: bool,
 }
+
+/// The scheduler has rules for these, when a pod names the disk itself.
+const INLINE_DISKS: [&str; 6] = [
+    "awsElasticBlockStore",
+    "azureDisk",
+    "cinder",
+    "gcePersistentDisk",
+    "iscsi",
+    "rbd",
+];
 
 pub fn filter<'r>(claim: &'r str, reach: &'r VolumeReach, node: &ClusterNode) -> Status<'r> {
     let Some(terms) = &reach.affinity.terms else {
@@ -30,12 +49,18 @@ pub fn filter<'r>(claim: &'r str, reach: &'r VolumeReach, node: &ClusterNode) ->
     };
     let mut unmet = Vec::new();
     for term in terms.iter().flatten() {
+        let by_name = term
+            .fields
+            .iter()
+            .find(|need| !need.accepts(Some(node.name())));
         match term
             .labels
             .iter()
             .find(|need| !need.accepts(node.label(&need.key)))
+            .or(by_name)
         {
-            Some(need) => unmet.push(need),
+            Some(need) if unmet.len() < 3 => unmet.push(need),
+            Some(_) => {}
             None => return Status::Fits,
         }
     }
@@ -47,6 +72,11 @@ impl PodVolumes {
     pub fn of(pod: &Json, templates: &[Json], snapshot: &Snapshot) -> Self {
         let namespace = pod.get("metadata").text("namespace");
         let mut volumes = Self::default();
+        if let Some(kind) = Pod(pod).volume_types().find(|it| INLINE_DISKS.contains(it)) {
+            volumes
+                .unknown
+                .push(format!("whether a node can attach its inline {kind} disk"));
+        }
         for volume in pod.at(PodField::Volumes.path()).items() {
             let ephemeral = volume.at(&["ephemeral", "volumeClaimTemplate"]);
             if !ephemeral.is_null() {
@@ -106,7 +136,7 @@ impl PodVolumes {
                 self.stuck = Some(format!("claim {} is not bound", quoted(name)));
             }
             ClaimState::Written | ClaimState::Pending if claim.volume.is_empty() => {
-                let driver = self.provision(name, claim, snapshot)?;
+                let driver = self.provision(namespace, name, claim, snapshot)?;
                 return Some(Disk {
                     driver,
                     handle: format!("{namespace}/{name}"),
@@ -115,6 +145,7 @@ impl PodVolumes {
             ClaimState::Written | ClaimState::Pending | ClaimState::Bound => {
                 if let Some(volume) = snapshot.storage.volumes.get(&claim.volume) {
                     self.reaches.push((name.to_owned(), volume.reach.clone()));
+                    self.is_any_bound = true;
                     return volume.disk.clone();
                 }
                 self.lack(Kind::Volume, &claim.volume, snapshot);
@@ -126,6 +157,7 @@ impl PodVolumes {
     /// Returns the driver that would make the volume.
     fn provision(
         &mut self,
+        namespace: &str,
         name: &str,
         claim: &VolumeClaim,
         snapshot: &Snapshot,
@@ -145,6 +177,27 @@ impl PodVolumes {
             self.stuck = Some(why);
             return None;
         }
+        if let Some(node) = &claim.selected_node {
+            let term = Term {
+                labels: Vec::new(),
+                fields: vec![Requirement::equals("metadata.name", node)],
+            };
+            self.reach_any(
+                name,
+                [&NodeConstraints {
+                    terms: Some(vec![Some(term)]),
+                    ..NodeConstraints::default()
+                }]
+                .into_iter(),
+            );
+            return class?.provisioner.clone();
+        }
+        if let Some(class) = class.filter(|it| {
+            it.provisioner.is_none() && it.waits_for_pod && snapshot.knows(Kind::Volume)
+        }) {
+            self.take_free_volume(namespace, name, claim, &class.name, snapshot);
+            return None;
+        }
         let Some(class) = class.filter(|class| class.provisioner.is_some()) else {
             self.unknown.push(
                 "which volume a claim will get, as no known class makes one for it".to_owned(),
@@ -158,7 +211,102 @@ impl PodVolumes {
                     .to_owned(),
             );
         }
+        let supply = &snapshot.storage.supply;
+        if !is_immediate
+            && class
+                .provisioner
+                .as_ref()
+                .is_some_and(|it| supply.publishers.contains(it))
+        {
+            let offers = supply
+                .capacities
+                .get(&class.name)
+                .into_iter()
+                .flat_map(BTreeMap::values);
+            let large: Vec<_> = offers
+                .filter(|it| it.is_large_enough(&claim.wanted))
+                .map(|it| &it.affinity)
+                .collect();
+            if !large.is_empty() {
+                self.reach_any(name, large.into_iter());
+                self.supplies.push((
+                    supply::capacity_of(&class.name),
+                    claim.wanted.size.in_steps(1),
+                ));
+            } else if snapshot.knows(Kind::StorageCapacity) {
+                self.stuck = Some(format!(
+                    "no node has {} of class {} free for claim {}",
+                    claim.wanted.size,
+                    quoted(&class.name),
+                    quoted(name)
+                ));
+            } else {
+                self.lack(Kind::StorageCapacity, name, snapshot);
+            }
+        }
         class.provisioner.clone()
+    }
+
+    /// For a class whose volumes are made by hand.
+    fn take_free_volume(
+        &mut self,
+        namespace: &str,
+        name: &str,
+        claim: &VolumeClaim,
+        class: &str,
+        snapshot: &Snapshot,
+    ) {
+        let offers = || {
+            snapshot
+                .storage
+                .supply
+                .volumes
+                .get(class)
+                .into_iter()
+                .flat_map(BTreeMap::values)
+        };
+        if let Some(own) = offers().find(|it| it.is_kept_for(namespace, name)) {
+            return self.reach_any(name, [&own.affinity].into_iter());
+        }
+        let open = || offers().filter(|it| it.is_open_to_all());
+        let suitable: Vec<_> = open()
+            .filter(|it| it.suits(&claim.wanted))
+            .map(|it| &it.affinity)
+            .collect();
+        if suitable.is_empty() {
+            self.stuck = Some(format!(
+                "no free volume of class {} suits claim {}",
+                quoted(class),
+                quoted(name)
+            ));
+            return;
+        }
+        if suitable.len() < open().count() {
+            self.unknown.push(format!(
+                "which claims get which volumes of class {}, as only some suit it",
+                quoted(class)
+            ));
+        }
+        self.reach_any(name, suitable.into_iter());
+        self.supplies.push((supply::volumes_of(class), 1));
+    }
+
+    fn reach_any<'c>(
+        &mut self,
+        claim: &str,
+        affinities: impl Iterator<Item = &'c NodeConstraints>,
+    ) {
+        let mut all = Vec::new();
+        for affinity in affinities {
+            let Some(terms) = &affinity.terms else {
+                return;
+            };
+            all.extend_from_slice(terms);
+        }
+        all.dedup();
+        let mut reach = VolumeReach::default();
+        reach.affinity.terms = Some(all);
+        self.reaches.push((claim.to_owned(), reach));
     }
 
     fn lack(&mut self, kind: Kind, name: &str, snapshot: &Snapshot) {

@@ -1,0 +1,7 @@
+//! `podberth resilience`
+
+mod command;
+mod document;
+mod prometheus;
+
+pub use command::COMMAND;
