@@ -5,14 +5,16 @@
 mod cluster;
 mod decision;
 mod direct;
+mod dump;
 mod plan;
 mod report;
+mod simulator;
 mod split;
 #[path = "../../tests/suite/support/mod.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
 mod support;
 
-const PARTS: [(&str, fn()); 16] = [
+const PARTS: [(&str, fn()); 19] = [
     ("direct", direct::against_opa),
     ("end-to-end", cluster::added_time),
     ("decision", decision::against_serde_json),
@@ -27,6 +29,9 @@ const PARTS: [(&str, fn()); 16] = [
     ("as-written", decision::as_written_elsewhere),
     ("release", direct::against_a_release),
     ("plan", plan::large_cluster),
+    ("binding", simulator::binding),
+    ("zone", simulator::drain_of_a_zone),
+    ("resilience", simulator::resilience),
     ("pending", plan::pending_when_healthy),
     ("fallback", split::falling_back),
 ];

@@ -77,5 +77,6 @@ components:
   workloads: false
   keptn: false
   reader: false
+  dryRun: false
   prometheus: false
   dashboard: false

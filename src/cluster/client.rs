@@ -16,6 +16,7 @@ use crate::system::sync::lock;
 use crate::telemetry::metrics;
 use crate::tls;
 
+const ACCESS_REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 pub(super) const JSON: &str = "application/json";
 /// For one call of a command's, where no pod is waiting.
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(15);
@@ -161,26 +162,26 @@ impl Client {
 
     /// Whether these credentials may do that to a core resource, in every namespace.
     pub fn may(&self, verb: &str, resource: &str, deadline: Instant) -> Result<bool, ApiError> {
-        self.may_within("", verb, resource, deadline)
+        let text = self.request(
+            Method::Post,
+            ACCESS_REVIEWS,
+            &access_review("", verb, resource),
+            deadline,
+        )?;
+        Ok(is_allowed(&text))
     }
 
+    /// The same in one namespace, for a command.
     pub fn may_within(
         &self,
         namespace: &str,
         verb: &str,
         resource: &str,
-        deadline: Instant,
     ) -> Result<bool, ApiError> {
-        let question = Json::object([
-            ("verb", verb.into()),
-            ("resource", resource.into()),
-            ("namespace", namespace.into()),
-        ]);
-        let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
-        let body = question.under(&["spec", "resourceAttributes"]);
-        let text = self.request(Method::Post, path, &body, deadline)?;
-        let answer = View::Whole.read(&text).unwrap_or_default();
-        Ok(answer.at(&["status", "allowed"]).is_true())
+        Ok(is_allowed(&self.ask(
+            ACCESS_REVIEWS,
+            &access_review(namespace, verb, resource),
+        )?))
     }
 
     /// The reply as it came.
@@ -360,6 +361,21 @@ fn run(
             .timeout_per_read(max_silence)
             .build(),
     )
+}
+
+fn access_review(namespace: &str, verb: &str, resource: &str) -> Json<'static> {
+    let attributes = [
+        ("verb", verb),
+        ("resource", resource),
+        ("namespace", namespace),
+    ];
+    Json::object(attributes.map(|(key, value)| (key, value.to_owned().into())))
+        .under(&["spec", "resourceAttributes"])
+}
+
+fn is_allowed(review: &str) -> bool {
+    let answer = View::Whole.read(review).unwrap_or_default();
+    answer.at(&["status", "allowed"]).is_true()
 }
 
 /// `None` if it is not found.

@@ -33,13 +33,29 @@ impl Client {
         accept: &'static str,
         max_reply_bytes: u64,
     ) -> Result<String, ApiError> {
+        self.retried(Method::Get, path, accept, "", max_reply_bytes)
+    }
+
+    /// A POST that stores nothing: a dry run, or a review of rights.
+    pub fn ask(&self, path: &str, body: &Json) -> Result<String, ApiError> {
+        self.retried(Method::Post, path, JSON, &body.to_string(), MAX_BODY_BYTES)
+    }
+
+    fn retried(
+        &self,
+        method: Method,
+        path: &str,
+        accept: &'static str,
+        body: &str,
+        max_reply_bytes: u64,
+    ) -> Result<String, ApiError> {
         let mut retries = Retries::default();
         loop {
             let reply = self.attempt(Request {
-                method: Method::Get,
+                method,
                 path,
                 accept,
-                body: "",
+                body,
                 max_reply_bytes,
                 deadline: Instant::now() + MAX_REPLY_TIME,
                 max_silence: Some(self.request_timeout),

@@ -71,7 +71,11 @@ pub fn ordinal_of(pod: &Json) -> Option<usize> {
         WorkloadKind::Job => COMPLETION_INDEX,
         _ => return None,
     };
-    let label = Pod(pod).tag(Tags::Labels, key)?;
+    let Some(label) = Pod(pod).tag(Tags::Labels, key) else {
+        // A StatefulSet's pod from before 1.28 has it only in its name.
+        let suffix = Pod(pod).name().strip_prefix(&format!("{}-", owner.name))?;
+        return suffix.parse().ok().filter(|_| key == POD_INDEX);
+    };
     let prefix = pod.get("metadata").text("generateName");
     let is_indexed =
         prefix.ends_with(&format!("-{label}-")) && prefix != format!("{}-", owner.name);

@@ -1,9 +1,11 @@
-//! How many more of a pod would run, beside all that runs today.
+//! How many more of a pod would run, beside all that runs today, and where the first would go.
 
 use super::footprint::Footprint;
 use super::residents::Residents;
-use super::scheduler::Scheduler;
 use super::scheduler::placement::{MAX_ONE_BY_ONE, RoomSource, is_one_by_one, place_pods};
+use super::scheduler::schedule_one::{self, Profile};
+use super::scheduler::scores::node_resources::Strategy;
+use super::scheduler::{NodeId, Scheduler};
 use super::snapshot::workloads::WorkloadName;
 use super::workload::Workload;
 use crate::document::Json;
@@ -59,8 +61,8 @@ impl<'s> NextPod<'s> {
     }
 }
 
-/// For each pod by itself, with no preemption and no new node.
-pub fn of<'s>(pods: &[NextPod<'s>], scheduler: &'s Scheduler<'s>) -> Vec<Headroom> {
+/// For each pod by itself, with no preemption and no new node: its headroom, and the nodes with the best score.
+pub fn of<'s>(pods: &[NextPod<'s>], scheduler: &'s Scheduler<'s>) -> Vec<(Headroom, Vec<NodeId>)> {
     let residents = Residents::of(scheduler);
     let mut cluster = residents.cluster(
         &pods
@@ -80,16 +82,23 @@ pub fn of<'s>(pods: &[NextPod<'s>], scheduler: &'s Scheduler<'s>) -> Vec<Headroo
             quota_usage.refund(&siblings.footprint.charges, siblings.pods.len());
         }
         let wanted = quota_usage.room_for(&pod.footprint.charges).min(UNBOUNDED);
+        let mut profile = Profile {
+            strategy: Strategy::LeastAllocated,
+            nodes_to_find: usize::MAX,
+            next_start: 0,
+        };
+        let best_nodes = schedule_one::best_nodes(&cluster, id, &mut profile);
         let fork = cluster.fork();
         let placed = place_pods(&mut cluster, id, wanted, RoomSource::FreeRoom);
         cluster.revert(fork);
-        headrooms.push(if !scheduler.index.is_known() || placed >= UNBOUNDED {
+        let headroom = if !scheduler.index.is_known() || placed >= UNBOUNDED {
             Headroom::Unbounded
         } else if placed == MAX_ONE_BY_ONE && placed < wanted && is_one_by_one(&cluster, id) {
             Headroom::AtLeast(placed)
         } else {
             Headroom::Exactly(placed)
-        });
+        };
+        headrooms.push((headroom, best_nodes));
     }
     headrooms
 }

@@ -31,7 +31,7 @@ fn modules() -> BTreeMap<String, String> {
             .trim_end_matches("/mod")
             .replace('/', "::");
         if name.ends_with("tests")
-            || name.ends_with(".txt")
+            || name.contains('.')
             || ["lib", "main", "internals"].contains(&&*name)
         {
             continue;

@@ -217,10 +217,10 @@ fn reports_show_the_load_and_keep_text_as_text() {
         &hungry,
     )
     .stdout;
-    assert_has(&report, "6 -> 6 / 4  0 -> 0 / 8Gi  [##########] 150% CPU");
+    assert_has(&report, "0 -> 6 / 4  0 -> 0 / 8Gi  [##########] 150% CPU");
     assert_has(
         &report,
-        "warning: the pods that can only use pool=main ask for 150% of the CPU there",
+        "the pods that fit only in the pool pool=main ask for 150% of the CPU there",
     );
     let small = NODE.replace("cpu: 4", "cpu: 2");
     let other = small.replace("name: n", "name: o").replace("main", "other");
@@ -232,7 +232,7 @@ fn reports_show_the_load_and_keep_text_as_text() {
             &hungry,
         )
         .stdout,
-        "warning: the pods ask for 150% of the CPU of all pools together",
+        "the pods ask for 150% of the CPU of all pools together",
     );
     assert_has(
         with_rule(

@@ -53,6 +53,35 @@ fn loss(then: &Value, now: &Value, path: &str, may_grow: &dyn Fn(&str) -> bool) 
     (!is_kept).then(|| format!("{path} was {then}, and is {now}"))
 }
 
+/// The changelog has this break. Where pods compete for room, it is now sampled which of them wait, and the table of pools
+/// shows the cluster as it is today.
+fn forget_what_is_sampled(report: &mut Value) {
+    let competes = ["\"noRoom\":", "\"atRisk\":"].map(|field| {
+        report.to_string().matches(field).count()
+            > report.to_string().matches(&format!("{field}0")).count()
+    });
+    if !competes.contains(&true) {
+        return;
+    }
+    let forget = |object: &mut Value, fields: &[&str]| {
+        if let Some(object) = object.as_object_mut() {
+            object.retain(|key, _| !fields.contains(&&**key));
+        }
+    };
+    forget(report, &["workloads", "pools", "poolWarnings"]);
+    for pod in report
+        .get_mut("pods")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+    {
+        forget(pod, &["plan"]);
+    }
+    if let Some(totals) = report.get_mut("totals") {
+        forget(totals, &["atRisk"]);
+    }
+}
+
 #[test]
 fn reports_have_lost_nothing() {
     let reports = files_in(&format!("{LAST}/reports"));
@@ -79,11 +108,9 @@ fn reports_have_lost_nothing() {
             path == ".notJudged"
                 || (arguments[0] == "check" && [".warnings", ".registrations"].contains(&path))
         };
-        assert_eq!(
-            loss(&recorded["output"], &report, "", &may_grow),
-            None,
-            "{arguments:?}"
-        );
+        let mut then = recorded["output"].clone();
+        forget_what_is_sampled(&mut then);
+        assert_eq!(loss(&then, &report, "", &may_grow), None, "{arguments:?}");
     }
 }
 

@@ -235,6 +235,14 @@ fn two_thousand_workloads_on_busy_nodes_run_as_plan_says() {
 
 #[test]
 #[ignore = "takes minutes"]
+fn of_two_thousand_workloads_none_falls_short_in_a_plan_that_exits_0() {
+    for seed in 2..12 {
+        crate::cluster::disruptions::disrupt(seed, 200);
+    }
+}
+
+#[test]
+#[ignore = "takes minutes"]
 fn a_thousand_steps_keep_thirty_splits_exact() {
     crate::cluster::split::wander(30, 1000);
 }

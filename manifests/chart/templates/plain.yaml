@@ -3,6 +3,7 @@
 {{- $issuer := .Values.certificates.issuer -}}
 {{- $wanted := dict "rbac" true "certificates" (eq $issuer "podberth") "cert-manager" (eq $issuer "cert-manager") -}}
 {{- $_ := set $wanted "split-fallback" .Values.components.splitFallback -}}
+{{- $_ := set $wanted "dry-run" .Values.components.dryRun -}}
 {{- range list "owners" "split" "keptn" "reader" "prometheus" -}}
 {{- $_ := set $wanted . (get $.Values.components .) -}}
 {{- end -}}

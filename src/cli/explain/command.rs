@@ -273,12 +273,16 @@ impl<'s> Explainer<'s> {
 
     fn finish(mut self, not_judged: BTreeSet<Unjudged>) -> ExplainReport<'s> {
         let (positions, pods): (Vec<usize>, Vec<NextPod>) = self.next_pods.into_iter().unzip();
-        for (position, headroom) in positions
+        for (position, (headroom, best_nodes)) in positions
             .into_iter()
             .zip(headroom::of(&pods, self.scheduler))
         {
             if let Some(explanation) = self.explanations.get_mut(position) {
                 explanation.nodes.set_headroom(headroom);
+                let nodes = best_nodes
+                    .into_iter()
+                    .filter_map(|it| self.scheduler.index.node(it));
+                explanation.nodes.best_nodes = nodes.map(|it| it.name().to_owned()).collect();
             }
         }
         ExplainReport {

@@ -39,6 +39,8 @@ pub struct NodeVerdict {
     pub headroom: Option<usize>,
     /// The count was broken off there, and more may fit.
     headroom_is_at_least: bool,
+    /// Those that the scheduler's default profile scores highest, for one more such pod.
+    pub best_nodes: Vec<String>,
     #[serde(skip)]
     why_no_node: Option<String>,
 }
@@ -133,6 +135,19 @@ impl NodeVerdict {
             report.wrapped(
                 Style::Plain,
                 &format!("  Headroom: {bound}{more} would fit beside the pods that are there."),
+            );
+        }
+        if let Some(first) = self.best_nodes.first() {
+            let others = match self.best_nodes.len() - 1 {
+                0 => String::new(),
+                count => format!(
+                    ", or to {} with the same score",
+                    counted(count, "other node")
+                ),
+            };
+            report.wrapped(
+                Style::Plain,
+                &format!("  The next would go to {first}{others}."),
             );
         }
         if !self.launches.is_empty() {

@@ -26,8 +26,8 @@ pub fn of(plan: &PlanReport, is_full: bool, most_named: usize) -> Document {
         )
     };
     let problems = |all: &mut dyn Iterator<Item = &DrainProblem>| {
-        all.map(|it| format!("{}: {}", it.object, it.reason))
-            .collect()
+        let lines = all.map(|it| format!("{}: {}", it.object, it.reason));
+        wording::first_few(lines.collect(), most_named.saturating_mul(2))
     };
     let mut blocks = Vec::new();
     if plan.policy == PolicyOrigin::None && !plan.is_about_nodes() {

@@ -73,6 +73,8 @@ pub fn verdict(finding: &Finding, count: Count, are_moved: bool) -> String {
         some(std::mem::take(&mut rest.at_risk), "might wait")
     } else if finding.preempted {
         format!("{pods} would be preempted, and made again")
+    } else if count.preempts > 0 && finding.outcome == Outcome::Unchanged {
+        some(std::mem::take(&mut rest.preempts), "would preempt others")
     } else if are_moved && count.must_move > 0 {
         format!(
             "{pods} would move to {}",
@@ -115,6 +117,12 @@ pub fn trouble_lines(finding: &Finding) -> Vec<String> {
         finding
             .advice
             .iter()
+            .filter(|advice| {
+                !finding
+                    .reason
+                    .as_ref()
+                    .is_some_and(|it| it.ends_with(*advice))
+            })
             .map(|advice| format!("cure: {advice}")),
     );
     if !finding.victims.is_empty() {

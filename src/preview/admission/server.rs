@@ -1,11 +1,10 @@
 //! Asks the API server itself what it makes of a template, with a dry run. That brings in other webhooks and policies.
 
 use std::collections::HashMap;
-use std::time::Instant;
 
 use super::chain::AdmissionChain;
 use super::pod_security;
-use crate::cluster::{ApiError, CALL_TIMEOUT, Client, Method, address};
+use crate::cluster::{ApiError, Client, address};
 use crate::document::{Json, View};
 use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::preview::snapshot::Snapshot;
@@ -13,14 +12,17 @@ use crate::preview::snapshot::workloads::WorkloadName;
 use crate::preview::workload::Workload;
 
 pub const MAX_TEMPLATES: usize = 500;
+/// A webhook that is down may take its whole timeout for each.
+const MAX_FAILED_CALLS: usize = 3;
 /// Parts of the refusals that podberth judges by itself. The server would judge those by what is there before the change.
-const SIMULATED: [&str; 8] = [
+const SIMULATED: [&str; 9] = [
     "exceeded quota",
     "failed quota",
     "status unknown for quota",
     "error looking up service account",
     "no PriorityClass with name",
     "RuntimeClass \"",
+    "conflict: runtimeClass",
     "usage per ",
     "being terminated",
 ];
@@ -57,30 +59,36 @@ pub fn try_all<'s>(
     else {
         return Ok(tried);
     };
-    let may_create = |namespace: &str| {
-        client
-            .may_within(namespace, "create", "pods", Instant::now() + CALL_TIMEOUT)
-            .unwrap_or(false)
-    };
     let mut allowed = HashMap::new();
-    let mut sent = 0;
+    let (mut sent, mut failed_calls) = (0, 0);
     for name in names {
-        if sent == MAX_TEMPLATES {
+        if sent == MAX_TEMPLATES || failed_calls == MAX_FAILED_CALLS {
             break;
         }
-        if mode == AdmissionMode::WhereAllowed
-            && !*allowed
-                .entry(&name.namespace)
-                .or_insert_with(|| may_create(&name.namespace))
-        {
+        if mode == AdmissionMode::WhereAllowed && !allowed.contains_key(&name.namespace) {
+            allowed.insert(&name.namespace, may_create_pods(&client, &name.namespace)?);
+        }
+        if allowed.get(&name.namespace) == Some(&false) {
             continue;
         }
         if let Some(workload) = whole_workload(name, snapshot, &client)? {
             sent += 1;
-            tried.extend(try_one(&workload, snapshot, &client)?.map(|it| (*name, it)));
+            let result = try_one(&workload, snapshot, &client)?;
+            if matches!(&result, Some(Tried::Refused(why)) if why.contains("failed calling webhook"))
+            {
+                failed_calls += 1;
+            }
+            tried.extend(result.map(|it| (*name, it)));
         }
     }
     Ok(tried)
+}
+
+fn may_create_pods(client: &Client, namespace: &str) -> Result<bool, ApiError> {
+    match client.may_within(namespace, "create", "pods") {
+        Err(error) if matches!(error.status, Some(403..=405)) => Ok(false),
+        answer => answer,
+    }
 }
 
 /// A snapshot keeps only a part of each template.
@@ -125,7 +133,7 @@ fn try_one(
         owner.set("uid", "00000000-0000-0000-0000-000000000000".into());
     }
     let path = address::of(Kind::Pod, &workload.name.namespace, "") + "?dryRun=All";
-    let error = match client.request(Method::Post, &path, &sent, Instant::now() + CALL_TIMEOUT) {
+    let error = match client.ask(&path, &sent) {
         Ok(text) => {
             let stored = View::Whole
                 .read(&text)

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::missing::{Missing, missing_pods};
+use super::missing::Missing;
 use super::stuck::{Context, Stuck};
 use super::waiting::Waiting;
 use super::{dead_node, starting};
@@ -19,6 +19,7 @@ use crate::preview::scheduler::{PodInfo, Scheduler};
 use crate::preview::snapshot::stored_pod::{Role, StoredPod};
 use crate::preview::snapshot::workloads::{WorkloadEntry, WorkloadName};
 use crate::preview::snapshot::{Snapshot, Unjudged};
+use crate::preview::workload::replicas::missing_pods;
 use crate::preview::workload::{Sidecars, Workload};
 
 const MAY_LACK_PODS: &str =

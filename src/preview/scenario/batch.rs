@@ -60,7 +60,8 @@ pub struct Batch<'s> {
     pub reason: Option<Arc<str>>,
     pub launches: Vec<String>,
     pub advice: Option<String>,
-    pub short_in: usize,
+    /// A bit for each run in which some of its pods fell short.
+    pub short_runs: u128,
     /// The workloads whose pods its own preempt.
     pub victims: Vec<String>,
     /// What cannot be known of its pods, worded for `notJudged`.
@@ -97,7 +98,7 @@ impl Batch<'_> {
             falls_back_from: None,
             begins_as: None,
             advice: None,
-            short_in: 0,
+            short_runs: 0,
             victims: Vec::new(),
             unknown: Vec::new(),
             cause: Cause::Unknown,

@@ -96,7 +96,12 @@ impl<'s> Planner<'s> {
             .admit(&Workload::of_pod(sent.clone(), snapshot), sent.clone())?
             .before;
         Ok(match origin::less_its_receipt(stored) {
-            Some(unplaced) => Sidecars::of_dry_run(sent, &unplaced, &expected, true),
+            Some(unplaced) => {
+                // What a RuntimeClass adds is in no receipt, even if a rule has set the class.
+                let [now, then] =
+                    [stored, &unplaced].map(|it| it.at(&["spec", "runtimeClassName"]));
+                Sidecars::of_dry_run(sent, &unplaced, &expected, now == then)
+            }
             None => Sidecars::of_dry_run(sent, stored, &expected, snapshot.hooks.is_empty()),
         })
     }

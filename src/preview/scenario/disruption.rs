@@ -81,7 +81,8 @@ impl<'s> Simulation<'_, 's> {
         }
     }
 
-    /// On a Node that remains, pods stay Terminating. A StatefulSet's is judged as if the Node had been deleted.
+    /// On a Node that remains, pods stay Terminating. One whose controller awaits its end is judged as if the
+    /// Node had been deleted.
     fn lose(&self, cluster: &mut Cluster, node: NodeId, is_deleted: bool, findings: &mut Findings) {
         cluster.set_condition(
             node,
@@ -98,9 +99,9 @@ impl<'s> Simulation<'_, 's> {
                     && it.daemon_node.is_none()
                     && !it.traits.is_daemon
             });
-            let is_stateful =
-                old.is_some() && self.workload(pod).is_some_and(|it| it.is_stateful_set());
-            if is_deleted || is_stateful {
+            let awaits_end =
+                old.is_some() && self.workload(pod).is_some_and(|it| it.awaits_pod_end);
+            if is_deleted || awaits_end {
                 cluster.add(pod, node, -count);
             } else if old.is_some_and(|it| !it.traits.never_leaves) {
                 cluster.leave_terminating(pod, node, count);
@@ -115,7 +116,7 @@ impl<'s> Simulation<'_, 's> {
             }
             findings
                 .waits
-                .extend(self.owner(pod).filter(|_| is_stateful && !is_deleted));
+                .extend(self.owner(pod).filter(|_| awaits_end && !is_deleted));
         }
     }
 
@@ -135,6 +136,7 @@ impl<'s> Simulation<'_, 's> {
                     .refund(&old.siblings.footprint.charges, *count);
             }
         }
+        let freed = quota_usages.clone();
         for Evicted {
             pod, node, count, ..
         } in findings.evicted.clone()
@@ -158,7 +160,7 @@ impl<'s> Simulation<'_, 's> {
                 ));
             } else if old.traits.never_leaves
                 && scenario.unreachable.contains(&node)
-                && !workload.is_stateful_set()
+                && !workload.awaits_pod_end
             {
                 not_replaced.get_or_insert(NEVER_LEAVES.to_owned());
             }
@@ -199,6 +201,38 @@ impl<'s> Simulation<'_, 's> {
             }
             *findings.replacements.entry(id).or_default() += made;
         }
+        for (id, made) in &findings.replacements {
+            let refused = self.refused_if_last(*id, *made, [&freed, &quota_usages]);
+            findings.may_be_refused.extend(refused.map(|it| (*id, it)));
+        }
+    }
+
+    /// An evicted pod frees its quota for any controller that waits for some. The usages are without the
+    /// replacements, and with them.
+    fn refused_if_last(
+        &self,
+        pod: PodId,
+        made: usize,
+        [freed, quota_usages]: [&HashMap<&str, QuotaUsage<'s>>; 2],
+    ) -> Option<(usize, Obstacle)> {
+        let name = self.workload(pod)?.name;
+        let others = self.short_of_quota.get(&*name.namespace)?;
+        let charges = &self.batch(pod)?.footprint.as_ref()?.charges;
+        let mut usage = quota_usages.get(&*name.namespace)?.clone();
+        usage.refund(charges, made);
+        let mut first = None;
+        for other in others.iter().filter(|it| it.name != name) {
+            let (wanted, pods) = other.missing.as_deref()?;
+            let taken = freed.get(&*name.namespace)?.room_for(wanted).min(*pods);
+            usage.charge(wanted, taken);
+            first = first.or((taken > 0).then_some(other.name));
+        }
+        let refused = made.saturating_sub(usage.room_for(charges));
+        let why = format!(
+            "{} waits for quota, and may take what the evicted pod frees",
+            first?
+        );
+        (refused > 0).then(|| (refused, Obstacle::new(Cause::Quota, why)))
     }
 
     /// Those that lose all their pods at once, and whose own new pods they or others of them would refuse.

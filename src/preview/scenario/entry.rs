@@ -7,10 +7,12 @@ use crate::kube::controller;
 use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::kube::meta::owner::OwnerReference;
 use crate::preview::PreviewError;
+use crate::preview::admission::quota::Charges;
 use crate::preview::residents::Siblings;
 use crate::preview::snapshot::stored_pod::Role;
 use crate::preview::snapshot::workloads::pods_in_status;
 use crate::preview::snapshot::workloads::{WorkloadEntry, WorkloadName};
+use crate::preview::workload::replicas::missing_pods;
 use crate::preview::workload::revision;
 use crate::preview::workload::spec::why_no_rolling_restart;
 use crate::preview::workload::{RollingUpdate, Sidecars, Workload};
@@ -132,9 +134,39 @@ impl<'s> Planner<'s> {
                 hold_ordered_update(&mut plan, &strategy);
             }
         }
+        if plan.batches.is_empty() {
+            plan.missing = self.missing(name, entry)?;
+        }
         plan.old.shrink_to_fit();
         plan.batches.shrink_to_fit();
         Ok(plan)
+    }
+
+    /// Only under a quota, and only if nothing else refuses them.
+    fn missing(
+        &self,
+        name: &WorkloadName,
+        entry: &WorkloadEntry,
+    ) -> Result<Option<Box<(Charges<'s>, usize)>>, PreviewError> {
+        let snapshot = self.scheduler.snapshot;
+        let limits = snapshot.limits.get(&*name.namespace);
+        if limits.is_none_or(|it| it.quotas.is_empty()) {
+            return Ok(None);
+        }
+        let Some(workload) = Workload::stored_in(name, entry, snapshot) else {
+            return Ok(None);
+        };
+        let pods = workload
+            .kind
+            .map_or(0, |kind| missing_pods(kind, &workload.object, entry));
+        if pods == 0 {
+            return Ok(None);
+        }
+        let admitted = self
+            .chain(self.sets.policies)
+            .admit(&workload, workload.pod.clone())?;
+        let charges = Charges::of(&admitted.released(None), snapshot);
+        Ok(admitted.denial.is_none().then(|| Box::new((charges, pods))))
     }
 
     /// Whether a stored workload has nothing to add to what its pods have shown.

@@ -15,10 +15,12 @@ pub struct Findings {
     /// How many pods are made in the place of evicted ones, by their id.
     pub replacements: BTreeMap<PodId, usize>,
     pub not_made: Vec<NotMade>,
+    /// By their id: replacements that a quota refuses if other pods are made first, and why.
+    pub may_be_refused: BTreeMap<PodId, (usize, Obstacle)>,
     pub sampled: Sampled,
     pub cure: Cure,
     pub drain: Drain,
-    /// StatefulSets whose pods are made again only once their dead Node is deleted.
+    /// StatefulSets and Jobs whose pods are made again only once their dead Node is deleted.
     pub waits: BTreeSet<usize>,
     /// The workloads that have no ready pod for a while.
     pub interrupted: BTreeSet<usize>,
@@ -52,4 +54,6 @@ pub struct Cure {
     pub nodes: BTreeMap<NodeId, usize>,
     /// The pods that then run in every run.
     pub pods: BTreeSet<PodId>,
+    /// What then holds the others back. Too little room may have hidden it.
+    pub obstacles_left: BTreeMap<PodId, Obstacle>,
 }

@@ -87,21 +87,24 @@ impl Simulation<'_, '_> {
                 .sampled
                 .pods
                 .iter()
-                .filter(|(_, it)| it.short_in > 0)
+                .filter(|(_, it)| it.short_runs > 0)
                 .map(|(pod, _)| *pod);
             cure.pods = was_short
-                .filter(|pod| sampled.pods.get(pod).is_none_or(|it| it.short_in == 0))
+                .filter(|pod| sampled.pods.get(pod).is_none_or(|it| it.short_runs == 0))
                 .collect();
-            if !sampled.is_any_short() {
+            worst_run = sampled.worst_run;
+            let left = sampled.pods.into_iter();
+            cure.obstacles_left = left
+                .filter_map(|(pod, it)| Some((pod, it.obstacle?)))
+                .collect();
+            if cure.obstacles_left.is_empty() {
                 break;
             }
-            worst_run = sampled.worst_run;
         }
         if cure.pods.is_empty() {
-            Cure::default()
-        } else {
-            cure
+            cure.nodes.clear();
         }
+        cure
     }
 
     /// Each time, it adds the sort of node that takes most of the pods. Of two that take as many, it is the smaller.

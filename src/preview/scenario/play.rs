@@ -7,6 +7,7 @@ use super::run::Run;
 use super::sample::{self, Effort, Sampled};
 use super::simulation::Simulation;
 use crate::preview::cluster::Cluster;
+use crate::preview::scheduler::Cause;
 
 impl Simulation<'_, '_> {
     /// The cluster is left as it was found.
@@ -15,6 +16,17 @@ impl Simulation<'_, '_> {
         let mut findings = self.try_once(cluster, scenario, usize::MAX);
         if findings.sampled.is_any_short() {
             findings.cure = self.cure(cluster, scenario, &findings);
+        }
+        for (pod, obstacle) in &findings.cure.obstacles_left {
+            if let Some(results) = findings.sampled.pods.get_mut(pod)
+                && results
+                    .obstacle
+                    .as_ref()
+                    .is_some_and(|it| it.cause == Cause::Room)
+                && obstacle.cause != Cause::Room
+            {
+                results.obstacle = Some(obstacle.clone());
+            }
         }
         cluster.revert(fork);
         self.weigh(scenario, &mut findings);

@@ -68,6 +68,17 @@ pub fn record<'s>(
                 .map(|batch| (*pod, batch)),
         );
     }
+    for (pod, (count, obstacle)) in &findings.may_be_refused {
+        if let Some(batch) = all
+            .batch(*pod)
+            .filter(|it| it.count.at_risk + it.count.no_room == 0)
+        {
+            batch.count.at_risk = batch.created.min(*count);
+            batch.cause = obstacle.cause;
+            batch.reason = Some(obstacle.reason.as_str().into());
+            batch.advice = Some(advice::for_obstacle(obstacle, ""));
+        }
+    }
     for it in &findings.not_made {
         let count = Count {
             pods: it.count,
@@ -164,7 +175,7 @@ impl<'s> Numbered<'_, 's> {
             };
             let obstacle = Obstacle::new(Cause::Controller, VICTIM_IS_LOST);
             return Some(Batch {
-                short_in: results.short_in,
+                short_runs: results.short_runs,
                 ..failure(outcome, &obstacle, None, count)
             });
         };
@@ -206,7 +217,7 @@ impl<'s> Numbered<'_, 's> {
         batch.count.no_room = median.short.min(batch.created);
         batch.count.at_risk =
             (batch.count.at_risk + at_risk).min(batch.created - batch.count.no_room);
-        batch.short_in = results.short_in;
+        batch.short_runs = results.short_runs;
         batch.reason = Some(obstacle.with_cure().into());
         batch.advice = Some(advice);
         None

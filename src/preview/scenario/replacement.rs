@@ -46,6 +46,7 @@ impl<'s> Planner<'s> {
         let sidecars = self.sidecars(plan.name, entry, current.as_ref())?;
         let is_job = *plan.name.kind == *WorkloadKind::Job.name();
         plan.evictions_survived = is_job.then(|| job::evictions_survived(object));
+        plan.awaits_pod_end = plan.is_stateful_set() || (is_job && job::awaits_pod_end(object));
         let first_unready = plan.first_unready_ordinal().filter(|_| {
             plan.is_stateful_set()
                 && object.at(&["spec", "podManagementPolicy"]).as_str() != Some("Parallel")

@@ -28,6 +28,8 @@ pub struct Controllers {
 pub struct Behaviour {
     /// It is in the cluster today. If it waits, that is not the scenario's doing.
     pub is_stored: bool,
+    /// For a replacement: the pods of its workload that wait today. If one gets a node in its place, nothing is lost.
+    pub queued_siblings: Option<PodId>,
     /// What is made if it is evicted or preempted.
     pub replacement: Option<PodId>,
     /// What it is released as, if its own pool is closed.
@@ -72,6 +74,8 @@ pub struct Run<'r, 'a> {
     number: usize,
     profile: Profile,
     fates: BTreeMap<PodId, Fate>,
+    /// How many of the pods that wait today have a node.
+    pub relieved: BTreeMap<PodId, usize>,
     scored: usize,
     /// Requests that none of these nodes has room for, even by preemption at this priority.
     too_large: HashSet<(SharedNodes, &'a Requests, i64, bool)>,
@@ -118,6 +122,7 @@ impl<'r, 'a> Run<'r, 'a> {
             bound: Vec::new(),
             number,
             fates: BTreeMap::new(),
+            relieved: BTreeMap::new(),
             scored: 0,
             too_large: HashSet::new(),
         }
@@ -171,7 +176,16 @@ impl<'r, 'a> Run<'r, 'a> {
     pub fn fates(&mut self) -> BTreeMap<PodId, Fate> {
         let mut fates = std::mem::take(&mut self.fates);
         for (Queued { origin, pod }, count) in &self.waiting {
-            if !self.controllers.of(*origin).is_stored {
+            let behaviour = self.controllers.of(*origin);
+            let mut count = *count;
+            if let Some(relieved) = behaviour
+                .queued_siblings
+                .and_then(|it| self.relieved.get_mut(&it))
+            {
+                let swapped = count.min(*relieved);
+                (count, *relieved) = (count - swapped, *relieved - swapped);
+            }
+            if !behaviour.is_stored && count > 0 {
                 let fate = fates.entry(*origin).or_default();
                 fate.short += count;
                 fate.waits_as = Some(*pod);
@@ -341,7 +355,11 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 
     fn note_bound(&mut self, Queued { origin, pod }: Queued, node: Option<NodeId>, count: usize) {
-        if count == 0 || self.controllers.of(origin).is_stored {
+        if count == 0 {
+            return;
+        }
+        if self.controllers.of(origin).is_stored {
+            *self.relieved.entry(origin).or_default() += count;
             return;
         }
         if pod != origin {

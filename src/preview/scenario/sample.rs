@@ -44,7 +44,8 @@ pub struct Results {
     pub median: Fate,
     /// How many more fell short in some other.
     pub at_risk: usize,
-    pub short_in: usize,
+    /// A bit for each run in which any fell short.
+    pub short_runs: u128,
     pub obstacle: Option<Obstacle>,
     /// The scenario leaves it no node at all.
     pub has_no_node: bool,
@@ -78,7 +79,7 @@ impl Effort {
 
 impl Sampled {
     pub fn is_any_short(&self) -> bool {
-        self.pods.values().any(|it| it.short_in > 0)
+        self.pods.values().any(|it| it.short_runs > 0)
     }
 }
 
@@ -140,11 +141,14 @@ pub fn sample(
                 .and_then(|it| it.get(pod))
                 .cloned()
                 .unwrap_or_default();
-            results.short_in = all().filter(|it| it.short > 0).count();
+            let is_stored = controllers.of(*pod).is_stored;
+            for (number, fates) in runs.iter().enumerate() {
+                let is_short = fates.get(pod).is_some_and(|it| is_stored || it.short > 0);
+                results.short_runs |= u128::from(is_short) << number;
+            }
             results.at_risk = all().map(|it| it.short).max().unwrap_or(0) - results.median.short;
             // A stored pod is here only as a victim that nothing makes again.
-            if controllers.of(*pod).is_stored {
-                results.short_in = all().count();
+            if is_stored {
                 results.at_risk =
                     all().map(|it| it.preempted).max().unwrap_or(0) - results.median.preempted;
             }

@@ -27,6 +27,8 @@ pub struct Simulation<'a, 's> {
     pub webhooks: Vec<Webhook<'s>>,
     /// By namespace, once the manifests have been applied.
     pub quota_usages: &'a HashMap<&'s str, QuotaUsage<'s>>,
+    /// By namespace: the workloads that wait for some of its quota.
+    pub short_of_quota: HashMap<&'s str, Vec<&'a WorkloadPlan<'s>>>,
     daemons: Vec<Daemon>,
     unused: PodInfo,
     /// The pods that the manifests and policies make.
@@ -48,10 +50,12 @@ impl<'a, 's> Simulation<'a, 's> {
             first_ids.push(pods.len());
             let first_batch = pods.len() + workload.old.len();
             let id_of = |position: Option<usize>| position.map(|it| first_batch + it);
+            let mut queued_siblings = None;
             for old in &workload.old {
                 let count = old.siblings.pods.len() - old.deleted;
                 if old.siblings.are_queued && count > 0 {
                     queued.push((pods.len(), count));
+                    queued_siblings = Some(pods.len()).filter(|_| !workload.awaits_pod_end);
                 }
                 let is_made = |position: &usize| {
                     old.not_replaced.is_none()
@@ -73,6 +77,7 @@ impl<'a, 's> Simulation<'a, 's> {
                 }
                 pods.push(Behaviour {
                     is_stored: false,
+                    queued_siblings: queued_siblings.filter(|_| batch.is_replacement),
                     replacement: id_of(batch.falls_back_from.or(Some(position))),
                     begins_as: id_of(batch.begins_as),
                     fallback: id_of(batch.fallback),
@@ -85,7 +90,15 @@ impl<'a, 's> Simulation<'a, 's> {
             budgets_of,
             allowed: budgets.iter().map(|it| it.status.allowed).collect(),
         };
+        let mut short_of_quota: HashMap<_, Vec<_>> = HashMap::new();
+        for workload in workloads.iter().filter(|it| it.missing.is_some()) {
+            short_of_quota
+                .entry(&*workload.name.namespace)
+                .or_default()
+                .push(workload);
+        }
         Self {
+            short_of_quota,
             scheduler,
             workloads,
             controllers: Controllers { pods, protection },

@@ -78,7 +78,7 @@ impl Simulation<'_, '_> {
                     .sampled
                     .pods
                     .values()
-                    .all(|it| it.short_in + it.median.preempts == 0)
+                    .all(|it| it.short_runs == 0 && it.median.preempts == 0)
             {
                 can_go = count;
             } else {

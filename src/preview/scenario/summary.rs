@@ -225,7 +225,10 @@ impl<'s> Plan<'s> {
                     name: workload.name,
                     finding,
                     count,
-                    short_in: batches.iter().map(|it| it.short_in).max().unwrap_or(0),
+                    short_in: batches
+                        .iter()
+                        .fold(0, |runs, it| runs | it.short_runs)
+                        .count_ones() as usize,
                     cause: batches
                         .iter()
                         .map(|it| it.cause)

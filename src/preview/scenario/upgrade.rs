@@ -23,6 +23,10 @@ impl Simulation<'_, '_> {
             for node in step {
                 for (pod, count) in run.cluster.residents(*node) {
                     run.cluster.add(pod, *node, -count);
+                    if let Some(relieved) = run.relieved.get_mut(&pod) {
+                        *relieved = relieved.saturating_sub(count as usize);
+                        *arrivals.entry(pod).or_default() += count as usize;
+                    }
                     let stays = self.old(pod).is_some_and(|it| {
                         !it.is_running() || it.traits.is_daemon || it.traits.is_mirror
                     });

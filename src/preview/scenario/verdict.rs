@@ -167,6 +167,11 @@ impl<'s> Played<'s> {
                 stranded.add(workload, it.count, &it.obstacle, None);
             }
         }
+        for (pod, (count, obstacle)) in &findings.may_be_refused {
+            if let Some(workload) = workload_of(*pod) {
+                at_risk.add(workload, *count, obstacle, None);
+            }
+        }
         let victims = findings
             .sampled
             .pods

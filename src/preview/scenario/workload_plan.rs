@@ -7,6 +7,7 @@ use super::drain::EvictionTraits;
 use crate::document::Json;
 use crate::kube::controller::PodIdentity;
 use crate::kube::meta::kind::WorkloadKind;
+use crate::preview::admission::quota::Charges;
 use crate::preview::diff::Outcome;
 use crate::preview::residents::Siblings;
 use crate::preview::scheduler::{NodeId, Scheduler};
@@ -37,6 +38,10 @@ pub struct WorkloadPlan<'s> {
     pub replicas: usize,
     /// For a Job whose pods may go: how many can, before it fails.
     pub evictions_survived: Option<usize>,
+    /// Its controller replaces a pod only once that has ended, and not while it is Terminating.
+    pub awaits_pod_end: bool,
+    /// The pods that its controller is still trying to make, which take any quota that comes free.
+    pub missing: Option<Box<(Charges<'s>, usize)>>,
     /// The objects that have to be made before its pods can be.
     pub new_objects: Vec<WorkloadKind>,
     /// Its update stops all of its pods at once.
@@ -84,6 +89,8 @@ impl<'s> WorkloadPlan<'s> {
             unlisted: 0,
             replicas: 0,
             evictions_survived: None,
+            awaits_pod_end: false,
+            missing: None,
             new_objects: Vec::new(),
             is_interrupted: false,
         }

@@ -186,7 +186,7 @@ impl SnapshotReader {
             .entries
             .values()
             .flat_map(|entry| &entry.pods);
-        if !pods.any(|pod| pod.role == Role::Input) {
+        if !snapshot.is_about_all && !pods.any(|pod| pod.role == Role::Input) {
             snapshot.unjudged.extend(self.stored_of_unknown_kind);
         }
         snapshot.note_missing_pods();

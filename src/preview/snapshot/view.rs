@@ -36,6 +36,7 @@ pub fn for_policies(sets: &[&PolicySet]) -> View {
         "backoffLimit",
         "backoffLimitPerIndex",
         "podFailurePolicy",
+        "podReplacementPolicy",
         "podManagementPolicy",
         "volumeName",
         "storageClassName",

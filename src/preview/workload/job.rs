@@ -44,3 +44,9 @@ pub fn evictions_survived(job: &Json) -> usize {
         .unwrap_or(limit)
         .saturating_sub(failed)
 }
+
+/// Whether it replaces a pod only once that has ended. A pod on a dead node never does.
+pub fn awaits_pod_end(job: &Json) -> bool {
+    let spec = job.get("spec");
+    spec.text("podReplacementPolicy") == "Failed" || !spec.get("podFailurePolicy").is_null()
+}

@@ -3,6 +3,7 @@
 pub mod job;
 mod label_keys;
 mod pods;
+pub mod replicas;
 pub mod revision;
 mod sidecars;
 pub mod spec;

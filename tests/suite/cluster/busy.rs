@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 use super::scenery::ZONE;
 use crate::support::control_plane::{ControlPlane, workload};
 use crate::support::dice::Dice;
+use crate::support::mock_api::MockApi;
+use crate::support::neighbour::{Verdict, neighbour};
 use crate::support::webhook::Webhook;
 use crate::support::*;
 
@@ -22,6 +24,7 @@ pub struct Busy {
     pub plane: ControlPlane,
     policy: String,
     _webhook: Webhook,
+    _neighbour: MockApi,
 }
 
 /// A workload's pods, as the cluster has them.
@@ -46,7 +49,14 @@ pub type Census = BTreeMap<(String, String), Pods>;
 
 impl Busy {
     pub fn start() -> Option<Self> {
-        let plane = ControlPlane::start()?.with_controllers();
+        let flags = [
+            "--enable-admission-plugins=ServiceAccount",
+            "--default-unreachable-toleration-seconds=1",
+        ];
+        let plane = ControlPlane::start_with(&flags)?.with_node_controllers();
+        until("pods can be made", || {
+            plane.dry_run("default", &pod("probe", "")).is_ok()
+        });
         let rules = r#"[{name: pool, when: {pod: {labels: app}}, then: {nodeSelector: {pool: "$(namespace.name)"}}}]"#;
         let policy = policy(rules);
         let policy = plane.scratch.write("policy.yaml", policy);
@@ -55,6 +65,7 @@ impl Busy {
         let class = json!({"metadata": {"name": "high"}, "value": 10});
         plane.must("POST", "/apis/scheduling.k8s.io/v1/priorityclasses", &class);
         Some(Self {
+            _neighbour: watch_labelled_namespaces(&plane),
             plane,
             policy,
             _webhook: webhook,
@@ -62,6 +73,12 @@ impl Busy {
     }
 
     pub fn podberth(&self, arguments: &[&str], stdin: String) -> Value {
+        let report = self.ask(arguments, stdin).json();
+        assert_eq!(report["notJudged"], json!([]));
+        report
+    }
+
+    pub fn ask(&self, arguments: &[&str], stdin: String) -> Output {
         let cluster = [
             "-ojson",
             "--policy",
@@ -69,14 +86,18 @@ impl Busy {
             "--kubeconfig",
             &self.plane.kubeconfig,
         ];
-        let report = podberth(arguments.iter().chain(&cluster), stdin).json();
-        assert_eq!(report["notJudged"], json!([]));
-        report
+        podberth(arguments.iter().chain(&cluster), stdin)
     }
 
     /// Returns the names of its nodes.
     pub fn add_pool(&self, dice: &mut Dice, pool: &str) -> Vec<String> {
         self.plane.namespace(pool, json!({}));
+        let account = json!({"metadata": {"name": "default"}});
+        self.plane.call(
+            "POST",
+            &format!("/api/v1/namespaces/{pool}/serviceaccounts"),
+            &account,
+        );
         let nodes: Vec<String> = (0..2 + dice.below(3))
             .map(|number| format!("{pool}-{number}"))
             .collect();
@@ -88,7 +109,7 @@ impl Busy {
             } else {
                 json!([])
             };
-            let node = json!({"metadata": {"name": name, "labels": labels}, "spec": {"taints": taints}, "status": {"capacity": room, "allocatable": room}});
+            let node = json!({"metadata": {"name": name, "labels": labels}, "spec": {"taints": taints}, "status": {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]}});
             self.plane.must("POST", "/api/v1/nodes", &node);
             let driver = json!({"name": DRIVER, "nodeID": name, "allocatable": {"count": 1 + dice.below(2)}});
             self.plane.must(
@@ -149,13 +170,35 @@ impl Busy {
     /// Once nothing has changed for some seconds, and `is_due` holds or patience has run out. Bound pods
     /// are made ready meanwhile, as a kubelet would.
     pub fn settle(&self, is_due: impl Fn(&Census) -> bool) -> Census {
+        self.settle_while(|| (), is_due)
+    }
+
+    pub fn settle_while(&self, work: impl Fn(), is_due: impl Fn(&Census) -> bool) -> Census {
         let deadline = Instant::now() + PATIENCE;
         let mut last = (String::new(), Instant::now());
         loop {
+            work();
             let pods = self.plane.list("/api/v1/pods?labelSelector=app");
+            let mut dead = self.plane.list("/api/v1/nodes");
+            dead.retain(|node| node["status"]["conditions"][0]["status"] != "True");
             let mut census = Census::new();
             let mut versions = String::new();
             for pod in &pods {
+                let is_on_dead_node = dead
+                    .iter()
+                    .any(|it| it["metadata"]["name"] == pod["spec"]["nodeName"]);
+                if pod["metadata"]["deletionTimestamp"].is_string() {
+                    // On a dead node, a plan counts on someone to delete the pods that a controller waits for.
+                    if !is_on_dead_node
+                        || pod["metadata"]["ownerReferences"][0]["kind"] != "ReplicaSet"
+                    {
+                        self.end(pod);
+                    }
+                    continue;
+                }
+                if is_on_dead_node || pod["status"]["phase"] == "Failed" {
+                    continue;
+                }
                 let key = (
                     text(&pod["metadata"]["namespace"]).to_owned(),
                     text(&pod["metadata"]["labels"]["app"]).to_owned(),
@@ -184,6 +227,42 @@ impl Busy {
             }
             std::thread::sleep(Duration::from_millis(300));
         }
+    }
+
+    /// As a kubelet does with a pod that is deleted.
+    pub fn end(&self, pod: &Value) {
+        let [namespace, name] = ["namespace", "name"].map(|field| text(&pod["metadata"][field]));
+        let (path, uid) = (
+            format!("/api/v1/namespaces/{namespace}/pods/{name}"),
+            &pod["metadata"]["uid"],
+        );
+        if pod["metadata"]["ownerReferences"][0]["kind"] == "Job" {
+            self.plane.call(
+                "PATCH",
+                &format!("{path}/status"),
+                &json!({"status": {"phase": "Failed"}}),
+            );
+        }
+        self.plane.call(
+            "DELETE",
+            &path,
+            &json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}}),
+        );
+    }
+
+    /// For the message of a test that has failed.
+    pub fn describe(&self, pool: &str) -> String {
+        let pods = "N:.metadata.name,ON:.spec.nodeName,L:.metadata.labels,P:.spec.priority,R:..requests,S:.status.conditions[*].status,WHY:.status.conditions[0].message";
+        let nodes = "N:.metadata.name,L:.metadata.labels,T:.spec.taints,R:.status.allocatable";
+        let questions = [
+            format!("get pods -n {pool} -o custom-columns={pods}"),
+            format!("get nodes -l pool={pool} -o custom-columns={nodes}"),
+            format!("get quota,pdb,jobs -n {pool}"),
+            format!("get namespace {pool} --show-labels"),
+        ];
+        questions
+            .map(|it| self.plane.kubectl(&it, "").success())
+            .concat()
     }
 
     /// Makes Kubernetes try again now what it would try again in some minutes.
@@ -334,9 +413,27 @@ pub fn pods_of(census: &Census, object: &Value) -> Pods {
 pub fn path_of(object: &Value) -> String {
     let [namespace, name] = ["namespace", "name"].map(|field| text(&object["metadata"][field]));
     format!(
-        "/apis/apps/v1/namespaces/{namespace}/{}s/{name}",
+        "/apis/{}/namespaces/{namespace}/{}s/{name}",
+        text(&object["apiVersion"]),
         text(&object["kind"]).to_lowercase()
     )
+}
+
+/// Someone else's webhook, which refuses the pods of one tier in the namespaces that have the label `watched`.
+fn watch_labelled_namespaces(plane: &ControlPlane) -> MockApi {
+    let server = neighbour(plane, "default", |request| {
+        let is_store = request["object"]["metadata"]["labels"]["tier"] == "store";
+        if is_store && request["operation"] == "CREATE" {
+            Verdict::Deny(403)
+        } else {
+            Verdict::Allow
+        }
+    });
+    let path = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/z-default";
+    let mut registration = plane.get(path);
+    registration["webhooks"][0]["namespaceSelector"] = json!({"matchLabels": {"watched": "true"}});
+    plane.must("PUT", path, &registration);
+    server
 }
 
 fn claim_spec(mode: &str) -> Value {

@@ -56,8 +56,8 @@ fn it_renders_what_kustomize_does_in_any_namespace() {
     for (components, values, namespace) in [
         (vec![], "replicas=2".to_owned(), "podberth"),
         (
-            vec!["fail-closed", "mutate-only"],
-            "components.failClosed=true,components.mutateOnly=true".to_owned(),
+            vec!["fail-closed", "mutate-only", "dry-run"],
+            "components.dryRun=true,components.failClosed=true,components.mutateOnly=true".to_owned(),
             "other",
         ),
         (

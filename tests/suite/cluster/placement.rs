@@ -218,6 +218,8 @@ fn the_api_server_accepts_every_recipe_and_mutate_predicts_the_result() {
         for case in cases
             .iter()
             .filter(|case| case["pod"]["spec"]["containers"].is_array())
+            // A pod gets its pool after admission.
+            .filter(|case| case["expect"]["split"].is_null())
         {
             let mut pod = case["pod"].clone();
             (pod["apiVersion"], pod["kind"]) = ("v1".into(), "Pod".into());

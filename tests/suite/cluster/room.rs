@@ -170,12 +170,7 @@ fn drain(busy: &Busy, objects: &[Value]) {
         .collect();
     let flags: Vec<&str> = nodes.iter().flat_map(|node| ["--drain", node]).collect();
     let report = busy.podberth(&[&["plan"], &*flags].concat(), String::new());
-    // The node controller taints a cordoned node, which `nodeTaintsPolicy` goes by. It does not run here.
-    let taint = format!(
-        "taint nodes {} node.kubernetes.io/unschedulable:NoSchedule",
-        nodes.join(" ")
-    );
-    busy.plane.kubectl(&taint, "").success();
+    busy.cordon(&Vec::from_iter(nodes.iter().map(String::as_str)));
     busy.plane
         .kubectl(
             &format!(
@@ -204,7 +199,6 @@ fn drain(busy: &Busy, objects: &[Value]) {
     busy.plane
         .kubectl(&format!("uncordon {}", nodes.join(" ")), "")
         .success();
-    busy.plane.kubectl(&format!("{taint}-"), "").success();
 }
 
 /// Where a rollout is said to stall, its cure is then applied, and has to end it.
@@ -280,29 +274,10 @@ fn assert_none_wrong(busy: &Busy, report: &Value, wrong: &[&Value]) {
     let mut texts = Vec::new();
     for object in wrong {
         let pool = text(&object["metadata"]["namespace"]);
-        let columns = "N:.metadata.name,ON:.spec.nodeName,L:.metadata.labels,P:.spec.priority,R:..requests,WHY:.status.conditions[0].message";
-        let pods = busy
-            .plane
-            .kubectl(
-                &format!("get pods -n {pool} -o custom-columns={columns}"),
-                "",
-            )
-            .success();
-        let columns = "N:.metadata.name,L:.metadata.labels,T:.spec.taints,R:.status.allocatable";
-        let nodes = busy
-            .plane
-            .kubectl(
-                &format!("get nodes -l pool={pool} -o custom-columns={columns}"),
-                "",
-            )
-            .success();
-        let quotas = busy
-            .plane
-            .kubectl(&format!("get quota -n {pool}"), "")
-            .success();
         texts.push(format!(
-            "{object}\n{}\n{pods}{nodes}{quotas}",
-            json!(rows_of(report, object))
+            "{object}\n{}\n{}",
+            json!(rows_of(report, object)),
+            busy.describe(pool)
         ));
     }
     assert!(

@@ -25,6 +25,8 @@ const PROGRAMS: [&str; 5] = [
     "kube-scheduler",
     "kubectl",
 ];
+const CONTROLLERS: &str =
+    "--controllers deployment,replicaset,statefulset,daemonset,job,resourcequota,disruption";
 const TOKEN: &str = "administrator-token";
 
 pub struct ControlPlane {
@@ -186,12 +188,15 @@ impl ControlPlane {
             "tokens.csv",
             format!("{TOKEN},admin,admin,system:masters\n"),
         );
+        // With no controller to make service accounts, no pod would be admitted.
+        let has_accounts = flags.iter().any(|it| it.ends_with("ServiceAccount"));
+        let disabled = if has_accounts { "" } else { "ServiceAccount," };
         let api_server_flags = format!(
             "--etcd-servers http://{etcd} --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --secure-port {} \
              --endpoint-reconciler-type none --service-cluster-ip-range 127.77.0.0/24 --tls-cert-file {certificate} \
              --tls-private-key-file {key} --token-auth-file {tokens} --authorization-mode RBAC \
              --service-account-issuer https://kubernetes.default.svc --service-account-key-file {certificate} \
-             --service-account-signing-key-file {key} --disable-admission-plugins ServiceAccount,TaintNodesByCondition {}",
+             --service-account-signing-key-file {key} --disable-admission-plugins {disabled}TaintNodesByCondition {}",
             address.rsplit(':').next().unwrap(),
             flags.join(" "),
         );
@@ -247,17 +252,32 @@ impl ControlPlane {
     }
 
     /// With so many requests a second. Kubernetes' own default for a controller is 20.
-    pub fn with_controllers_at(mut self, rate: usize) -> Self {
-        let common = &format!(
-            "--kubeconfig kubeconfig --secure-port 0 --leader-elect=false --kube-api-qps {rate} --kube-api-burst {}",
+    pub fn with_controllers_at(self, rate: usize) -> Self {
+        self.with("kube-controller-manager", rate, CONTROLLERS)
+            .with("kube-scheduler", rate, "")
+    }
+
+    /// A node stays ready with no heartbeat, until a test says that it is not.
+    pub fn with_node_controllers(self) -> Self {
+        let flags = format!(
+            "{CONTROLLERS},serviceaccount,nodelifecycle,taint-eviction-controller --node-monitor-grace-period 1h \
+             --node-startup-grace-period 1h --node-monitor-period 1s --node-eviction-rate 100 \
+             --resource-quota-sync-period 5s"
+        );
+        self.with("kube-controller-manager", 200, &flags)
+            .with_scheduler_at(200)
+    }
+
+    pub fn with_scheduler_at(self, rate: usize) -> Self {
+        self.with("kube-scheduler", rate, "")
+    }
+
+    fn with(mut self, program: &str, rate: usize, flags: &str) -> Self {
+        let flags = format!(
+            "--kubeconfig kubeconfig --secure-port 0 --leader-elect=false --kube-api-qps {rate} --kube-api-burst {} {flags}",
             2 * rate
         );
-        let controllers = format!(
-            "{common} --controllers deployment,replicaset,statefulset,daemonset,job,resourcequota,disruption"
-        );
-        self.controllers
-            .push(self.spawn("kube-controller-manager", &controllers));
-        self.controllers.push(self.spawn("kube-scheduler", common));
+        self.controllers.push(self.spawn(program, &flags));
         self
     }
 
