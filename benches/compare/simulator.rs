@@ -12,7 +12,7 @@ use crate::support::control_plane::{ControlPlane, tool};
 use crate::support::*;
 
 /// With so many on each node, 70% are requested.
-const CPUS: &str = "21400m";
+const CPUS: &str = "25700m";
 
 pub fn resilience() {
     let Some(jq) = tool("jq", "jq") else {

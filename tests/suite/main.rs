@@ -19,6 +19,7 @@ mod release;
 mod released;
 mod room;
 mod serving;
+mod simulator;
 mod soak;
 mod statuses;
 mod stuck;

@@ -93,11 +93,27 @@ impl<'a> Cluster<'a> {
     }
 }
 
-impl<'a> PodFilter<'_, 'a> {
+impl<'c, 'a> PodFilter<'c, 'a> {
     pub fn fits(&self, node: &Node) -> bool {
         self.has_room(node)
             && self.volume_status(node).may_fit()
             && self.checks.iter().all(|it| it.status(node).may_fit())
+    }
+
+    /// A spread that leaves it no node at all, where that is quick to tell.
+    pub fn closed_spread(&self) -> Option<Check<'c, 'a>> {
+        // A launched node that is in no domain stands for one in a new domain.
+        let may_have_new_domains =
+            !self.cluster.groups.is_empty() && !self.cluster.added_nodes().is_empty();
+        self.checks.iter().copied().find(|check| {
+            let most = check.most - i64::from(check.counts_itself);
+            !may_have_new_domains
+                && check.constraint.spread().is_some_and(|spread| {
+                    !self
+                        .cluster
+                        .has_open_domain(self.info, spread, check.counter, most)
+                })
+        })
     }
 
     pub fn status(&self, node: &Node) -> Status<'a> {

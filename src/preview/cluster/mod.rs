@@ -4,6 +4,7 @@
 mod constraint;
 mod counter;
 mod daemon;
+mod domains;
 mod filter;
 mod links;
 mod node;

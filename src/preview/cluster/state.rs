@@ -6,12 +6,13 @@ use std::collections::{HashMap, HashSet};
 use super::constraint::Constraint;
 use super::counter::Counter;
 use super::daemon::Daemon;
+use super::domains::DomainIndex;
 use super::links::{self, Links, PodId};
 use super::node::{Node, NodeCondition};
 use crate::preview::scheduler::filters::pod_topology_spread::Spread;
 use crate::preview::scheduler::filters::taint_toleration::Tolerated;
 use crate::preview::scheduler::filters::{node_resources_fit, node_volume_limits};
-use crate::preview::scheduler::{NodeId, PodInfo, Scheduler, SharedNodes};
+use crate::preview::scheduler::{NodeId, PodInfo, Scheduler};
 use crate::preview::snapshot::storage::Disk;
 
 /// The nodes and templates of the index come first, under their ids there. Nodes that are added follow.
@@ -28,11 +29,9 @@ pub struct Cluster<'a> {
     /// No pod on any node has a lower one.
     pub lowest_priority: i64,
     log: Vec<Change>,
-    /// How many nodes have been added or deleted, and how many are in any changed condition.
-    reshaped: usize,
+    /// How many nodes have been added, or are in a changed condition.
     changed: usize,
-    /// How many domains a spread has, since the last change to a node.
-    domains: RefCell<HashMap<(SharedNodes, &'a str, Tolerated), usize>>,
+    domains: RefCell<DomainIndex<'a>>,
 }
 
 /// One step of the undo log.
@@ -74,7 +73,6 @@ impl<'a> Cluster<'a> {
             daemons: (pods.len()..).zip(daemons).collect(),
             lowest_priority: i64::MAX,
             log: Vec::new(),
-            reshaped: 0,
             changed: 0,
             domains: RefCell::default(),
         };
@@ -107,17 +105,7 @@ impl<'a> Cluster<'a> {
                     self.count(pod, node, count, |it| it.spread().is_some())
                 }
                 Change::Condition(node, before) => _ = self.change_condition(node, before),
-                Change::NodeAdded => {
-                    if let Some((_, more_nodes)) = self
-                        .nodes
-                        .pop()
-                        .and_then(|it| self.groups.get_mut(it.group?))
-                    {
-                        *more_nodes += 1;
-                    }
-                    self.reshaped -= 1;
-                    self.domains.get_mut().clear();
-                }
+                Change::NodeAdded => self.remove_last_node(),
             }
         }
     }
@@ -151,10 +139,11 @@ impl<'a> Cluster<'a> {
             *more_nodes = more_nodes.checked_sub(1)?;
         }
         let id = self.nodes.len();
-        self.nodes.push(Node::new(id, template, info));
+        let node = Node::new(id, template, info);
+        self.domains.get_mut().add(&node, 1);
+        self.nodes.push(node);
         self.log.push(Change::NodeAdded);
-        self.reshaped += 1;
-        self.domains.get_mut().clear();
+        self.changed += 1;
         for (pod, daemon) in self.daemons.clone() {
             if daemon.nodes.contains(template) {
                 self.add(pod, id, 1);
@@ -226,12 +215,7 @@ impl<'a> Cluster<'a> {
         counter: &'c Counter,
     ) -> impl Iterator<Item = &'c Node> {
         let mut seen = HashSet::new();
-        let nodes = self
-            .nodes
-            .iter()
-            .take(self.scheduler.index.existing)
-            .chain(self.added_nodes());
-        nodes.filter(move |node| {
+        self.real_nodes().filter(move |node| {
             node.counts_for(spread)
                 && counter
                     .topology
@@ -241,15 +225,68 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn domain_count(&self, spread: &'a Spread, counter: &Counter) -> usize {
-        if self.reshaped == 0 && (self.changed == 0 || spread.tolerated == Tolerated::ALL) {
+        if self.changed == 0 {
             return spread.domains.len();
         }
-        let key = (spread.nodes.clone(), &*spread.key, spread.tolerated);
-        *self
-            .domains
-            .borrow_mut()
-            .entry(key)
-            .or_insert_with(|| self.domains_of(spread, counter).count())
+        let mut index = self.domains.borrow_mut();
+        index
+            .of(
+                spread,
+                spread.tolerated,
+                &counter.topology,
+                self.real_nodes(),
+            )
+            .count
+    }
+
+    /// Whether a domain in which this pod could get a node has at most so many pods. It spares a look at every node.
+    pub(super) fn has_open_domain(
+        &self,
+        info: &PodInfo,
+        spread: &'a Spread,
+        counter: &Counter,
+        most: i64,
+    ) -> bool {
+        if self.changed == 0 || counter.topology.is_hostname {
+            return true;
+        }
+        let mut index = self.domains.borrow_mut();
+        let open = index.of(spread, info.tolerated, &counter.topology, self.real_nodes());
+        open.sizes.keys().any(|it| counter.in_domain(*it) <= most)
+    }
+
+    /// Whether the scenario has left this domain any node that is open to all.
+    pub fn has_unchanged_node(
+        &self,
+        spread: &'a Spread,
+        counter: &Counter,
+        domain: Option<NodeId>,
+    ) -> bool {
+        let mut index = self.domains.borrow_mut();
+        let open = index.of(
+            spread,
+            Tolerated::default(),
+            &counter.topology,
+            self.real_nodes(),
+        );
+        domain.is_some_and(|it| open.sizes.contains_key(&it))
+    }
+
+    /// All but the templates.
+    fn real_nodes(&self) -> impl Iterator<Item = &Node> {
+        let existing = self.nodes.iter().take(self.scheduler.index.existing);
+        existing.chain(self.added_nodes())
+    }
+
+    fn remove_last_node(&mut self) {
+        let Some(node) = self.nodes.pop() else {
+            return;
+        };
+        if let Some((_, more_nodes)) = node.group.and_then(|it| self.groups.get_mut(it)) {
+            *more_nodes += 1;
+        }
+        self.domains.get_mut().add(&node, -1);
+        self.changed -= 1;
     }
 
     /// A spread may count the node's pods in one condition and not in the other.
@@ -259,18 +296,19 @@ impl<'a> Cluster<'a> {
         for (pod, count) in &residents {
             self.count(*pod, node, -count, |it| it.spread().is_some());
         }
+        let index = &self.scheduler.index;
+        let is_template = (index.existing..index.nodes.len()).contains(&node);
         if let Some(node) = self.nodes.get_mut(node) {
+            let domains = self.domains.get_mut();
+            domains.add(node, -isize::from(!is_template));
             node.condition = condition;
+            domains.add(node, isize::from(!is_template));
         }
         for (pod, count) in &residents {
             self.count(*pod, node, *count, |it| it.spread().is_some());
         }
-        let is = |wanted| [condition, before].map(|it| usize::from(it == wanted));
-        let ([is_deleted, was_deleted], [is_unchanged, was_unchanged]) =
-            (is(NodeCondition::Deleted), is(NodeCondition::Unchanged));
-        self.reshaped = self.reshaped + is_deleted - was_deleted;
-        self.changed = self.changed + was_unchanged - is_unchanged;
-        self.domains.get_mut().clear();
+        self.changed += usize::from(before == NodeCondition::Unchanged);
+        self.changed -= usize::from(condition == NodeCondition::Unchanged);
         before
     }
 

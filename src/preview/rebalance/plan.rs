@@ -9,7 +9,7 @@ use crate::preview::admission::AdmissionChain;
 use crate::preview::cluster::{Cluster, PodId};
 use crate::preview::residents::Residents;
 use crate::preview::scenario::run::{Behaviour, Controllers};
-use crate::preview::scenario::sample::{self, Effort};
+use crate::preview::scenario::sample::{self, Care, Effort};
 use crate::preview::scheduler::placement::{RoomSource, place_pods};
 use crate::preview::scheduler::{PodInfo, Scheduler};
 use crate::preview::snapshot::stored_pod::Role;
@@ -196,7 +196,7 @@ impl Trial<'_, '_> {
     fn comes_back(&mut self, new: PodId) -> Result<(), String> {
         let mut arrivals = vec![(new, 1)];
         arrivals.extend(self.queued.iter().filter(|(_, count)| *count > 0));
-        let effort = Effort::for_arrivals(self.cluster, &arrivals);
+        let effort = Effort::for_arrivals(self.cluster, &arrivals, Care::Full);
         let sampled = sample::sample(self.cluster, self.controllers, effort, &|run| {
             run.arrive(&arrivals)
         });

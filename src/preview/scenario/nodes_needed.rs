@@ -1,19 +1,21 @@
 //! Looks for the fewest nodes that would give every pod room, and checks that by playing the scenario with them.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
 use super::findings::{Cure, Findings};
 use super::question::Scenario;
 use super::run::{Queued, Run};
+use super::sample::Care;
 use super::simulation::Simulation;
 use crate::preview::cluster::Cluster;
 use crate::preview::scheduler::{NodeId, Scheduler};
 
 /// Each try adds what the worst run of the last one lacked.
 const MAX_TRIES: usize = 12;
+/// No cluster has more, so no number beyond it is worth giving.
 const MAX_NODES: usize = 5000;
 /// So many of the waiting pods are tried on each sort of node, to choose one.
 const SAMPLE: usize = 48;
@@ -69,12 +71,15 @@ impl Simulation<'_, '_> {
         let mut worst_run = findings.sampled.worst_run;
         for _ in 0..MAX_TRIES {
             let arrivals = self.arrivals(cluster, scenario, findings);
-            let effort = self.effort(cluster, scenario, findings, &arrivals);
+            let effort = self.effort(cluster, scenario, findings, &arrivals, Care::Full);
             let fork = cluster.fork();
             let mut run = Run::new(cluster, &self.controllers, worst_run, effort.nodes_to_find);
             self.run(&mut run, scenario, findings, &arrivals);
             let more = self.add_until_all_fit(&mut run, scenario);
             cluster.revert(fork);
+            if more.len() + cure.nodes.values().sum::<usize>() >= MAX_NODES {
+                return Cure::default();
+            }
             if more.is_empty() {
                 break;
             }
@@ -82,7 +87,7 @@ impl Simulation<'_, '_> {
                 cluster.add_node(copy);
                 *cure.nodes.entry(copy).or_default() += 1;
             }
-            let sampled = self.sample(cluster, scenario, findings, usize::MAX);
+            let sampled = self.sample(cluster, scenario, findings, Care::Full);
             let was_short = findings
                 .sampled
                 .pods
@@ -107,71 +112,69 @@ impl Simulation<'_, '_> {
         cure
     }
 
-    /// Each time, it adds the sort of node that takes most of the pods. Of two that take as many, it is the smaller.
+    /// Each time, it adds the sort of node that takes most of the pods. The largest pods go first.
     fn add_until_all_fit(&self, run: &mut Run, scenario: &Scenario) -> Vec<NodeId> {
-        let index = &self.scheduler.index;
-        let copies = &self.scheduler.snapshot.copies;
+        let first_copy = self.scheduler.index.first_copy;
         // Only a copy of a node that exists can be named.
-        let usable: BTreeMap<NodeId, _> = copies
-            .of_node
-            .values()
-            .map(|it| index.first_copy + it)
-            .filter(|it| !scenario.closed_templates.contains(it))
-            .map(|it| (it, index.nodes.get(it).map(|it| it.size)))
-            .collect();
-        let mut waiting: Vec<Queued> = run
-            .waiting
-            .keys()
-            .copied()
-            .filter(|it| !run.controllers.of(it.origin).is_stored)
-            .collect();
-        waiting.sort_by_key(|it| Reverse(run.cluster.info(it.pod).map(|it| it.requested)));
-        let mut added = Vec::new();
-        let mut hopeless = 0;
-        while added.len() < MAX_NODES && hopeless < waiting.len() {
-            let sample: Vec<Queued> = waiting
-                .iter()
-                .skip(hopeless)
-                .take(SAMPLE)
-                .copied()
-                .collect();
-            let mut best = None;
-            for (copy, size) in &usable {
-                if !sample.iter().any(|it| {
-                    run.cluster
-                        .info(it.pod)
-                        .is_some_and(|it| it.allowed.contains(*copy))
-                }) {
-                    continue;
-                }
-                let counts: Vec<_> = sample
-                    .iter()
-                    .filter_map(|it| Some((*it, *run.waiting.get(it)?)))
-                    .collect();
-                let fork = run.cluster.fork();
-                let taken = run
-                    .cluster
-                    .add_node(*copy)
-                    .map_or(0, |node| run.fill(node, &sample));
-                run.cluster.revert(fork);
-                run.waiting.extend(counts);
-                best =
-                    best.max(Some((taken, Reverse(*size), Reverse(*copy))).filter(|_| taken > 0));
+        let copies = self.scheduler.snapshot.copies.of_node.values();
+        let usable: BTreeSet<NodeId> = copies.map(|it| first_copy + it).collect();
+        let usable = &usable - &scenario.closed_templates;
+        let mut waiting: Vec<([i64; 2], Queued)> = Vec::new();
+        for queued in run.waiting.keys() {
+            if let Some(filter) = run.cluster.filter(queued.pod)
+                && !run.controllers.of(queued.origin).is_stored
+            {
+                waiting.push((filter.info.requested, *queued));
             }
-            let Some(node) = best.and_then(|(.., Reverse(copy))| {
-                added.push(copy);
-                run.cluster.add_node(copy)
-            }) else {
-                hopeless += sample.len();
+        }
+        waiting.sort_by_key(|(requested, _)| Reverse(*requested));
+        let mut added = Vec::new();
+        while added.len() < MAX_NODES && !waiting.is_empty() {
+            let sample: Vec<Queued> = waiting.iter().take(SAMPLE).map(|(_, it)| *it).collect();
+            let best = best_copy(run, &usable, &sample);
+            let Some((copy, node)) = best.and_then(|it| Some((it, run.cluster.add_node(it)?)))
+            else {
+                waiting.drain(..sample.len());
                 continue;
             };
-            run.fill(node, waiting.get(hopeless..).unwrap_or_default());
-            if waiting.len() <= SAMPLE && waiting.iter().any(|it| run.cluster.can_be_helped(it.pod))
+            added.push(copy);
+            waiting.retain(|([cpu, _], queued)| {
+                // This spares a look at each of thousands of pods, once the node is full.
+                let is_too_large = run.cluster.node(node).is_some_and(|it| {
+                    it.size[0] > 0 && it.size[0].saturating_sub(it.requested[0]) < *cpu
+                });
+                is_too_large || run.fill(node, *queued).1
+            });
+            if waiting.len() <= SAMPLE
+                && waiting
+                    .iter()
+                    .any(|(_, it)| run.cluster.can_be_helped(it.pod))
             {
                 run.arrive(&[]);
+                waiting.retain(|(_, it)| run.waiting.contains_key(it));
             }
-            waiting.retain(|it| run.waiting.contains_key(it));
         }
         added
     }
+}
+
+/// Of two that take as many of these pods, it is the smaller.
+fn best_copy(run: &mut Run, usable: &BTreeSet<NodeId>, pods: &[Queued]) -> Option<NodeId> {
+    let mut best = None;
+    for copy in usable {
+        let counts = Vec::from_iter(
+            pods.iter()
+                .filter_map(|it| Some((*it, *run.waiting.get(it)?))),
+        );
+        let fork = run.cluster.fork();
+        let Some(node) = run.cluster.add_node(*copy) else {
+            continue;
+        };
+        let taken: usize = pods.iter().map(|it| run.fill(node, *it).0).sum();
+        let size = run.cluster.node(node).map(|it| it.size);
+        best = best.max((taken > 0).then_some((taken, Reverse(size), Reverse(*copy))));
+        run.cluster.revert(fork);
+        run.waiting.extend(counts);
+    }
+    best.map(|(.., Reverse(copy))| copy)
 }

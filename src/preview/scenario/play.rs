@@ -4,7 +4,7 @@ use super::findings::Findings;
 use super::order::Arrival;
 use super::question::Scenario;
 use super::run::Run;
-use super::sample::{self, Effort, Sampled};
+use super::sample::{self, Care, Effort, Sampled};
 use super::simulation::Simulation;
 use crate::preview::cluster::Cluster;
 use crate::preview::scheduler::Cause;
@@ -13,7 +13,7 @@ impl Simulation<'_, '_> {
     /// The cluster is left as it was found.
     pub fn play(&self, cluster: &mut Cluster, scenario: &Scenario) -> Findings {
         let fork = cluster.fork();
-        let mut findings = self.try_once(cluster, scenario, usize::MAX);
+        let mut findings = self.try_once(cluster, scenario, Care::Full);
         if findings.sampled.is_any_short() {
             findings.cure = self.cure(cluster, scenario, &findings);
         }
@@ -34,12 +34,7 @@ impl Simulation<'_, '_> {
     }
 
     /// Takes the pods off their nodes, and leaves it so. Then it samples what becomes of their replacements.
-    pub fn try_once(
-        &self,
-        cluster: &mut Cluster,
-        scenario: &Scenario,
-        most_runs: usize,
-    ) -> Findings {
+    pub fn try_once(&self, cluster: &mut Cluster, scenario: &Scenario, care: Care) -> Findings {
         self.queued_with_room.get_or_init(|| {
             let has_room = |(pod, _): &Arrival| {
                 cluster.filter(*pod).is_some_and(|it| {
@@ -54,7 +49,7 @@ impl Simulation<'_, '_> {
             self.queued.iter().copied().filter(has_room).collect()
         });
         let mut findings = self.disrupt(cluster, scenario);
-        findings.sampled = self.sample(cluster, scenario, &findings, most_runs);
+        findings.sampled = self.sample(cluster, scenario, &findings, care);
         findings
     }
 
@@ -63,11 +58,10 @@ impl Simulation<'_, '_> {
         cluster: &mut Cluster,
         scenario: &Scenario,
         findings: &Findings,
-        most_runs: usize,
+        care: Care,
     ) -> Sampled {
         let arrivals = self.arrivals(cluster, scenario, findings);
-        let mut effort = self.effort(cluster, scenario, findings, &arrivals);
-        effort.runs = effort.runs.min(most_runs);
+        let effort = self.effort(cluster, scenario, findings, &arrivals, care);
         sample::sample(cluster, &self.controllers, effort, &|run| {
             self.run(run, scenario, findings, &arrivals)
         })
@@ -79,14 +73,16 @@ impl Simulation<'_, '_> {
         scenario: &Scenario,
         findings: &Findings,
         arrivals: &[Arrival],
+        care: Care,
     ) -> Effort {
         if scenario.upgraded.is_empty() {
-            return Effort::for_arrivals(cluster, arrivals);
+            return Effort::for_arrivals(cluster, arrivals, care);
         }
         // A pod may move twice.
         Effort::for_pods(
             cluster,
             2 * findings.replacements.values().sum::<usize>() + arrivals.len(),
+            care,
         )
     }
 

@@ -26,6 +26,8 @@ pub struct Controllers {
 /// What is done about one pod.
 #[derive(Clone, Copy, Default)]
 pub struct Behaviour {
+    /// The position of its workload.
+    pub owner: usize,
     /// It is in the cluster today. If it waits, that is not the scenario's doing.
     pub is_stored: bool,
     /// For a replacement: the pods of its workload that wait today. If one gets a node in its place, nothing is lost.
@@ -152,24 +154,17 @@ impl<'r, 'a> Run<'r, 'a> {
         }
     }
 
-    /// Puts as many of the pods that wait on this node as it takes, the largest first. Returns how many.
-    pub fn fill(&mut self, node: NodeId, candidates: &[Queued]) -> usize {
-        let mut all = 0;
-        for queued in candidates {
-            let count = self.waiting.get(queued).copied().unwrap_or(0);
-            let placed = if self.could_use(queued.pod, node) {
-                placement::fill(self.cluster, queued.pod, node, count)
-            } else {
-                0
-            };
-            if placed == count {
-                self.waiting.remove(queued);
-            } else {
-                self.waiting.insert(*queued, count - placed);
-            }
-            all += placed;
+    /// Puts as many of these waiting pods on the node as it takes. Returns how many, and whether any still wait.
+    pub fn fill(&mut self, node: NodeId, queued: Queued) -> (usize, bool) {
+        if !self.could_use(queued.pod, node) {
+            return (0, true);
         }
-        all
+        let count = self.waiting.remove(&queued).unwrap_or(0);
+        let placed = placement::fill(self.cluster, queued.pod, node, count);
+        if placed < count {
+            self.waiting.insert(queued, count - placed);
+        }
+        (placed, placed < count)
     }
 
     /// Only the pods that have anything to tell are in it.

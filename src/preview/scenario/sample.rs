@@ -6,14 +6,24 @@ use super::certain;
 use super::order::Arrival;
 use super::run::{Controllers, Fate, Run};
 use crate::preview::cluster::{Cluster, PodId};
-use crate::preview::scheduler::schedule_one::{self, FEWEST_TO_FIND};
+use crate::preview::scheduler::schedule_one;
 use crate::preview::scheduler::{Cause, NodeId, Obstacle, kubelet, obstacle};
 
 const MOST_RUNS: usize = 100;
 /// One of them packs the nodes.
 const FEWEST_RUNS: usize = 3;
+/// Where even that is too much work, each pod chooses among fewer nodes, down to so many.
+const FEWEST_TO_SCORE: usize = 16;
 /// How many times all the runs together may look at a node. That is about a second's work.
 const MAX_LOOKS: usize = 25_000_000;
+
+/// How much hangs on an answer.
+#[derive(Clone, Copy)]
+pub enum Care {
+    Full,
+    /// For one step of a search, which gives no verdict.
+    Rough,
+}
 
 /// How much is spent on one scenario.
 #[derive(Clone, Copy)]
@@ -52,26 +62,27 @@ pub struct Results {
 }
 
 impl Effort {
-    pub fn for_pods(cluster: &Cluster, pods: usize) -> Self {
+    pub fn for_pods(cluster: &Cluster, pods: usize, care: Care) -> Self {
+        let (looks, most_runs) = match care {
+            Care::Full => (MAX_LOOKS, MOST_RUNS),
+            Care::Rough => (MAX_LOOKS / 25, MOST_RUNS / 10),
+        };
         let nodes = cluster.scheduler.index.existing;
         let usual = schedule_one::nodes_to_find(nodes);
-        let runs = MAX_LOOKS / pods.saturating_mul(nodes.min(2 * usual) + 20).max(1);
+        let runs = looks / pods.saturating_mul(nodes.min(2 * usual) + 20).max(1);
+        let nodes_to_find = looks / pods.saturating_mul(2 * FEWEST_RUNS).max(1);
         Self {
-            runs: runs.clamp(FEWEST_RUNS, MOST_RUNS),
-            nodes_to_find: if runs < FEWEST_RUNS {
-                FEWEST_TO_FIND
-            } else {
-                usual
-            },
+            runs: runs.clamp(FEWEST_RUNS, most_runs),
+            nodes_to_find: nodes_to_find.clamp(FEWEST_TO_SCORE, usual),
             may_stop_early: false,
         }
     }
 
-    pub fn for_arrivals(cluster: &Cluster, arrivals: &[Arrival]) -> Self {
+    pub fn for_arrivals(cluster: &Cluster, arrivals: &[Arrival], care: Care) -> Self {
         let pods = arrivals
             .iter()
             .fold(0_usize, |sum, (_, count)| sum.saturating_add(*count));
-        let mut effort = Self::for_pods(cluster, pods);
+        let mut effort = Self::for_pods(cluster, pods, care);
         effort.may_stop_early = certain::order_cannot_matter(cluster, arrivals);
         effort
     }
@@ -133,28 +144,50 @@ pub fn sample(
         };
         let mut sorted: Vec<_> = runs.iter().collect();
         sorted.sort_by_cached_key(trouble);
-        for pod in &group {
-            let all = || runs.iter().filter_map(|fates| fates.get(pod));
-            let results = sampled.pods.entry(*pod).or_default();
-            results.median = sorted
-                .get((runs.len() - 1) / 2)
-                .and_then(|it| it.get(pod))
-                .cloned()
-                .unwrap_or_default();
-            let is_stored = controllers.of(*pod).is_stored;
-            for (number, fates) in runs.iter().enumerate() {
-                let is_short = fates.get(pod).is_some_and(|it| is_stored || it.short > 0);
-                results.short_runs |= u128::from(is_short) << number;
-            }
-            results.at_risk = all().map(|it| it.short).max().unwrap_or(0) - results.median.short;
-            // A stored pod is here only as a victim that nothing makes again.
-            if is_stored {
-                results.at_risk =
-                    all().map(|it| it.preempted).max().unwrap_or(0) - results.median.preempted;
-            }
+        let Some(median) = sorted.get((runs.len() - 1) / 2) else {
+            continue;
+        };
+        for siblings in group.chunk_by(|a, b| controllers.of(*a).owner == controllers.of(*b).owner)
+        {
+            add_results(&mut sampled.pods, siblings, &runs, median, controllers);
         }
     }
     sampled
+}
+
+/// For pods of one workload. Where they only take turns to wait, no more are at risk for that.
+fn add_results(
+    all: &mut BTreeMap<PodId, Results>,
+    siblings: &[PodId],
+    runs: &[BTreeMap<PodId, Fate>],
+    median: &BTreeMap<PodId, Fate>,
+    controllers: &Controllers,
+) {
+    // A stored pod is here only as a victim that nothing makes again.
+    let short = |fates: &BTreeMap<PodId, Fate>, pod: &PodId| {
+        fates.get(pod).map_or(0, |it| {
+            if controllers.of(*pod).is_stored {
+                it.preempted
+            } else {
+                it.short
+            }
+        })
+    };
+    let sum = |fates| siblings.iter().map(|pod| short(fates, pod)).sum::<usize>();
+    let mut at_risk = runs.iter().map(sum).max().unwrap_or(0) - sum(median);
+    for pod in siblings {
+        let results = all.entry(*pod).or_default();
+        results.median = median.get(pod).cloned().unwrap_or_default();
+        for (number, fates) in runs.iter().enumerate() {
+            let count = short(fates, pod);
+            results.short_runs |= u128::from(count > 0) << number;
+            results.at_risk = results
+                .at_risk
+                .max(count.saturating_sub(short(median, pod)));
+        }
+        results.at_risk = results.at_risk.min(at_risk);
+        at_risk -= results.at_risk;
+    }
 }
 
 /// Each pod's reason is from the first run in which it fell short.

@@ -46,7 +46,7 @@ impl<'a, 's> Simulation<'a, 's> {
     ) -> Self {
         let (mut first_ids, mut pods, mut created, mut queued) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for workload in workloads {
+        for (owner, workload) in workloads.iter().enumerate() {
             first_ids.push(pods.len());
             let first_batch = pods.len() + workload.old.len();
             let id_of = |position: Option<usize>| position.map(|it| first_batch + it);
@@ -66,6 +66,7 @@ impl<'a, 's> Simulation<'a, 's> {
                             .is_some_and(|it| it.schedulable().is_some())
                 };
                 pods.push(Behaviour {
+                    owner,
                     is_stored: true,
                     replacement: id_of(old.replacement.filter(is_made)),
                     ..Behaviour::default()
@@ -76,6 +77,7 @@ impl<'a, 's> Simulation<'a, 's> {
                     created.push((pods.len(), batch.created));
                 }
                 pods.push(Behaviour {
+                    owner,
                     is_stored: false,
                     queued_siblings: queued_siblings.filter(|_| batch.is_replacement),
                     replacement: id_of(batch.falls_back_from.or(Some(position))),

@@ -3,11 +3,11 @@
 use serde::Serialize;
 
 use super::question::Scenario;
+use super::sample::Care;
 use super::simulation::Simulation;
 use crate::preview::cluster::{Cluster, PodId};
 use crate::preview::scheduler::NodeId;
 
-const RUNS: usize = 10;
 /// In a large pool, the search ends once it is within so many hundredths.
 const PRECISION: usize = 3;
 /// cluster-autoscaler removes only a node that is less full than this.
@@ -71,7 +71,7 @@ impl Simulation<'_, '_> {
                 ..Scenario::default()
             };
             let fork = cluster.fork();
-            let findings = self.try_once(cluster, &scenario, if count > 200 { 1 } else { RUNS });
+            let findings = self.try_once(cluster, &scenario, Care::Rough);
             cluster.revert(fork);
             if findings.not_made.is_empty()
                 && findings

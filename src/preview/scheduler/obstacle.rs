@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::filters::node_resources_fit::{PODS, amount_text};
+use super::filters::node_resources_fit::{self, PODS, amount_text};
 use super::filters::node_volume_limits;
 use super::filters::pod_topology_spread::Spread;
 use super::pod_info::PodInfo;
@@ -17,6 +17,13 @@ pub fn why_no_room(cluster: &Cluster, pod: PodId) -> Obstacle {
     let Some(filter) = cluster.filter(pod) else {
         return Obstacle::new(Cause::Unknown, "");
     };
+    // More room would not help it.
+    if let Some(check) = filter.closed_spread()
+        && let Some(spread) = check.constraint.spread()
+        && cluster.nodes_for(filter.info, 0).next().is_some()
+    {
+        return uneven(cluster, spread, check);
+    }
     let mut nodes: Vec<&Node> = cluster
         .nodes_for(filter.info, 0)
         .filter(|it| it.group.is_none())
@@ -85,6 +92,19 @@ pub fn why_all_are_closed(cluster: &Cluster, info: &PodInfo) -> Option<Obstacle>
             nodes.len()
         ),
     };
+    let mut added = cluster
+        .added_nodes()
+        .iter()
+        .filter_map(|it| index.nodes.get(it.place.like))
+        .peekable();
+    if added.peek().is_some()
+        && added.all(|it| !node_resources_fit::fits(&info.requests, &it.allocatable))
+    {
+        return Some(Obstacle::new(
+            Cause::Size,
+            format!("{which}, and the new nodes are too small for it"),
+        ));
+    }
     Some(match zones.first() {
         Some(Some(zone)) if info.has_bound_volume && zones.len() == 1 => Obstacle::new(
             Cause::Volume,
@@ -212,11 +232,8 @@ fn uneven<'a>(cluster: &Cluster<'a>, spread: &'a Spread, check: Check) -> Obstac
     });
     let is_closed = emptiest.is_some_and(|first| {
         let domain = check.counter.topology.domain_of(first.place);
-        let mut there = spread.nodes.iter().filter(|id| {
-            cluster.scheduler.index.exists(*id) && check.counter.topology.domain(*id) == domain
-        });
         first.condition != NodeCondition::Unchanged
-            && there.all(|id| cluster.condition(id) != NodeCondition::Unchanged)
+            && !cluster.has_unchanged_node(spread, check.counter, domain)
     });
     Obstacle {
         cause: Cause::Spread,

@@ -11,7 +11,7 @@ use super::scores::{
 };
 use crate::preview::cluster::{Cluster, Constraint, Node, PodId};
 
-pub const FEWEST_TO_FIND: usize = 100;
+const FEWEST_TO_FIND: usize = 100;
 
 /// The scheduler's settings, and where its last search ended.
 #[derive(Clone, Copy)]
@@ -29,7 +29,10 @@ pub fn nodes_to_find(nodes: usize) -> usize {
 
 /// The nodes that share the highest score. The scheduler takes any of them.
 pub fn best_nodes(cluster: &Cluster, pod: PodId, profile: &mut Profile) -> Vec<NodeId> {
-    let Some(filter) = cluster.filter(pod) else {
+    let Some(filter) = cluster
+        .filter(pod)
+        .filter(|it| it.closed_spread().is_none())
+    else {
         return Vec::new();
     };
     let mut feasible: Vec<&Node> =
