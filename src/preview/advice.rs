@@ -40,7 +40,9 @@ fn for_cause(cause: Cause) -> &'static str {
         Cause::Spread => {
             "add a node with room in the emptiest domain, or set whenUnsatisfiable: ScheduleAnyway"
         }
-        Cause::Volume => "see to the claim, or add a node that can attach its volume",
+        Cause::Volume => {
+            "add a node that can reach its volume, keep a replica in another zone, or correct the claim"
+        }
         Cause::Quota => "raise the quota, or make the pod meet it",
         Cause::Denied => "change the pod template, or whatever refuses it",
         Cause::Gate => "see why the controller that set the gate has not lifted it",

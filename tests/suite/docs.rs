@@ -83,6 +83,9 @@ fn yaml_examples_load() {
             example if example["kind"] == "Test" => {
                 assert_eq!(block, read("testdata/sample/test.yaml"))
             }
+            _ if files_in("manifests/examples")
+                .iter()
+                .any(|it| read(it).contains(&block)) => {}
             example => {
                 assert_eq!(
                     example["kind"], "Kustomization",

@@ -20,7 +20,7 @@ struct Effects<'f> {
     objects: BTreeSet<String>,
     scenarios: BTreeMap<ScenarioKind, BTreeSet<&'f str>>,
     is_certain: bool,
-    /// From the scenario in which it strands most pods: their number, the example, and the cure.
+    /// From the scenario in which it strands most pods: its rank, the example, and the cure.
     worst: (usize, String, String),
 }
 
@@ -72,8 +72,8 @@ pub fn of(found: &Resilience, is_full: bool) -> Document {
         .map(|it| format!("{}: {}: {}", it.node, it.object, it.reason));
     let blocks = vec![
         Block::Table("Verdicts", verdicts(found)),
-        Block::Map("Nodes", map(found)),
         Block::Entries("Cause", causes(found, most)),
+        Block::Map("Nodes", map(found)),
         Block::List(
             "Not judged",
             first_few(wording::unjudged(&found.not_judged), most.saturating_mul(2)),
@@ -180,6 +180,8 @@ fn causes(found: &Resilience, most: usize) -> Vec<Entry> {
                     .filter(|it| it.cause == stranded.cause)
                     .map(|it| it.pods)
                     .sum::<usize>();
+                // Of equals, a zone's cure is the more likely to serve for the others too.
+                let pods = 2 * pods + usize::from(played.kind == ScenarioKind::Zone);
                 let effects = all.entry(title(stranded)).or_default();
                 let mut worst = Default::default();
                 if (is_certain, pods) > (effects.is_certain, effects.worst.0) {
@@ -220,14 +222,38 @@ fn title(stranded: &Stranded) -> &'static str {
 /// The number of nodes is for all the pods of one scenario.
 fn cure(played: &Played, stranded: &Stranded) -> String {
     if stranded.advice == NodesNeeded::advice(&played.nodes_needed) {
+        let names = BTreeSet::from([&*played.name]);
         return format!(
-            "for {} {}, {}",
-            played.kind.name(),
-            played.name,
+            "for {}, {}",
+            occasion(played.kind, names, 1),
             stranded.advice
         );
     }
     stranded.advice.clone()
+}
+
+/// `the loss of 3 nodes`.
+fn occasion(kind: ScenarioKind, names: BTreeSet<&str>, most: usize) -> String {
+    let which = match names.first() {
+        Some(name) if names.len() == 1 && kind == ScenarioKind::Zone => format!("zone {name}"),
+        Some(name) if names.len() == 1 => (*name).to_owned(),
+        _ if most == usize::MAX => Vec::from_iter(names).join(", "),
+        _ => counted(
+            names.len(),
+            if kind == ScenarioKind::Zone {
+                "zone"
+            } else {
+                "node"
+            },
+        ),
+    };
+    match kind {
+        ScenarioKind::Node | ScenarioKind::Zone | ScenarioKind::Spot => {
+            format!("the loss of {which}")
+        }
+        ScenarioKind::Drain => format!("the drain of {which}"),
+        ScenarioKind::Scale => "every HPA at its most".to_owned(),
+    }
 }
 
 impl<'f> Effects<'f> {
@@ -258,25 +284,7 @@ impl<'f> Effects<'f> {
         )];
         let mut when = Vec::new();
         for (kind, names) in self.scenarios {
-            let which = match names.first() {
-                Some(name) if names.len() == 1 => (*name).to_owned(),
-                _ if most == usize::MAX => Vec::from_iter(names).join(", "),
-                _ => counted(
-                    names.len(),
-                    if kind == ScenarioKind::Zone {
-                        "zone"
-                    } else {
-                        "node"
-                    },
-                ),
-            };
-            when.push(match kind {
-                ScenarioKind::Node | ScenarioKind::Zone | ScenarioKind::Spot => {
-                    format!("the loss of {which}")
-                }
-                ScenarioKind::Drain => format!("the drain of {which}"),
-                ScenarioKind::Scale => "every HPA at its most".to_owned(),
-            });
+            when.push(occasion(kind, names, most));
         }
         lines.extend([
             format!("when: {}", when.join("; ")),

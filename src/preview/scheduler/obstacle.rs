@@ -235,10 +235,15 @@ fn uneven<'a>(cluster: &Cluster<'a>, spread: &'a Spread, check: Check) -> Obstac
         first.condition != NodeCondition::Unchanged
             && !cluster.has_unchanged_node(spread, check.counter, domain)
     });
+    let pods = if smallest == 0 {
+        "none".to_owned()
+    } else {
+        format!("only {smallest}")
+    };
     Obstacle {
         cause: Cause::Spread,
         reason: format!(
-            "its spread by {key} allows a skew of {skew}; {} has only {smallest} of its pods, and no node there can take it",
+            "its spread by {key} allows a skew of {skew}; {} has {pods} of its pods, and no node there can take it",
             name.unwrap_or("a new node").escape_debug(),
         ),
         cure: (spread.counts_tainted_domains || is_closed).then_some(HONOR_TAINTS),

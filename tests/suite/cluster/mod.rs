@@ -4,6 +4,7 @@ mod busy;
 pub mod certificates;
 mod chart;
 pub mod disruptions;
+mod dry_run;
 pub mod fallback;
 pub mod forecasts;
 mod in_tree;

@@ -225,3 +225,58 @@ fn no_pod_is_evicted_whose_replacement_would_fall_back_before_it_has_stopped() {
         (before, [0, 2, 0])
     );
 }
+
+#[test]
+fn no_pod_is_evicted_whose_replacement_would_be_refused_or_find_its_room_held() {
+    let spec = format!(
+        "{QUICK}, containers: [{{name: a, image: a, resources: {{requests: {{cpu: 1}}}}}}]"
+    );
+    let Some(split) = drifted(&[workload("Deployment", "web", Some(4), &spec)]) else {
+        return;
+    };
+    let (plane, before) = (&split.plane, uids(&split, "web"));
+    let stops = |cause: &str| {
+        for arguments in ["--dry-run", "--timeout 1s"] {
+            assert_has(split.rebalance(arguments).exits(1).stdout, cause);
+        }
+        assert_eq!(uids(&split, "web"), before);
+    };
+    plane
+        .kubectl("create quota team --hard pods=3", "")
+        .success();
+    stops("ResourceQuota \"team\"");
+    plane.kubectl("delete quota team", "").success();
+    let level = "label namespace default pod-security.kubernetes.io/enforce";
+    plane.kubectl(&format!("{level}=restricted"), "").success();
+    stops("Pod Security");
+    plane.kubectl(&format!("{level}-"), "").success();
+    // Each spot node's one slot is held for a pod that has preempted another there.
+    split.set_spot_slots(1);
+    plane.namespace("other", json!({}));
+    plane
+        .kubectl("create priorityclass high --value 10", "")
+        .success();
+    for node in ["spot-0", "spot-1"] {
+        let path = "/api/v1/namespaces/other/pods";
+        plane.must(
+            "POST",
+            path,
+            &pod(
+                node,
+                "priorityClassName: high, schedulerName: slow, nodeSelector: {capacity: spot}",
+            ),
+        );
+        plane.must(
+            "PATCH",
+            &format!("{path}/{node}/status"),
+            &json!({"status": {"nominatedNodeName": node}}),
+        );
+    }
+    split.with_kubelet("web", || {
+        assert_has(
+            split.rebalance("--timeout 30s").exits(1).stdout,
+            "pool spot has no room",
+        )
+    });
+    assert_eq!(split.counts("web"), [4, 0, 0]);
+}

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use super::sketch::*;
-use crate::support::control_plane::{find_program, skip, tool};
+use crate::support::control_plane::{find_program, skip};
 use crate::support::*;
 
 const MARKUP: &str =
@@ -61,10 +61,15 @@ fn a_browser_shows_the_clusters_text_as_text() {
 
 #[test]
 fn promtool_passes_the_metrics() {
-    let Some(promtool) = tool("promtool", "prometheus") else {
-        return;
+    let Some(promtool) = find_program("promtool") else {
+        return skip("promtool is not in PATH");
     };
     let metrics = hostile().ask("resilience -oprometheus").exits(1).stdout;
-    run(Command::new(promtool).args(["check", "metrics"]), &metrics).success();
+    run(Command::new(&promtool).args(["check", "metrics"]), &metrics).success();
+    let alerts = "manifests/examples/resilience-alerts.yaml";
+    run(Command::new(&promtool).args(["check", "rules", alerts]), "").success();
+    for line in metrics.lines().filter_map(|it| it.strip_prefix("# TYPE ")) {
+        assert_has(read("docs/resilience.md"), line.trim_end_matches(" gauge"));
+    }
     assert_has(metrics, "verdict=\"down\"");
 }
