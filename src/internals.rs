@@ -256,3 +256,20 @@ pub fn kubeconfig(bytes: &[u8]) {
         None,
     ));
 }
+
+/// What is parsed has an answer or a failure, and keeps it under two negations.
+pub fn cel(bytes: &[u8]) {
+    use crate::preview::devices::{cel, evaluate, inventory::Device};
+    let object = r#"{"attributes":{"s":{"string":"A1"},"i":{"int":1},"b":{"bool":true},"v":{"version":"1.2.3"}},"capacity":{"q":{"value":"1Gi"}}}"#;
+    let device = Device {
+        driver: "d".into(),
+        object: View::Whole.read(object).unwrap_or_default(),
+        node: None,
+        holder: None,
+        unknown: None,
+    };
+    let text = String::from_utf8_lossy(bytes);
+    let [plain, doubled] = [text.to_string(), format!("!!({text})")]
+        .map(|it| cel::parse(&it).map(|it| evaluate::selects(&it, &device)));
+    assert!(plain.is_none() || doubled.is_none() || plain == doubled);
+}

@@ -4,6 +4,7 @@
 
 mod cluster;
 mod decision;
+mod devices;
 mod direct;
 mod dump;
 mod plan;
@@ -14,7 +15,7 @@ mod split;
 #[expect(dead_code, reason = "the tests use the rest")]
 mod support;
 
-const PARTS: [(&str, fn()); 19] = [
+const PARTS: [(&str, fn()); 20] = [
     ("direct", direct::against_opa),
     ("end-to-end", cluster::added_time),
     ("decision", decision::against_serde_json),
@@ -32,6 +33,7 @@ const PARTS: [(&str, fn()); 19] = [
     ("binding", simulator::binding),
     ("zone", simulator::drain_of_a_zone),
     ("resilience", simulator::resilience),
+    ("devices", devices::beside_plain_requests),
     ("pending", plan::pending_when_healthy),
     ("fallback", split::falling_back),
 ];

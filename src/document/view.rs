@@ -13,6 +13,8 @@ pub enum View {
     Whole,
     /// Keeps only the fact that a value is there.
     Presence,
+    /// Keeps nothing of a field that would otherwise be among the others.
+    Skipped,
     Text,
     Flag,
     Integer,
@@ -53,6 +55,11 @@ impl View {
         Self::object(fields, Some(Self::Whole))
     }
 
+    /// An object of which any other field's presence is kept too.
+    pub fn noting_others(fields: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
+        Self::object(fields, Some(Self::Presence))
+    }
+
     fn object(
         fields: impl IntoIterator<Item = (&'static str, Self)>,
         others: Option<Self>,
@@ -88,7 +95,7 @@ impl View {
                         Some((_, known)) => known.widen(view),
                         None => {
                             // The key was among the others until now.
-                            let mut known = others.as_deref().cloned().unwrap_or(Self::Presence);
+                            let mut known = others.as_deref().cloned().unwrap_or(Self::Skipped);
                             known.widen(view);
                             named.push((name, known));
                         }
@@ -109,7 +116,8 @@ impl View {
                     .get_or_insert(Box::new(Self::Whole))
                     .widen(Self::Whole);
             }
-            (this @ Self::Presence, other) => *this = other,
+            (_, Self::Skipped) => {}
+            (this @ (Self::Presence | Self::Skipped), other) => *this = other,
             _ => {}
         }
     }
@@ -144,7 +152,7 @@ impl View {
     /// Whether the value itself has the right type, whatever is inside it.
     pub(super) fn takes(&self, json: &Json) -> bool {
         match (self, json) {
-            (Self::Whole | Self::Presence, _)
+            (Self::Whole | Self::Presence | Self::Skipped, _)
             | (_, Json::Null)
             | (Self::Text | Self::Scalar, Json::String(_))
             | (Self::Scalar, Json::Number(_))
@@ -193,19 +201,18 @@ impl View {
             (Self::List(view), Json::Array(items)) => {
                 Json::array(items.iter().map(|item| view.keep(item)))
             }
-            (
-                Self::Object {
-                    named,
-                    others: None,
-                },
-                Json::Object(entries),
-            ) => {
+            (Self::Object { named, others }, Json::Object(entries))
+                if matches!(others.as_deref(), None | Some(Self::Presence)) =>
+            {
                 let mut kept = Vec::with_capacity(entries.len());
                 for (key, value) in entries {
-                    if let Some((name, view)) =
-                        named.iter().find(|(name, _)| is_same_key(name, key))
-                    {
-                        kept.push((name.clone(), view.keep(value)));
+                    match named.iter().find(|(name, _)| is_same_key(name, key)) {
+                        Some((_, Self::Skipped)) => {}
+                        Some((name, view)) => kept.push((name.clone(), view.keep(value))),
+                        None if others.is_some() => {
+                            kept.push((key.to_string().into(), value.owned()))
+                        }
+                        None => {}
                     }
                 }
                 Json::Object(kept)
@@ -220,6 +227,7 @@ impl View {
             Self::Whole => Some(self),
             Self::Object { named, others } => {
                 match named.iter().find(|(name, _)| is_same_key(name, key)) {
+                    Some((_, Self::Skipped)) => None,
                     Some((_, view)) => Some(view),
                     None => others.as_deref(),
                 }
@@ -239,7 +247,7 @@ impl View {
 
     fn expected(&self) -> &'static str {
         match self {
-            Self::Whole | Self::Presence => "anything",
+            Self::Whole | Self::Presence | Self::Skipped => "anything",
             Self::Text => "a string",
             Self::Flag => "true or false",
             Self::Integer => "an integer",

@@ -43,6 +43,7 @@ fn for_cause(cause: Cause) -> &'static str {
         Cause::Volume => {
             "add a node that can reach its volume, keep a replica in another zone, or correct the claim"
         }
+        Cause::Device => "add a node with such devices, free some, or correct the claim",
         Cause::Quota => "raise the quota, or make the pod meet it",
         Cause::Denied => "change the pod template, or whatever refuses it",
         Cause::Gate => "see why the controller that set the gate has not lifted it",

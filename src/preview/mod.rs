@@ -8,6 +8,7 @@
 pub mod admission;
 mod advice;
 pub mod cluster;
+pub mod devices;
 pub mod diagnosis;
 pub mod diff;
 mod error;

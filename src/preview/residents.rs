@@ -80,6 +80,16 @@ impl<'s> Siblings<'s> {
             Footprint::resident(&json, scheduler)
         };
         footprint.info.is_terminating = first.is_terminating;
+        let of_pod = &scheduler.snapshot.devices.inventory.of_pod;
+        for pod in pods.iter().filter(|_| !of_pod.is_empty()) {
+            let node = pod.node.as_deref().and_then(|it| scheduler.index.find(it));
+            let held = of_pod.get(&format!("{}/{}", footprint.info.namespace, pod.name));
+            if let Some((node, held)) = node.zip(held) {
+                let [.., devices] = &mut footprint.info.totals;
+                *devices += held.len() as f64 / pods.len() as f64;
+                footprint.info.held_devices.push((node, held.clone()));
+            }
+        }
         let nodes = pods
             .iter()
             .filter_map(|pod| {

@@ -238,6 +238,7 @@ fn two_thousand_workloads_on_busy_nodes_run_as_plan_says() {
 fn of_two_thousand_workloads_none_falls_short_in_a_plan_that_exits_0() {
     for seed in 2..12 {
         crate::cluster::disruptions::disrupt(seed, 200);
+        crate::cluster::devices::compare(seed);
     }
 }
 

@@ -8,7 +8,12 @@ use crate::preview::scenario::pool_load::{PoolLoad, RESOURCES};
 const LONG_NAME: usize = 40;
 const BAR_WIDTH: usize = 10;
 /// For each of [`RESOURCES`]: the unit that it is shown in, and that unit's name.
-const UNITS: [(f64, &str); 3] = [(1.0, ""), ((1_u64 << 30) as f64, "Gi"), (1.0, "")];
+const UNITS: [(f64, &str); 4] = [
+    (1.0, ""),
+    ((1_u64 << 30) as f64, "Gi"),
+    (1.0, ""),
+    (1.0, ""),
+];
 
 /// With a header. A resource that nobody has or asks for gets no column.
 pub fn rows(pools: &[PoolLoad]) -> Vec<(Style, Vec<String>)> {

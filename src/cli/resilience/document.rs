@@ -208,6 +208,7 @@ fn title(stranded: &Stranded) -> &'static str {
         (Cause::Spread, _) => "A hard topology spread",
         (Cause::Volume, _) => "A volume that cannot follow its pod",
         (Cause::Affinity, _) => "Pod affinity or anti-affinity",
+        (Cause::Device, _) => "Too few devices",
         (Cause::Port, _) => "A host port",
         (Cause::Selector | Cause::Taint, _) => "No other node that the pod may use",
         (Cause::Denied, _) => "Admission refuses the new pod",

@@ -1,6 +1,7 @@
 //! The kinds of object that podberth knows, each by its group and name.
 
 const CLUSTER_API: &str = "cluster.x-k8s.io/v1beta1";
+const RESOURCE_API: &str = "resource.k8s.io/v1";
 const REGISTRATION_API: &str = "admissionregistration.k8s.io/v1";
 
 /// A kind that podberth reads or writes. Another project's `Node` or `Job` is none of these.
@@ -26,6 +27,11 @@ pub enum Kind {
     Autoscaler,
     CsiDriver,
     StorageCapacity,
+    DeviceClass,
+    ResourceSlice,
+    ResourceClaim,
+    ResourceClaimTemplate,
+    DeviceTaintRule,
     ValidatingPolicy,
     ValidatingPolicyBinding,
     MutatingPolicy,
@@ -80,6 +86,15 @@ impl Kind {
         Self::CsiNode,
         Self::VolumeAttachment,
     ];
+    /// The kinds that matter only to a pod that asks for devices.
+    pub const DEVICES: [Self; 5] = [
+        Self::DeviceClass,
+        Self::ResourceSlice,
+        Self::ResourceClaim,
+        Self::ResourceClaimTemplate,
+        Self::DeviceTaintRule,
+    ];
+    pub const DEVICE_CLAIMS: [Self; 2] = [Self::ResourceClaim, Self::ResourceClaimTemplate];
     pub const REGISTRATIONS: [Self; 2] = [Self::MutatingRegistration, Self::ValidatingRegistration];
     /// An old cluster serves none of these.
     pub const ADMISSION_POLICIES: [Self; 3] = [
@@ -123,6 +138,7 @@ impl Kind {
     pub fn all() -> impl Iterator<Item = Self> {
         Self::NOT_WORKLOADS
             .into_iter()
+            .chain(Self::DEVICES)
             .chain(WorkloadKind::ALL.map(Self::Workload))
     }
 
@@ -184,6 +200,15 @@ impl Kind {
                 REGISTRATION_API,
                 "mutatingadmissionpolicies",
             ),
+            Self::DeviceClass => ("DeviceClass", RESOURCE_API, "deviceclasses"),
+            Self::ResourceSlice => ("ResourceSlice", RESOURCE_API, "resourceslices"),
+            Self::ResourceClaim => ("ResourceClaim", RESOURCE_API, "resourceclaims"),
+            Self::ResourceClaimTemplate => (
+                "ResourceClaimTemplate",
+                RESOURCE_API,
+                "resourceclaimtemplates",
+            ),
+            Self::DeviceTaintRule => ("DeviceTaintRule", RESOURCE_API, "devicetaintrules"),
             Self::NodePool => ("NodePool", "karpenter.sh/v1", "nodepools"),
             Self::MachineDeployment => ("MachineDeployment", CLUSTER_API, "machinedeployments"),
             Self::MachineSet => ("MachineSet", CLUSTER_API, "machinesets"),

@@ -177,6 +177,7 @@ impl<'a> AdmissionChain<'a> {
                 snapshot.runtime_classes.contains_key(runtime),
             ),
         ] {
+            unknown.extend(snapshot.unknown_field(kind, "", name));
             if !name.is_empty() && !is_known {
                 unknown.push(format!(
                     "its {} {}, which is not among the objects",

@@ -264,6 +264,12 @@ pub fn unknown(pod: &Json, snapshot: &Snapshot) -> Option<String> {
         .quotas
         .values()
         .flat_map(|quota| quota.hard.keys());
+    let mut claims = Pod(pod).spec().get("resourceClaims").items().iter();
+    if claims.any(|it| it.entry_text("resourceClaimName").is_none())
+        && lines.clone().any(|it| it.contains(".resource.k8s.io"))
+    {
+        return Some("whether the namespace's quota admits its new device claims".to_owned());
+    }
     let needs_a_claim = Pod(pod).volume_types().any(|it| it == "ephemeral");
     let limits_claims = lines
         .any(|line| line.ends_with("requests.storage") || line.ends_with("persistentvolumeclaims"));

@@ -9,7 +9,7 @@ use crate::preview::scheduler::filters::{
     inter_pod_affinity, node_ports, node_resources_fit, node_volume_limits, pod_topology_spread,
     volume_restrictions,
 };
-use crate::preview::scheduler::{NodeId, PodInfo, Status};
+use crate::preview::scheduler::{NodeId, PodInfo, Reason, Status};
 
 /// One pod's filters, with all that is the same for every node worked out.
 pub struct PodFilter<'c, 'a> {
@@ -98,6 +98,7 @@ impl<'c, 'a> PodFilter<'c, 'a> {
         self.has_room(node)
             && self.volume_status(node).may_fit()
             && self.checks.iter().all(|it| it.status(node).may_fit())
+            && self.has_devices(node)
     }
 
     /// A spread that leaves it no node at all, where that is quick to tell.
@@ -124,7 +125,14 @@ impl<'c, 'a> PodFilter<'c, 'a> {
         let mut all = of_room
             .into_iter()
             .chain(self.checks.iter().map(|it| it.status(node)));
-        all.find(|it| !it.may_fit()).unwrap_or(Status::Fits)
+        let taken = || {
+            Status::No(Reason::Devices(
+                "the devices that it needs are taken".to_owned(),
+            ))
+        };
+        all.find(|it| !it.may_fit())
+            .or((!self.has_devices(node)).then(taken))
+            .unwrap_or(Status::Fits)
     }
 
     /// A node that an autoscaler has launched must also stay within its group's limits.
@@ -137,15 +145,24 @@ impl<'c, 'a> PodFilter<'c, 'a> {
                 .is_none_or(|(spare, _)| fits_in(spare))
     }
 
+    pub fn has_devices(&self, node: &Node) -> bool {
+        self.cluster.allocations.fit(self.info, node)
+    }
+
     pub fn volume_status(&self, node: &Node) -> Status<'a> {
         node_volume_limits::filter(&self.info.disks, &node.free, |disk| {
             self.cluster.attached.contains_key(&(node.place.id, disk))
         })
     }
 
+    /// Whether each such pod changes where the next can go, by more than the room that it takes.
+    pub fn is_one_by_one(&self) -> bool {
+        self.info.devices.is_some() || self.checks.iter().any(|it| it.counts_itself)
+    }
+
     /// How many such pods can be put on a node that takes one, with no further look.
     pub fn copies(&self, node: &Node) -> usize {
-        if self.checks.iter().any(|it| it.counts_itself) {
+        if self.is_one_by_one() {
             return 1;
         }
         let spare = node

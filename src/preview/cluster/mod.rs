@@ -1,6 +1,7 @@
 //! One model of the cluster: nodes, and the pods on them. It can be forked and put back, so that a scenario costs only
 //! the pods that it moves.
 
+mod allocations;
 mod constraint;
 mod counter;
 mod daemon;

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
+use super::allocations::{Allocation, Allocations, Holder};
 use super::constraint::Constraint;
 use super::counter::Counter;
 use super::daemon::Daemon;
@@ -25,22 +26,25 @@ pub struct Cluster<'a> {
     pub(super) groups: Vec<(Vec<i128>, usize)>,
     /// How many pods use a disk on a node.
     pub(super) attached: HashMap<(NodeId, &'a Disk), i64>,
+    pub allocations: Allocations<'a>,
     daemons: Vec<(PodId, &'a Daemon)>,
     /// No pod on any node has a lower one.
     pub lowest_priority: i64,
-    log: Vec<Change>,
+    log: Vec<Change<'a>>,
     /// How many nodes have been added, or are in a changed condition.
     changed: usize,
     domains: RefCell<DomainIndex<'a>>,
 }
 
 /// One step of the undo log.
-enum Change {
+enum Change<'a> {
     Pods(PodId, NodeId, i64),
     Terminating(PodId, NodeId, i64),
     /// With the condition that it had before.
     Condition(NodeId, NodeCondition),
     NodeAdded,
+    /// With what it had before.
+    Allocation(Holder<'a>, Box<Allocation>),
 }
 
 /// A moment that a cluster can be put back to.
@@ -70,6 +74,7 @@ impl<'a> Cluster<'a> {
             nodes: nodes.map(|(id, info)| Node::new(id, id, info)).collect(),
             groups: scheduler.index.groups.clone(),
             attached: HashMap::new(),
+            allocations: Allocations::new(scheduler, pods),
             daemons: (pods.len()..).zip(daemons).collect(),
             lowest_priority: i64::MAX,
             log: Vec::new(),
@@ -78,6 +83,9 @@ impl<'a> Cluster<'a> {
         };
         for (pod, node) in bound {
             cluster.apply(pod, node, 1);
+            if let Some(info) = pods.get(pod) {
+                cluster.allocations.add_consumer(info);
+            }
         }
         cluster.add_leftover_attachments();
         for (pod, daemon) in (pods.len()..).zip(daemons) {
@@ -105,6 +113,7 @@ impl<'a> Cluster<'a> {
                     self.count(pod, node, count, |it| it.spread().is_some())
                 }
                 Change::Condition(node, before) => _ = self.change_condition(node, before),
+                Change::Allocation(holder, before) => _ = self.allocations.set(holder, *before),
                 Change::NodeAdded => self.remove_last_node(),
             }
         }
@@ -114,6 +123,21 @@ impl<'a> Cluster<'a> {
     pub fn add(&mut self, pod: PodId, node: NodeId, count: i64) {
         self.log.push(Change::Pods(pod, node, count));
         self.apply(pod, node, count);
+        let has_devices = |it: &&PodInfo| it.devices.is_some() || !it.held_devices.is_empty();
+        let Some((info, own)) = self.info(pod).filter(has_devices).zip(self.nodes.get(node)) else {
+            return;
+        };
+        for _ in 0..count.abs() {
+            let changes = if count > 0 {
+                self.allocations.changes_to_add(pod, info, own)
+            } else {
+                self.allocations.changes_to_remove(pod, info, node)
+            };
+            for (holder, allocation) in changes {
+                let before = self.allocations.set(holder, allocation);
+                self.log.push(Change::Allocation(holder, Box::new(before)));
+            }
+        }
     }
 
     /// Pods that never finish stopping count for all but spreads. Nothing else may then be done to them or their node.

@@ -40,7 +40,7 @@ pub struct Batch<'s> {
     /// The nodes that some of them stay on, or are bound to in the first run.
     pub current_nodes: Vec<NodeId>,
     /// For pods that are not stored: where they could run under the baseline, and their totals.
-    pub before: Option<Box<(SharedNodes, [f64; 3])>>,
+    pub before: Option<Box<(SharedNodes, [f64; 4])>>,
     /// The position of its pool in the workload's split.
     pub pool: Option<usize>,
     /// The pool in which its pods ask for a node. That is a later one if their own has no node at all.
@@ -140,6 +140,14 @@ impl Batch<'_> {
         failed.unknown.clone_from(&self.unknown);
         failed.cause = self.cause;
         failed
+    }
+
+    /// What cannot be known if a node is launched for its pods.
+    pub fn unknown_on_new_node(&self) -> Option<&'static str> {
+        self.schedulable()?
+            .devices
+            .as_ref()
+            .map(|_| "whether a node that an autoscaler launches has its devices")
     }
 
     /// `None` unless its pods are admitted and have nodes that could take them.

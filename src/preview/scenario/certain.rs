@@ -43,7 +43,13 @@ pub fn order_cannot_matter(cluster: &Cluster, arrivals: &[Arrival]) -> bool {
             .filter(|it| is_wide(it) || it.constraint.spread().is_some())
             .count();
         let may_not_start = info.cannot_start_on.is_some() || info.tolerated.unreachable;
+        // Other pods can take a device that several nodes reach, and the first pod of a claim chooses for all.
+        let shares_devices = info.devices.as_ref().is_some_and(|it| {
+            !it.named.is_empty()
+                || (arrivals.len() > 1 && cluster.scheduler.snapshot.devices.inventory.has_shared)
+        });
         if may_not_start
+            || shares_devices
             || on_many_nodes > 1
             || own.iter().any(|it| it.awaits_first_pod())
             || filter.checks.iter().filter(is_wide).any(counts_others)
@@ -76,6 +82,7 @@ fn has_nodes_to_spare(
     let fits = |node: &Node| {
         let mut others = filter.checks.iter().filter(|it| it.id != by_domain.id);
         filter.has_room(node)
+            && filter.has_devices(node)
             && filter.volume_status(node).may_fit()
             && others.all(|it| it.status(node).may_fit())
     };

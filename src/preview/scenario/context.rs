@@ -16,6 +16,7 @@ use super::fallback::{self, Later};
 use super::workload_plan::{self, WorkloadPlan};
 use crate::document::Json;
 use crate::kube::controller::PodIdentity;
+use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::kube::pod::accessors::Pod;
 use crate::policy::{PolicySet, Rule};
 use crate::preview::admission::AdmissionChain;
@@ -221,6 +222,14 @@ impl<'s> Planner<'s> {
                 .info
                 .unknown
                 .extend(self.chain(self.sets.policies).unknowns(&pod));
+            if let Some(kind) = WorkloadKind::named(&workload.name.kind) {
+                let name = &workload.name;
+                footprint.info.unknown.extend(snapshot.unknown_field(
+                    Kind::Workload(kind),
+                    &name.namespace,
+                    &name.name,
+                ));
+            }
             for claim in workload.new_claims(&pod, snapshot) {
                 footprint
                     .charges

@@ -14,7 +14,7 @@ use crate::preview::snapshot::workloads::pods_in_status;
 use crate::preview::snapshot::workloads::{WorkloadEntry, WorkloadName};
 use crate::preview::workload::replicas::missing_pods;
 use crate::preview::workload::revision;
-use crate::preview::workload::spec::why_no_rolling_restart;
+use crate::preview::workload::spec::{is_recreated, why_no_rolling_restart};
 use crate::preview::workload::{RollingUpdate, Sidecars, Workload};
 
 impl<'s> Planner<'s> {
@@ -119,7 +119,7 @@ impl<'s> Planner<'s> {
             if plan.is_restarted() {
                 let replicas = plan.batches.iter().map(|batch| batch.count.pods).sum();
                 plan.rollout = RollingUpdate::of(kind, &strategy, replicas);
-                plan.is_interrupted = strategy.at(&["spec", "strategy"]).text("type") == "Recreate"
+                plan.is_interrupted = is_recreated(&strategy)
                     || plan.rollout.is_some_and(|it| {
                         it.unavailable >= replicas && kind != WorkloadKind::DaemonSet
                     });

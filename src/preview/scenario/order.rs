@@ -37,7 +37,7 @@ pub fn arrange(
         cluster
             .info(*pod)
             .map(|it| it.totals)
-            .map(|[cpus, bytes, gpus]| [gpus, cpus, bytes].map(f64::to_bits))
+            .map(|[cpus, bytes, gpus, devices]| [devices, gpus, cpus, bytes].map(f64::to_bits))
     };
     let choice = |(pod, _): &Arrival| cluster.info(*pod).map(|it| it.nodes.len());
     match (run, run % 3) {

@@ -12,7 +12,7 @@ use crate::policy::PolicySet;
 use crate::preview::scheduler::{NodeId, Scheduler, SharedNodes, pools};
 use crate::preview::snapshot::node::ClusterNode;
 
-pub const RESOURCES: [&str; 3] = ["CPU", "memory", "GPUs"];
+pub const RESOURCES: [&str; 4] = ["CPU", "memory", "GPUs", "devices"];
 
 /// Pods, and what they ask for.
 #[derive(Clone, Copy, Default, Serialize)]
@@ -23,6 +23,8 @@ pub struct Load {
     /// In bytes.
     pub memory: f64,
     pub gpus: f64,
+    /// By claim.
+    pub devices: f64,
 }
 
 /// One pool's line of the table.
@@ -67,18 +69,31 @@ struct Sums<'a> {
 }
 
 impl Load {
-    fn of([cpu, memory, gpus]: [f64; 3], pods: usize) -> Self {
+    fn of([cpu, memory, gpus, devices]: [f64; 4], pods: usize) -> Self {
         let times = pods as f64;
         Self {
             pods,
             cpu: cpu * times,
             memory: memory * times,
             gpus: gpus * times,
+            devices: devices * times,
         }
     }
 
-    fn of_node(node: &ClusterNode) -> Self {
-        let mut load = Self::default();
+    fn of_node(node: &ClusterNode, scheduler: &Scheduler) -> Self {
+        let info = scheduler
+            .index
+            .find(node.name())
+            .and_then(|it| scheduler.index.nodes.get(it));
+        let inventory = &scheduler.snapshot.devices.inventory;
+        let own = info
+            .iter()
+            .flat_map(|it| it.devices)
+            .filter(|it| inventory.is_local(**it));
+        let mut load = Self {
+            devices: own.count() as f64,
+            ..Self::default()
+        };
         for (name, amount) in &node.allocatable {
             match &**name {
                 "pods" => load.pods = amount.units() as usize,
@@ -91,9 +106,9 @@ impl Load {
         load
     }
 
-    /// The three amounts, in the order of [`RESOURCES`].
-    pub fn amounts(self) -> [f64; 3] {
-        [self.cpu, self.memory, self.gpus]
+    /// The amounts, in the order of [`RESOURCES`].
+    pub fn amounts(self) -> [f64; 4] {
+        [self.cpu, self.memory, self.gpus, self.devices]
     }
 
     fn add(&mut self, other: Self) {
@@ -101,6 +116,7 @@ impl Load {
         self.cpu += other.cpu;
         self.memory += other.memory;
         self.gpus += other.gpus;
+        self.devices += other.devices;
     }
 
     /// The largest share of `room` that it takes, with the resource's name.
@@ -185,7 +201,7 @@ impl PoolLoads {
                 pool.nodes += 1;
                 pool.spot_nodes += usize::from(question.is_spot(node));
                 if !node.is_cordoned {
-                    pool.allocatable_before.add(Load::of_node(node));
+                    pool.allocatable_before.add(Load::of_node(node, scheduler));
                 }
                 if !node.is_cordoned
                     && scheduler
@@ -193,7 +209,7 @@ impl PoolLoads {
                         .find(node.name())
                         .is_none_or(|id| !closed.contains(&id))
                 {
-                    pool.allocatable.add(Load::of_node(node));
+                    pool.allocatable.add(Load::of_node(node, scheduler));
                 }
             }
             if let Some(pool) = scheduler

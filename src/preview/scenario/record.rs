@@ -54,7 +54,7 @@ pub fn record<'s>(
                 .is_some_and(|it| it.allocatable.is_empty());
         if let Some(batch) = all.batch(*pod) {
             batch.current_nodes.push(*node);
-            if has_no_size && batch.schedulable().is_some_and(|it| it.totals != [0.0; 3]) {
+            if has_no_size && batch.schedulable().is_some_and(|it| it.totals != [0.0; 4]) {
                 batch.unknown.push(UNKNOWN_SIZE.to_owned());
             }
         }
@@ -202,6 +202,10 @@ impl<'s> Numbered<'_, 's> {
         }
         let batch = self.batch(median.waits_as.unwrap_or(last))?;
         batch.launches = scheduler.groups_in(median.launched.iter().copied());
+        let unknown = batch
+            .unknown_on_new_node()
+            .filter(|_| !batch.launches.is_empty());
+        batch.unknown.extend(unknown.map(str::to_owned));
         let obstacle = results.obstacle.as_ref()?;
         batch.cause = obstacle.cause;
         let advice = cure.map_or_else(|| advice::for_obstacle(obstacle, &kind), str::to_owned);

@@ -7,7 +7,7 @@ use crate::admit::Admitted;
 use crate::controller;
 use crate::document::Json;
 use crate::kube::controller::PodIdentity;
-use crate::kube::meta::kind::WorkloadKind;
+use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::preview::PreviewError;
 use crate::preview::admission::AdmissionChain;
 use crate::preview::diff::{Baseline, Comparison};
@@ -115,6 +115,22 @@ impl<'s> Planner<'s> {
                     "whether its Job survives the loss of a pod, as the Job is not known"
                         .to_owned(),
                 );
+            }
+            let namespace = &*plan.name.namespace;
+            for (name, budget) in snapshot
+                .limits
+                .get(namespace)
+                .into_iter()
+                .flat_map(|it| &it.budgets)
+            {
+                if let Some(unknown) =
+                    snapshot.unknown_field(Kind::DisruptionBudget, namespace, name)
+                    && budget.selector.as_ref().is_some_and(|it| {
+                        it.matches(|key| stored.pod.at(&["metadata", "labels"]).entry_text(key))
+                    })
+                {
+                    batch.unknown.push(unknown);
+                }
             }
             plan.batches.push(batch);
             if let Some(old) = plan.old.get_mut(position) {

@@ -218,7 +218,10 @@ fn explain(cluster: &Cluster, fates: &BTreeMap<PodId, Fate>, pods: &mut BTreeMap
         let obstacle = known
             .cloned()
             .unwrap_or_else(|| obstacle::why_no_room(cluster, pod));
-        if obstacle.cause == Cause::Room && filter.checks.is_empty() {
+        if obstacle.cause == Cause::Room
+            && filter.checks.is_empty()
+            && filter.info.devices.is_none()
+        {
             by_requests.insert(sort, obstacle.clone());
         }
         results.obstacle = Some(obstacle);

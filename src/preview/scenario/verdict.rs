@@ -210,6 +210,12 @@ impl<'s> Played<'s> {
             let Some(workload) = workload_of(*pod) else {
                 continue;
             };
+            if !results.median.launched.is_empty() {
+                let unknown = simulation
+                    .batch(*pod)
+                    .and_then(|it| it.unknown_on_new_node());
+                unjudged.extend(unknown.map(|why| Unjudged::new(workload.to_string(), why)));
+            }
             let cure = Some(&*more_nodes).filter(|_| findings.cure.pods.contains(pod));
             if let Some(obstacle) = &results.obstacle {
                 let cure = cure.filter(|_| obstacle.cure.is_none());

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 use super::node_filter::{NodeFilter, NodeFilters};
 use super::node_index::{NodeIndex, Topology};
 use super::node_set::{NodeId, NodeSet, SharedNodes};
+use crate::kube::meta::kind::Kind;
 use crate::kube::meta::selector::{Operator, Requirement};
 use crate::kube::scheduling::constraints::{HOSTNAME, NodeConstraints};
 use crate::kube::scheduling::toleration::Taint;
@@ -96,6 +97,17 @@ impl<'s> Scheduler<'s> {
         })
     }
 
+    /// A field that is not judged, of one of these nodes.
+    pub(super) fn unknown_field_among(&self, nodes: &NodeSet) -> Option<String> {
+        let first = (Kind::Node, String::new(), String::new());
+        let all = self.snapshot.unknown_fields.range(first..);
+        let mut of_nodes = all.take_while(|((kind, ..), _)| *kind == Kind::Node);
+        let is_among = |name: &str| self.index.find(name).is_some_and(|it| nodes.contains(it));
+        of_nodes
+            .find(|((.., name), _)| is_among(name))
+            .map(|(_, it)| it.clone())
+    }
+
     /// The titles of the groups that have a template among these nodes.
     pub fn groups_in(&self, nodes: impl Iterator<Item = NodeId>) -> Vec<String> {
         let groups = nodes.filter_map(|id| self.index.nodes.get(id)?.group);
@@ -176,7 +188,10 @@ impl<'s> Scheduler<'s> {
             NodeFilter::NodeUnschedulable
             | NodeFilter::TaintToleration(_)
             | NodeFilter::NodeSize(_)
-            | NodeFilter::UnusableClaim(_)
+            | NodeFilter::UnusableClaim(..)
+            | NodeFilter::Devices(..)
+            | NodeFilter::DeclaredFeature(_)
+            | NodeFilter::CsiDriver(_)
             | NodeFilter::TopologyKey(..)
             | NodeFilter::Launch(..) => None,
         })

@@ -9,7 +9,7 @@ use crate::preview::snapshot::node_group::NodeGroup;
 use crate::preview::snapshot::storage::VolumeReach;
 
 /// Karpenter knows these of every node, though a pool does not name them.
-const WELL_KNOWN: [&str; 11] = [
+const WELL_KNOWN: [&str; 17] = [
     ZONE,
     REGION,
     "node.kubernetes.io/instance-type",
@@ -19,14 +19,22 @@ const WELL_KNOWN: [&str; 11] = [
     "karpenter.sh/capacity-type",
     "topology.k8s.aws/zone-id",
     "nvidia.com/gpu.present",
+    "karpenter.k8s.aws/nitro-sandbox",
+    "karpenter.azure.com/placement-scope",
+    "kubernetes.azure.com/cluster",
+    "kubernetes.azure.com/fips_enabled",
     "kubernetes.azure.com/mode",
+    "kubernetes.azure.com/os-sku",
+    "kubernetes.azure.com/priority",
     "kubernetes.azure.com/scalesetpriority",
 ];
-const PROVIDER_PREFIXES: [&str; 5] = [
+const PROVIDER_PREFIXES: [&str; 7] = [
     "karpenter.k8s.aws/instance-",
     "karpenter.k8s.aws/capacity-reservation-",
     "eks.amazonaws.com/instance-",
+    "karpenter.k8s.aws/placement-group-",
     "karpenter.azure.com/sku-",
+    "kubernetes.azure.com/sku-",
     "karpenter.k8s.gcp/instance-",
 ];
 /// Providers read their own storage driver's key as the zone.

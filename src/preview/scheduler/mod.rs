@@ -3,6 +3,7 @@
 //! Some filters go by the node alone. `NodeFilters` holds a pod's, and `Scheduler` works out which nodes
 //! pass them. The others also go by the pods that are there, which a `Cluster` keeps count of.
 
+mod devices_taken;
 mod feasible;
 pub mod filters;
 pub mod kubelet;
@@ -28,4 +29,4 @@ pub use node_filter::NodeFilters;
 pub use node_index::{NodeInfo, Topology};
 pub use node_set::{NodeId, Place, SharedNodes};
 pub use pod_info::PodInfo;
-pub use status::{Cause, Obstacle, Status};
+pub use status::{Cause, Obstacle, Reason, Status};

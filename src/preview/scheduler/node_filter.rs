@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::filters::dynamic_resources::{self, PodDevices, SharedRequests};
 use super::filters::taint_toleration::{self, Tolerations};
 use super::filters::volume_binding::{self, PodVolumes};
 use super::filters::{
-    node_affinity, node_name, node_resources_fit, node_unschedulable, volume_zone,
+    node_affinity, node_declared_features, node_name, node_resources_fit, node_unschedulable,
+    volume_zone,
 };
 use super::launch;
 use super::node_index::NodeInfo;
@@ -28,7 +30,11 @@ pub enum NodeFilter {
     NodeAffinity(NodeConstraints),
     NodeSize(Vec<(String, Quantity)>),
     /// Why a claim keeps the pod off every node.
-    UnusableClaim(String),
+    UnusableClaim(String, Cause),
+    /// With the positions of the claims that have their devices already.
+    Devices(SharedRequests, Vec<usize>),
+    DeclaredFeature(&'static str),
+    CsiDriver(String),
     Volume(VolumeReach),
     TopologyKey(String, Cause),
     /// A NodePool chooses its labels to suit the pod and its volumes together.
@@ -40,6 +46,7 @@ pub struct NodeFilters {
     /// A volume's has the name of its claim.
     pub(super) list: Vec<(NodeFilter, String)>,
     pub(super) volumes: PodVolumes,
+    pub(super) devices: PodDevices,
     pub(super) requests: Vec<(String, Quantity)>,
     /// What its controller selects, for the default spread.
     pub siblings: Selector,
@@ -54,6 +61,7 @@ impl NodeFilters {
         let mut filters = Self {
             list: Vec::new(),
             volumes: PodVolumes::default(),
+            devices: PodDevices::of(Pod(pod), &requests, snapshot),
             requests: requests.clone(),
             siblings: Selector::default(),
         };
@@ -67,7 +75,24 @@ impl NodeFilters {
         filters.push(NodeFilter::NodeAffinity(wanted.clone()));
         filters.push(NodeFilter::NodeSize(requests));
         if let Some(why) = volumes.stuck.take() {
-            filters.push(NodeFilter::UnusableClaim(why));
+            filters.push(NodeFilter::UnusableClaim(why, Cause::Volume));
+        }
+        if let Some(why) = filters.devices.stuck.take() {
+            filters.push(NodeFilter::UnusableClaim(why, Cause::Device));
+        } else if let Some(requests) = filters.devices.requests.clone() {
+            filters.push(NodeFilter::Devices(
+                requests,
+                filters.devices.allocated(snapshot),
+            ));
+        }
+        if let Some(feature) = node_declared_features::needed_by(Pod(pod)) {
+            filters.push(NodeFilter::DeclaredFeature(feature));
+        }
+        for driver in volumes
+            .drivers()
+            .filter(|it| snapshot.storage.required_drivers.contains(*it))
+        {
+            filters.push(NodeFilter::CsiDriver(driver.clone()));
         }
         let mut reaches = Vec::new();
         for (claim, reach) in std::mem::take(&mut volumes.reaches) {
@@ -113,6 +138,7 @@ impl NodeFilters {
                 .map(|filter| (filter, String::new()))
                 .collect(),
             volumes: PodVolumes::default(),
+            devices: PodDevices::default(),
             requests: Vec::new(),
             siblings: Selector::default(),
         }
@@ -150,7 +176,7 @@ impl NodeFilters {
     }
 
     /// Whether the pod selects this node, its volumes can attach there, and the node has each extended
-    /// resource that the pod asks for.
+    /// resource and class of device that the pod asks for.
     pub(super) fn is_meant_for(&self, info: &NodeInfo) -> bool {
         let mut choices = self
             .list
@@ -158,7 +184,21 @@ impl NodeFilters {
             .filter(|(filter, _)| filter.is_a_choice() || matches!(filter, NodeFilter::Volume(_)));
         let mut extended = self.requests.iter().filter(|(name, _)| name.contains('/'));
         choices.all(|(filter, claim)| filter.run(info, claim).may_fit())
-            && extended.all(|(name, _)| info.node.allocatable.get(name) > Some(&Quantity::ZERO))
+            && extended.all(|(name, _)| {
+                info.node.allocatable.get(name) > Some(&Quantity::ZERO)
+                    || info.served.contains_key(name)
+            })
+            && self
+                .devices
+                .requests
+                .iter()
+                .flat_map(|it| &it.0.list)
+                .all(|request| {
+                    let is_in_class =
+                        |id: &_| request.alternatives.iter().any(|it| it.is_in_class(*id));
+                    !dynamic_resources::needs_devices(request, info.node)
+                        || info.devices.iter().any(is_in_class)
+                })
     }
 
     /// The labels that its selector and node affinity go by, but for the hostname.
@@ -193,8 +233,22 @@ impl NodeFilter {
             (Self::NodeUnschedulable, _) => node_unschedulable::filter(node),
             (Self::TaintToleration(tolerations), _) => taint_toleration::filter(tolerations, node),
             (Self::NodeAffinity(wanted), None) => node_affinity::filter(wanted, node),
-            (Self::NodeSize(requests), None) => node_resources_fit::filter_size(requests, node),
-            (Self::UnusableClaim(why), _) => Status::No(Reason::Claim(why)),
+            (Self::NodeSize(requests), None) => {
+                node_resources_fit::filter_size(requests, node, |it| info.served.contains_key(it))
+            }
+            (Self::UnusableClaim(why, cause), _) => Status::No(Reason::Claim(why, *cause)),
+            // What a node that an autoscaler launches will publish is not known.
+            (Self::Devices(..) | Self::DeclaredFeature(_) | Self::CsiDriver(_), _)
+                if info.group.is_some() =>
+            {
+                Status::Fits
+            }
+            (Self::Devices(requests, allocated), _) => {
+                dynamic_resources::filter(&requests.0, allocated, node, info.devices)
+            }
+            (Self::DeclaredFeature(feature), _) => node_declared_features::filter(feature, node),
+            (Self::CsiDriver(driver), _) if info.drivers.contains(driver) => Status::Fits,
+            (Self::CsiDriver(driver), _) => Status::No(Reason::NoDriver(driver)),
             (Self::Volume(reach), None) => match volume_zone::filter(claim, reach, node) {
                 Status::Fits => volume_binding::filter(claim, reach, node),
                 other => other,

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::filters::node_resources_fit::{self, PODS, UNLIMITED};
 use super::filters::node_volume_limits;
 use super::node_set::{NodeId, Place};
+use crate::kube::meta::quantity::Quantity;
 use crate::kube::scheduling::constraints::HOSTNAME;
+use crate::preview::devices::DeviceId;
 use crate::preview::snapshot::Snapshot;
 use crate::preview::snapshot::node::ClusterNode;
 use crate::preview::snapshot::node_group::NodeGroup;
@@ -38,6 +40,10 @@ pub struct NodeInfo<'s> {
     pub allocatable: Vec<i128>,
     /// Its CPU and memory, or zero if it has no known limit.
     pub size: [i64; 2],
+    /// The devices that it reaches, the extended resources that classes serve, and its storage drivers.
+    pub devices: &'s [DeviceId],
+    pub served: &'s BTreeMap<String, String>,
+    pub drivers: &'s [String],
 }
 
 /// The domains into which one label divides the nodes.
@@ -167,15 +173,17 @@ impl<'s> NodeIndex<'s> {
         }
     }
 
-    /// A node that gives no size, or no number of pods or volumes, has no limit on it. It has the drivers of the node that it is `like`.
+    /// A node that gives no size, or no number of pods or volumes, has no limit on it. It has the drivers and devices of the node that it is `like`.
     fn push(
         &mut self,
         node: &'s ClusterNode,
         like: &str,
         group: Option<&'s NodeGroup>,
-        snapshot: &Snapshot,
+        snapshot: &'s Snapshot,
         supplies: &BTreeMap<String, HashMap<&str, i64>>,
     ) {
+        let like = snapshot.added_like.get(like).map_or(like, String::as_str);
+        let served = &snapshot.devices.served;
         let attach_limits = snapshot.storage.attach_limits.get(like);
         let is_open_ended =
             node.allocatable.is_empty() || group.is_some_and(|it| it.requirements.is_some());
@@ -191,6 +199,10 @@ impl<'s> NodeIndex<'s> {
                 by_node
                     .get(node.name())
                     .map_or(UNLIMITED, |it| (*it).into())
+            } else if served.contains_key(name)
+                && node.allocatable.get(name) <= Some(&Quantity::ZERO)
+            {
+                UNLIMITED
             } else if let Some(amount) = node.allocatable.get(name) {
                 node_resources_fit::in_steps(name, *amount).into()
             } else if name == PODS || is_open_ended {
@@ -211,6 +223,13 @@ impl<'s> NodeIndex<'s> {
             group_position,
             allocatable,
             size,
+            devices: snapshot.devices.inventory.reached_from(like),
+            served,
+            drivers: snapshot
+                .storage
+                .drivers
+                .get(like)
+                .map_or(&[], Vec::as_slice),
         });
     }
 }

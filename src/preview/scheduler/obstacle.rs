@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::devices_taken;
 use super::filters::node_resources_fit::{self, PODS, amount_text};
 use super::filters::node_volume_limits;
 use super::filters::pod_topology_spread::Spread;
@@ -40,6 +41,10 @@ pub fn why_no_room(cluster: &Cluster, pod: PodId) -> Obstacle {
     if let Some(obstacle) = narrow(&mut nodes, all, |node| filter.volume_status(node)) {
         return obstacle;
     }
+    if !nodes.iter().any(|node| filter.has_devices(node)) {
+        return devices_taken::why(cluster, filter.info, &nodes);
+    }
+    nodes.retain(|node| filter.has_devices(node));
     let mut checks = filter.checks;
     checks.sort_by_key(|check| match check.constraint {
         Constraint::HostPort(_) => 0,

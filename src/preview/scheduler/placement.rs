@@ -50,9 +50,7 @@ pub fn place_pods(cluster: &mut Cluster, pod: PodId, wanted: usize, source: Room
 }
 
 pub fn is_one_by_one(cluster: &Cluster, pod: PodId) -> bool {
-    cluster
-        .filter(pod)
-        .is_some_and(|it| it.checks.iter().any(|check| check.counts_itself))
+    cluster.filter(pod).is_some_and(|it| it.is_one_by_one())
 }
 
 /// Returns how many of the `wanted` pods the node took.

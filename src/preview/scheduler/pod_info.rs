@@ -1,6 +1,7 @@
 //! All that the filters read of a pod, worked out once.
 
 use super::feasible::Scheduler;
+use super::filters::dynamic_resources::PodDevices;
 use super::filters::inter_pod_affinity::{PodSelector, PodTerm};
 use super::filters::node_ports::HostPort;
 use super::filters::node_resources_fit::{self, PODS, Requests};
@@ -9,20 +10,22 @@ use super::filters::pod_topology_spread::Spread;
 use super::filters::taint_toleration::Tolerated;
 use super::filters::volume_binding::PodVolumes;
 use super::node_filter::NodeFilters;
-use super::node_set::SharedNodes;
+use super::node_set::{NodeId, SharedNodes};
 use super::preferences::Preferences;
 use super::scores::node_resources;
 use super::status::Status;
 use super::{kubelet, spreads};
 use crate::document::{Json, quoted};
+use crate::kube::meta::kind::Kind;
 use crate::kube::meta::metadata::NAME_LABEL;
 use crate::kube::meta::quantity::Quantity;
 use crate::kube::meta::selector::{Selector, Tags};
 use crate::kube::pod::accessors::{DEFAULT_SCHEDULER, Pod};
 use crate::kube::pod::field::ScalarField;
 use crate::kube::scheduling::affinity::PREFERRED;
-use crate::preview::snapshot::class;
+use crate::preview::devices::DeviceId;
 use crate::preview::snapshot::storage::Disk;
+use crate::preview::snapshot::{class, fields};
 
 /// The labels and annotations that put a pod in a gang or a queue.
 const GANG_KEYS: [&str; 4] = [
@@ -42,8 +45,11 @@ pub struct PodInfo {
     pub may_preempt: bool,
     pub is_terminating: bool,
     pub requests: Requests,
-    /// CPUs, bytes of memory and GPUs, for reports.
-    pub totals: [f64; 3],
+    /// CPUs, bytes of memory, GPUs and devices by claim, for reports.
+    pub totals: [f64; 4],
+    pub devices: Option<Box<PodDevices>>,
+    /// For each of these pods that has devices today by claims of its own: its node, and those.
+    pub held_devices: Vec<(NodeId, Vec<DeviceId>)>,
     pub ports: Vec<HostPort>,
     /// The disks that it attaches, each with its driver's column.
     pub disks: Vec<(usize, Disk)>,
@@ -76,12 +82,20 @@ impl PodInfo {
     /// Reads a pod that has its node.
     pub fn resident(pod: &Json, scheduler: &Scheduler) -> Self {
         let volumes = PodVolumes::of(pod, &[], scheduler.snapshot);
-        Self::of(
+        let mut info = Self::of(
             Pod(pod),
             &node_resources_fit::requests(pod),
             &volumes,
             scheduler,
-        )
+        );
+        let named = PodDevices::named_by(Pod(pod));
+        if !named.is_empty() {
+            info.devices = Some(Box::new(PodDevices {
+                named,
+                ..PodDevices::default()
+            }));
+        }
+        info
     }
 
     /// Reads a pod that needs a node.
@@ -104,6 +118,14 @@ impl PodInfo {
         info.names_its_node = pod.node_name().is_some();
         info.unknown.extend_from_slice(&filters.volumes.unknown);
         info.unknown.extend(beyond_the_filters(pod));
+        info.unknown.extend_from_slice(&filters.devices.unknown);
+        info.unknown
+            .extend(scheduler.unknown_field_among(&info.nodes));
+        if filters.devices.requests.is_some() {
+            let [.., devices] = &mut info.totals;
+            *devices = filters.devices.count() as f64;
+            info.devices = Some(Box::new(filters.devices.clone()));
+        }
         // Nodes of a known size come first, so if the first is in doubt then all are.
         if let Some(first) = info
             .nodes
@@ -145,7 +167,9 @@ impl PodInfo {
 
     /// Whether it needs no room and no port that `other` does not hold.
     pub fn fits_in_place_of(&self, other: &Self) -> bool {
-        self.totals == other.totals
+        let wanted = |it: &Self| it.devices.as_ref().and_then(|it| it.requests.clone());
+        self.totals.first_chunk::<3>() == other.totals.first_chunk()
+            && (wanted(self).is_none() || wanted(other).is_none() || wanted(self) == wanted(other))
             && self.requests == other.requests
             && self.ports == other.ports
             && self.disks == other.disks
@@ -193,7 +217,7 @@ impl PodInfo {
                 node_resources_fit::in_steps(resource, *amount),
                 scheduler,
             );
-            let [cpus, bytes, gpus] = &mut info.totals;
+            let [cpus, bytes, gpus, _] = &mut info.totals;
             match &**resource {
                 "cpu" => *cpus += amount.units(),
                 "memory" => *bytes += amount.units(),
@@ -305,17 +329,17 @@ fn beyond_the_filters(pod: Pod) -> Vec<String> {
             "whether the scheduler {} runs, and what it decides",
             quoted(pod.scheduler_name())
         ));
-    } else if !pod.spec().get("workloadRef").is_null()
-        || GANG_KEYS.iter().any(|key| {
-            pod.tag(Tags::Labels, key)
-                .or(pod.tag(Tags::Annotations, key))
-                .is_some()
-        })
-    {
+    } else if GANG_KEYS.iter().any(|key| {
+        pod.tag(Tags::Labels, key)
+            .or(pod.tag(Tags::Annotations, key))
+            .is_some()
+    }) {
         unknown.push("whether its gang or queue lets it start".to_owned());
     }
-    if !pod.spec().get("resourceClaims").items().is_empty() {
-        unknown.push("its device claims".to_owned());
+    if pod.spec().get("hostNetwork").is_true() && *pod.spec().get("hostUsers") == Json::Bool(false)
+    {
+        unknown.push("whether its node supports user namespaces on the host's network".to_owned());
     }
+    unknown.extend(fields::unknown(Kind::Pod, pod.0));
     unknown
 }

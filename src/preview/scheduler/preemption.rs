@@ -41,7 +41,8 @@ pub fn best_candidates(
     };
     let nodes = cluster
         .nodes_for(info, start)
-        .filter(|node| could_make_room(cluster, info, node));
+        // Preemption frees no device.
+        .filter(|node| could_make_room(cluster, info, node) && cluster.allocations.fit(info, node));
     let nodes: Vec<NodeId> = nodes
         .map(|it| it.place.id)
         .take(10 * MAX_CANDIDATES)

@@ -31,7 +31,10 @@ pub enum Reason<'r> {
     NoResource(&'r str, Quantity),
     TooSmall(&'r str, Quantity),
     /// Why a claim would keep it waiting on any node.
-    Claim(&'r str),
+    Claim(&'r str, Cause),
+    Devices(String),
+    Feature(&'r str),
+    NoDriver(&'r str),
     /// A claim, and what the node lacks for its volume.
     Volume(&'r str, Vec<&'r Requirement>),
     /// A topology key that the node lacks, and whether a spread or an affinity needs it.
@@ -58,6 +61,7 @@ pub enum Cause {
     Room,
     Port,
     Volume,
+    Device,
     Affinity,
     Spread,
     Stale,
@@ -91,6 +95,7 @@ impl Cause {
             Self::Room => "room",
             Self::Port => "port",
             Self::Volume => "volume",
+            Self::Device => "device",
             Self::Affinity => "affinity",
             Self::Spread => "spread",
             Self::Stale => "stale",
@@ -145,10 +150,12 @@ impl Reason<'_> {
             }
             Self::Cordon | Self::Taint(_) => Cause::Taint,
             Self::NoResource(..) | Self::TooSmall(..) => Cause::Size,
-            Self::Claim(_) | Self::Volume(..) | Self::VolumeLimit(_) | Self::ClaimInUse(_) => {
+            Self::NoDriver(_) | Self::Volume(..) | Self::VolumeLimit(_) | Self::ClaimInUse(_) => {
                 Cause::Volume
             }
-            Self::TopologyKey(_, cause) => *cause,
+            Self::Claim(_, cause) | Self::TopologyKey(_, cause) => *cause,
+            Self::Devices(_) => Cause::Device,
+            Self::Feature(_) => Cause::Node,
             Self::Insufficient => Cause::Room,
             Self::HostPort(_) => Cause::Port,
             Self::AntiAffinity(_) | Self::OthersAntiAffinity(_) | Self::PodAffinity(_) => {
@@ -192,7 +199,10 @@ impl fmt::Display for Reason<'_> {
                     plain(resource)
                 )
             }
-            Self::Claim(why) => f.write_str(why),
+            Self::Claim(why, _) => f.write_str(why),
+            Self::Devices(why) => f.write_str(why),
+            Self::Feature(feature) => write!(f, "the node does not declare the feature {feature}"),
+            Self::NoDriver(driver) => write!(f, "the node lacks the driver {}", plain(driver)),
             Self::Volume(claim, unmet) => {
                 let needs: Vec<String> = unmet.iter().map(ToString::to_string).collect();
                 write!(

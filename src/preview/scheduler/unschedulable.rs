@@ -165,6 +165,8 @@ fn with_numbers(reason: &Reason, nodes: &NodeSet, index: &NodeIndex) -> Obstacle
     let mut obstacle = with_hint(reason, index);
     if let Reason::NoResource(..) = reason {
         obstacle.cure = Some("add a node that has it, or see that its device plugin runs");
+    } else if let Reason::Feature(_) = reason {
+        obstacle.cure = Some("upgrade a node's kubelet, or turn the feature on there");
     } else if let Reason::TooSmall(resource, amount) = *reason {
         let sizes = nodes
             .iter()

@@ -89,9 +89,9 @@ impl SnapshotReader {
             .map(|it| (*it).clone());
         for like in like.iter().cycle().take(count) {
             let name = format!("{}-new-{}", like.name(), snapshot.nodes.len() + 1);
-            if let Some(limits) = snapshot.storage.attach_limits.get(like.name()).cloned() {
-                snapshot.storage.attach_limits.insert(name.clone(), limits);
-            }
+            snapshot
+                .added_like
+                .insert(name.clone(), like.name().to_owned());
             snapshot
                 .nodes
                 .insert(name.clone(), like.fresh_copy(&name, like));
@@ -103,7 +103,7 @@ impl SnapshotReader {
     pub fn set_successor(&mut self, successor: &ClusterNode) {
         let Snapshot { nodes, copies, .. } = &mut self.snapshot;
         for node in nodes.values() {
-            let position = copies.add(successor.fresh_copy(NEW_HOSTNAME, node), node.name());
+            let position = copies.add(successor.fresh_copy(NEW_HOSTNAME, node), node.name(), 0);
             copies.successors.insert(node.name().to_owned(), position);
         }
     }

@@ -13,13 +13,16 @@ pub struct Copies {
     pub of_node: HashMap<String, usize>,
     /// The same for the node that an upgrade would put in its place, where that is no copy.
     pub successors: HashMap<String, usize>,
-    positions: HashMap<String, usize>,
+    positions: HashMap<(String, usize), usize>,
 }
 
 impl Copies {
-    /// Returns the position of the new node, or of one that is the same.
-    pub fn add(&mut self, new: ClusterNode, like: &str) -> usize {
-        let position = *self.positions.entry(new.sort()).or_insert(self.nodes.len());
+    /// Returns the position of the new node, or of one that is the same and has as many devices.
+    pub fn add(&mut self, new: ClusterNode, like: &str, devices: usize) -> usize {
+        let position = *self
+            .positions
+            .entry((new.sort(), devices))
+            .or_insert(self.nodes.len());
         if position == self.nodes.len() {
             self.nodes.push((new, like.to_owned()));
         }

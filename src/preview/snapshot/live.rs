@@ -173,6 +173,7 @@ impl SnapshotReader {
         {
             unlisted.refusal()?;
         }
+        self.list_devices()?;
         if !self.snapshot.workloads.has_claims {
             return Ok(());
         }
@@ -198,6 +199,18 @@ impl SnapshotReader {
         } else {
             self.list_around_input(Kind::Claim)
         }
+    }
+
+    /// Which devices are free shows only in the claims of every namespace.
+    fn list_devices(&mut self) -> Result<(), Unlisted> {
+        for kind in Kind::DEVICES {
+            if self.snapshot.workloads.want_devices
+                && (kind == Kind::DeviceClass || !self.snapshot.devices.is_empty())
+            {
+                self.list_once(kind, "")?;
+            }
+        }
+        Ok(())
     }
 
     /// Lists a kind that a command cannot do without.
@@ -296,48 +309,44 @@ pub fn list_texts(
     selection: Selection,
     mut each: impl FnMut(&str, &str) -> Result<(), FileError>,
 ) -> Result<(), Unlisted> {
-    let mut version = kind.api().api_version.to_owned();
-    let is_custom =
-        Kind::NODE_GROUPS.contains(&kind) || kind == Kind::Workload(WorkloadKind::Rollout);
-    if is_custom {
-        match preferred_version(client, kind.group()).map_err(|error| Unlisted::of(kind, error))? {
-            Some(served) => version = served,
-            None => return Ok(()),
+    let may_be_absent = Kind::NODE_GROUPS.contains(&kind)
+        || Kind::DEVICES.contains(&kind)
+        || kind == Kind::Workload(WorkloadKind::Rollout);
+    let mut versions = vec![kind.api().api_version.to_owned()];
+    if may_be_absent {
+        versions =
+            served_versions(client, kind.group()).map_err(|error| Unlisted::of(kind, error))?;
+    }
+    for version in versions {
+        let query = ListQuery {
+            path: &address::path(&version, selection.namespace, kind.api().plural, ""),
+            labels: selection.labels,
+            fields: selection.fields,
+            detail: Detail::Whole,
+            retry: ListRetry::Persistent,
+        };
+        match cluster::list(client, query, |text| each(&version, text)) {
+            Err(ListError::Api(error))
+                if (may_be_absent || Kind::ADMISSION_POLICIES.contains(&kind))
+                    && error.status == Some(404) => {}
+            listed => return listed.map_err(|error| Unlisted { kind, error }),
         }
     }
-    let query = ListQuery {
-        path: &address::path(&version, selection.namespace, kind.api().plural, ""),
-        labels: selection.labels,
-        fields: selection.fields,
-        detail: Detail::Whole,
-        retry: ListRetry::Persistent,
-    };
-    match cluster::list(client, query, |text| each(&version, text)) {
-        Err(ListError::Api(error))
-            if (is_custom || Kind::ADMISSION_POLICIES.contains(&kind))
-                && error.status == Some(404) =>
-        {
-            Ok(())
-        }
-        listed => listed.map_err(|error| Unlisted { kind, error }),
-    }
+    Ok(())
 }
 
-/// The version in which the cluster serves an API group. `None` if it is not installed.
-fn preferred_version(client: &Client, group: &str) -> Result<Option<String>, ApiError> {
-    match client.read(&format!("/apis/{group}")) {
-        Ok(text) => {
-            let group = View::Whole.read(&text);
-            let group =
-                group.map_err(|_| ApiError::unusable("its reply is not a complete object"))?;
-            Ok(Some(
-                group
-                    .get("preferredVersion")
-                    .text("groupVersion")
-                    .to_owned(),
-            ))
-        }
-        Err(error) if error.status == Some(404) => Ok(None),
-        Err(error) => Err(error),
-    }
+/// The versions in which the cluster serves an API group, with the one that it prefers first. Not all have every kind.
+fn served_versions(client: &Client, group: &str) -> Result<Vec<String>, ApiError> {
+    let text = match client.read(&format!("/apis/{group}")) {
+        Err(error) if error.status == Some(404) => return Ok(Vec::new()),
+        reply => reply?,
+    };
+    let group = View::Whole.read(&text);
+    let group = group.map_err(|_| ApiError::unusable("its reply is not a complete object"))?;
+    let all = [group.get("preferredVersion")]
+        .into_iter()
+        .chain(group.get("versions").items());
+    let mut versions = Vec::from_iter(all.map(|it| it.text("groupVersion").to_owned()));
+    versions.dedup();
+    Ok(versions)
 }

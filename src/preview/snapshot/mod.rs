@@ -6,6 +6,7 @@ mod choose;
 pub mod class;
 mod copies;
 pub mod export;
+pub mod fields;
 mod gaps;
 pub mod limits;
 mod live;

@@ -53,6 +53,7 @@ pub struct ClusterNode {
     pub is_unreachable: bool,
     /// Empty if the node does not say.
     pub allocatable: Amounts,
+    pub declared_features: Vec<String>,
 }
 
 impl ClusterNode {
@@ -74,6 +75,11 @@ impl ClusterNode {
         let is_label = |key: &str| metadata::tag(object, Tags::Labels, key).is_some();
         Self {
             allocatable: amounts_in(object.at(&["status", "allocatable"])),
+            declared_features: object
+                .at(&["status", "declaredFeatures"])
+                .strings()
+                .map(str::to_owned)
+                .collect(),
             meta: Meta::keeping(object, |key| {
                 [CLUSTER_NAME, MACHINE_OWNER].contains(&key) || is_label(key)
             }),
@@ -145,6 +151,7 @@ impl ClusterNode {
             .cloned()
             .collect();
         copy.allocatable.clone_from(&self.allocatable);
+        copy.declared_features.clone_from(&self.declared_features);
         copy
     }
 
@@ -159,7 +166,10 @@ impl ClusterNode {
             .iter()
             .map(|(name, amount)| format!("{name}={amount}"))
             .collect();
-        format!("{labels:?} {:?} {sizes:?}", self.taints)
+        format!(
+            "{labels:?} {:?} {sizes:?} {:?}",
+            self.taints, self.declared_features
+        )
     }
 
     pub fn taints(&self) -> impl Iterator<Item = Taint<'_>> {

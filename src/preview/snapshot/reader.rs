@@ -10,7 +10,7 @@ use super::store::Snapshot;
 use super::stored_pod::{self, Role};
 use super::unjudged::Unjudged;
 use super::workloads::WorkloadName;
-use super::{unknown_kind, view};
+use super::{fields, unknown_kind, view};
 use crate::document::{Json, Problem, View};
 use crate::engine::needs::Needs;
 use crate::kube::meta::kind::{Kind, WorkloadKind};
@@ -224,7 +224,10 @@ impl SnapshotReader {
             kind == Kind::Namespace && (role == Role::Background || metadata::is_stored(&object));
         // A claim's manifest does not say what it is bound to, and a pod's copy is dropped later.
         if self.snapshot.cluster.live.is_some()
-            && !matches!(kind, Kind::Pod | Kind::Claim | Kind::Workload(_))
+            && !matches!(
+                kind,
+                Kind::Pod | Kind::Claim | Kind::ResourceClaim | Kind::Workload(_)
+            )
         {
             let key = (kind, namespace.clone(), name.clone());
             if self.listing.is_none() {
@@ -235,6 +238,20 @@ impl SnapshotReader {
         }
         if kind != Kind::Pod {
             self.snapshot.given.insert(kind);
+            if let Some(unknown) = fields::unknown(kind, &object) {
+                let is_namespaced = matches!(
+                    kind,
+                    Kind::Workload(_) | Kind::Claim | Kind::DisruptionBudget
+                ) || Kind::DEVICE_CLAIMS.contains(&kind);
+                let namespace = if is_namespaced {
+                    namespace.clone()
+                } else {
+                    String::new()
+                };
+                self.snapshot
+                    .unknown_fields
+                    .insert((kind, namespace, name.clone()), unknown);
+            }
         }
         let snapshot = &mut self.snapshot;
         if self.reads_owners && matches!(kind, Kind::Claim | Kind::Volume) {

@@ -37,6 +37,8 @@ pub fn redact(json: &mut Json) {
             }
             // It is the end of the container's log.
             ("terminated", state) => _ = state.take("message"),
+            // A driver's own settings for a device.
+            ("opaque", config) => _ = config.take("parameters"),
             _ => redact(value),
         }
     }

@@ -1,6 +1,6 @@
 //! Claims, volumes and storage classes, as far as they tie a pod to nodes.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::supply::{Supply, VolumeSpec};
 use crate::document::Json;
@@ -30,6 +30,9 @@ pub struct Storage {
     pub volumes: HashMap<String, Volume>,
     pub classes: BTreeMap<String, StorageClass>,
     /// For each node, how many volumes each driver can attach to it.
+    /// The drivers on each node, and those without which a node takes no pod that has their volumes.
+    pub drivers: HashMap<String, Vec<String>>,
+    pub required_drivers: BTreeSet<String>,
     pub attach_limits: HashMap<String, Vec<(String, i64)>>,
     /// The node and the volume of each VolumeAttachment, by its name.
     pub attachments: BTreeMap<String, (String, String)>,

@@ -23,6 +23,7 @@ use crate::kube::meta::kind::Kind;
 use crate::kube::meta::metadata::{Meta, NAME_LABEL};
 use crate::kube::meta::selector::{Selector, Tags};
 use crate::policy::PolicySet;
+use crate::preview::devices::Devices;
 use crate::split::{CLOSED_KEY, ClosedPools};
 use crate::system::clock;
 
@@ -66,6 +67,11 @@ pub struct Snapshot {
     pub priority_classes: BTreeMap<String, PriorityClass>,
     pub runtime_classes: BTreeMap<String, RuntimeClass>,
     pub storage: Storage,
+    pub devices: Devices,
+    /// For each node that `--add` has made, the one that it is like.
+    pub added_like: HashMap<String, String>,
+    /// By an object's kind, namespace and name: a field of its that is not judged, worded for `notJudged`.
+    pub unknown_fields: BTreeMap<(Kind, String, String), String>,
     /// LimitRanges, quotas and budgets, by namespace.
     pub limits: HashMap<String, NamespaceLimits>,
     /// podberth's own, by the kind of their registration.
@@ -98,6 +104,16 @@ impl Snapshot {
     /// The same, or else whether files, which have no cluster beside them, have any.
     pub fn knows(&self, kind: Kind) -> bool {
         self.has_all(kind) || (self.cluster.live.is_none() && self.given.contains(&kind))
+    }
+
+    /// The namespace is empty for a kind that has none.
+    pub fn unknown_field(&self, kind: Kind, namespace: &str, name: &str) -> Option<String> {
+        if self.unknown_fields.is_empty() {
+            return None;
+        }
+        self.unknown_fields
+            .get(&(kind, namespace.to_owned(), name.to_owned()))
+            .cloned()
     }
 
     pub fn selects_namespace(&self, selector: &Selector, name: &str) -> bool {
@@ -163,7 +179,9 @@ impl Snapshot {
     /// What was skipped, less what comes only from the lack of a kind that does not bear on the answer.
     pub fn not_judged(&self, bears_on_answer: impl Fn(Kind) -> bool) -> BTreeSet<Unjudged> {
         let bears = |kind| {
-            bears_on_answer(kind) && (self.workloads.has_claims || !Kind::STORAGE.contains(&kind))
+            bears_on_answer(kind)
+                && (self.workloads.has_claims || !Kind::STORAGE.contains(&kind))
+                && (self.workloads.want_devices || !Kind::DEVICES.contains(&kind))
         };
         let mut not_judged = self.unjudged.clone();
         not_judged.retain(|it| it.unread.is_none_or(bears));

@@ -94,39 +94,43 @@ pub fn has_finished(pod: &Json) -> bool {
 }
 
 /// While a pod is being resized it holds the larger of its old and new requests. What it holds goes in
-/// `status.held`, by container, where that is not what its spec says.
+/// `status.held`, by container, where that is not what its spec says. The pod's own requests go under the empty name.
 fn keep_resizes(pod: &mut Json, status: &Json) {
     let is_infeasible = condition(status, "PodResizePending").text("reason") == "Infeasible";
-    let mut held = Json::Null;
+    let mut parts = Vec::new();
+    if !pod.at(&["spec", "resources"]).is_null() {
+        parts.push(("", pod.get("spec"), status));
+    }
     for (list, statuses) in STATUS_LISTS {
         for container in pod.at(&["spec", list]).items() {
             let name = container.text("name");
-            let Some(state) = status
-                .get(statuses)
-                .items()
-                .iter()
-                .find(|it| it.text("name") == name)
-            else {
-                continue;
-            };
-            let asked = container.at(&["resources", "requests"]);
-            let reported = [
-                state.at(&["resources", "requests"]),
-                state.get("allocatedResources"),
-            ];
-            if reported.iter().all(|it| it.is_null() || *it == asked) {
-                continue;
-            }
-            let mut largest = amounts_in(if is_infeasible { &Json::Null } else { asked });
-            for (resource, amount) in reported.into_iter().flat_map(amounts_in) {
-                let known = largest.entry(resource).or_default();
-                *known = amount.max(*known);
-            }
-            let texts = largest
-                .into_iter()
-                .map(|(resource, amount)| (resource, amount.to_string().into()));
-            held.set(name.to_owned(), Json::object(texts));
+            let mut states = status.get(statuses).items().iter();
+            parts.extend(
+                states
+                    .find(|it| it.text("name") == name)
+                    .map(|state| (name, container, state)),
+            );
         }
+    }
+    let mut held = Json::Null;
+    for (name, spec, state) in parts {
+        let asked = spec.at(&["resources", "requests"]);
+        let reported = [
+            state.at(&["resources", "requests"]),
+            state.get("allocatedResources"),
+        ];
+        if reported.iter().all(|it| it.is_null() || *it == asked) {
+            continue;
+        }
+        let mut largest = amounts_in(if is_infeasible { &Json::Null } else { asked });
+        for (resource, amount) in reported.into_iter().flat_map(amounts_in) {
+            let known = largest.entry(resource).or_default();
+            *known = amount.max(*known);
+        }
+        let texts = largest
+            .into_iter()
+            .map(|(resource, amount)| (resource, amount.to_string().into()));
+        held.set(name.to_owned(), Json::object(texts));
     }
     if !held.is_null() {
         pod.set_at(&["status", "held"], held);

@@ -76,7 +76,15 @@ impl Snapshot {
                 self.storage.volumes.insert(name, volume);
             }
             Kind::StorageCapacity => self.storage.supply.add_capacity(object),
+            Kind::DeviceClass
+            | Kind::ResourceSlice
+            | Kind::ResourceClaim
+            | Kind::ResourceClaimTemplate
+            | Kind::DeviceTaintRule => self.devices.add(kind, namespace, object),
             Kind::CsiDriver => {
+                if spec.get("preventPodSchedulingIfMissing").is_true() {
+                    self.storage.required_drivers.insert(name.clone());
+                }
                 if spec.get("storageCapacity").is_true() {
                     self.storage.supply.publishers.insert(name);
                 }
@@ -115,6 +123,12 @@ impl Snapshot {
             }
             Kind::StorageClass => _ = self.storage.classes.insert(name, StorageClass::of(object)),
             Kind::CsiNode => {
+                let drivers = spec
+                    .get("drivers")
+                    .items()
+                    .iter()
+                    .map(|it| it.text("name").to_owned());
+                self.storage.drivers.insert(name.clone(), drivers.collect());
                 _ = self
                     .storage
                     .attach_limits
@@ -158,6 +172,7 @@ impl Snapshot {
 
     /// Once all nodes have been read: what they show of the nodes that could be added.
     pub(super) fn learn_from_nodes(&mut self) {
+        self.devices.settle(&self.nodes);
         let taints = self.nodes.values().flat_map(ClusterNode::taints);
         self.taint_keys = taints.map(|taint| taint.key.to_owned()).collect();
         let joined: HashSet<&str> = self
@@ -179,9 +194,11 @@ impl Snapshot {
                     .entry(self.machine_sets.get(owner).map_or(owner, String::as_str))
                     .or_insert(node);
             }
-            let position = self
-                .copies
-                .add(node.fresh_copy(NEW_HOSTNAME, node), node.name());
+            let position = self.copies.add(
+                node.fresh_copy(NEW_HOSTNAME, node),
+                node.name(),
+                self.devices.inventory.reached_from(node.name()).len(),
+            );
             self.copies.of_node.insert(node.name().to_owned(), position);
         }
         let zones: BTreeSet<&str> = self.nodes.values().filter_map(ClusterNode::zone).collect();

@@ -1,5 +1,6 @@
 //! What is read of each object. Nearly all of a dump is of no use here, and is skipped.
 
+use super::fields;
 use super::node::NODE;
 use super::storage::Volume;
 use crate::document::View::{self, Presence, Text, Whole};
@@ -27,6 +28,7 @@ pub fn for_policies(sets: &[&PolicySet]) -> View {
         pod.widen(set.pod_view.clone());
     }
     let mut view = pod.clone();
+    pod.widen(fields::view(&["PodSpec"]).under(&["spec"]));
     for kind in [WorkloadKind::Deployment, WorkloadKind::CronJob] {
         view.widen(pod.clone().under(kind.template_path()));
     }
@@ -53,6 +55,11 @@ pub fn for_policies(sets: &[&PolicySet]) -> View {
     ] {
         view.widen(more);
     }
+    // The kinds share one `spec`, so a field that any of them has is passed over in all.
+    let specs = Kind::all()
+        .filter(|it| covers(*it))
+        .map(|it| format!("{}Spec", it.name()));
+    view.widen(fields::view(&Vec::from_iter(specs)).under(&["spec"]));
     view
 }
 
@@ -81,7 +88,6 @@ fn scheduled_pod() -> View {
         "priority",
         "preemptionPolicy",
         "terminationGracePeriodSeconds",
-        "workloadRef",
     ]);
     spec.widen(
         View::list(whole([
@@ -93,7 +99,11 @@ fn scheduled_pod() -> View {
         .under(&["volumes"]),
     );
     let port = whole(["containerPort", "hostPort", "hostIP", "protocol"]);
-    let mut container = View::only([("ports", View::list(port)), ("securityContext", Whole)]);
+    let mut container = View::only([
+        ("ports", View::list(port)),
+        ("securityContext", Whole),
+        ("restartPolicyRules", Whole),
+    ]);
     for handler in HANDLERS {
         for action in ["httpGet", "tcpSocket"] {
             container.widen(Text.under(&[action, "host"]).under(handler));
@@ -119,6 +129,9 @@ fn status() -> View {
         "readyReplicas",
         "nominatedNodeName",
         "images",
+        "declaredFeatures",
+        "allocatedResources",
+        "resources",
         "updateRevision",
         "updatedReplicas",
         "observedGeneration",

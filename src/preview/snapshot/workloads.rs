@@ -54,6 +54,9 @@ pub struct WorkloadIndex {
     pub digests: HashSet<String>,
     /// Whether any pod or template has a volume that needs a claim.
     pub has_claims: bool,
+    /// Whether any has a device claim or asks for an extended resource, and whether any with a claim is on a node.
+    pub want_devices: bool,
+    pub have_devices: bool,
     /// The kubelet's last Event of failure, by the pod's namespace and name. It comes with the pod's uid.
     pub pod_events: HashMap<(String, String), (String, KubeletMessage)>,
     packer: Packer,
@@ -66,7 +69,7 @@ impl WorkloadIndex {
         {
             self.digests.insert(receipt.text("policy").to_owned());
         }
-        self.has_claims |= has_claims(&pod);
+        self.note_needs(&pod);
         let (kind, name) = owner_of(&pod);
         let key = self.name(&pod, &kind, &name);
         let mut stored = StoredPod::of(pod, role, &mut self.packer);
@@ -92,7 +95,7 @@ impl WorkloadIndex {
             conditions.retain(|it| it.text("type") == "ReplicaFailure");
         }
         let key = self.name(&object, kind.name(), Pod(&object).name());
-        self.has_claims |= has_claims(&object);
+        self.note_needs(&object);
         let packed = self.packer.pack(&object);
         let entry = self.entries.entry(key).or_default();
         if entry
@@ -119,13 +122,36 @@ impl WorkloadIndex {
         } else {
             self.name(object, kind.name(), Pod(object).name())
         };
-        self.has_claims |= has_claims(object);
+        self.note_needs(object);
         let packed = self.packer.pack(object);
         self.entries
             .entry(key)
             .or_default()
             .manifests
             .push((kind, packed));
+    }
+
+    /// Of a pod, or of a workload of any kind. They tell which other kinds have to be listed.
+    fn note_needs(&mut self, object: &Json) {
+        self.has_claims |= !object
+            .at(&["spec", "volumeClaimTemplates"])
+            .items()
+            .is_empty();
+        for path in [
+            &[],
+            WorkloadKind::Deployment.template_path(),
+            WorkloadKind::CronJob.template_path(),
+        ] {
+            let pod = Pod(object.at(path));
+            let has_claim = !pod.spec().get("resourceClaims").items().is_empty();
+            let mut limits = pod
+                .containers()
+                .flat_map(|it| ["limits", "requests"].map(|field| it.at(&["resources", field])))
+                .flat_map(Json::entries);
+            self.has_claims |= pod.has_volume_claim();
+            self.want_devices |= has_claim || limits.any(|(name, _)| name.contains('/'));
+            self.have_devices |= has_claim && pod.node_name().is_some();
+        }
     }
 
     /// Events are listed oldest first.
@@ -214,22 +240,6 @@ pub fn pods_in_status(workload: &Json) -> Option<usize> {
     fields
         .into_iter()
         .find_map(|field| number(workload.at(&["status", field])))
-}
-
-/// Whether a pod, or a workload of any kind, has a volume that needs a claim.
-fn has_claims(object: &Json) -> bool {
-    let paths = [
-        &[],
-        WorkloadKind::Deployment.template_path(),
-        WorkloadKind::CronJob.template_path(),
-    ];
-    paths
-        .into_iter()
-        .any(|path| Pod(object.at(path)).has_volume_claim())
-        || !object
-            .at(&["spec", "volumeClaimTemplates"])
-            .items()
-            .is_empty()
 }
 
 /// The kind and name that a pod is reported under: its workload's, or else its own.

@@ -27,7 +27,7 @@ pub fn why_no_rolling_restart(kind: WorkloadKind, workload: &Json) -> Option<&'s
         Some("has no rollout; its next pods are placed anew")
     } else if spec.get("paused").is_true() {
         Some("not restarted, as it is paused; resume it first")
-    } else if spec.get("strategy").text("type") == "Recreate" {
+    } else if is_recreated(workload) {
         Some("not restarted, as its strategy is Recreate, which stops every pod at once")
     } else if spec.get("updateStrategy").text("type") == "OnDelete" {
         Some("not restarted, as its strategy is OnDelete; delete its pods one at a time")
@@ -40,6 +40,13 @@ pub fn why_no_rolling_restart(kind: WorkloadKind, workload: &Json) -> Option<&'s
     } else {
         None
     }
+}
+
+/// Whether an update stops all of its pods before it makes any.
+pub fn is_recreated(workload: &Json) -> bool {
+    ["strategy", "updateStrategy"]
+        .iter()
+        .any(|it| workload.at(&["spec", it]).text("type") == "Recreate")
 }
 
 /// The first field that should hold a count and does not, such as `replicas: ${COUNT}`.

@@ -3,9 +3,11 @@
 mod busy;
 pub mod certificates;
 mod chart;
+pub mod devices;
 pub mod disruptions;
 mod dry_run;
 pub mod fallback;
+mod fields;
 pub mod forecasts;
 mod in_tree;
 mod install;

@@ -2,7 +2,9 @@
 
 mod admission;
 mod controllers;
+mod devices;
 mod evictions;
+mod fields;
 mod filters;
 mod reports;
 mod resilience;

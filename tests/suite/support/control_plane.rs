@@ -268,6 +268,13 @@ impl ControlPlane {
             .with_scheduler_at(200)
     }
 
+    /// With the feature gates that the API server has been given.
+    pub fn with_device_controllers(self, gates: &str) -> Self {
+        let flags = format!("{CONTROLLERS},resourceclaim-controller {gates}");
+        self.with("kube-controller-manager", 200, &flags)
+            .with("kube-scheduler", 200, gates)
+    }
+
     pub fn with_scheduler_at(self, rate: usize) -> Self {
         self.with("kube-scheduler", rate, "")
     }

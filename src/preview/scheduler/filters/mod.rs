@@ -1,7 +1,9 @@
 //! One file for each of kube-scheduler's filter plugins, under its name there.
 
+pub mod dynamic_resources;
 pub mod inter_pod_affinity;
 pub mod node_affinity;
+pub mod node_declared_features;
 pub mod node_name;
 pub mod node_ports;
 pub mod node_resources_fit;

@@ -24,6 +24,9 @@ pub fn requests(pod: &Json) -> Vec<(String, Quantity)> {
         return requests_in_spec(pod);
     }
     let mut resized = pod.clone();
+    if !held.get("").is_null() {
+        resized.set_at(&["spec", "resources", "requests"], held.get("").clone());
+    }
     for (list, _) in STATUS_LISTS {
         for container in resized
             .at_mut(&["spec", list])
@@ -55,13 +58,18 @@ pub fn in_steps(resource: &str, amount: Quantity) -> i64 {
     amount.in_steps(if resource == "cpu" { 1000 } else { 1 })
 }
 
-/// Whether the pod would fit if the node were empty.
-pub fn filter_size<'r>(requests: &'r [(String, Quantity)], node: &ClusterNode) -> Status<'r> {
+/// Whether the pod would fit if the node were empty. `is_served` says which resources it would get from devices.
+pub fn filter_size<'r>(
+    requests: &'r [(String, Quantity)],
+    node: &ClusterNode,
+    is_served: impl Fn(&str) -> bool,
+) -> Status<'r> {
     if node.allocatable.is_empty() && !requests.is_empty() {
         return Status::Unknown(UNKNOWN_SIZE);
     }
     for (resource, amount) in requests {
         match node.allocatable.get(resource).copied() {
+            None | Some(Quantity::ZERO) if is_served(resource) => {}
             None | Some(Quantity::ZERO) => {
                 return Status::No(Reason::NoResource(resource, *amount));
             }

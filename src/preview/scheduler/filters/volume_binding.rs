@@ -117,7 +117,20 @@ impl PodVolumes {
                 volumes.disks.push(disk);
             }
         }
+        let of_drivers = Vec::from_iter(
+            volumes
+                .drivers()
+                .filter_map(|it| snapshot.unknown_field(Kind::CsiDriver, "", it)),
+        );
+        volumes.unknown.extend(of_drivers);
         volumes
+    }
+
+    pub fn drivers(&self) -> impl Iterator<Item = &String> {
+        self.disks
+            .iter()
+            .map(|it| &it.driver)
+            .chain(&self.ephemeral_drivers)
     }
 
     /// Returns the disk that would be attached for the claim.
@@ -128,6 +141,13 @@ impl PodVolumes {
         claim: &VolumeClaim,
         snapshot: &Snapshot,
     ) -> Option<Disk> {
+        let class = snapshot.storage.class_of(claim).map_or("", |it| &it.name);
+        self.unknown
+            .extend(snapshot.unknown_field(Kind::Claim, namespace, name));
+        self.unknown
+            .extend(snapshot.unknown_field(Kind::Volume, "", &claim.volume));
+        self.unknown
+            .extend(snapshot.unknown_field(Kind::StorageClass, "", class));
         match claim.state {
             ClaimState::Unusable => {
                 self.stuck = Some(format!("claim {} is lost or being deleted", quoted(name)));
