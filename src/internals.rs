@@ -19,6 +19,7 @@ use crate::policy::load::{self, PolicyFile, Source};
 use crate::policy::presets::preset::Preset;
 use crate::preview::snapshot::Snapshot;
 use crate::server::http::{Head, MAX_HEAD_BYTES};
+use crate::telemetry::trace::Span;
 
 const SAMPLE_REVIEW: &[u8] = include_bytes!("../benches/data/review.json");
 
@@ -64,7 +65,7 @@ impl Decider {
             admission: self.admission(Endpoint::Mutate),
             may_gate: &|_| true,
             origins: &[],
-            trace: None,
+            span: Span::start(None),
         };
         driver.answer(body).ok().map(|answer| answer.reply)
     }

@@ -2,10 +2,11 @@
 
 use std::time::Instant;
 
+use super::calls::{Answers, Call};
 use super::failure::Failure;
 use crate::cluster::keptn::KeptnWrites;
 use crate::cluster::{self, Cluster};
-use crate::engine::fact::{Fact, FactKey, Outage};
+use crate::engine::fact::{Fact, FactKey};
 use crate::engine::{self, Decision, DecisionInput, Endpoint, Facts, Pending, Receipts, Splitting};
 use crate::kube::admission::review::Review;
 use crate::objects::Objects;
@@ -21,22 +22,13 @@ pub struct Admission<'a> {
     pub endpoint: Endpoint,
     /// When all of this review's calls to the API server must have ended.
     pub deadline: Instant,
-    pub wait_policy: WaitPolicy,
+    /// A worker of the server has these, and stops with [`Failure::Needs`] at any other call. Without them, it calls by itself.
+    pub answers: Option<&'a Answers>,
     pub writes: KeptnWrites,
     pub receipts: Receipts,
     pub splitting: Splitting<'a>,
     /// Whether the trace says why each rule did or did not apply.
     pub explain: bool,
-}
-
-/// What to do when the API server has to be asked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WaitPolicy {
-    Wait,
-    /// Stop with [`Failure::MustWait`], so that a worker that may wait takes over.
-    Defer,
-    /// No such worker is free: go on as if the API server were down.
-    Never,
 }
 
 impl<'a> Admission<'a> {
@@ -48,7 +40,7 @@ impl<'a> Admission<'a> {
             new_owners: None,
             endpoint: Endpoint::Mutate,
             deadline,
-            wait_policy: WaitPolicy::Wait,
+            answers: None,
             writes: KeptnWrites::Skip,
             receipts: Receipts::Off,
             splitting: Splitting::Gate,
@@ -72,11 +64,15 @@ impl<'a> Admission<'a> {
         let namespace = review.namespace();
         let mut facts = Facts::default();
         // A command's cluster has no cache that could be stale.
-        let mut cache = None;
-        if let Some(fact) = self.cluster.known(namespace, &FactKey::Namespace) {
-            if matches!(fact, Fact::Found(_)) && self.writes == KeptnWrites::Perform {
-                cache = self.cluster.cache_of(namespace);
-            }
+        let mut of_a_cached_copy = None;
+        if let Some(fact) = self
+            .answer(&FactKey::Namespace)
+            .or_else(|| self.cluster.known(namespace, &FactKey::Namespace))
+        {
+            let is_cached = matches!(fact, Fact::Found(_))
+                && self.answer(&FactKey::Namespace).is_none()
+                && self.cluster.cache_of(namespace).is_some();
+            of_a_cached_copy = self.answers.filter(|_| is_cached);
             facts.learn(FactKey::Namespace, fact);
         }
         loop {
@@ -100,52 +96,35 @@ impl<'a> Admission<'a> {
             if !may_be_stale {
                 return Ok(decision);
             }
-            let Some(cache) = cache.take() else {
-                return Ok(decision);
+            let fresh = match of_a_cached_copy.take().map(|it| &it.reread) {
+                Some(None) => return Err(Failure::Needs(Call::Reread(namespace.to_owned()))),
+                Some(Some(Some(fresh))) => fresh.clone(),
+                Some(Some(None)) | None => return Ok(decision),
             };
-            let fresh = match self.wait_policy {
-                WaitPolicy::Defer => return Err(Failure::MustWait(None)),
-                WaitPolicy::Wait => cache.reread(namespace, self.deadline),
-                WaitPolicy::Never => None,
-            };
-            let Some(fact) = fresh else {
-                return Ok(decision);
-            };
-            facts.learn(FactKey::Namespace, fact);
+            facts.learn(FactKey::Namespace, fresh);
         }
     }
 
     fn fact(self, namespace: &str, fact_key: &FactKey) -> Result<Fact, Failure> {
-        if let Some(fact) = self.cluster.known(namespace, fact_key) {
-            return Ok(fact);
-        }
-        match self.may_wait() {
-            Ok(()) => Ok(self.cluster.fetch(namespace, fact_key, self.deadline)),
-            Err(Failure::Unavailable(outage)) => Ok(self
-                .cluster
-                .last_copy(namespace, fact_key)
-                .unwrap_or(Fact::Unavailable(outage))),
-            Err(Failure::MustWait(_))
-                if !matches!(fact_key, FactKey::Current(_) | FactKey::Volume(_)) =>
-            {
-                Err(Failure::MustWait(Some(format!("{namespace} {fact_key:?}"))))
-            }
-            Err(failure) => Err(failure),
+        match self
+            .answer(fact_key)
+            .or_else(|| self.cluster.known(namespace, fact_key))
+        {
+            Some(fact) => Ok(fact),
+            None if self.answers.is_some() => Err(Failure::Needs(Call::Fetch(
+                namespace.to_owned(),
+                fact_key.clone(),
+            ))),
+            None => Ok(self.cluster.fetch(namespace, fact_key, self.deadline)),
         }
     }
 
-    /// Whether this worker may call the API server.
-    pub(super) fn may_wait(self) -> Result<(), Failure> {
-        if self.cluster.live.is_none() {
-            return Ok(());
-        }
-        match self.wait_policy {
-            WaitPolicy::Wait => Ok(()),
-            WaitPolicy::Defer => Err(Failure::MustWait(None)),
-            WaitPolicy::Never => Err(Failure::Unavailable(Outage {
-                cause: "too many reviews are waiting for the API server".to_owned(),
-                is_brief: true,
-            })),
-        }
+    fn answer(self, fact_key: &FactKey) -> Option<Fact> {
+        let (_, fact) = self
+            .answers?
+            .facts
+            .iter()
+            .find(|(key, _)| key == fact_key)?;
+        Some(fact.clone())
     }
 }

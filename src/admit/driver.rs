@@ -1,6 +1,7 @@
 //! Takes a review from its bytes to its reply.
 
 use super::admission::Admission;
+use super::calls::Call;
 use super::dry_run::DryRun;
 use super::failure::Failure;
 use super::report::report;
@@ -24,8 +25,7 @@ pub struct Driver<'a> {
     pub may_gate: &'a dyn Fn(&str) -> bool,
     /// Where the policies came from, to try a change to their ConfigMap.
     pub origins: &'a [Origin],
-    /// The caller's trace, to be continued.
-    pub trace: Option<Context>,
+    pub span: Span,
 }
 
 /// What comes of a review.
@@ -56,7 +56,7 @@ impl Driver<'_> {
         if !(self.may_gate)(review.namespace()) {
             self.admission.splitting = Splitting::FirstPool;
         }
-        let span = Span::start(self.trace);
+        let span = self.span;
         let mut written = Vec::new();
         let decided = self.decide(&review, body).and_then(|mut decision| {
             written = self.perform(&review, &mut decision, span.context)?;
@@ -65,8 +65,8 @@ impl Driver<'_> {
         match &decided {
             Ok(decision) => report(endpoint, &review, Ok(decision), span),
             Err(Failure::Unavailable(outage)) => report(endpoint, &review, Err(outage), span),
-            // The worker that takes over reports it.
-            Err(Failure::MustWait(_) | Failure::Malformed(_)) => {}
+            // It is reported when it is decided again.
+            Err(Failure::Needs(_) | Failure::Malformed(_)) => {}
         }
         let decision = decided?;
         Ok(Answer {
@@ -107,6 +107,7 @@ impl Driver<'_> {
             cluster,
             writes,
             deadline,
+            answers,
             ..
         } = self.admission;
         let mut written = Vec::new();
@@ -114,8 +115,14 @@ impl Driver<'_> {
             return Ok(written);
         }
         for effect in &decision.effects {
-            self.admission.may_wait()?;
-            match keptn::ensure(cluster, effect, writes, span, deadline) {
+            let result = match answers
+                .map(|it| it.writes.iter().find(|(kind, _)| *kind == effect.kind))
+            {
+                Some(Some((_, result))) => result.clone(),
+                Some(None) => return Err(Failure::Needs(Call::Write(Box::new(effect.clone())))),
+                None => keptn::ensure(cluster, effect, writes, span, deadline),
+            };
+            match result {
                 Ok(object) => written.extend(object),
                 Err(WriteError::Unavailable(outage)) => return Err(Failure::Unavailable(outage)),
                 Err(WriteError::Refused(message)) => {

@@ -2,17 +2,22 @@
 
 use std::fmt;
 
+use super::calls::Call;
 use crate::engine::fact::Outage;
 use crate::kube::admission::review::ReviewError;
 
 /// None of these is a denial, so the registration's `failurePolicy` decides.
-#[derive(Debug)]
 pub enum Failure {
     Malformed(ReviewError),
     Unavailable(Outage),
-    /// The API server has to be asked, and this worker may not wait for it.
-    /// With a name for the read, if other reviews could use its result.
-    MustWait(Option<String>),
+    /// The review is to be decided again once this call has been made.
+    Needs(Call),
+}
+
+impl fmt::Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }
 
 impl fmt::Display for Failure {
@@ -20,7 +25,7 @@ impl fmt::Display for Failure {
         match self {
             Self::Malformed(error) => error.fmt(f),
             Self::Unavailable(outage) => f.write_str(&outage.cause),
-            Self::MustWait(_) => f.write_str("the API server has to be asked"),
+            Self::Needs(_) => f.write_str("the API server has to be asked"),
         }
     }
 }

@@ -2,6 +2,7 @@
 //! every command and the split's controller go through.
 
 mod admission;
+mod calls;
 mod driver;
 mod dry_run;
 mod failure;
@@ -9,7 +10,8 @@ mod own_policy;
 mod report;
 mod workload;
 
-pub use admission::{Admission, WaitPolicy};
+pub use admission::Admission;
+pub use calls::{Answers, Call};
 pub use driver::{Driver, Gated};
 pub use dry_run::{Admitted, ApiServer, DryRun, Refuser, RuleOutcome};
 pub use failure::Failure;

@@ -59,7 +59,7 @@ pub fn warnings(review: &Review, admission: Admission) -> Result<Vec<String>, Fa
     let creator = User::controller_of(kind.child().unwrap_or(kind));
     let mut admitted = match dry_run.create(pod, &creator, &DefaultsOnly(admission.policies)) {
         Ok(admitted) => admitted,
-        Err(failure @ Failure::MustWait(_)) => return Err(failure),
+        Err(failure @ Failure::Needs(_)) => return Err(failure),
         Err(failure) => return Ok(vec![format!("its pods could not be judged: {failure}")]),
     };
     if let Some((_, why)) = admitted.denial {

@@ -14,6 +14,7 @@ use crate::document::Json;
 use crate::engine::{Endpoint, Receipts};
 use crate::kube::admission::review::MAX_REVIEW_BYTES;
 use crate::system::files;
+use crate::telemetry::trace::Span;
 
 pub const COMMAND: Command = Command {
     name: "review",
@@ -80,13 +81,13 @@ fn run(args: &Args) -> Result<Answer, CommandError> {
         },
         may_gate: &|_| options.splits,
         origins: &options.sources.policies,
-        trace: None,
+        span: Span::start(None),
     };
     let answer = driver
         .answer(body.as_bytes())
         .map_err(|failure| match failure {
             Failure::Malformed(error) => CommandError::Review(files::name(&options.file), error),
-            Failure::Unavailable(_) | Failure::MustWait(_) => CommandError::Undecided(failure),
+            Failure::Unavailable(_) | Failure::Needs(_) => CommandError::Undecided(failure),
         })?;
     if let Some(path) = &options.writes_to {
         std::fs::write(path, Json::Array(answer.written).pretty())

@@ -7,7 +7,7 @@ use super::flags::sources::{self, Sources};
 use super::report::output::{diagnose, print};
 use super::status::Answer;
 use crate::cluster::Client;
-use crate::document::Json;
+use crate::document::{Json, write_json};
 use crate::kube::meta::kind::Kind;
 use crate::objects;
 use crate::preview::snapshot::redact::redact;
@@ -109,7 +109,7 @@ impl ListPrinter {
     fn push(&mut self, mut object: Json) {
         redact(&mut object);
         self.text += ",\n";
-        object.write(&mut self.text);
+        write_json(&mut self.text, &object);
         self.items += 1;
         self.progress.advance();
         if self.text.len() >= FLUSH_BYTES

@@ -66,16 +66,6 @@ impl Cluster {
             .unwrap_or(DEFAULT_NAME)
     }
 
-    /// What stands in for a fact that cannot be asked for.
-    pub fn last_copy(&self, namespace: &str, fact_key: &FactKey) -> Option<Fact> {
-        match fact_key {
-            FactKey::Namespace => self.live.as_ref()?.namespaces.last_copy(namespace),
-            FactKey::Owner(_) | FactKey::Selector(_) | FactKey::Current(_) | FactKey::Volume(_) => {
-                None
-            }
-        }
-    }
-
     /// The cache that this namespace is served from, if a fresh read could differ from it.
     pub fn cache_of(&self, namespace: &str) -> Option<&Namespaces> {
         let live = self.live.as_ref()?;

@@ -3,6 +3,7 @@
 pub mod address;
 mod api_error;
 mod client;
+mod concurrency;
 mod credentials;
 mod event;
 pub mod keptn;

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::address;
 use super::client::{Client, Detail};
 use super::singleflight::Singleflight;
+use super::{address, concurrency};
 use crate::engine::fact::{Fact, OwnerKey, WorkloadName};
 use crate::kube::meta::kind::Kind;
 use crate::kube::meta::metadata::Meta;
@@ -79,6 +79,10 @@ impl Owners {
         detail: Detail,
         deadline: Instant,
     ) -> Fact {
+        let _permit = match concurrency::READS.acquire(deadline) {
+            Ok(permit) => permit,
+            Err(outage) => return Fact::Unavailable(outage),
+        };
         let WorkloadName { kind, name } = &owner.workload;
         let path = address::of(Kind::Workload(*kind), namespace, name);
         let fact = self.client.get_metadata(

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::Instant;
 
 use crate::engine::fact::{Fact, Outage};
-use crate::system::sync::{Monitor, lock};
+use crate::system::sync::{lock, wait_while};
 
-type Call = Arc<Monitor<Option<Fact>>>;
+type Call = Arc<(Mutex<Option<Fact>>, Condvar)>;
 
 /// The calls that are under way, by what they are for.
 pub struct Singleflight<K>(Mutex<HashMap<K, Call>>);
@@ -29,9 +29,9 @@ impl<K: Clone + Eq + Hash> Singleflight<K> {
                 cause: "the API server did not answer in time".to_owned(),
                 is_brief: false,
             };
-            return call
-                .wait(deadline, usize::MAX, |fact| fact.clone())
-                .unwrap_or_else(|| Fact::Unavailable(late()));
+            let (result, has_ended) = &*call;
+            let fact = wait_while(has_ended, lock(result), deadline, |it| it.is_none()).clone();
+            return fact.unwrap_or_else(|| Fact::Unavailable(late()));
         }
         let call = Arc::clone(in_flight.entry(key.clone()).or_default());
         drop(in_flight);
@@ -40,7 +40,9 @@ impl<K: Clone + Eq + Hash> Singleflight<K> {
             key,
         };
         let fact = fetch();
-        call.update(|result| *result = Some(fact.clone()));
+        let (result, has_ended) = &*call;
+        *lock(result) = Some(fact.clone());
+        has_ended.notify_all();
         fact
     }
 }

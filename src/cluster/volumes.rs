@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use super::address;
 use super::api_error::ApiError;
 use super::client::Client;
+use super::{address, concurrency};
 use crate::document::Json;
 use crate::engine::fact::Fact;
 use crate::kube::meta::kind::Kind;
@@ -12,6 +12,10 @@ use crate::kube::meta::syntax;
 use crate::kube::scheduling::volume;
 
 pub fn fetch(client: &Client, namespace: &str, claim: &str, deadline: Instant) -> Fact {
+    let _permit = match concurrency::READS.acquire(deadline) {
+        Ok(permit) => permit,
+        Err(outage) => return Fact::Unavailable(outage),
+    };
     match bound_volume(client, namespace, claim, deadline) {
         Ok(Some(bound)) => Fact::Terms(volume::terms_of(&bound)),
         Ok(None) => Fact::Absent,

@@ -4,15 +4,17 @@
 //! a key must call `done`.
 
 use std::collections::HashMap;
+use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::system::sync::Monitor;
+use crate::system::sync::{lock, wait_while};
 
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
 /// Namespaces, each with when it is due.
 pub struct WorkQueue {
-    items: Monitor<Items>,
+    items: Mutex<Items>,
+    changed: Condvar,
 }
 
 /// How the API server has been answering for a key.
@@ -32,7 +34,6 @@ pub struct Requeue {
 }
 
 /// All that is in a queue.
-#[derive(Default)]
 struct Items {
     by_key: HashMap<String, Item>,
     /// The other workers stay free for namespaces in which the API server answers promptly.
@@ -50,67 +51,66 @@ struct Item {
 
 impl WorkQueue {
     pub fn new(workers: usize) -> Self {
-        let items: Monitor<Items> = Monitor::default();
-        items.change(|items| items.max_slow = workers / 2);
-        Self { items }
+        let items = Items {
+            by_key: HashMap::new(),
+            max_slow: workers / 2,
+        };
+        Self {
+            items: Mutex::new(items),
+            changed: Condvar::new(),
+        }
     }
 
     pub fn add_after(&self, key: &str, delay: Duration) {
         let now = Instant::now();
-        self.items.hand_over(|items| {
-            let item = items.by_key.entry(key.to_owned()).or_insert(Item {
-                due: None,
-                not_before: now,
-                pace: Pace::Prompt,
-                is_taken: false,
-            });
-            item.make_due(now + delay);
+        let mut items = lock(&self.items);
+        let item = items.by_key.entry(key.to_owned()).or_insert(Item {
+            due: None,
+            not_before: now,
+            pace: Pace::Prompt,
+            is_taken: false,
         });
+        item.make_due(now + delay);
+        self.changed.notify_one();
     }
 
     /// Waits for the key that is most overdue.
     pub fn take(&self) -> (String, Pace) {
+        let mut items = lock(&self.items);
         loop {
-            let mut taken = None;
-            let mut due = None;
-            self.items.change(|items| {
-                taken = items.take_due();
-                due = items.next_due();
-            });
-            if let Some(taken) = taken {
+            if let Some(taken) = items.take_due() {
                 // This worker may have been the only one that knew when the next key is due.
-                self.items.hand_over(|_| ());
+                self.changed.notify_one();
                 return taken;
             }
+            let due = items.next_due();
             let deadline = due.unwrap_or(Instant::now() + LONGEST_SLEEP);
-            self.items.wait(deadline, usize::MAX, |items| {
-                (items.next_due() != due).then_some(())
-            });
+            items = wait_while(&self.changed, items, deadline, |it| it.next_due() == due);
         }
     }
 
     pub fn done(&self, key: &str, requeue: &Requeue) {
         let now = Instant::now();
-        self.items.hand_over(|items| {
-            let Some(item) = items.by_key.get_mut(key) else {
-                return;
-            };
-            item.is_taken = false;
-            item.pace = requeue.pace;
-            item.not_before = now + requeue.backoff;
-            let wanted = [item.due.take(), requeue.after.map(|delay| now + delay)];
-            match wanted.into_iter().flatten().min() {
-                Some(due) => item.make_due(due),
-                None => drop(items.by_key.remove(key)),
-            }
-        });
+        let mut items = lock(&self.items);
+        let Some(item) = items.by_key.get_mut(key) else {
+            return;
+        };
+        item.is_taken = false;
+        item.pace = requeue.pace;
+        item.not_before = now + requeue.backoff;
+        let wanted = [item.due.take(), requeue.after.map(|delay| now + delay)];
+        match wanted.into_iter().flatten().min() {
+            Some(due) => item.make_due(due),
+            None => drop(items.by_key.remove(key)),
+        }
+        self.changed.notify_one();
     }
 
     /// Whether a key is due that no worker is free for.
     pub fn has_backlog(&self) -> bool {
-        let mut due = None;
-        self.items.change(|items| due = items.next_due());
-        due.is_some_and(|due| due <= Instant::now())
+        lock(&self.items)
+            .next_due()
+            .is_some_and(|due| due <= Instant::now())
     }
 }
 

@@ -190,7 +190,7 @@ fn what_is_written_reads_back_the_same() {
 fn a_written_string_has_no_control_character_and_means_the_same_to_serde_json() {
     for character in ('\0'..='\u{ff}').chain(['\u{2028}', '\u{feff}', '😀']) {
         let (text, mut written) = (format!("a{character}{character}Z"), String::new());
-        write_string(&mut written, &text);
+        write_json(&mut written, &text);
         assert_eq!(serde_json::from_str::<String>(&written).unwrap(), text);
         assert!(!written.contains(char::is_control), "{written:?}");
     }

@@ -1,102 +1,32 @@
-//! A tree as JSON text.
+//! A tree as JSON text, which serde_json writes.
 
 use std::fmt::{self, Write as _};
 
+use serde::{Serialize, Serializer, ser};
+use serde_json::value::RawValue;
+
 use super::json::Json;
 
-impl Json<'_> {
-    pub fn write(&self, out: &mut String) {
-        self.write_indented(out, None);
-    }
+/// Also escapes what JSON allows in a string, and a terminal, a log reader or a YAML parser could take for more than text.
+pub fn write_json(out: &mut String, value: &(impl Serialize + ?Sized)) {
+    // Nothing that podberth writes can fail to be JSON.
+    push_escaped(out, &serde_json::to_string(value).unwrap_or_default());
+}
 
-    /// Indented by two spaces, with a final newline.
-    pub fn pretty(&self) -> String {
-        let mut out = String::new();
-        self.write_indented(&mut out, Some(0));
-        out + "\n"
+/// serde_json has escaped every character below the space, so the line ends that are left are its own.
+fn push_escaped(out: &mut String, json: &str) {
+    if json.is_ascii() && !json.contains('\x7f') {
+        return out.push_str(json);
     }
-
-    fn write_indented(&self, out: &mut String, depth: Option<usize>) {
-        let inner = depth.map(|depth| depth + 1);
-        match self {
-            Self::Null => out.push_str("null"),
-            Self::Bool(flag) => out.push_str(if *flag { "true" } else { "false" }),
-            Self::Number(digits) => out.push_str(digits),
-            Self::String(text) => write_string(out, text),
-            Self::Array(items) => {
-                write_all(out, ['[', ']'], depth, items, |out, item| {
-                    item.write_indented(out, inner)
-                });
-            }
-            Self::Object(entries) => {
-                write_all(out, ['{', '}'], depth, entries, |out, (key, value)| {
-                    write_string(out, key);
-                    out.push_str(if depth.is_some() { ": " } else { ":" });
-                    value.write_indented(out, inner);
-                })
-            }
+    for character in json.chars() {
+        if character != '\n' && needs_escape(character) {
+            _ = write!(out, "\\u{:04x}", u32::from(character));
+        } else {
+            out.push(character);
         }
     }
 }
 
-fn write_all<T>(
-    out: &mut String,
-    [open, close]: [char; 2],
-    depth: Option<usize>,
-    items: &[T],
-    write_item: impl Fn(&mut String, &T),
-) {
-    let break_line = |out: &mut String, extra: usize| {
-        if let Some(depth) = depth {
-            out.push('\n');
-            out.push_str(&"  ".repeat(depth + extra));
-        }
-    };
-    out.push(open);
-    for (index, item) in items.iter().enumerate() {
-        if index > 0 {
-            out.push(',');
-        }
-        break_line(out, 1);
-        write_item(out, item);
-    }
-    if !items.is_empty() {
-        break_line(out, 0);
-    }
-    out.push(close);
-}
-
-/// A JSON string that is also a YAML one, and that no terminal or log reader takes for anything but text.
-pub fn write_string(out: &mut String, text: &str) {
-    out.reserve(text.len() + 2);
-    out.push('"');
-    let mut rest = text;
-    // Plain runs are copied whole. A receipt is mostly those, between quotes.
-    while let Some(plain) = rest.bytes().position(|byte| !is_plain(byte)) {
-        let (run, after) = rest.split_at(plain);
-        let mut characters = after.chars();
-        out.push_str(run);
-        match characters.next() {
-            Some('"') => out.push_str("\\\""),
-            Some('\\') => out.push_str("\\\\"),
-            Some('\n') => out.push_str("\\n"),
-            Some(character) if needs_escape(character) => {
-                _ = write!(out, "\\u{:04x}", u32::from(character))
-            }
-            character => out.extend(character),
-        }
-        rest = characters.as_str();
-    }
-    out.push_str(rest);
-    out.push('"');
-}
-
-/// Printable ASCII, but for the quote and the backslash. Letters, being the most frequent, come first.
-fn is_plain(byte: u8) -> bool {
-    (b']'..=b'~').contains(&byte) || matches!(byte, b' ' | b'!' | b'#'..=b'[')
-}
-
-/// Whether a terminal, a log reader or a YAML parser could take it for more than text.
 pub fn needs_escape(character: char) -> bool {
     character.is_control()
         || matches!(
@@ -105,25 +35,35 @@ pub fn needs_escape(character: char) -> bool {
         )
 }
 
+impl Json<'_> {
+    /// Indented by two spaces, with a final newline.
+    pub fn pretty(&self) -> String {
+        let mut out = String::new();
+        push_escaped(
+            &mut out,
+            &serde_json::to_string_pretty(self).unwrap_or_default(),
+        );
+        out + "\n"
+    }
+}
+
 impl fmt::Display for Json<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut out = String::new();
-        self.write(&mut out);
+        write_json(&mut out, self);
         f.write_str(&out)
     }
 }
 
-/// So that a report can hold a part of a pod.
-impl serde::Serialize for Json<'_> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+impl Serialize for Json<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Null => serializer.serialize_unit(),
             Self::Bool(flag) => serializer.serialize_bool(*flag),
-            Self::Number(digits) => {
-                let number: serde_json::Number =
-                    digits.parse().map_err(serde::ser::Error::custom)?;
-                number.serialize(serializer)
-            }
+            // A number keeps its spelling.
+            Self::Number(digits) => serde_json::from_str::<&RawValue>(digits)
+                .map_err(ser::Error::custom)?
+                .serialize(serializer),
             Self::String(text) => serializer.serialize_str(text),
             Self::Array(items) => serializer.collect_seq(items),
             Self::Object(entries) => {

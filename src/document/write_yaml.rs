@@ -2,7 +2,7 @@
 
 use super::json::Json;
 use super::node::{Content, Scalar};
-use super::write_json::write_string;
+use super::write_json::write_json;
 use super::yaml_scalar::plain_scalar;
 
 pub fn to_yaml(json: &Json) -> String {
@@ -36,7 +36,7 @@ fn write_value(out: &mut String, json: &Json, indent: usize) {
             out.push('\n');
         }
         other => {
-            other.write(out);
+            write_json(out, other);
             out.push('\n');
         }
     }
@@ -101,6 +101,6 @@ fn write_text(out: &mut String, text: &str) {
     if is_plain {
         out.push_str(text)
     } else {
-        write_string(out, text)
+        write_json(out, text)
     }
 }

@@ -5,6 +5,7 @@ use crate::kube::meta::kind::Kind;
 use crate::kube::meta::owner::OwnerReference;
 
 /// One of Keptn's objects, as it should be once the pod is admitted.
+#[derive(Clone)]
 pub struct Effect {
     /// The object as it is created.
     pub object: Json<'static>,
@@ -19,6 +20,7 @@ pub struct Effect {
 }
 
 /// The parts of a stored object that an update keeps right. The rest belongs to others.
+#[derive(Clone)]
 pub(super) struct Owned {
     pub spec_fields: Vec<&'static str>,
     pub owners: bool,

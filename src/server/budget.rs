@@ -5,7 +5,7 @@ use std::time::Instant;
 use crate::document::{MAX_TREE_BYTES, most_tree_bytes};
 use crate::kube::admission::review::MAX_REVIEW_BYTES;
 use crate::system::os;
-use crate::system::sync::Monitor;
+use crate::system::sync::{Permit, Semaphore};
 
 /// Reviews within both of these, which is nearly all, never wait for larger ones. The numbers of connections
 /// and of workers bound them.
@@ -17,71 +17,38 @@ const TINY_BODY_BYTES: usize = 16 << 10;
 
 /// Each pool has room for the largest of its kind. They are apart so that a client that is slow to send a
 /// body holds no room for what would be parsed from it.
-#[derive(Default)]
-pub struct Budget {
-    bodies: Monitor<usize>,
-    trees: Monitor<usize>,
-}
+static BODIES: Semaphore = Semaphore::new(MAX_REVIEW_BYTES, usize::MAX);
+static TREES: Semaphore = Semaphore::new(MAX_TREE_BYTES, usize::MAX);
 
-/// Room that is given back when this is dropped.
-pub struct Share<'b> {
-    pool: &'b Monitor<usize>,
-    bytes: usize,
-}
+/// Room that is given back when this is dropped. A small review needs none.
+pub struct Share(Option<Permit<'static>>);
 
-impl Budget {
-    /// A review's or a reply's. It is held twice, once on each end of a lane.
-    pub fn for_body(&self, length: usize, deadline: Instant) -> Option<Share<'_>> {
-        Share::take(
-            &self.bodies,
-            length,
-            SMALL_BODY_BYTES,
-            MAX_REVIEW_BYTES,
-            deadline,
-        )
+/// A review's or a reply's. It is held twice, once on each end of a lane.
+pub fn for_body(length: usize, deadline: Instant) -> Option<Share> {
+    if length <= SMALL_BODY_BYTES {
+        return Some(Share(None));
     }
-
-    /// A tree is held twice too: as it came, and with the edits.
-    pub fn for_tree(&self, body: &[u8], deadline: Instant) -> Option<Share<'_>> {
-        let bytes = if body.len() <= TINY_BODY_BYTES {
-            0
-        } else {
-            most_tree_bytes(body)
-        };
-        Share::take(
-            &self.trees,
-            bytes,
-            SMALL_TREE_BYTES,
-            MAX_TREE_BYTES,
-            deadline,
-        )
-    }
+    Some(Share(Some(BODIES.acquire(length, deadline)?)))
 }
 
-impl<'b> Share<'b> {
-    fn take(
-        pool: &'b Monitor<usize>,
-        bytes: usize,
-        small: usize,
-        room: usize,
-        deadline: Instant,
-    ) -> Option<Self> {
-        if bytes <= small {
-            return Some(Self { pool, bytes: 0 });
-        }
-        pool.wait(deadline, usize::MAX, |used| {
-            (*used + bytes <= room).then(|| *used += bytes)
-        })?;
-        Some(Self { pool, bytes })
+/// A tree is held twice too: as it came, and with the edits.
+pub fn for_tree(body: &[u8], deadline: Instant) -> Option<Share> {
+    let bytes = if body.len() <= TINY_BODY_BYTES {
+        0
+    } else {
+        most_tree_bytes(body)
+    };
+    if bytes <= SMALL_TREE_BYTES {
+        return Some(Share(None));
     }
+    Some(Share(Some(TREES.acquire(bytes, deadline)?)))
 }
 
-impl Drop for Share<'_> {
+impl Drop for Share {
     fn drop(&mut self) {
-        if self.bytes > 0 {
+        if self.0.is_some() {
             // The next review may go to another worker, which cannot use what this one freed.
             os::return_freed_memory();
-            self.pool.update(|used| *used -= self.bytes);
         }
     }
 }

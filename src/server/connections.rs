@@ -3,10 +3,10 @@
 
 use std::net::{Shutdown, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::system::sync::{Monitor, lock};
+use crate::system::sync::{lock, wait_while};
 use crate::telemetry::faults::Shed;
 
 /// A connection this young is about to bring its first request, so a shutdown waits for it.
@@ -74,7 +74,8 @@ impl Connection {
 
 /// The connections that are open.
 pub struct Connections {
-    open: Monitor<Vec<Arc<Connection>>>,
+    open: Mutex<Vec<Arc<Connection>>>,
+    one_has_closed: Condvar,
     cap: usize,
     is_full: AtomicBool,
 }
@@ -82,7 +83,8 @@ pub struct Connections {
 impl Connections {
     pub fn new(cap: usize) -> Self {
         Self {
-            open: Monitor::default(),
+            open: Mutex::default(),
+            one_has_closed: Condvar::new(),
             cap,
             is_full: AtomicBool::new(false),
         }
@@ -98,10 +100,14 @@ impl Connections {
         let deadline = Instant::now() + MAX_WAIT_FOR_ROOM;
         while self.count() >= self.cap && Instant::now() < deadline {
             self.is_full.store(true, Ordering::Relaxed);
-            let has_room = |open: &mut Vec<_>| (open.len() < self.cap).then_some(());
             if !self.make_room() {
-                self.open
-                    .wait(Instant::now() + ROOM_CHECK_INTERVAL, usize::MAX, has_room);
+                let next_check = Instant::now() + ROOM_CHECK_INTERVAL;
+                drop(wait_while(
+                    &self.one_has_closed,
+                    lock(&self.open),
+                    next_check,
+                    |open| open.len() >= self.cap,
+                ));
             }
         }
         self.is_full.store(false, Ordering::Relaxed);
@@ -118,50 +124,42 @@ impl Connections {
             stream,
             state: Mutex::new(state),
         });
-        self.open.update(|open| open.push(Arc::clone(&connection)));
+        lock(&self.open).push(Arc::clone(&connection));
         Some(connection)
     }
 
     pub fn remove(&self, connection: &Arc<Connection>) {
-        self.open
-            .update(|open| open.retain(|other| !Arc::ptr_eq(other, connection)));
+        lock(&self.open).retain(|other| !Arc::ptr_eq(other, connection));
+        self.one_has_closed.notify_all();
     }
 
     pub fn count(&self) -> usize {
-        self.inspect(|open| open.len())
+        lock(&self.open).len()
     }
 
     /// Closes one connection, and waits for its thread to end.
     pub fn make_room(&self) -> bool {
-        let Some(victim) = self.inspect(choose_victim) else {
+        let Some(victim) = choose_victim(&lock(&self.open)) else {
             return false;
         };
         victim.set(Activity::Closed);
         _ = victim.stream.shutdown(Shutdown::Both);
         Shed::Evicted.count();
-        let is_gone = |open: &mut Vec<_>| {
-            (!open.iter().any(|other| Arc::ptr_eq(other, &victim))).then_some(())
-        };
-        self.open
-            .wait(Instant::now() + EVICTION_TIME, usize::MAX, is_gone)
-            .is_some()
+        let is_open = |open: &mut Vec<_>| open.iter().any(|other| Arc::ptr_eq(other, &victim));
+        let deadline = Instant::now() + EVICTION_TIME;
+        !is_open(&mut wait_while(
+            &self.one_has_closed,
+            lock(&self.open),
+            deadline,
+            is_open,
+        ))
     }
 
     pub fn are_all_idle(&self) -> bool {
-        self.inspect(|open| {
-            open.iter()
-                .map(|connection| connection.state())
-                .all(|state| {
-                    matches!(state.activity, Activity::Silent | Activity::Idle)
-                        && (state.has_sent_request || state.since.elapsed() > FIRST_REQUEST_TIME)
-                })
+        lock(&self.open).iter().map(|it| it.state()).all(|state| {
+            matches!(state.activity, Activity::Silent | Activity::Idle)
+                && (state.has_sent_request || state.since.elapsed() > FIRST_REQUEST_TIME)
         })
-    }
-
-    fn inspect<R: Default>(&self, look: impl Fn(&[Arc<Connection>]) -> R) -> R {
-        self.open
-            .wait(Instant::now(), 0, |open| Some(look(open)))
-            .unwrap_or_default()
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustls::{ServerConnection, StreamOwned};
 
-use super::budget::{SMALL_BODY_BYTES, Share};
+use super::budget::{self, SMALL_BODY_BYTES, Share};
 use super::connections::{Activity, Connection};
 use super::http::{Head, Response};
 use super::routes;
@@ -87,7 +87,7 @@ struct Session<'s> {
     unread: Vec<u8>,
     is_known_caller: bool,
     /// A client can be slow to read, too.
-    reply_share: Option<Share<'s>>,
+    reply_share: Option<Share>,
 }
 
 impl Session<'_> {
@@ -142,9 +142,8 @@ impl Session<'_> {
                 return Ok((counted(response), head.body_length == 0));
             }
         };
-        let budget = &self.server.budget;
         let deadline = arrived + head.timeout / 2;
-        let Some(body_share) = budget.for_body(head.body_length, deadline) else {
+        let Some(body_share) = budget::for_body(head.body_length, deadline) else {
             // A client that is still writing would miss the reply, and with it the invitation to try again.
             let is_read_whole =
                 !head.expects_continue && self.read_body(head, &mut io::sink()).is_ok();
@@ -157,12 +156,12 @@ impl Session<'_> {
         self.read_body(head, &mut body)?;
         self.connection.note_request();
         self.connection.set(Activity::Deciding);
-        let Some(tree_share) = budget.for_tree(&body, deadline) else {
+        let Some(tree_share) = budget::for_tree(&body, deadline) else {
             return Ok((out_of_room(), true));
         };
         let response = routes::review(self.server, endpoint, head, &body, arrived);
         drop((body, body_share, tree_share));
-        self.reply_share = budget.for_body(response.body.len(), Instant::now());
+        self.reply_share = budget::for_body(response.body.len(), Instant::now());
         Ok((
             if self.reply_share.is_some() {
                 response

@@ -9,70 +9,61 @@ use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::http::Response;
 use super::socket::{Timed, read_more};
-use crate::admit::WaitPolicy;
+use crate::admit::{Answers, Call};
 use crate::engine::Endpoint;
-use crate::system::sync::Monitor;
+use crate::system::sync::{lock, wait_while};
 use crate::system::{clock, os, threads};
 use crate::telemetry::faults::Shed;
 use crate::telemetry::metrics;
-use crate::telemetry::trace::Context;
+use crate::telemetry::trace::Span;
 
 const TICK: Duration = Duration::from_millis(50);
 const OPENING_TIME: Duration = Duration::from_secs(10);
 /// Longer than any review may take. A worker that is silent for this long is not coming back.
 const LOST_AFTER: Duration = Duration::from_secs(35);
 
-/// What a worker is told besides the body. It travels as the path of the inner request.
-#[derive(Clone, Copy)]
+/// What a worker is told besides the body.
+#[derive(Clone)]
 pub struct Job {
     pub endpoint: Endpoint,
-    pub wait_policy: WaitPolicy,
     pub deadline: Instant,
-    pub trace: Option<Context>,
+    pub span: Span,
+    pub answers: Answers,
 }
 
-impl Job {
-    fn path(self) -> String {
-        let trace = self
-            .trace
-            .map(|trace| trace.to_string())
-            .unwrap_or_default();
-        format!(
-            "/{}/{}/{}/{trace}",
-            self.endpoint.name(),
-            self.wait_policy as u8,
-            clock::left(self.deadline).as_millis()
-        )
-    }
+/// What passes between a connection's thread and a worker, beside one lane.
+#[derive(Default)]
+struct Slot {
+    job: Option<Job>,
+    /// Set if the worker cannot answer before this call has been made.
+    call: Option<Call>,
+}
 
-    fn from_path(path: &str) -> Option<Self> {
-        let mut parts = path.split('/').skip(1);
-        let endpoint = parts.next()?;
-        let wait_policy = parts.next()?.parse::<u8>().ok()?;
-        Some(Self {
-            endpoint: Endpoint::ALL
-                .into_iter()
-                .find(|known| known.name() == endpoint)?,
-            wait_policy: [WaitPolicy::Wait, WaitPolicy::Defer, WaitPolicy::Never]
-                .into_iter()
-                .find(|known| *known as u8 == wait_policy)?,
-            deadline: Instant::now() + Duration::from_millis(parts.next()?.parse().ok()?),
-            trace: Context::parse(parts.next()?),
-        })
-    }
+/// All the lanes. A request's path is its lane's number, by which the worker finds the slot.
+pub struct Lanes {
+    slots: Arc<[Mutex<Slot>]>,
+    free: Mutex<Vec<Lane>>,
+    freed: Condvar,
+}
+
+/// One connection to tiny_http.
+pub struct Lane {
+    number: usize,
+    stream: UnixStream,
 }
 
 /// Starts tiny_http with one worker for each lane, so that a request on a lane never waits for one.
 pub fn open(
     count: usize,
-    decide: impl Fn(Job, &[u8]) -> Response + Clone + Send + 'static,
-) -> io::Result<Vec<UnixStream>> {
+    decide: impl Fn(&Job, &[u8]) -> Result<Response, Call> + Clone + Send + 'static,
+) -> io::Result<Arc<Lanes>> {
+    let slots: Arc<[Mutex<Slot>]> = (0..count).map(|_| Mutex::default()).collect();
     let address = private_address()?;
     let listener = UnixListener::bind_addr(&address)?;
     let seal = UnixStream::from(OwnedFd::from(listener.try_clone()?));
@@ -80,9 +71,9 @@ pub fn open(
     let server: &tiny_http::Server = Box::leak(Box::new(
         tiny_http::Server::from_listener(listener, None).map_err(io::Error::other)?,
     ));
-    let open_one = |_| {
-        let decide = decide.clone();
-        threads::spawn_vital("worker", move || work(server, &decide))?;
+    let open_one = |number| {
+        let (decide, slots) = (decide.clone(), Arc::clone(&slots));
+        threads::spawn_vital("worker", move || work(server, &slots, &decide))?;
         let stream = UnixStream::connect_addr(&address)?;
         stream.set_read_timeout(Some(TICK))?;
         stream.set_write_timeout(Some(TICK))?;
@@ -91,12 +82,20 @@ pub fn open(
             stream,
             deadline: Instant::now() + OPENING_TIME,
         };
-        send(&mut lane, "/", b"")?;
+        send(&mut lane, number, b"")?;
         receive(&mut lane, &mut Vec::new())?;
-        Ok(lane.stream)
+        Ok(Lane {
+            number,
+            stream: lane.stream,
+        })
     };
-    let lanes = (0..count).map(open_one).collect::<io::Result<_>>()?;
-    seal.shutdown(Shutdown::Both).map(|()| lanes)
+    let free = Mutex::new((0..count).map(open_one).collect::<io::Result<_>>()?);
+    seal.shutdown(Shutdown::Both)?;
+    Ok(Arc::new(Lanes {
+        slots,
+        free,
+        freed: Condvar::new(),
+    }))
 }
 
 /// An abstract socket needs no writable file system, and only Linux has them.
@@ -112,27 +111,33 @@ fn private_address() -> io::Result<SocketAddr> {
     Err(io::Error::other("serve runs only on Linux"))
 }
 
-fn work(server: &tiny_http::Server, decide: &impl Fn(Job, &[u8]) -> Response) {
+fn work(
+    server: &tiny_http::Server,
+    slots: &[Mutex<Slot>],
+    decide: &impl Fn(&Job, &[u8]) -> Result<Response, Call>,
+) {
     loop {
         // The one error is the listener's, when it is sealed.
         let Ok(mut request) = server.recv() else {
             continue;
         };
         let mut body = vec![0; request.body_length().unwrap_or(0)];
-        let job = request
-            .as_reader()
-            .read_exact(&mut body)
-            .ok()
-            .and_then(|()| Job::from_path(request.url()));
-        let response = match job {
-            Some(job) => {
-                catch_unwind(AssertUnwindSafe(|| decide(job, &body))).unwrap_or_else(|_| {
+        let is_whole = request.as_reader().read_exact(&mut body).is_ok();
+        let number = request.url().trim_start_matches('/').parse::<usize>().ok();
+        let slot = number.and_then(|it| slots.get(it)).filter(|_| is_whole);
+        let mut response = Response::json(202, Vec::new());
+        let job = slot.and_then(|it| lock(it).job.take());
+        if let Some((slot, job)) = slot.zip(job) {
+            match catch_unwind(AssertUnwindSafe(|| decide(&job, &body))) {
+                Ok(Ok(answer)) => response = answer,
+                Ok(Err(call)) => lock(slot).call = Some(call),
+                Err(_) => {
                     metrics::REVIEWS.add(&[job.endpoint.name(), "panicked"], 1.0);
-                    Response::error(500, "podberth failed on this review; its log says where")
-                })
+                    response =
+                        Response::error(500, "podberth failed on this review; its log says where");
+                }
             }
-            None => Response::error(404, "no job"),
-        };
+        }
         drop(body);
         // tiny_http's own responses take several writes, and are chunked when long.
         let mut writer = request.into_writer();
@@ -142,9 +147,9 @@ fn work(server: &tiny_http::Server, decide: &impl Fn(Job, &[u8]) -> Response) {
     }
 }
 
-fn send(lane: &mut Timed<UnixStream>, path: &str, body: &[u8]) -> io::Result<()> {
+fn send(lane: &mut Timed<UnixStream>, number: usize, body: &[u8]) -> io::Result<()> {
     let head = format!(
-        "POST {path} HTTP/1.1\r\nContent-Length: {}\r\n\r\n",
+        "POST /{number} HTTP/1.1\r\nContent-Length: {}\r\n\r\n",
         body.len()
     );
     let mut parts = &mut [IoSlice::new(head.as_bytes()), IoSlice::new(body)][..];
@@ -164,54 +169,53 @@ fn receive(lane: &mut Timed<UnixStream>, received: &mut Vec<u8>) -> io::Result<R
     }
 }
 
-/// The lanes that are free.
-pub struct Lanes(Monitor<Vec<UnixStream>>);
-
-/// A lane that is taken, and the worker at its other end.
-pub struct Lane {
-    stream: UnixStream,
-    home: Arc<Lanes>,
-}
-
 impl Lanes {
-    pub fn new(streams: Vec<UnixStream>) -> Arc<Self> {
-        Arc::new(Self(Monitor::new(streams)))
-    }
-
-    pub fn take(self: &Arc<Self>, deadline: Instant, max_waiting: usize) -> Option<Lane> {
-        Some(Lane {
-            stream: self.0.wait(deadline, max_waiting, Vec::pop)?,
-            home: Arc::clone(self),
+    pub fn take(&self, deadline: Instant) -> Option<Lane> {
+        wait_while(&self.freed, lock(&self.free), deadline, |free| {
+            free.is_empty()
         })
+        .pop()
     }
-}
 
-impl Lane {
     /// Answers by `deadline`, whatever the worker does.
-    pub fn exchange(self, job: Job, body: &[u8], deadline: Instant) -> Response {
-        let Self { stream, home } = self;
+    pub fn exchange(
+        self: &Arc<Self>,
+        Lane { number, stream }: Lane,
+        job: Job,
+        body: &[u8],
+        deadline: Instant,
+    ) -> Result<Response, Call> {
+        let slot = self.slots.get(number);
+        if let Some(slot) = slot {
+            *lock(slot) = Slot {
+                job: Some(job),
+                call: None,
+            };
+        }
         // A request must never be left half sent. The worker reads it before it does anything else.
         let mut lane = Timed {
             stream,
             deadline: Instant::now() + LOST_AFTER,
         };
         let mut received = Vec::new();
-        let answer = send(&mut lane, &job.path(), body).and_then(|()| {
+        let answer = send(&mut lane, number, body).and_then(|()| {
             lane.deadline = deadline;
             os::await_input(lane.stream.as_fd(), clock::left(deadline));
             receive(&mut lane, &mut received)
         });
-        let lost = |error: io::Error| {
-            threads::report_fault(format!("a lane is lost, and cannot be reopened: {error}"))
-        };
         if let Ok(response) = answer {
-            home.0.hand_over(|free| free.push(lane.stream));
-            return response;
+            let call = slot.and_then(|it| lock(it).call.take());
+            self.give_back(number, lane.stream);
+            return call.map_or(Ok(response), Err);
         }
         Shed::Deadline.count();
         lane.deadline = Instant::now() + LOST_AFTER;
+        let lost = |error: io::Error| {
+            threads::report_fault(format!("a lane is lost, and cannot be reopened: {error}"))
+        };
+        let lanes = Arc::clone(self);
         let reclaim = move || match receive(&mut lane, &mut received) {
-            Ok(_) => home.0.hand_over(|free| free.push(lane.stream)),
+            Ok(_) => lanes.give_back(number, lane.stream),
             Err(error) => lost(error),
         };
         if let Err(error) = thread::Builder::new()
@@ -220,7 +224,12 @@ impl Lane {
         {
             lost(error);
         }
-        Response::error(503, "the review was not decided in time")
+        Ok(Response::error(503, "the review was not decided in time"))
+    }
+
+    fn give_back(&self, number: usize, stream: UnixStream) {
+        lock(&self.free).push(Lane { number, stream });
+        self.freed.notify_one();
     }
 }
 
@@ -232,24 +241,25 @@ mod tests {
         let deadline = Instant::now() + Duration::from_secs(20);
         let job = Job {
             endpoint: Endpoint::Mutate,
-            wait_policy: WaitPolicy::Wait,
             deadline,
-            trace: None,
+            span: Span::start(None),
+            answers: Answers::default(),
         };
+        let lane = lanes.take(deadline).unwrap();
         lanes
-            .take(deadline, 1)
+            .exchange(lane, job, body, Instant::now() + timeout)
+            .ok()
             .unwrap()
-            .exchange(job, body, Instant::now() + timeout)
     }
 
     #[test]
     fn a_panic_or_a_late_worker_costs_no_lane_and_a_lost_lane_is_a_fault() {
-        let decide = |_, body: &[u8]| {
+        let decide = |_: &Job, body: &[u8]| {
             assert_ne!(body, b"panic");
             thread::sleep(Duration::from_millis(if body == b"slow" { 500 } else { 0 }));
-            Response::json(200, body.to_vec())
+            Ok(Response::json(200, body.to_vec()))
         };
-        let lanes = Lanes::new(open(1, decide).unwrap());
+        let lanes = open(1, decide).unwrap();
         let ample = Duration::from_secs(20);
         for _ in 0..20 {
             assert_eq!(exchange(&lanes, b"panic", ample).status, 500);
@@ -268,7 +278,8 @@ mod tests {
 
         let (ours, theirs) = UnixStream::pair().unwrap();
         drop(theirs);
-        assert_eq!(exchange(&Lanes::new(vec![ours]), b"", ample).status, 503);
+        lanes.give_back(0, ours);
+        assert_eq!(exchange(&lanes, b"", ample).status, 503);
         assert!((0..2000).any(|_| {
             thread::sleep(Duration::from_millis(10));
             is_lost()

@@ -18,8 +18,8 @@ const SIGNAL_CHECK: Duration = Duration::from_millis(100);
 const PAUSE: Duration = Duration::from_millis(10);
 /// With the default delay, this ends well inside the kubelet's 30 s.
 const DRAIN_TIME: Duration = Duration::from_secs(20);
-/// The front parses no JSON, and so needs little.
-const STACK_BYTES: usize = 256 << 10;
+/// The front parses no review. The most that it needs is for the API server's replies, whose depth is limited.
+const STACK_BYTES: usize = 1 << 20;
 
 pub fn run(
     listener: TcpListener,

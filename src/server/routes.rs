@@ -1,25 +1,21 @@
 //! What each path means. Probes and metrics are answered here, and so never queue behind a review.
 
-use std::collections::HashSet;
 use std::time::Instant;
 
 use super::http::{Head, Response};
-use super::lanes::{Job, Lane};
+use super::lanes::Job;
 use super::state::Server;
-use super::worker::MUST_WAIT;
-use crate::admit::WaitPolicy;
+use crate::admit::Answers;
 use crate::engine::Endpoint;
 use crate::system::{os, threads};
 use crate::telemetry::faults::Shed;
 use crate::telemetry::metrics;
+use crate::telemetry::trace::Span;
 
 /// Shares of `?timeout=`. The API server rounds it up, and needs time to read the reply.
 const WAIT_FOR_A_LANE: f32 = 0.5;
 const WAIT_FOR_THE_API: f32 = 0.7;
 const WAIT_FOR_A_WORKER: f32 = 0.85;
-
-/// Reviews that may queue for a slow lane. The rest of the connections stay free for those that need none.
-const MAX_WAITING: usize = 128;
 
 /// Who answers a request: a worker, or the front itself.
 pub enum Route {
@@ -109,7 +105,7 @@ fn render_metrics(server: &Server) -> String {
     metrics::render()
 }
 
-/// Every review starts on a fast lane. One that needs the API server moves to a slow lane.
+/// This thread makes any calls that the review needs, and holds no lane meanwhile.
 pub fn review(
     server: &Server,
     endpoint: Endpoint,
@@ -118,94 +114,35 @@ pub fn review(
     arrived: Instant,
 ) -> Response {
     let started = Instant::now();
-    let review = QueuedReview {
-        server,
+    let after = |share: f32| arrived + head.timeout.mul_f32(share);
+    let mut job = Job {
         endpoint,
-        head,
-        body,
-        arrived,
+        deadline: after(WAIT_FOR_THE_API),
+        span: Span::start(head.trace),
+        answers: Answers::default(),
     };
-    let response = review.decide();
-    metrics::LATENCY.observe(&[endpoint.name()], started.elapsed());
-    response.unwrap_or_else(|| {
-        Shed::Workers.count();
-        Response::overloaded("every worker is busy")
-    })
-}
-
-/// A review that has been read whole, and needs a worker.
-struct QueuedReview<'r> {
-    server: &'r Server,
-    endpoint: Endpoint,
-    head: &'r Head,
-    body: &'r [u8],
-    arrived: Instant,
-}
-
-impl QueuedReview<'_> {
-    /// `None` if no lane came free in time.
-    ///
-    /// Of the reviews that need the same read, only the first takes a slow lane. The others wait for it,
-    /// and then find its result in the cache.
-    fn decide(&self) -> Option<Response> {
-        let reads = &self.server.reads;
-        let mut awaited = Vec::new();
-        loop {
-            let response = self.on_fast_lane(WaitPolicy::Defer, WAIT_FOR_A_LANE)?;
-            if response.status != MUST_WAIT {
-                return Some(response);
-            }
-            let read = response.body;
-            if read.is_empty() || read == awaited {
-                return self.on_slow_lane();
-            }
-            let mut is_first = false;
-            reads.change(|reads| is_first = reads.insert(read.clone()));
-            if is_first {
-                let response = self.on_slow_lane();
-                reads.update(|reads| _ = reads.remove(&read));
-                return response;
-            }
-            let has_ended = |reads: &mut HashSet<_>| (!reads.contains(&read)).then_some(());
-            if reads
-                .wait(self.after(WAIT_FOR_A_LANE), usize::MAX, has_ended)
-                .is_none()
-            {
-                return self.on_slow_lane();
-            }
-            awaited = read;
-        }
-    }
-
-    /// If none is free, the review is decided as if the API server were down.
-    fn on_slow_lane(&self) -> Option<Response> {
-        let deadline = self.after(WAIT_FOR_A_LANE);
-        if let Some(lane) = self.server.slow_lanes.take(deadline, MAX_WAITING) {
-            return Some(self.send(lane, WaitPolicy::Wait));
-        }
-        Shed::Waiting.count();
-        self.on_fast_lane(WaitPolicy::Never, WAIT_FOR_THE_API)
-    }
-
-    fn on_fast_lane(&self, wait_policy: WaitPolicy, share: f32) -> Option<Response> {
-        let lane = self.server.fast_lanes.take(self.after(share), usize::MAX)?;
-        Some(self.send(lane, wait_policy))
-    }
-
-    fn send(&self, lane: Lane, wait_policy: WaitPolicy) -> Response {
-        let job = Job {
-            endpoint: self.endpoint,
-            wait_policy,
-            deadline: self.after(WAIT_FOR_THE_API),
-            trace: self.head.trace,
+    let mut lane_deadline = after(WAIT_FOR_A_LANE);
+    let response = loop {
+        let Some(lane) = server.lanes.take(lane_deadline) else {
+            Shed::Workers.count();
+            break Response::overloaded("every worker is busy");
         };
-        lane.exchange(job, self.body, self.after(WAIT_FOR_A_WORKER))
-    }
-
-    /// When this share of the API server's timeout has passed.
-    fn after(&self, share: f32) -> Instant {
-        self.arrived + self.head.timeout.mul_f32(share)
-    }
+        match server
+            .lanes
+            .exchange(lane, job.clone(), body, after(WAIT_FOR_A_WORKER))
+        {
+            Ok(response) => break response,
+            Err(call) => job.answers.add(
+                call,
+                &server.webhook.cluster,
+                job.span.context,
+                job.deadline,
+            ),
+        }
+        lane_deadline = after(WAIT_FOR_A_WORKER);
+    };
+    metrics::LATENCY.observe(&[endpoint.name()], started.elapsed());
+    response
 }
 
 #[cfg(test)]

@@ -5,18 +5,15 @@ use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::budget::Budget;
 use super::connections::Connections;
-use super::lanes::{self, Lanes};
 use super::state::{Server, Webhook};
-use super::{listener, worker};
+use super::{lanes, listener, worker};
 use crate::pki::Tls;
 use crate::system::os;
-use crate::system::sync::Monitor;
 use crate::telemetry::{faults, metrics};
 
-/// Workers that may wait for the API server. The others never do, and so stay free for pods that need no call.
-const SLOW_WORKERS: usize = 16;
+/// For the calls that reviews make to the API server.
+const DESCRIPTORS_FOR_CALLS: usize = 64;
 /// Our end of the lane, and the two that tiny_http keeps.
 const DESCRIPTORS_PER_LANE: usize = 3;
 
@@ -35,17 +32,18 @@ pub fn run(
     tls: Arc<Tls>,
     settings: &Settings,
 ) -> io::Result<()> {
-    // Under a low limit, lanes take a third of the descriptors at most, and clients leave some for the API server.
+    // Under a low limit, lanes and calls to the API server take a third of the descriptors at most.
     let descriptors = os::descriptor_limit();
-    let lanes = (descriptors / 3 / DESCRIPTORS_PER_LANE).max(2);
-    let fast = settings.workers.min(lanes / 2);
-    let slow = if webhook.cluster.live.is_some() {
-        SLOW_WORKERS.min(lanes - fast)
-    } else {
-        0
-    };
+    let workers = settings
+        .workers
+        .min((descriptors / 6 / DESCRIPTORS_PER_LANE).max(1));
+    let calls = webhook
+        .cluster
+        .live
+        .as_ref()
+        .map_or(0, |_| DESCRIPTORS_FOR_CALLS.min(descriptors / 6));
     let spare = descriptors
-        .saturating_sub(DESCRIPTORS_PER_LANE * (fast + slow) + slow + 16)
+        .saturating_sub(DESCRIPTORS_PER_LANE * workers + calls + 16)
         .max(4);
     if spare < settings.max_connections {
         log::warn!(
@@ -53,14 +51,10 @@ pub fn run(
         );
     }
     let deciding = Arc::clone(&webhook);
-    let mut streams = lanes::open(fast + slow, move |job, body| {
-        worker::decide(&deciding, job, body)
-    })?;
     let server = Server {
-        slow_lanes: Lanes::new(streams.split_off(fast)),
-        fast_lanes: Lanes::new(streams),
-        budget: Budget::default(),
-        reads: Monitor::default(),
+        lanes: lanes::open(workers, move |job, body| {
+            worker::decide(&deciding, job, body)
+        })?,
         connections: Connections::new(settings.max_connections.min(spare)),
         webhook,
         tls,

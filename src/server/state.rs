@@ -1,9 +1,7 @@
 //! What all of the server's threads share.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::budget::Budget;
 use super::connections::Connections;
 use super::lanes::Lanes;
 use crate::cluster::Cluster;
@@ -12,7 +10,7 @@ use crate::controller::Controller;
 use crate::engine::Receipts;
 use crate::pki::Tls;
 use crate::policy::PolicySet;
-use crate::system::sync::{Monitor, Swap};
+use crate::system::sync::Swap;
 
 /// What reviews are decided with.
 pub struct Webhook {
@@ -28,10 +26,6 @@ pub struct Webhook {
 pub struct Server {
     pub webhook: Arc<Webhook>,
     pub tls: Arc<Tls>,
-    pub fast_lanes: Arc<Lanes>,
-    pub slow_lanes: Arc<Lanes>,
-    pub budget: Budget,
+    pub lanes: Arc<Lanes>,
     pub connections: Connections,
-    /// The reads for which some review is on a slow lane.
-    pub reads: Monitor<HashSet<Vec<u8>>>,
 }

@@ -3,38 +3,26 @@
 use super::http::Response;
 use super::lanes::Job;
 use super::state::Webhook;
-use crate::admit::{Admission, Driver, Failure};
+use crate::admit::{Admission, Call, Driver, Failure};
 use crate::cluster::keptn::KeptnWrites;
 
-/// Between a fast worker and the front only: the review needs a slow lane. The body names
-/// the read, if it can be shared.
-pub const MUST_WAIT: u16 = 202;
-
-pub fn decide(
-    webhook: &Webhook,
-    Job {
-        endpoint,
-        wait_policy,
-        deadline,
-        trace,
-    }: Job,
-    body: &[u8],
-) -> Response {
+/// An error is a call that must be made before the review can be decided.
+pub fn decide(webhook: &Webhook, job: &Job, body: &[u8]) -> Result<Response, Call> {
     let policies = webhook.policies.get();
     let controller = webhook.controller.as_deref();
     let driver = Driver {
         admission: Admission {
-            endpoint,
-            wait_policy,
+            endpoint: job.endpoint,
+            answers: Some(&job.answers),
             writes: KeptnWrites::Perform,
             receipts: webhook.receipts,
-            ..Admission::new(&policies, &webhook.cluster, deadline)
+            ..Admission::new(&policies, &webhook.cluster, job.deadline)
         },
         may_gate: &|namespace| controller.is_some_and(|it| it.may_gate(namespace)),
         origins: &webhook.origins,
-        trace,
+        span: job.span,
     };
-    match driver.answer(body) {
+    Ok(match driver.answer(body) {
         Ok(answer) => {
             if let Some((controller, gated)) = controller.zip(answer.gated) {
                 controller.expect(&gated);
@@ -47,8 +35,6 @@ pub fn decide(
             invites_retry: outage.is_brief,
             ..Response::error(503, &outage.cause)
         },
-        Err(Failure::MustWait(read)) => {
-            Response::json(MUST_WAIT, read.unwrap_or_default().into_bytes())
-        }
-    }
+        Err(Failure::Needs(call)) => return Err(call),
+    })
 }

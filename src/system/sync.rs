@@ -10,6 +10,17 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Returns when the condition no longer holds, or at the deadline.
+pub fn wait_while<'m, T>(
+    changed: &Condvar,
+    guard: MutexGuard<'m, T>,
+    deadline: Instant,
+    condition: impl FnMut(&mut T) -> bool,
+) -> MutexGuard<'m, T> {
+    let woken = changed.wait_timeout_while(guard, clock::left(deadline), condition);
+    woken.unwrap_or_else(PoisonError::into_inner).0
+}
+
 /// A value that one thread replaces whole while others keep using the copy they took.
 pub struct Swap<T>(Mutex<Arc<T>>);
 
@@ -28,63 +39,41 @@ impl<T> Swap<T> {
     }
 }
 
-/// State that threads can wait on, up to a deadline.
-#[derive(Default)]
-pub struct Monitor<T> {
-    /// With the number of threads that wait. Waking none would still cost a system call.
-    state: Mutex<(T, usize)>,
-    changed: Condvar,
+/// A fixed amount of something, for which only so many threads may wait.
+pub struct Semaphore {
+    /// What is free, and how many wait.
+    state: Mutex<(usize, usize)>,
+    max_waiting: usize,
+    freed: Condvar,
 }
 
-impl<T> Monitor<T> {
-    pub fn new(state: T) -> Self {
+/// A part of it, which is given back when this is dropped.
+pub struct Permit<'s>(&'s Semaphore, usize);
+
+impl Semaphore {
+    pub const fn new(amount: usize, max_waiting: usize) -> Self {
         Self {
-            state: Mutex::new((state, 0)),
-            changed: Condvar::new(),
+            state: Mutex::new((amount, 0)),
+            max_waiting,
+            freed: Condvar::new(),
         }
     }
 
-    /// Makes a change that any number of waiters may care for.
-    pub fn update(&self, change: impl FnOnce(&mut T)) {
-        if self.change(change) {
-            self.changed.notify_all();
+    pub fn acquire(&self, amount: usize, deadline: Instant) -> Option<Permit<'_>> {
+        let mut state = lock(&self.state);
+        if state.0 < amount && state.1 < self.max_waiting {
+            state.1 += 1;
+            state = wait_while(&self.freed, state, deadline, |(free, _)| *free < amount);
+            state.1 -= 1;
         }
+        state.0 = state.0.checked_sub(amount)?;
+        Some(Permit(self, amount))
     }
+}
 
-    /// Makes a change that the first waiter uses up.
-    pub fn hand_over(&self, change: impl FnOnce(&mut T)) {
-        if self.change(change) {
-            self.changed.notify_one();
-        }
-    }
-
-    /// Makes a change and wakes nobody. Returns whether anyone waits.
-    pub fn change(&self, change: impl FnOnce(&mut T)) -> bool {
-        let mut guard = lock(&self.state);
-        change(&mut guard.0);
-        guard.1 > 0
-    }
-
-    /// Tries `take` until it succeeds. Gives up at the deadline, or at once if `max_waiting` others wait.
-    pub fn wait<R>(
-        &self,
-        deadline: Instant,
-        max_waiting: usize,
-        mut take: impl FnMut(&mut T) -> Option<R>,
-    ) -> Option<R> {
-        let mut guard = lock(&self.state);
-        loop {
-            let taken = take(&mut guard.0);
-            if taken.is_some() || guard.1 >= max_waiting || clock::left(deadline).is_zero() {
-                return taken;
-            }
-            guard.1 += 1;
-            guard = self
-                .changed
-                .wait_timeout(guard, clock::left(deadline))
-                .unwrap_or_else(PoisonError::into_inner)
-                .0;
-            guard.1 -= 1;
-        }
+impl Drop for Permit<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.state).0 += self.1;
+        self.0.freed.notify_all();
     }
 }

@@ -8,7 +8,7 @@ use log::kv::{self, Key, Value, VisitSource};
 use log::{Level, Log, Metadata, Record};
 
 use super::queue::Queue;
-use crate::document::{Json, write_string};
+use crate::document::{Json, write_json};
 use crate::system::clock;
 
 const QUEUED_LINES: usize = 4096;
@@ -121,7 +121,7 @@ fn line(record: &Record, format: LogFormat) -> String {
         if is_one_word {
             line.push_str(&text)
         } else {
-            write_string(&mut line, &text)
+            write_json(&mut line, &text)
         }
     }
     line

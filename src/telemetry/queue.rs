@@ -1,11 +1,11 @@
 //! Hands log lines, spans and Events to a thread of their own.
 
-use std::sync::Arc;
+use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 use std::{io, mem, thread};
 
 use super::metrics;
-use crate::system::sync::Monitor;
+use crate::system::sync::{lock, wait_while};
 
 /// The thread waits anew after this long, since a wait needs a deadline.
 const IDLE_WAIT: Duration = Duration::from_secs(3600);
@@ -14,7 +14,7 @@ const IDLE_WAIT: Duration = Duration::from_secs(3600);
 pub struct Queue<T> {
     name: &'static str,
     capacity: usize,
-    state: Arc<Monitor<State<T>>>,
+    state: Arc<(Mutex<State<T>>, Condvar)>,
 }
 
 /// What the thread and its callers share.
@@ -32,25 +32,27 @@ impl<T: Send + 'static> Queue<T> {
         linger: Duration,
         mut handle: impl FnMut(Vec<T>) + Send + 'static,
     ) -> io::Result<Self> {
-        let state = Arc::new(Monitor::new(State {
+        let state = State {
             items: Vec::new(),
             unfinished: 0,
-        }));
+        };
+        let state = Arc::new((Mutex::new(state), Condvar::new()));
         let shared = Arc::clone(&state);
         let run = move || loop {
-            let has_items = |state: &mut State<T>| state.items.first().map(drop);
-            if shared
-                .wait(Instant::now() + IDLE_WAIT, usize::MAX, has_items)
-                .is_none()
+            let (state, changed) = &*shared;
+            let deadline = Instant::now() + IDLE_WAIT;
+            if wait_while(changed, lock(state), deadline, |it| it.items.is_empty())
+                .items
+                .is_empty()
             {
                 continue;
             }
             thread::sleep(linger);
-            let mut batch = Vec::new();
-            shared.change(|state| batch = mem::take(&mut state.items));
+            let batch = mem::take(&mut lock(state).items);
             let count = batch.len();
             handle(batch);
-            shared.update(|state| state.unfinished -= count);
+            lock(state).unfinished -= count;
+            changed.notify_all();
         };
         thread::Builder::new()
             .name(name.to_owned())
@@ -63,20 +65,26 @@ impl<T: Send + 'static> Queue<T> {
     }
 
     pub fn push(&self, item: T) {
-        self.state.update(|state| {
-            if state.items.len() < self.capacity {
-                state.items.push(item);
-                state.unfinished += 1;
-            } else {
-                metrics::DROPPED.add(&[self.name], 1.0);
-            }
-        });
+        let (state, changed) = &*self.state;
+        let mut state = lock(state);
+        if state.items.len() >= self.capacity {
+            return metrics::DROPPED.add(&[self.name], 1.0);
+        }
+        state.items.push(item);
+        state.unfinished += 1;
+        if state.items.len() == 1 {
+            changed.notify_all();
+        }
     }
 
     /// Waits until all items are handled, before the process exits.
     pub fn flush(&self, timeout: Duration) {
-        let is_done = |state: &mut State<T>| (state.unfinished == 0).then_some(());
-        self.state
-            .wait(Instant::now() + timeout, usize::MAX, is_done);
+        let (state, changed) = &*self.state;
+        drop(wait_while(
+            changed,
+            lock(state),
+            Instant::now() + timeout,
+            |it| it.unfinished > 0,
+        ));
     }
 }

@@ -75,6 +75,7 @@ pub enum SpanKind {
 }
 
 /// A piece of work that has begun.
+#[derive(Clone, Copy)]
 pub struct Span {
     pub context: Context,
     parent: Option<u64>,

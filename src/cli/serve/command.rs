@@ -50,7 +50,7 @@ const POLL_INTERVAL: Flag = Flag(
 );
 const WORKERS: Flag = Flag(
     "--workers N",
-    "Reviews decided at once, besides those that wait for the API server. Default 4.",
+    "Reviews decided at once. None of them waits for the API server. Default 4.",
 );
 const MAX_CONNECTIONS: Flag = Flag("--max-connections N", "Default 2048.");
 const SHUTDOWN_DELAY: Flag = Flag(

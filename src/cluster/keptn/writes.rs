@@ -5,11 +5,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::events;
-use crate::cluster::address;
 use crate::cluster::api_error::ApiError;
 use crate::cluster::client::{Detail, Method};
 use crate::cluster::live::Live;
 use crate::cluster::lookup::Cluster;
+use crate::cluster::{address, concurrency};
 use crate::document::{Json, quoted};
 use crate::engine::fact::{Fact, Outage, OwnerKey};
 use crate::keptn::{Effect, WriteVerb};
@@ -31,6 +31,7 @@ pub enum KeptnWrites {
 }
 
 /// Why an object could not be made right.
+#[derive(Clone)]
 pub enum WriteError {
     /// Trying again would not help, so the pod is denied with this message.
     Refused(String),
@@ -96,6 +97,9 @@ fn ensure_live(
     context: Context,
     deadline: Instant,
 ) -> Result<Option<Json<'static>>, WriteError> {
+    let _permit = concurrency::WRITES
+        .acquire(deadline)
+        .map_err(WriteError::Unavailable)?;
     let api_version = effect.object.text("apiVersion");
     let plural = effect.kind.api().plural;
     let path = |name| address::path(api_version, effect.namespace(), plural, name);

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use crate::document::{Json, View, write_string};
+use crate::document::{Json, View, write_json};
 use crate::kube::meta::metadata::RECEIPT;
 use crate::kube::meta::selector::Tags;
 use crate::kube::pod::accessors::Pod;
@@ -132,7 +132,7 @@ impl<'r> Receipt<'r> {
         const END: &str = "]}";
         let mut out = String::with_capacity(512);
         out += &format!("{{\"v\":{VERSION},\"policy\":");
-        write_string(&mut out, self.policy);
+        write_json(&mut out, self.policy);
         if self.had_empty_affinity && in_full {
             out += ",\"emptyAffinity\":true";
         }
@@ -143,7 +143,7 @@ impl<'r> Receipt<'r> {
             if count > 0 {
                 out.push(',');
             }
-            entry.to_json(in_full).write(&mut out);
+            write_json(&mut out, &entry.to_json(in_full));
             if out.len() + END.len() > limit {
                 out.truncate(length);
                 break;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::document::{Invalid, Json, require, write_string};
+use crate::document::{Invalid, Json, require, write_json};
 
 /// etcd would not store what a larger one adds.
 const MAX_PATCH_BYTES: usize = 2 << 20;
@@ -323,24 +323,22 @@ impl<'a> PatchOp<'a> {
 
 /// The operations as JSON Patch (RFC 6902).
 pub fn encode(operations: &[PatchOp]) -> String {
-    let mut out = String::with_capacity(192 * operations.len());
-    out.push('[');
-    for (index, operation) in operations.iter().enumerate() {
-        out.push_str(if index == 0 {
-            "{\"op\":\""
-        } else {
-            ",{\"op\":\""
-        });
-        out.push_str(operation.verb());
-        out.push_str("\",\"path\":");
-        write_string(&mut out, &pointer(&operation.path));
-        if let Some(value) = operation.value() {
-            out.push_str(",\"value\":");
-            value.write(&mut out);
-        }
-        out.push('}');
+    /// One operation, as it is written.
+    #[derive(serde::Serialize)]
+    struct Written<'o> {
+        op: &'o str,
+        path: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        value: Option<&'o Json<'o>>,
     }
-    out + "]"
+    let written = operations.iter().map(|it| Written {
+        op: it.verb(),
+        path: pointer(&it.path),
+        value: it.value(),
+    });
+    let mut out = String::with_capacity(192 * operations.len());
+    write_json(&mut out, &Vec::from_iter(written));
+    out
 }
 
 #[cfg(test)]

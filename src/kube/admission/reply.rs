@@ -2,10 +2,11 @@
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use serde::Serialize;
 
 use super::patch::{self, PatchOp};
 use super::review::Review;
-use crate::document::{Json, write_string};
+use crate::document::{Json, write_json};
 
 /// Past 4,096 characters in one request, the API server cuts each warning to 256 and drops the excess.
 const MAX_WARNING_CHARS: usize = 256;
@@ -19,11 +20,38 @@ pub enum Verdict<'a> {
 }
 
 /// A refusal, as the user gets it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Denial {
     /// An HTTP status, which the API server passes on to the user.
     pub code: u16,
     pub message: String,
+}
+
+/// The AdmissionReview.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Reply<'r> {
+    api_version: &'r str,
+    kind: &'r str,
+    response: Response<'r>,
+}
+
+/// Its AdmissionResponse.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Response<'r> {
+    uid: &'r str,
+    allowed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'r str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<&'r Denial>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    audit_annotations: Option<Json<'r>>,
 }
 
 /// `annotations` are for the audit log. The API server puts the webhook's name before each key.
@@ -33,34 +61,28 @@ pub fn encode(
     warnings: &[String],
     annotations: Json,
 ) -> String {
+    let (patch, status) = match verdict {
+        Verdict::Allow(operations) if operations.is_empty() => (None, None),
+        Verdict::Allow(operations) => (Some(STANDARD.encode(patch::encode(operations))), None),
+        Verdict::Deny(denial) => (None, Some(denial)),
+    };
+    let response = Response {
+        uid: review.uid(),
+        allowed: status.is_none(),
+        patch_type: patch.as_ref().map(|_| "JSONPatch"),
+        patch,
+        status,
+        warnings: within_limits(warnings),
+        audit_annotations: Some(annotations).filter(|it| !it.entries().is_empty()),
+    };
+    let reply = Reply {
+        api_version: review.version,
+        kind: "AdmissionReview",
+        response,
+    };
     let mut out = String::with_capacity(2048);
-    out += r#"{"apiVersion":"#;
-    write_string(&mut out, review.version);
-    out += r#","kind":"AdmissionReview","response":{"uid":"#;
-    write_string(&mut out, review.uid());
-    match verdict {
-        Verdict::Allow(operations) if operations.is_empty() => out += r#","allowed":true"#,
-        Verdict::Allow(operations) => {
-            // Most of a reply is this, and base64 has nothing to escape.
-            out += r#","allowed":true,"patchType":"JSONPatch","patch":""#;
-            STANDARD.encode_string(patch::encode(operations), &mut out);
-            out.push('"');
-        }
-        Verdict::Deny(Denial { code, message }) => {
-            out += &format!(r#","allowed":false,"status":{{"code":{code},"message":"#);
-            write_string(&mut out, message);
-            out.push('}');
-        }
-    }
-    if !warnings.is_empty() {
-        out += r#","warnings":"#;
-        Json::array(within_limits(warnings)).write(&mut out);
-    }
-    if !annotations.entries().is_empty() {
-        out += r#","auditAnnotations":"#;
-        annotations.write(&mut out);
-    }
-    out + "}}"
+    write_json(&mut out, &reply);
+    out
 }
 
 /// A warning travels in an HTTP header, and one with a control character is dropped whole.

@@ -1,6 +1,6 @@
 //! One canonical form for the pieces of a pod that mean the same.
 
-use crate::document::{Json, write_string};
+use crate::document::{Json, write_json};
 
 /// A text that is equal for two tolerations, terms, expressions or spread constraints exactly when
 /// they differ only in order, in fields that are left empty, in `operator: Equal`, or in which of its
@@ -27,7 +27,7 @@ pub fn canonical(json: &Json) -> String {
         }
         Json::Null | Json::Bool(_) | Json::Number(_) | Json::String(_) => {
             let mut text = String::new();
-            json.write(&mut text);
+            write_json(&mut text, json);
             text
         }
     }
@@ -59,6 +59,6 @@ fn as_set(mut items: Vec<String>) -> String {
 
 fn field(key: &str, value: &str) -> String {
     let mut text = String::with_capacity(key.len() + value.len() + 3);
-    write_string(&mut text, key);
+    write_json(&mut text, key);
     text + ":" + value
 }

@@ -51,9 +51,9 @@ struct Stall {
 }
 
 /// It leaves the cluster as it found it. The workload's pods have the ids from `first_id` on.
-pub fn why_it_stalls<'a, 's>(
+pub fn why_it_stalls<'s>(
     cluster: &mut Cluster,
-    workload: &'a WorkloadPlan<'s>,
+    workload: &WorkloadPlan<'s>,
     first_id: PodId,
     quota_usage: Option<&QuotaUsage<'s>>,
 ) -> Option<String> {

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use crate::document::{Json, View, write_string};
+use crate::document::{Json, View, write_json};
 
 /// These fields are cut into their own fields in turn.
 const NESTED: [&str; 4] = ["metadata", "spec", "template", "jobTemplate"];
@@ -64,12 +64,12 @@ impl Packer {
             if index > 0 {
                 text.push(',');
             }
-            write_string(text, key);
+            write_json(text, key);
             text.push(':');
             if NESTED.contains(&&**key) && matches!(value, Json::Object(_)) {
                 self.cut(value, text, pieces);
             } else {
-                value.write(text);
+                write_json(text, value);
                 pieces.push(self.share(text));
                 text.clear();
             }
