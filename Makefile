@@ -1,4 +1,4 @@
-.PHONY: run test lint soak bench fuzz static image bundle vendor test-release test-install test-platforms test-oldest audit schema chart clean
+.PHONY: run test test-quick lint soak bench fuzz static image bundle vendor test-release test-install test-platforms test-oldest audit schema chart clean
 
 # The webhook on loopback with a sample policy, until Ctrl-C. PORT=... picks another port.
 run:
@@ -8,8 +8,12 @@ run:
 # The build that reads no YAML, and then unit, vector, property, fault and end-to-end tests.
 # The last mostly wait for a control plane, so one more runs at once than there are cores.
 test:
-	cargo test --locked --no-default-features --lib --test json_only
-	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$(($$(nproc) + 1))} cargo test --locked
+	hack/test --no-default-features --features commands --lib --test json_only
+	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$(($$(nproc) + 1))} hack/test
+
+# What needs no cluster and waits for no timeout.
+test-quick:
+	hack/test --lib --test suite -- --skip cluster:: --skip _faults:: --skip damage:: --skip serving:: --skip controller::tests::
 
 lint:
 	cargo fmt --check
@@ -18,17 +22,18 @@ lint:
 	cargo clippy --locked --all-targets --no-default-features -- -D warnings
 	cargo check --locked
 	cargo check --locked --no-default-features
+	hack/reading-order
 	shellcheck -x .ci/run $$(find hack -type f)
 	hack/dependencies
 
 # Ten million reviews among faults, 5,000 pods through restarts, 2,000 plans, and long runs of splits and fallbacks.
 soak: test-oldest
-	cargo test --locked --release --test suite -- --ignored --nocapture --test-threads 1 soak::
+	hack/test --release --test suite -- --ignored --nocapture --test-threads 1 soak::
 
 # The end-to-end tests on old releases of Kubernetes. Those that need a later one say so, and are skipped.
 test-oldest:
-	PODBERTH_KUBERNETES=1.29.4 cargo test --locked --test suite -- cluster::
-	PODBERTH_KUBERNETES=1.30.3 cargo test --locked --test suite -- cluster::split cluster::fallback cluster::neighbours \
+	PODBERTH_KUBERNETES=1.29.4 hack/test --test suite -- cluster::
+	PODBERTH_KUBERNETES=1.30.3 hack/test --test suite -- cluster::split cluster::fallback cluster::neighbours \
 		cluster::monitoring cluster::upgrades
 
 # Of the static binary, which is the one that users run.
@@ -39,7 +44,7 @@ bench: static
 fuzz:
 	hack/fuzz
 
-# ARCHITECTURES="amd64 arm64" gives both, here and in the image and the bundle.
+# Here and in the image and the bundle, ARCHITECTURES="amd64 arm64" gives both, and COMMANDS=no gives the webhook alone.
 static:
 	hack/static
 
@@ -55,9 +60,12 @@ bundle: image vendor
 vendor:
 	hack/vendor
 
-# The bundle, and its image under a real kubelet. Needs root, skopeo and umoci.
-test-release: bundle
-	cargo test --locked --test suite -- --ignored release::
+# The bundle, and its image under a real kubelet: with the webhook alone, and whole. Needs root, skopeo and umoci.
+test-release:
+	$(MAKE) bundle COMMANDS=no
+	COMMANDS=no hack/test-node
+	$(MAKE) bundle
+	hack/test --test suite -- --ignored release::
 	hack/test-node
 
 # Builds from other folders: the same hash, the bundle's source with no network, and cargo install.

@@ -1,6 +1,9 @@
 //! podberth is a Kubernetes admission webhook for pod placement. This library is its command line, [`run`].
 //!
 //! A module imports only from those listed after it. From `engine` down there is no I/O, clock, thread or log.
+//! Without the feature `commands`, only the files that `serve` needs are compiled.
+// Those files have a few items for the commands alone, which the linker drops. The full build finds what nothing uses.
+#![cfg_attr(not(feature = "commands"), allow(dead_code, unused_imports))]
 #![deny(unsafe_code)]
 #![deny(
     clippy::unwrap_used,
@@ -31,10 +34,13 @@ mod dice;
 
 mod cli;
 
+#[cfg(feature = "commands")]
 mod cases;
 
+#[cfg(feature = "commands")]
 mod lint;
 
+#[cfg(feature = "commands")]
 mod preview;
 
 mod server;

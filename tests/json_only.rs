@@ -1,5 +1,5 @@
 //! The build without the `yaml` feature: it decides as the full one did, and says why it reads no YAML.
-#![cfg(not(feature = "yaml"))]
+#![cfg(all(feature = "commands", not(feature = "yaml")))]
 
 use std::fs;
 use std::process::{Command, Output};

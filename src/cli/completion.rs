@@ -4,7 +4,8 @@ use std::fmt::Write as _;
 
 use super::error::{CommandError, usage};
 use super::flags::args::{Args, Command, Flag, Run};
-use super::report::output::{print, shell_quoted};
+use super::report::output::print;
+use super::report::words::shell_quoted;
 
 pub const COMMAND: Command = Command {
     name: "completion",

@@ -7,26 +7,27 @@ use super::error::{CommandError, usage};
 use super::flags::args::{Command, Run};
 use super::report::output::{diagnose, print};
 use super::status::{self, Status};
-use super::{certs, check, explain, mutate, pending, plan, rebalance, resilience, review, test};
-use super::{completion, serve, snapshot, ungate};
 use crate::document::{did_you_mean, quoted};
 
-static COMMANDS: [&Command; 14] = [
-    &serve::COMMAND,
-    &check::COMMAND,
-    &pending::COMMAND,
-    &explain::COMMAND,
-    &plan::COMMAND,
-    &resilience::COMMAND,
-    &snapshot::COMMAND,
-    &mutate::COMMAND,
-    &test::COMMAND,
-    &review::COMMAND,
-    &certs::COMMAND,
-    &rebalance::COMMAND,
-    &ungate::COMMAND,
-    &completion::COMMAND,
+#[cfg(feature = "commands")]
+static COMMANDS: &[&Command] = &[
+    &super::serve::COMMAND,
+    &super::check::COMMAND,
+    &super::pending::COMMAND,
+    &super::explain::COMMAND,
+    &super::plan::COMMAND,
+    &super::resilience::COMMAND,
+    &super::snapshot::COMMAND,
+    &super::mutate::COMMAND,
+    &super::test::COMMAND,
+    &super::review::COMMAND,
+    &super::certs::COMMAND,
+    &super::rebalance::COMMAND,
+    &super::ungate::COMMAND,
+    &super::completion::COMMAND,
 ];
+#[cfg(not(feature = "commands"))]
+static COMMANDS: &[&Command] = &[&super::serve::COMMAND];
 
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let words = arguments.into_iter().map(|word| {
@@ -60,7 +61,7 @@ fn dispatch(words: &[String]) -> Result<Status, CommandError> {
         [name, rest @ ..] => {
             let command = find(name)?;
             let args = command
-                .parse(rest, &COMMANDS)
+                .parse(rest, COMMANDS)
                 .map_err(|why| usage(format!("{why}\nSee: podberth {name} --help")))?;
             return match command.run {
                 Run::Judge(judge) => status::of(judge(&args)?),
@@ -73,17 +74,18 @@ fn dispatch(words: &[String]) -> Result<Status, CommandError> {
 }
 
 fn find(name: &str) -> Result<&'static Command, CommandError> {
-    if let Some(command) = COMMANDS.into_iter().find(|command| command.name == name) {
+    if let Some(command) = COMMANDS.iter().find(|command| command.name == name) {
         return Ok(command);
     }
-    let hint = did_you_mean(name, COMMANDS.map(|command| command.name));
+    let hint = did_you_mean(name, COMMANDS.iter().map(|command| command.name));
     Err(usage(format!("unknown command {}{hint}", quoted(name))))
 }
 
 fn overview() -> String {
-    let commands = COMMANDS
+    let commands: String = COMMANDS
+        .iter()
         .map(|command| format!("  {:10} {}\n", command.name, command.summary))
-        .concat();
+        .collect();
     format!(
         "podberth places pods: a Kubernetes admission webhook, and tools to try its rules beforehand.\n\n\
          Usage: podberth COMMAND [FLAGS]\n\nCommands:\n{commands}\n\

@@ -23,7 +23,7 @@ pub enum CommandError {
     /// A file's name, and what is wrong with the review in it.
     Review(String, ReviewError),
     Undecided(Failure),
-    /// From the preview, which `serve` must not reach even by a type.
+    /// From the preview, which the webhook is built without.
     Preview(Box<dyn fmt::Display>),
     Certificates(PkiError),
     Exporter(ExporterError),

@@ -1,5 +1,6 @@
 //! `podberth review`
 
+use crate::cli::flags::rules;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -24,7 +25,7 @@ pub const COMMAND: Command = Command {
               Exits 0 whenever there is a reply, a denial included, and 2 when a fact is unavailable.",
     flags: &[
         sources::FLAGS,
-        &[VALIDATE, sources::RECEIPTS, sources::SPLIT, WRITES],
+        &[VALIDATE, rules::RECEIPTS, rules::SPLIT, WRITES],
     ],
     run: Run::Judge(run),
 };
@@ -60,8 +61,8 @@ impl ReviewOptions {
                 Endpoint::Mutate
             },
             writes_to: args.path(WRITES),
-            receipts: sources::receipts(args),
-            splits: args.has(sources::SPLIT),
+            receipts: rules::receipts(args),
+            splits: args.has(rules::SPLIT),
         })
     }
 }

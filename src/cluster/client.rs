@@ -16,7 +16,7 @@ use crate::system::sync::lock;
 use crate::telemetry::metrics;
 use crate::tls;
 
-const ACCESS_REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+pub(super) const ACCESS_REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
 pub(super) const JSON: &str = "application/json";
 /// For one call of a command's, where no pod is waiting.
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(15);
@@ -169,19 +169,6 @@ impl Client {
             deadline,
         )?;
         Ok(is_allowed(&text))
-    }
-
-    /// The same in one namespace, for a command.
-    pub fn may_within(
-        &self,
-        namespace: &str,
-        verb: &str,
-        resource: &str,
-    ) -> Result<bool, ApiError> {
-        Ok(is_allowed(&self.ask(
-            ACCESS_REVIEWS,
-            &access_review(namespace, verb, resource),
-        )?))
     }
 
     /// The reply as it came.
@@ -363,7 +350,7 @@ fn run(
     )
 }
 
-fn access_review(namespace: &str, verb: &str, resource: &str) -> Json<'static> {
+pub(super) fn access_review(namespace: &str, verb: &str, resource: &str) -> Json<'static> {
     let attributes = [
         ("verb", verb),
         ("resource", resource),
@@ -373,7 +360,7 @@ fn access_review(namespace: &str, verb: &str, resource: &str) -> Json<'static> {
         .under(&["spec", "resourceAttributes"])
 }
 
-fn is_allowed(review: &str) -> bool {
+pub(super) fn is_allowed(review: &str) -> bool {
     let answer = View::Whole.read(review).unwrap_or_default();
     answer.at(&["status", "allowed"]).is_true()
 }

@@ -3,9 +3,11 @@
 use std::fmt;
 use std::path::PathBuf;
 
+#[cfg(feature = "commands")]
 use super::plugin::Plugin;
 use crate::document::FileProblem;
 use crate::system::files::{self, FileError};
+#[cfg(feature = "commands")]
 use crate::system::sync::lock;
 use crate::tls::{self, ClientSettings, MAX_PEM_BYTES, TlsError};
 
@@ -25,6 +27,7 @@ pub struct Credentials {
     pub basic: Option<String>,
     /// A client certificate's chain, and its key.
     pub identity: Option<(Material, Material)>,
+    #[cfg(feature = "commands")]
     pub plugin: Option<Plugin>,
     pub skip_verification: bool,
     pub proxy: Option<String>,
@@ -70,19 +73,23 @@ impl Credentials {
     }
 
     pub fn read(&self) -> Result<CurrentCredentials, CredentialError> {
-        let mut identity = match &self.identity {
+        let identity = match &self.identity {
             Some((chain, key)) => Some((chain.read()?, key.read()?)),
             None => None,
         };
-        let mut token = self.token.as_ref().map(Material::read).transpose()?;
-        if let Some(plugin) = &self.plugin {
-            let status = plugin
-                .status()
-                .map_err(|why| CredentialError::Plugin(plugin.command.clone(), why))?;
-            let field = |name| Some(status.get(name)?.as_str()?.as_bytes().to_vec());
-            token = token.or(field("token"));
-            identity = identity.or(field("clientCertificateData").zip(field("clientKeyData")));
-        }
+        let token = self.token.as_ref().map(Material::read).transpose()?;
+        #[cfg(feature = "commands")]
+        let (token, identity) = match &self.plugin {
+            Some(plugin) => {
+                let status = plugin
+                    .status()
+                    .map_err(|why| CredentialError::Plugin(plugin.command.clone(), why))?;
+                let field = |name| Some(status.get(name)?.as_str()?.as_bytes().to_vec());
+                let pair = field("clientCertificateData").zip(field("clientKeyData"));
+                (token.or(field("token")), identity.or(pair))
+            }
+            None => (token, identity),
+        };
         let token = token.map(|token| String::from_utf8_lossy(&token).trim().to_owned());
         if let Some(token) = &token
             && (token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()))
@@ -106,6 +113,7 @@ impl Credentials {
 
     /// Drops the cached credentials after a 401, so that the next call reads them again.
     pub fn forget(&self) {
+        #[cfg(feature = "commands")]
         if let Some(plugin) = &self.plugin {
             *lock(&plugin.status) = None;
         }

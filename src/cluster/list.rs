@@ -43,6 +43,7 @@ pub enum ListRetry {
     /// The same in small pages, since several such lists run at once, and by this deadline.
     Bounded(Instant),
     /// Retry, and go on from the same item, though the rest may be of a later moment.
+    #[cfg(feature = "commands")]
     Persistent,
 }
 
@@ -50,7 +51,9 @@ impl ListRetry {
     /// The most items and bytes in a page.
     fn page_limits(self) -> (usize, u64) {
         match self {
-            Self::Never | Self::Persistent => (PAGE_SIZE, MAX_PAGE_BYTES),
+            Self::Never => (PAGE_SIZE, MAX_PAGE_BYTES),
+            #[cfg(feature = "commands")]
+            Self::Persistent => (PAGE_SIZE, MAX_PAGE_BYTES),
             Self::Bounded(_) => SMALL_PAGE,
         }
     }
@@ -100,7 +103,7 @@ pub fn list<E>(
             }
             Err(error)
                 if error.status == Some(410)
-                    && query.retry == ListRetry::Persistent
+                    && !matches!(query.retry, ListRetry::Never | ListRetry::Bounded(_))
                     && restarts < MAX_RESTARTS =>
             {
                 (token, seen, restarts) = (String::new(), last.clone().max(seen), restarts + 1);
@@ -163,6 +166,7 @@ fn fetch_page(
         query.retry.page_limits().1
     };
     let deadline = match query.retry {
+        #[cfg(feature = "commands")]
         ListRetry::Persistent => return client.read_as(&path, accept, max_bytes),
         ListRetry::Never => Instant::now() + PAGE_TIMEOUT,
         ListRetry::Bounded(deadline) => deadline,

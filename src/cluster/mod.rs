@@ -7,15 +7,19 @@ mod concurrency;
 mod credentials;
 mod event;
 pub mod keptn;
+#[cfg(feature = "commands")]
 pub mod kubeconfig;
+#[cfg(feature = "commands")]
 mod kuberc;
 mod list;
 mod live;
 mod lookup;
 mod namespaces;
 mod owners;
+#[cfg(feature = "commands")]
 mod plugin;
 mod rate_limiter;
+#[cfg(feature = "commands")]
 mod retry;
 mod singleflight;
 mod version;

@@ -41,6 +41,19 @@ impl Client {
         self.retried(Method::Post, path, JSON, &body.to_string(), MAX_BODY_BYTES)
     }
 
+    /// Whether these credentials may do that to a core resource, in one namespace.
+    pub fn may_within(
+        &self,
+        namespace: &str,
+        verb: &str,
+        resource: &str,
+    ) -> Result<bool, ApiError> {
+        Ok(client::is_allowed(&self.ask(
+            client::ACCESS_REVIEWS,
+            &client::access_review(namespace, verb, resource),
+        )?))
+    }
+
     fn retried(
         &self,
         method: Method,

@@ -16,6 +16,7 @@ mod read_yaml;
 pub mod shape;
 mod view;
 mod write_json;
+#[cfg(feature = "commands")]
 pub mod write_yaml;
 mod yaml_scalar;
 

@@ -22,6 +22,7 @@ mod isolation;
 pub mod needs;
 mod phase;
 mod reach;
+#[cfg(feature = "commands")]
 mod reason;
 pub mod receipt;
 mod refusal;

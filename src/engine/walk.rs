@@ -11,7 +11,7 @@ use super::halt::{Halt, Pending};
 use super::isolation::Dedications;
 use super::phase::{Phase, Stage};
 use super::reach::{self, Reach};
-use super::{actions, reason, scope};
+use super::{actions, scope};
 use crate::kube::admission::patch;
 use crate::kube::admission::reply::Denial;
 use crate::kube::pod::setting;
@@ -255,10 +255,14 @@ impl<'a> Walk<'_, 'a> {
                 return Ok(true);
             }
         };
-        let mut reason = String::new();
-        if self.input.explain {
-            reason = reason::of_rule(context, rule, entered.is_some());
-        }
+        #[cfg(feature = "commands")]
+        let reason = if self.input.explain {
+            super::reason::of_rule(context, rule, entered.is_some())
+        } else {
+            String::new()
+        };
+        #[cfg(not(feature = "commands"))]
+        let reason = String::new();
         let Some(reach) = entered else {
             if self.input.explain {
                 self.record(rule, Outcome::NotMatched, reason);

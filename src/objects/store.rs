@@ -1,24 +1,19 @@
 //! The objects that rules read, where they come from files: namespaces, owners, volumes and Keptn's.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 use std::sync::Arc;
 
-use super::manifest::Manifest;
-use super::paths::read_path;
-use super::read::Sink;
-use crate::document::{Json, Problem};
+use crate::document::Json;
 use crate::kube::meta::kind::{Kind, WorkloadKind};
-use crate::kube::meta::metadata::{Meta, NAME_LABEL, OBJECT};
+use crate::kube::meta::metadata::{Meta, NAME_LABEL};
 use crate::kube::scheduling::volume;
-use crate::system::files::FileError;
 
 /// Objects by name. A later one replaces an earlier one.
 #[derive(Default)]
 pub struct Objects {
     namespaces: HashMap<String, Arc<Meta>>,
     /// The kinds of which an object that is not here does not exist.
-    whole: HashSet<Kind>,
+    pub(super) whole: HashSet<Kind>,
     workloads: Namespaced<Arc<Meta>>,
     /// The name of each bound claim's volume, and each volume's `nodeSelectorTerms`.
     claims: Namespaced<String>,
@@ -31,24 +26,6 @@ pub struct Objects {
 type Namespaced<T> = HashMap<(Kind, String, String), T>;
 
 impl Objects {
-    /// A file, or a directory of them.
-    pub fn read(&mut self, path: &Path) -> Result<(), FileError> {
-        read_path(path, self).map(drop)
-    }
-
-    /// An object of a kind that podberth does not know is checked, and passed over.
-    pub fn learn(&mut self, manifest: Manifest) -> Result<(), Problem> {
-        if manifest.is_unnamed_pod() {
-            return Ok(());
-        }
-        manifest.check_name()?;
-        let object = OBJECT.convert(manifest.node)?;
-        if let Some(kind) = manifest.kind() {
-            self.add(kind, object);
-        }
-        Ok(())
-    }
-
     pub fn add(&mut self, kind: Kind, mut object: Json<'static>) {
         let name = object.get("metadata").text("name").to_owned();
         let namespace = object.get("metadata").text("namespace").to_owned();
@@ -80,11 +57,6 @@ impl Objects {
         self.whole.contains(&kind)
     }
 
-    /// Says that no other object of this kind exists.
-    pub fn mark_whole(&mut self, kind: Kind) {
-        self.whole.insert(kind);
-    }
-
     pub fn namespace(&self, name: &str) -> Option<&Arc<Meta>> {
         self.namespaces.get(name)
     }
@@ -108,10 +80,4 @@ impl Objects {
 fn find<'o, T>(all: &'o Namespaced<T>, kind: Kind, namespace: &str, name: &str) -> Option<&'o T> {
     let within = |namespace: &str| all.get(&(kind, namespace.to_owned(), name.to_owned()));
     within(namespace).or_else(|| within(""))
-}
-
-impl Sink for Objects {
-    fn take(&mut self, manifest: Manifest) -> Result<(), Problem> {
-        self.learn(manifest)
-    }
 }

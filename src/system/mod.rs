@@ -3,7 +3,9 @@
 pub mod clock;
 pub mod files;
 pub mod os;
+#[cfg(feature = "commands")]
 pub mod parallel;
+#[cfg(feature = "commands")]
 pub mod progress;
 pub mod random;
 pub mod sync;

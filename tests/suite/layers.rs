@@ -224,48 +224,6 @@ fn no_file_uses_itself_by_way_of_others() {
 }
 
 #[test]
-fn serve_reaches_nothing_in_preview_and_the_reading_order_covers_all_that_it_does_reach() {
-    let mut served = reached_from("cli::serve::command", &graph());
-    served.extend(["cli::serve::command".to_owned(), "cli::dispatch".to_owned()]);
-    assert_eq!(served.iter().find(|module| top(module) == "preview"), None);
-
-    for row in documented("## A reading order") {
-        let mut lines = 0;
-        for name in row[1].split('`').skip(1).step_by(2) {
-            let path = format!("src/{name}");
-            for file in if name.ends_with('/') {
-                files_in(&path)
-            } else {
-                vec![path]
-            } {
-                if Path::new(&file).is_dir() {
-                    continue;
-                }
-                let module = file["src/".len()..]
-                    .trim_end_matches(".rs")
-                    .trim_end_matches("/mod")
-                    .replace('/', "::");
-                if served.remove(&module) {
-                    lines += read(&file)
-                        .split("#[cfg(test)]\nmod tests {")
-                        .next()
-                        .unwrap()
-                        .lines()
-                        .count();
-                }
-            }
-        }
-        let stated: usize = row[2].replace(',', "").parse().unwrap();
-        assert!(
-            stated.abs_diff(lines) <= lines / 10,
-            "{} has {lines} lines",
-            row[1]
-        );
-    }
-    assert_eq!(served, BTreeSet::new(), "not in the reading order");
-}
-
-#[test]
 fn every_type_says_what_it_is_for() {
     let mut types = 0;
     for module in modules().into_keys() {

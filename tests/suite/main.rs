@@ -1,5 +1,5 @@
 //! Tests of the built binary. They talk only to loopback, and stop every process that they start.
-#![cfg(feature = "yaml")]
+#![cfg(all(feature = "commands", feature = "yaml"))]
 
 mod api_faults;
 mod client_faults;

@@ -10,7 +10,7 @@ use crate::cli::error::{CommandError, usage};
 use crate::cli::flags::args::{Args, Command, Run};
 use crate::cli::flags::inputs::{self, ClusterOptions, ReportFormat};
 use crate::cli::flags::{operands, sources};
-use crate::cli::report::output::print_json;
+use crate::cli::report::json::print_json;
 use crate::cli::status::Answer;
 use crate::document::Json;
 use crate::kube::admission::patch;

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::cli::report::output::counted;
 use crate::cli::report::terminal::{Report, Style};
+use crate::cli::report::words::counted;
 use crate::document::Json;
 use crate::engine::receipt::{self, Receipt};
 use crate::preview::admission::AdmissionChain;

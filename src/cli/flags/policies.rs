@@ -1,5 +1,6 @@
 //! Which policies a command judges by: those that are named, or else the installed ones, or else none.
 
+use crate::cli::flags::rules;
 use serde::Serialize;
 
 use super::inputs::ClusterOptions;
@@ -33,7 +34,7 @@ impl ClusterOptions {
     pub fn install(&self) -> Result<Install, CommandError> {
         match self.unless_named()? {
             Installed::Found(install) => Ok(install),
-            Installed::Absent => Install::among(sources::read(&self.sources.policies)?),
+            Installed::Absent => Install::among(rules::read(&self.sources.policies)?),
             Installed::Unreadable(why) => {
                 Err(usage(format!("the installed policy cannot be read: {why}")))
             }

@@ -5,7 +5,7 @@ use crate::cli::error::{CommandError, usage};
 use crate::cli::flags::args::{Args, Command, Run};
 use crate::cli::flags::inputs::{self, ClusterOptions, PodSource, ReportFormat};
 use crate::cli::flags::{scope, sources};
-use crate::cli::report::output::print_json;
+use crate::cli::report::json::print_json;
 use crate::cli::status::{self, Answer};
 use crate::kube::meta::kind::Kind;
 use crate::preview::admission::AdmissionChain;

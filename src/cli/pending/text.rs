@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use crate::cli::error::CommandError;
 use crate::cli::plan::wording;
-use crate::cli::report::output::counted;
 use crate::cli::report::terminal::{Report, Style};
+use crate::cli::report::words::counted;
 use crate::preview::diagnosis::{Diagnosis, Stuck};
 use crate::preview::scheduler::Cause;
 

@@ -9,8 +9,10 @@ use crate::cli::flags::args::{Args, Command, Flag, Run};
 use crate::cli::flags::inputs::{self, ClusterOptions, PodSource};
 use crate::cli::flags::installed::Install;
 use crate::cli::flags::policies::PolicyOrigin;
+use crate::cli::flags::rules;
 use crate::cli::flags::{scope, sources, stdin};
-use crate::cli::report::output::{counted, diagnose};
+use crate::cli::report::output::diagnose;
+use crate::cli::report::words::counted;
 use crate::cli::report::{html, markdown, text};
 use crate::cli::status::{self, Answer};
 use crate::config::origins::Origin;
@@ -94,7 +96,7 @@ impl PlanOptions {
         Ok(Self {
             format: args.choice(OUTPUT, &formats)?,
             cluster: ClusterOptions::parse(args)?,
-            against: sources::origins(args, AGAINST, AGAINST_PRESET)?,
+            against: rules::origins(args, AGAINST, AGAINST_PRESET)?,
             question,
             new_nodes,
             fail_on: fail_on::parse(args)?,
@@ -173,7 +175,7 @@ fn run(args: &Args) -> Result<Answer, CommandError> {
     let mut against = None;
     if !options.against.is_empty() {
         against = Some(sources::load_with_warnings(
-            &Install::among(sources::read(&options.against)?)?.sources,
+            &Install::among(rules::read(&options.against)?)?.sources,
         )?);
     }
     let mut in_force = None;

@@ -9,7 +9,7 @@ use serde_json::ser::Formatter;
 use super::fail_on;
 use crate::cli::error::CommandError;
 use crate::cli::flags::policies::PolicyOrigin;
-use crate::cli::report::output::print_json_as;
+use crate::cli::report::json::print_json_as;
 use crate::policy::Rule;
 use crate::preview::diff::{Finding, Outcome};
 use crate::preview::scenario::drain::Drain;

@@ -78,5 +78,5 @@ fn shell_word(text: &str) -> String {
     {
         return text.to_owned();
     }
-    output::shell_quoted(text)
+    crate::cli::report::words::shell_quoted(text)
 }

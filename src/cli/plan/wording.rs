@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::report::{PlanReport, Totals};
-use crate::cli::report::output::counted;
+use crate::cli::report::words::counted;
 use crate::preview::diff::{Finding, Outcome};
 use crate::preview::scenario::{Count, Row};
 use crate::preview::snapshot::Unjudged;

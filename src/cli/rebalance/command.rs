@@ -1,6 +1,7 @@
 //! The flags of `rebalance`, and its loop. It reads the cluster anew before each eviction and keeps no
 //! state of its own, so it can be stopped at any time.
 
+use crate::cli::flags::rules;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -11,7 +12,8 @@ use crate::cli::flags::inputs::{self, ClusterOptions, Connect};
 use crate::cli::flags::installed::{Install, Installed};
 use crate::cli::flags::{operands, scope, sources};
 use crate::cli::plan::wording;
-use crate::cli::report::output::{counted, one_line, print};
+use crate::cli::report::output::{one_line, print};
+use crate::cli::report::words::counted;
 use crate::cli::status::Answer;
 use crate::controller::ClosedPoolsMap;
 use crate::document::quoted;
@@ -40,7 +42,7 @@ pub const COMMAND: Command = Command {
             inputs::AUTOSCALED,
             sources::REQUEST_TIMEOUT,
         ],
-        &[sources::SPLIT_FALLBACK, ALLOW_LAUNCH, TIMEOUT, DRY_RUN],
+        &[rules::SPLIT_FALLBACK, ALLOW_LAUNCH, TIMEOUT, DRY_RUN],
     ],
     run: Run::Judge(run),
 };
@@ -85,11 +87,11 @@ fn run(args: &Args) -> Result<Answer, CommandError> {
     let client = cluster.sources.connect()?;
     let policies = cluster.policies()?;
     let mut install = None;
-    if !args.has(sources::SPLIT_FALLBACK) {
+    if !args.has(rules::SPLIT_FALLBACK) {
         install = Installed::in_cluster(&client)?.found();
     }
     let map_name = args
-        .value(sources::SPLIT_FALLBACK)
+        .value(rules::SPLIT_FALLBACK)
         .or(install.as_ref().and_then(Install::split_fallback));
     let closed_pools = map_name.map(|name| ClosedPoolsMap::new(&name, &client));
     let mut evictor = Evictor::new(&client, closed_pools, timeout, args.has(DRY_RUN));

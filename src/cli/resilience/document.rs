@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::cli::plan::wording::{self, first_few};
 use crate::cli::report::document::{Block, Document, Entry, MapNode, MapRow};
-use crate::cli::report::output::counted;
 use crate::cli::report::terminal::Style;
+use crate::cli::report::words::counted;
 use crate::preview::scenario::NodesNeeded;
 use crate::preview::scenario::resilience::Resilience;
 use crate::preview::scenario::spare::PoolSpare;

@@ -1,16 +1,16 @@
 //! `podberth serve`
 
+use crate::cli::flags::rules;
 use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::tls::{self, TlsOptions};
-use super::{policy, rights};
+use super::{cluster, policy, rights};
 use crate::cli::error::{CommandError, usage};
 use crate::cli::flags::args::{Args, Command, Flag, Run};
 use crate::cli::flags::mint::MINT_FLAGS;
-use crate::cli::flags::sources::{self, Sources};
-use crate::cluster::{Client, Cluster, Credentials, Live};
+use crate::config::origins::Origin;
 use crate::controller::{self, ClosedPoolsMap};
 use crate::engine::Receipts;
 use crate::kube::admission::registration::DEFAULT_NAME;
@@ -28,11 +28,12 @@ pub const COMMAND: Command = Command {
               Inside a pod it uses the service account. Policy and certificate files are reloaded when they change.\n\
               With no certificate it mints a self-signed one. RUST_LOG sets the log level (default info).",
     flags: &[
-        sources::FLAGS,
+        &[rules::POLICY, rules::PRESET],
+        cluster::FLAGS,
         &[
-            sources::RECEIPTS,
-            sources::SPLIT,
-            sources::SPLIT_FALLBACK,
+            rules::RECEIPTS,
+            rules::SPLIT,
+            rules::SPLIT_FALLBACK,
             LISTEN,
             POLL_INTERVAL,
         ],
@@ -61,7 +62,7 @@ const LOG_FORMAT: Flag = Flag("--log-format FORMAT", "text (default) or json.");
 
 /// The flags of `serve`.
 struct ServeOptions {
-    sources: Sources,
+    origins: Vec<Origin>,
     address: String,
     receipts: Receipts,
     splits: bool,
@@ -82,10 +83,10 @@ impl ServeOptions {
         }
         Ok(Self {
             registrations,
-            sources: Sources::parse(args)?,
-            receipts: sources::receipts(args),
-            splits: args.has(sources::SPLIT) || args.has(sources::SPLIT_FALLBACK),
-            split_fallback: args.value(sources::SPLIT_FALLBACK),
+            origins: rules::origins(args, rules::POLICY, rules::PRESET)?,
+            receipts: rules::receipts(args),
+            splits: args.has(rules::SPLIT) || args.has(rules::SPLIT_FALLBACK),
+            split_fallback: args.value(rules::SPLIT_FALLBACK),
             address: args.value(LISTEN).unwrap_or(":8443".to_owned()),
             poll_interval: args.duration(POLL_INTERVAL, Duration::from_millis(10))?,
             tls: TlsOptions::parse(args)?,
@@ -107,18 +108,18 @@ fn run(args: &Args) -> Result<(), CommandError> {
     os::tune_allocator();
     os::catch_stop_signals();
     logging::start(options.log_format).map_err(CommandError::Start)?;
-    let served = serve(options);
+    let served = serve(args, options);
     trace::flush();
     logging::flush();
     served
 }
 
-fn serve(options: ServeOptions) -> Result<(), CommandError> {
-    let loaded = sources::read(&options.sources.policies)?;
+fn serve(args: &Args, options: ServeOptions) -> Result<(), CommandError> {
+    let loaded = rules::read(&options.origins)?;
     let policies = Arc::new(Swap::new(policy::load(&loaded)?));
     metrics::POLICY.set_only(&[&policies.get().digest], 1.0);
     log::info!(digest = policies.get().digest.as_str(); "loaded the policy");
-    let mut cluster = cluster(&options.sources)?;
+    let mut cluster = cluster::open(args)?;
     let listener = listen(&options.address)?;
     let address = listener.local_addr().map_err(CommandError::Start)?;
     let tls = options.tls.start(&cluster, address)?;
@@ -153,7 +154,7 @@ fn serve(options: ServeOptions) -> Result<(), CommandError> {
         cluster,
         controller,
         receipts: options.receipts,
-        origins: options.sources.policies,
+        origins: options.origins,
     });
     policy::warn_of_idle_fallback(&webhook);
     policy::watch_files(loaded, &webhook).map_err(CommandError::Start)?;
@@ -167,20 +168,6 @@ fn serve(options: ServeOptions) -> Result<(), CommandError> {
         live.flush();
     }
     Ok(())
-}
-
-/// With neither a kubeconfig nor objects, the cluster that this pod is in.
-fn cluster(sources: &Sources) -> Result<Cluster, CommandError> {
-    let mut cluster = sources.cluster()?;
-    if cluster.live.is_none() && sources.objects.is_empty() {
-        match Credentials::in_cluster() {
-            Some(credentials) => cluster.live = Some(Live::new(Client::new(credentials)?.into())),
-            None => log::warn!(
-                "not in a pod, and no --kubeconfig or --objects: no namespace or owner exists"
-            ),
-        }
-    }
-    Ok(cluster)
 }
 
 fn listen(address: &str) -> Result<TcpListener, CommandError> {

@@ -1,5 +1,6 @@
 //! `podberth serve`: its flags, and what it starts.
 
+mod cluster;
 mod command;
 mod policy;
 mod rights;

@@ -118,24 +118,26 @@ pub fn runs_at_least(minor: u32) -> bool {
     let version = std::env::var("PODBERTH_KUBERNETES").unwrap_or(KUBERNETES.to_owned());
     let is_recent = version.split('.').nth(1).unwrap().parse::<u32>().unwrap() >= minor;
     if !is_recent {
-        let test = std::thread::current();
-        _ = writeln!(
-            std::io::stderr(),
-            "*** SKIPPED {}: it needs 1.{minor} ***",
-            test.name().unwrap()
-        );
+        record_skip(&format!("it needs Kubernetes 1.{minor}"));
     }
     is_recent
 }
 
-/// Says so past the test harness's capture, and under CI=true fails.
+/// For a test that lacks a program or a right. Under CI=true it fails.
 pub fn skip(why: &str) {
     assert!(std::env::var("CI").as_deref() != Ok("true"), "{why}");
-    _ = writeln!(
-        std::io::stderr(),
-        "\n*** SKIPPED {}: {why} ***\n",
-        std::thread::current().name().unwrap_or_default()
-    );
+    record_skip(why);
+}
+
+/// The test harness would count the test as passed. So it fails, unless `hack/test` is there to count it as skipped.
+fn record_skip(why: &str) {
+    let Some(list) = std::env::var_os("PODBERTH_SKIPPED") else {
+        panic!("this test cannot run, and `make test` would skip it: {why}");
+    };
+    let test = std::thread::current();
+    let line = format!("{} {}\n", test.name().unwrap(), why.replace('\n', " "));
+    let mut list = std::fs::File::options().append(true).open(list).unwrap();
+    list.write_all(line.as_bytes()).unwrap();
 }
 
 fn are_programs_there() -> bool {
