@@ -119,8 +119,9 @@ impl Budget<'_> {
         let spares_unready = self.always_evicts_unready || (healthy >= desired && desired > 0);
         let needed = evictions.ready + if spares_unready { 0 } else { evictions.unready };
         if allowed == 0 && needed > 0 {
+            let are = if healthy == 1 { "is" } else { "are" };
             return Some(format!(
-                "it allows no disruption: {healthy} of its pods are healthy, and it needs {desired}"
+                "it allows no disruption: {healthy} of its pods {are} healthy, and it needs {desired}"
             ));
         }
         // Each pod that does not come back uses up a disruption for good.

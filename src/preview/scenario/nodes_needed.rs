@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::findings::{Cure, Findings};
 use super::question::Scenario;
 use super::run::{Queued, Run};
-use super::sample::Care;
+use super::sample::{self, Care};
 use super::simulation::Simulation;
 use crate::preview::cluster::Cluster;
 use crate::preview::scheduler::{NodeId, Scheduler};
@@ -87,7 +87,13 @@ impl Simulation<'_, '_> {
                 cluster.add_node(copy);
                 *cure.nodes.entry(copy).or_default() += 1;
             }
-            let sampled = self.sample(cluster, scenario, findings, Care::Full);
+            let arrivals = self.arrivals(cluster, scenario, findings);
+            let effort = self.effort(cluster, scenario, findings, &arrivals, Care::Full);
+            let sampled = sample::sample(cluster, &self.controllers, effort, &|run| {
+                self.run(run, scenario, findings, &arrivals);
+                // A pod that waits today takes a new node at once, and so is no stand-in for one that is evicted later.
+                run.relieved.clear();
+            });
             let was_short = findings
                 .sampled
                 .pods

@@ -4,7 +4,7 @@ use super::findings::Findings;
 use super::order::Arrival;
 use super::question::Scenario;
 use super::run::Run;
-use super::sample::{self, Care, Effort, Sampled};
+use super::sample::{self, Care, Effort};
 use super::simulation::Simulation;
 use crate::preview::cluster::Cluster;
 use crate::preview::scheduler::Cause;
@@ -49,22 +49,12 @@ impl Simulation<'_, '_> {
             self.queued.iter().copied().filter(has_room).collect()
         });
         let mut findings = self.disrupt(cluster, scenario);
-        findings.sampled = self.sample(cluster, scenario, &findings, care);
+        let arrivals = self.arrivals(cluster, scenario, &findings);
+        let effort = self.effort(cluster, scenario, &findings, &arrivals, care);
+        findings.sampled = sample::sample(cluster, &self.controllers, effort, &|run| {
+            self.run(run, scenario, &findings, &arrivals)
+        });
         findings
-    }
-
-    pub fn sample(
-        &self,
-        cluster: &mut Cluster,
-        scenario: &Scenario,
-        findings: &Findings,
-        care: Care,
-    ) -> Sampled {
-        let arrivals = self.arrivals(cluster, scenario, findings);
-        let effort = self.effort(cluster, scenario, findings, &arrivals, care);
-        sample::sample(cluster, &self.controllers, effort, &|run| {
-            self.run(run, scenario, findings, &arrivals)
-        })
     }
 
     pub fn effort(

@@ -240,6 +240,11 @@ fn uneven<'a>(cluster: &Cluster<'a>, spread: &'a Spread, check: Check) -> Obstac
         first.condition != NodeCondition::Unchanged
             && !cluster.has_unchanged_node(spread, check.counter, domain)
     });
+    let domain = match name {
+        Some(name) if spread.key.ends_with("/zone") => format!("zone {}", name.escape_debug()),
+        Some(name) => name.escape_debug().to_string(),
+        None => "a new node".to_owned(),
+    };
     let pods = if smallest == 0 {
         "none".to_owned()
     } else {
@@ -248,8 +253,7 @@ fn uneven<'a>(cluster: &Cluster<'a>, spread: &'a Spread, check: Check) -> Obstac
     Obstacle {
         cause: Cause::Spread,
         reason: format!(
-            "its spread by {key} allows a skew of {skew}; {} has {pods} of its pods, and no node there can take it",
-            name.unwrap_or("a new node").escape_debug(),
+            "its spread by {key} allows a skew of {skew}; {domain} has {pods} of its pods, and no node there can take it",
         ),
         cure: (spread.counts_tainted_domains || is_closed).then_some(HONOR_TAINTS),
     }

@@ -92,7 +92,7 @@ const FAULTS: [Fault; 14] = [
         replicas: 2,
         setup: &["taint node spread-1 gpu:NoSchedule"],
         spec: "topologySpreadConstraints: [{maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: w}}}]",
-        reason: "spread-1 has only 0",
+        reason: "spread-1 has none of its pods",
         advice: "nodeTaintsPolicy: Honor",
         cure: &[
             r#"patch deploy w --type json -p [{"op":"add","path":"/spec/template/spec/topologySpreadConstraints/0/nodeTaintsPolicy","value":"Honor"}]"#,

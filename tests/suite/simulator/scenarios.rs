@@ -34,6 +34,8 @@ fn a_loss_is_no_drain() {
     let nodes = || Sketch::of("a b");
     let spread = || nodes().running("web", "a b", BY_ZONE);
     let on_spot = |cluster: Sketch| cluster.edit("a", "metadata: {labels: {karpenter.sh/capacity-type: spot}}");
+    let waits = "spec: {nodeName: null}, status: {phase: Pending, conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]}";
+    let with_two_waiting = || nodes().running("web", "a b a b", &asks("cpu: 3")).edit("web-2", waits).edit("web-3", waits);
     let patient = "spec: {podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}}";
     check([
         ("no budget applies", (nodes().running("web", "a b", "").budget("web", "maxUnavailable: 0"), "--lose a"), ""),
@@ -42,6 +44,7 @@ fn a_loss_is_no_drain() {
         ("the dead node's zone still counts", (spread(), "--lose a"), "web: 1 noRoom spread; add 1 like a"),
         ("and no node can be added to a dead zone", (spread(), "--lose topology.kubernetes.io/zone=a"), "web: 1 noRoom spread"),
         ("a spot node's Node goes", (on_spot(spread()), "--lose a"), ""),
+        ("its pods that wait today take the first new nodes", (with_two_waiting(), "--lose a"), "web: 1 noRoom room; add 3 like a"),
         ("a StatefulSet waits for that", (nodes().owned("StatefulSet", "db", "a b", "", ""), "--lose a"), "waits db"),
         ("so does a Job with a failure policy", (nodes().owned("Job", "etl", "a", "", patient), "--lose a"), "waits etl"),
         ("a pod that tolerates it for ever", (nodes().running("web", "a b", "tolerations: [{operator: Exists}]"), "--lose a"), "web: 1 noNode controller"),
