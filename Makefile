@@ -11,9 +11,9 @@ test:
 	hack/test --no-default-features --features commands --lib --test json_only
 	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$(($$(nproc) + 1))} hack/test
 
-# What needs no cluster and waits for no timeout.
+# All but the end-to-end, fault and property tests, and a few others that take ten seconds each.
 test-quick:
-	hack/test --lib --test suite -- --skip cluster:: --skip _faults:: --skip damage:: --skip serving:: --skip controller::tests::
+	hack/test --lib --test suite -- $(addprefix --skip ,cluster:: _faults damage:: properties:: receipt_rules:: quadratic a_large_list)
 
 lint:
 	cargo fmt --check
@@ -27,8 +27,8 @@ lint:
 	hack/dependencies
 
 # Ten million reviews among faults, 5,000 pods through restarts, 2,000 plans, and long runs of splits and fallbacks.
-soak: test-oldest
-	hack/test --release --test suite -- --ignored --nocapture --test-threads 1 soak::
+soak: test-oldest static
+	PODBERTH_BINARY=dist/podberth hack/test --release --test suite -- --ignored --nocapture --test-threads 1 soak::
 
 # The end-to-end tests on old releases of Kubernetes. Those that need a later one say so, and are skipped.
 test-oldest:
@@ -36,9 +36,12 @@ test-oldest:
 	PODBERTH_KUBERNETES=1.30.3 hack/test --test suite -- cluster::split cluster::fallback cluster::neighbours \
 		cluster::monitoring cluster::upgrades
 
-# Of the static binary, which is the one that users run.
-bench: static
-	PODBERTH_BINARY=dist/podberth cargo bench --locked --features internals --bench compare
+# Of the static binaries, which are the ones that users run.
+bench:
+	COMMANDS=no hack/static
+	mv dist/podberth dist/podberth-webhook
+	hack/static
+	PODBERTH_BINARY=dist/podberth PODBERTH_WEBHOOK=dist/podberth-webhook cargo bench --locked --features internals --bench compare
 
 # FUZZ_SECONDS for each parser.
 fuzz:

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::report::*;
 use crate::support::control_plane::tool;
+use crate::support::mock_api::{self, MockApi};
 use crate::support::webhook::Webhook;
 use crate::support::wire::Client;
 use crate::support::*;
@@ -58,6 +59,34 @@ pub fn logging(level: &str) -> Command {
     command
 }
 
+/// The build without commands, which `PODBERTH_WEBHOOK` names. It reads only the cluster that it is in, so it
+/// gets a service account in a mount namespace of its own.
+fn webhook_alone(level: &str, api: &MockApi) -> Command {
+    let script = "mount -t tmpfs none /var/run && mkdir -p $ACCOUNT && cp $FILES/token $FILES/ca.crt $ACCOUNT && exec \"$0\" \"$@\"";
+    let binary = std::env::var("PODBERTH_WEBHOOK").expect("PODBERTH_WEBHOOK is not set");
+    let (host, port) = api.address.split_once(':').unwrap();
+    let mut command = Command::new("unshare");
+    command
+        .args(["--map-root-user", "--mount", "sh", "-c", script, &binary])
+        .env("ACCOUNT", "/var/run/secrets/kubernetes.io/serviceaccount")
+        .env("FILES", api.scratch.path(""))
+        .env("KUBERNETES_SERVICE_HOST", host)
+        .env("KUBERNETES_SERVICE_PORT", port)
+        .env("RUST_LOG", format!("{level},podberth::server=info"));
+    command
+}
+
+fn api_with_the_namespace() -> MockApi {
+    let all: Value = serde_json::from_str(&read("benches/data/namespaces.json")).unwrap();
+    MockApi::start(move |request| {
+        if mock_api::is_list(request) {
+            mock_api::list(items(&all["items"]), "")
+        } else {
+            mock_api::reply(404, &json!({}))
+        }
+    })
+}
+
 /// Requests a second, CPU microseconds a request, and the 99th percentile in milliseconds.
 fn load(scratch: &Scratch, server: &Process, url: &str) -> [f64; 3] {
     let script = format!(
@@ -94,19 +123,18 @@ fn load(scratch: &Scratch, server: &Process, url: &str) -> [f64; 3] {
 
 pub fn against_opa() {
     let (scratch, body) = (Scratch::new(), read(REVIEW));
-    let pki = scratch.certificates("pki");
+    let (pki, api) = (scratch.certificates("pki"), api_with_the_namespace());
     let pod = serde_json::from_str::<Value>(&body).unwrap()["request"]["object"].take();
     for level in ["error", "info"] {
         let flags = [
             "--receipts",
             "--preset=statcan",
-            OBJECTS,
             "--tls-cert",
             &pki[1],
             "--tls-key",
             &pki[2],
         ];
-        let ours = Webhook::spawn(logging(level), &flags, Some(&pki[0])).ready();
+        let ours = Webhook::spawn(webhook_alone(level, &api), &flags, Some(&pki[0])).ready();
         let (opa, opa_client) = start_opa(&scratch, &pki, level, "benches/data/opa-data.json");
         let theirs = patched(
             &pod,
@@ -142,8 +170,8 @@ pub fn against_opa() {
             }
         };
         let measures = [
-            ("requests a second", Target::AtLeast(6.0)),
-            ("CPU µs a request", Target::AtMost(1.0 / 7.0)),
+            ("requests a second", Target::AtLeast(8.0)),
+            ("CPU µs a request", Target::AtMost(0.125)),
             ("p99 ms", Target::AtMost(0.125)),
         ];
         for (index, (what, goal)) in measures.into_iter().enumerate() {
@@ -179,6 +207,21 @@ pub fn receipts() {
         with.show("with receipts: CPU µs a request") / without.show("without"),
         Target::AtMost(1.1),
     );
+}
+
+/// The floor is the same server with a policy that has no rule.
+pub fn against_the_floor() {
+    let (scratch, api) = (Scratch::new(), api_with_the_namespace());
+    let empty = format!("--policy={}", scratch.write("empty.yaml", policy("[]")));
+    let servers = ["--preset=statcan", &empty].map(|rules| {
+        Webhook::spawn(webhook_alone("error", &api), &["--receipts", rules], None).ready()
+    });
+    let [ours, floor] = interleaved::<2>(ROUNDS, |which| {
+        let url = format!("https://{}/mutate", servers[which].client.address);
+        load(&scratch, &servers[which].process, &url)[1]
+    });
+    let ratio = ours.show("with rules: CPU µs a request") / floor.show("with none");
+    verdict("with rules / the floor", ratio, Target::None);
 }
 
 /// The rule that matches is the last.
@@ -230,7 +273,7 @@ pub fn against_a_release() {
     });
     let ratio =
         ours.show("this build: CPU µs a request") / theirs.show("the release: CPU µs a request");
-    verdict("this build / the release", ratio, Target::AtMost(1.0));
+    verdict("this build / the release", ratio, Target::AtMost(0.9));
     let [ours, theirs] = servers.map(|it| it.process.status("VmHWM") as f64 / 1024.0);
     verdict(
         &format!("peak memory, {ours:.1} / {theirs:.1} MiB"),

@@ -15,8 +15,9 @@ mod split;
 #[expect(dead_code, reason = "the tests use the rest")]
 mod support;
 
-const PARTS: [(&str, fn()); 20] = [
+const PARTS: [(&str, fn()); 21] = [
     ("direct", direct::against_opa),
+    ("floor", direct::against_the_floor),
     ("end-to-end", cluster::added_time),
     ("decision", decision::against_serde_json),
     ("rules", direct::many_rules),

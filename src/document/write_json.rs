@@ -8,16 +8,24 @@ use serde_json::value::RawValue;
 use super::json::Json;
 
 /// Also escapes what JSON allows in a string, and a terminal, a log reader or a YAML parser could take for more than text.
-pub fn write_json(out: &mut String, value: &(impl Serialize + ?Sized)) {
+pub fn to_json(value: &(impl Serialize + ?Sized), expected_bytes: usize) -> String {
+    let mut bytes = Vec::with_capacity(expected_bytes);
     // Nothing that podberth writes can fail to be JSON.
-    push_escaped(out, &serde_json::to_string(value).unwrap_or_default());
+    _ = serde_json::to_writer(&mut bytes, value);
+    escaped(String::from_utf8(bytes).unwrap_or_default())
+}
+
+/// The same, after some other text.
+pub fn write_json(out: &mut String, value: &(impl Serialize + ?Sized)) {
+    out.push_str(&to_json(value, 512));
 }
 
 /// serde_json has escaped every character below the space, so the line ends that are left are its own.
-fn push_escaped(out: &mut String, json: &str) {
+fn escaped(json: String) -> String {
     if json.is_ascii() && !json.contains('\x7f') {
-        return out.push_str(json);
+        return json;
     }
+    let mut out = String::with_capacity(json.len());
     for character in json.chars() {
         if character != '\n' && needs_escape(character) {
             _ = write!(out, "\\u{:04x}", u32::from(character));
@@ -25,6 +33,7 @@ fn push_escaped(out: &mut String, json: &str) {
             out.push(character);
         }
     }
+    out
 }
 
 pub fn needs_escape(character: char) -> bool {
@@ -38,20 +47,13 @@ pub fn needs_escape(character: char) -> bool {
 impl Json<'_> {
     /// Indented by two spaces, with a final newline.
     pub fn pretty(&self) -> String {
-        let mut out = String::new();
-        push_escaped(
-            &mut out,
-            &serde_json::to_string_pretty(self).unwrap_or_default(),
-        );
-        out + "\n"
+        escaped(serde_json::to_string_pretty(self).unwrap_or_default()) + "\n"
     }
 }
 
 impl fmt::Display for Json<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut out = String::new();
-        write_json(&mut out, self);
-        f.write_str(&out)
+        f.write_str(&to_json(self, 512))
     }
 }
 

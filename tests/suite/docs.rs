@@ -9,6 +9,7 @@ use crate::support::*;
 fn pages() -> Vec<String> {
     files_in("docs")
         .into_iter()
+        .filter(|name| name.ends_with(".md"))
         .chain(
             [
                 "README.md",

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::document::{Invalid, Json, require, write_json};
+use crate::document::{Invalid, Json, require, to_json};
 
 /// etcd would not store what a larger one adds.
 const MAX_PATCH_BYTES: usize = 2 << 20;
@@ -336,9 +336,7 @@ pub fn encode(operations: &[PatchOp]) -> String {
         path: pointer(&it.path),
         value: it.value(),
     });
-    let mut out = String::with_capacity(192 * operations.len());
-    write_json(&mut out, &Vec::from_iter(written));
-    out
+    to_json(&Vec::from_iter(written), 1024)
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::patch::{self, PatchOp};
 use super::review::Review;
-use crate::document::{Json, write_json};
+use crate::document::{Json, to_json};
 
 /// Past 4,096 characters in one request, the API server cuts each warning to 256 and drops the excess.
 const MAX_WARNING_CHARS: usize = 256;
@@ -80,9 +80,7 @@ pub fn encode(
         kind: "AdmissionReview",
         response,
     };
-    let mut out = String::with_capacity(2048);
-    write_json(&mut out, &reply);
-    out
+    to_json(&reply, 2048)
 }
 
 /// A warning travels in an HTTP header, and one with a control character is dropped whole.

@@ -1,6 +1,6 @@
 //! One canonical form for the pieces of a pod that mean the same.
 
-use crate::document::{Json, write_json};
+use crate::document::{Json, to_json};
 
 /// A text that is equal for two tolerations, terms, expressions or spread constraints exactly when
 /// they differ only in order, in fields that are left empty, in `operator: Equal`, or in which of its
@@ -25,11 +25,7 @@ pub fn canonical(json: &Json) -> String {
             fields.sort_unstable();
             format!("{{{}}}", fields.join(","))
         }
-        Json::Null | Json::Bool(_) | Json::Number(_) | Json::String(_) => {
-            let mut text = String::new();
-            write_json(&mut text, json);
-            text
-        }
+        Json::Null | Json::Bool(_) | Json::Number(_) | Json::String(_) => to_json(json, 64),
     }
 }
 
@@ -58,7 +54,5 @@ fn as_set(mut items: Vec<String>) -> String {
 }
 
 fn field(key: &str, value: &str) -> String {
-    let mut text = String::with_capacity(key.len() + value.len() + 3);
-    write_json(&mut text, key);
-    text + ":" + value
+    to_json(key, key.len() + value.len() + 3) + ":" + value
 }

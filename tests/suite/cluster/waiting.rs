@@ -110,10 +110,11 @@ fn pods_go_back_to_a_first_pool_that_has_room_again_or_rebalance_sends_them_at_o
         [split.counts("urgent"), split.counts("patient")],
         [[0, 4, 0], [0, 0, 3]]
     );
-    std::thread::sleep(Duration::from_secs(30));
-    until("the others have gone back", || {
-        split.counts("patient") == [0, 3, 0]
-    });
+    within(
+        PATIENCE + Duration::from_secs(30),
+        "the others have gone back",
+        || (split.counts("patient") == [0, 3, 0]).then_some(()),
+    );
 }
 
 #[test]

@@ -221,8 +221,13 @@ pub fn run(command: &mut Command, stdin: impl AsRef<[u8]>) -> Output {
 }
 
 #[track_caller]
-pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+pub fn eventually<T>(what: &str, attempt: impl FnMut() -> Option<T>) -> T {
+    within(PATIENCE, what, attempt)
+}
+
+#[track_caller]
+pub fn within<T>(time: Duration, what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + time;
     loop {
         match attempt() {
             Some(result) => return result,
