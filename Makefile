@@ -63,13 +63,13 @@ bundle: image vendor
 vendor:
 	hack/vendor
 
-# The bundle, and its image under a real kubelet: with the webhook alone, and whole. Needs root, skopeo and umoci.
-test-release:
-	$(MAKE) bundle COMMANDS=no
-	COMMANDS=no hack/test-node
-	$(MAKE) bundle
+# The bundle, and its image under a real kubelet: whole, and then with the webhook alone. Needs root, skopeo and umoci.
+test-release: bundle
 	hack/test --test suite -- --ignored release::
-	hack/test-node
+	cp dist/podberth dist/podberth-whole
+	hack/test-node dist/podberth-whole
+	$(MAKE) bundle COMMANDS=no
+	hack/test-node dist/podberth-whole
 
 # Builds from other folders: the same hash, the bundle's source with no network, and cargo install.
 test-install: bundle

@@ -31,6 +31,15 @@ impl Admitted {
         Cow::Owned(resolved.placed(&self.after, pool.or(open.first().copied()).unwrap_or(0)))
     }
 
+    /// As the replacement of a stored pod. With no pool given, it stays in that pod's.
+    pub fn released_for(&self, stored: &Json, pool: Option<&str>) -> Cow<'_, Json<'static>> {
+        if pool.is_none() || pool == split::pool_of(stored) {
+            self.released_like(stored)
+        } else {
+            self.released(pool)
+        }
+    }
+
     /// The same in the pool of a stored pod, and with all that this one has gained by falling back.
     pub fn released_like(&self, stored: &Json) -> Cow<'_, Json<'static>> {
         let label = split::pool_of(stored);

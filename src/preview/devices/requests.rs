@@ -138,6 +138,9 @@ impl Requests {
             .get("count")
             .as_i64()
             .and_then(|it| usize::try_from(it).ok());
+        if count.is_none() && !written.get("count").is_null() {
+            self.unknown = Some("a count of devices that is not a number".to_owned());
+        }
         Alternative {
             class: name.to_owned(),
             count: (written.text("allocationMode") != "All").then_some(count.unwrap_or(1).max(1)),

@@ -85,11 +85,7 @@ impl<'s> Planner<'s> {
             let is_tried = !matches!(revision, Some(Revision::Earlier(_) | Revision::Unknown));
             let new = self.admit(workload, written, &sidecars, is_tried)?;
             let pool = next_pool(&new, &stored.pod, plan, &mut pools);
-            let released = if pool == split::pool_of(&stored.pod) || pool.is_none() {
-                new.released_like(&stored.pod)
-            } else {
-                new.released(pool)
-            };
+            let released = new.released_for(&stored.pod, pool);
             let comparison = Comparison {
                 new: &new,
                 released: &released,

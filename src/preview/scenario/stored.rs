@@ -52,11 +52,7 @@ impl<'s> Planner<'s> {
         }
         let earlier = plan.batches.iter().map(|batch| batch.count.pods);
         for (pool, pods) in by_pool(&new, &stored, &old.siblings.pods, earlier) {
-            let released = if pool.is_none() || pool == split::pool_of(&stored.pod) {
-                new.released_like(&stored.pod)
-            } else {
-                new.released(pool)
-            };
+            let released = new.released_for(&stored.pod, pool);
             let comparison = Comparison {
                 new: &new,
                 released: &released,

@@ -185,3 +185,14 @@ fn preemption_frees_no_device() {
         "high: 1 noRoom device"
     );
 }
+
+#[test]
+fn a_count_that_is_text_is_not_taken_for_one() {
+    let new = manifest("Deployment", "train", 1, USES, "");
+    let cluster = gpus().template(&exactly("count: '9'"));
+    let report = cluster.ask_about("plan -ojson", &new).exits(1).json();
+    assert_has(
+        report["notJudged"].to_string(),
+        "a count of devices that is not a number",
+    );
+}
