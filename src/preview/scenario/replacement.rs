@@ -14,7 +14,7 @@ use crate::preview::diff::{Baseline, Comparison};
 use crate::preview::snapshot::workloads::WorkloadEntry;
 use crate::preview::workload::revision::{self, Revision};
 use crate::preview::workload::{Workload, job};
-use crate::split::{self, Occupancy};
+use crate::split::Occupancy;
 
 impl<'s> Planner<'s> {
     /// For those of the workload's old pods that `may_go`, and have none yet.
