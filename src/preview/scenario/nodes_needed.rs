@@ -19,6 +19,11 @@ const MAX_TRIES: usize = 12;
 const MAX_NODES: usize = 5000;
 /// So many of the waiting pods are tried on each sort of node, to choose one.
 const SAMPLE: usize = 48;
+/// While more wait than this, one choice of a sort of node serves for several nodes.
+const MANY_WORKLOADS: usize = 1000;
+const NODES_PER_CHOICE: usize = 32;
+/// A new node counts as full once it has refused the pods of so many workloads in a row.
+const MAX_REFUSALS: usize = 500;
 
 /// So many more nodes like this one.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -137,19 +142,32 @@ impl Simulation<'_, '_> {
         let mut added = Vec::new();
         while added.len() < MAX_NODES && !waiting.is_empty() {
             let sample: Vec<Queued> = waiting.iter().take(SAMPLE).map(|(_, it)| *it).collect();
-            let best = best_copy(run, &usable, &sample);
+            let mut best = None;
+            if waiting.len() > MANY_WORKLOADS && added.len() % NODES_PER_CHOICE != 0 {
+                best = best_copy(run, added.last(), &sample);
+            }
+            let best = best.or_else(|| best_copy(run, &usable, &sample));
             let Some((copy, node)) = best.and_then(|it| Some((it, run.cluster.add_node(it)?)))
             else {
                 waiting.drain(..sample.len());
                 continue;
             };
             added.push(copy);
+            let mut refusals = 0;
             waiting.retain(|([cpu, _], queued)| {
-                // This spares a look at each of thousands of pods, once the node is full.
+                // These spare a look at each of thousands of pods, once the node is full.
+                if refusals >= MAX_REFUSALS {
+                    return true;
+                }
                 let is_too_large = run.cluster.node(node).is_some_and(|it| {
                     it.size[0] > 0 && it.size[0].saturating_sub(it.requested[0]) < *cpu
                 });
-                is_too_large || run.fill(node, *queued).1
+                if is_too_large {
+                    return true;
+                }
+                let (placed, any_waits) = run.fill(node, *queued);
+                refusals = if placed == 0 { refusals + 1 } else { 0 };
+                any_waits
             });
             if waiting.len() <= SAMPLE
                 && waiting
@@ -165,7 +183,11 @@ impl Simulation<'_, '_> {
 }
 
 /// Of two that take as many of these pods, it is the smaller.
-fn best_copy(run: &mut Run, usable: &BTreeSet<NodeId>, pods: &[Queued]) -> Option<NodeId> {
+fn best_copy<'u>(
+    run: &mut Run,
+    usable: impl IntoIterator<Item = &'u NodeId>,
+    pods: &[Queued],
+) -> Option<NodeId> {
     let mut best = None;
     for copy in usable {
         let counts = Vec::from_iter(

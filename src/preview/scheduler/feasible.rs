@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 use super::node_filter::{NodeFilter, NodeFilters};
 use super::node_index::{NodeIndex, Topology};
 use super::node_set::{NodeId, NodeSet, SharedNodes};
+use super::status::Obstacle;
 use crate::kube::meta::kind::Kind;
 use crate::kube::meta::selector::{Operator, Requirement};
 use crate::kube::scheduling::constraints::{HOSTNAME, NodeConstraints};
@@ -28,6 +29,8 @@ pub struct Scheduler<'s> {
     trimmed: Mutex<HashMap<SharedNodes, SharedNodes>>,
     named: Mutex<HashMap<String, SharedNodes>>,
     sets: Mutex<HashSet<Arc<NodeSet>>>,
+    /// Why pods with these filters have no node.
+    pub(super) obstacles: Mutex<HashMap<Vec<(NodeFilter, String)>, Obstacle>>,
     /// Each PreferNoSchedule taint that some node has.
     pub(super) soft_taints: Vec<Taint<'s>>,
 }
@@ -50,6 +53,7 @@ impl<'s> Scheduler<'s> {
             topologies: Mutex::default(),
             domains: Mutex::default(),
             sets: Mutex::default(),
+            obstacles: Mutex::default(),
         }
     }
 

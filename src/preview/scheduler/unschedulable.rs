@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::feasible::Scheduler;
+use super::feasible::{Scheduler, remember};
 use super::filters::node_resources_fit::{amount_text, in_steps};
 use super::node_filter::NodeFilters;
 use super::node_index::NodeIndex;
@@ -18,6 +18,12 @@ const MAX_ASKED: usize = 64;
 impl Scheduler<'_> {
     /// For a pod with no feasible node: what keeps it off the nodes that it came nearest to.
     pub fn why_no_node(&self, filters: &NodeFilters) -> Obstacle {
+        remember(&self.obstacles, &filters.list, || {
+            self.nearest_refusals(filters)
+        })
+    }
+
+    fn nearest_refusals(&self, filters: &NodeFilters) -> Obstacle {
         let candidates = self.candidates(filters);
         // A pod is meant for the nodes that have its GPU or reach its volume, whatever else is wrong with them.
         let is_meant = |id: &NodeId| {
