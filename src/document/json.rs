@@ -5,8 +5,6 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use super::common_keys;
-
 /// Any JSON value.
 #[derive(Clone, Debug, Default)]
 pub enum Json<'a> {
@@ -209,7 +207,7 @@ impl<'a> Json<'a> {
                 let entries = entries.iter();
                 Json::Object(
                     entries
-                        .map(|(key, value)| (common_keys::own(key), value.owned()))
+                        .map(|(key, value)| (key.to_string().into(), value.owned()))
                         .collect(),
                 )
             }

@@ -2,7 +2,6 @@
 //!
 //! A [`Node`] comes from a file and remembers where it stood. A [`Json`] is plain data.
 
-mod common_keys;
 mod encoding;
 mod json;
 mod node;
