@@ -1,4 +1,7 @@
 //! Names the parts of an object that are of use, and their types.
+//!
+//! A `Shape` checks a file of ours strictly, once it is parsed. A view is put together for each policy, and lets
+//! the parser skip the rest of a review. So a whole decision takes half the time of parsing the review in full.
 
 use std::borrow::Cow;
 

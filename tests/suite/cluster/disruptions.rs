@@ -363,7 +363,8 @@ impl Pool {
         };
         let needed = items(&report["nodesNeeded"]);
         let is_all = items(&report["workloads"]).iter().all(is_cured)
-            && items(&report["drain"]["blocked"]).is_empty();
+            && items(&report["drain"]["blocked"]).is_empty()
+            && items(&report["notJudged"]).is_empty();
         if needed.is_empty() || !is_all || self.action == Action::Upgrade || dice.one_in(2) {
             return false;
         }

@@ -292,17 +292,18 @@ fn assert_none_wrong(busy: &Busy, report: &Value, wrong: &[&Value]) {
 /// On a starved machine the quota controller can write a stale sum, and Kubernetes then admits more than the quota allows.
 fn is_over_its_quota(busy: &Busy, object: &Value) -> bool {
     let namespace = text(&object["metadata"]["namespace"]);
-    let millis = |amounts: &Value| {
-        let amount = amounts["requests.cpu"].as_str().unwrap_or("0");
-        match amount.strip_suffix('m') {
-            Some(millis) => millis.parse::<u64>().unwrap(),
-            None => 1000 * amount.parse::<u64>().unwrap(),
-        }
+    let millis = |amount: &Value| match text(amount).strip_suffix('m') {
+        Some(millis) => millis.parse::<u64>().ok(),
+        None => Some(1000 * text(amount).parse::<u64>().ok()?),
     };
     let quotas = busy
         .plane
         .list(&format!("/api/v1/namespaces/{namespace}/resourcequotas"));
-    let has_grown =
-        |quota: &Value| millis(&quota["status"]["used"]) > millis(&quota["status"]["hard"]);
-    quotas.iter().any(has_grown)
+    quotas.iter().any(|quota| {
+        let status = &quota["status"];
+        let mut hard = status["hard"].as_object().unwrap().iter();
+        hard.any(|(name, most)| {
+            millis(most).is_some() && millis(&status["used"][name]) > millis(most)
+        })
+    })
 }
