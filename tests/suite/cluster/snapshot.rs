@@ -44,12 +44,9 @@ fn healthy_cluster() -> Option<(ControlPlane, String)> {
     web["metadata"]["annotations"] =
         json!({"kubernetes.io/change-cause": "kubectl set env KEY=hush-cause"});
     web["metadata"]["labels"] = json!({"command": "kept", "env": "kept"});
-    let objects = [
-        web,
-        workload("StatefulSet", "db", Some(2), secretive),
-        daemon,
-        cron,
-    ];
+    let mut db = workload("StatefulSet", "db", Some(2), secretive);
+    db["spec"]["serviceName"] = "db".into();
+    let objects = [web, db, daemon, cron];
     plane
         .kubectl("apply -n shop -f -", &stored::list(&objects))
         .success();
