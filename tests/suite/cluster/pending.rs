@@ -219,7 +219,7 @@ fn a_missing_toleration_a_missing_class_and_two_foreign_refusals_are_told_apart(
     let screen = eventually("the cluster has had its say", || {
         let screen = podberth(["pending", "-A", "--kubeconfig", &plane.kubeconfig], "").stdout;
         let count = |part| screen.matches(part).count();
-        (count("scheduler: ") == 3 && count("has not said") == 0 && count("controller: ") > 0)
+        (count("scheduler: ") == 3 && count("has not said") == 0 && count("controller: ") > 1)
             .then_some(screen)
     });
     for part in [

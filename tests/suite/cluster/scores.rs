@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::busy::HOSTNAME;
 use super::scenery::ZONE;
-use crate::support::control_plane::{ControlPlane, workload};
+use crate::support::control_plane::{ControlPlane, runs_at_least, workload};
 use crate::support::dice::Dice;
 use crate::support::*;
 
@@ -15,7 +15,8 @@ const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
 #[test]
 fn two_thousand_bindings_are_to_the_best_scored_nodes() {
-    let Some(plane) = ControlPlane::start() else {
+    // The scores are those of 1.34, and an older scheduler now and then prefers another node.
+    let Some(plane) = runs_at_least(34).then(ControlPlane::start).flatten() else {
         return;
     };
     let dice = &mut Dice(1);
