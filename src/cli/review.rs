@@ -1,6 +1,5 @@
 //! `podberth review`
 
-use crate::cli::flags::rules;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -10,6 +9,7 @@ use super::flags::sources::{self, Sources};
 use super::report::output::print;
 use super::status::Answer;
 use crate::admit::{Admission, Driver, Failure};
+use crate::cli::flags::rules;
 use crate::cluster::keptn::KeptnWrites;
 use crate::document::Json;
 use crate::engine::{Endpoint, Receipts};

@@ -31,4 +31,4 @@ pub use position::Position;
 pub use problem::{FileProblem, Invalid, Problem, Problems, did_you_mean, quoted, require};
 pub use read_view::{MAX_TREE_BYTES, most_tree_bytes};
 pub use view::{View, WrongType};
-pub use write_json::{needs_escape, to_json, write_json};
+pub use write_json::{escape_controls, needs_escape, to_json, write_json};

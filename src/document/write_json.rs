@@ -1,5 +1,6 @@
 //! A tree as JSON text, which serde_json writes.
 
+use std::borrow::Cow;
 use std::fmt::{self, Write as _};
 
 use serde::{Serialize, Serializer, ser};
@@ -12,7 +13,7 @@ pub fn to_json(value: &(impl Serialize + ?Sized), expected_bytes: usize) -> Stri
     let mut bytes = Vec::with_capacity(expected_bytes);
     // Nothing that podberth writes can fail to be JSON.
     _ = serde_json::to_writer(&mut bytes, value);
-    escaped(String::from_utf8(bytes).unwrap_or_default())
+    escape_controls(String::from_utf8(bytes).unwrap_or_default().into()).into_owned()
 }
 
 /// The same, after some other text.
@@ -21,7 +22,7 @@ pub fn write_json(out: &mut String, value: &(impl Serialize + ?Sized)) {
 }
 
 /// serde_json has escaped every character below the space, so the line ends that are left are its own.
-fn escaped(json: String) -> String {
+pub fn escape_controls(json: Cow<'_, str>) -> Cow<'_, str> {
     if json.is_ascii() && !json.contains('\x7f') {
         return json;
     }
@@ -33,7 +34,7 @@ fn escaped(json: String) -> String {
             out.push(character);
         }
     }
-    out
+    out.into()
 }
 
 pub fn needs_escape(character: char) -> bool {
@@ -47,7 +48,8 @@ pub fn needs_escape(character: char) -> bool {
 impl Json<'_> {
     /// Indented by two spaces, with a final newline.
     pub fn pretty(&self) -> String {
-        escaped(serde_json::to_string_pretty(self).unwrap_or_default()) + "\n"
+        let json = serde_json::to_string_pretty(self).unwrap_or_default();
+        escape_controls(json.into()).into_owned() + "\n"
     }
 }
 

@@ -1,7 +1,6 @@
 //! The flags of `rebalance`, and its loop. It reads the cluster anew before each eviction and keeps no
 //! state of its own, so it can be stopped at any time.
 
-use crate::cli::flags::rules;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -10,6 +9,7 @@ use crate::cli::error::{CommandError, usage};
 use crate::cli::flags::args::{Args, Command, Flag, Run};
 use crate::cli::flags::inputs::{self, ClusterOptions, Connect};
 use crate::cli::flags::installed::{Install, Installed};
+use crate::cli::flags::rules;
 use crate::cli::flags::{operands, scope, sources};
 use crate::cli::plan::wording;
 use crate::cli::report::output::{one_line, print};

@@ -7,7 +7,7 @@ use serde_json::ser::{Formatter, PrettyFormatter};
 
 use super::output::finish;
 use crate::cli::error::CommandError;
-use crate::document::needs_escape;
+use crate::document::escape_controls;
 
 /// A report, indented.
 pub fn print_json(report: &impl Serialize) -> Result<(), CommandError> {
@@ -31,14 +31,8 @@ struct Escaping<W>(W);
 
 impl<W: Write> Write for Escaping<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        for character in String::from_utf8_lossy(bytes).chars() {
-            if character != '\n' && needs_escape(character) {
-                write!(self.0, "\\u{:04x}", u32::from(character))?;
-            } else {
-                self.0
-                    .write_all(character.encode_utf8(&mut [0; 4]).as_bytes())?;
-            }
-        }
+        let text = escape_controls(String::from_utf8_lossy(bytes));
+        self.0.write_all(text.as_bytes())?;
         Ok(bytes.len())
     }
 

@@ -1,6 +1,5 @@
 //! `podberth serve`
 
-use crate::cli::flags::rules;
 use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +9,7 @@ use super::{cluster, policy, rights};
 use crate::cli::error::{CommandError, usage};
 use crate::cli::flags::args::{Args, Command, Flag, Run};
 use crate::cli::flags::mint::MINT_FLAGS;
+use crate::cli::flags::rules;
 use crate::config::origins::Origin;
 use crate::controller::{self, ClosedPoolsMap};
 use crate::engine::Receipts;
