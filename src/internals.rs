@@ -5,7 +5,6 @@ use std::time::Instant;
 
 use crate::admit::{Admission, Driver};
 use crate::cluster::Cluster;
-use crate::cluster::keptn::KeptnWrites;
 use crate::document::{self, Json, View};
 use crate::engine::needs::Needs;
 use crate::engine::{Endpoint, Receipts};
@@ -67,13 +66,12 @@ impl Decider {
             origins: &[],
             span: Span::start(None),
         };
-        driver.answer(body).ok().map(|answer| answer.reply)
+        Some(crate::commands::review::answer(driver, body).ok()?.0)
     }
 
     fn admission(&self, endpoint: Endpoint) -> Admission<'_> {
         Admission {
             endpoint,
-            writes: KeptnWrites::Record,
             receipts: if self.receipts {
                 Receipts::On
             } else {
@@ -260,7 +258,8 @@ pub fn kubeconfig(bytes: &[u8]) {
 
 /// What is parsed has an answer or a failure, and keeps it under two negations.
 pub fn cel(bytes: &[u8]) {
-    use crate::preview::devices::{cel, evaluate, inventory::Device};
+    use crate::preview::devices::inventory::Device;
+    use crate::preview::devices::{cel, evaluate};
     let object = r#"{"attributes":{"s":{"string":"A1"},"i":{"int":1},"b":{"bool":true},"v":{"version":"1.2.3"}},"capacity":{"q":{"value":"1Gi"}}}"#;
     let device = Device {
         driver: "d".into(),

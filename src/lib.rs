@@ -18,6 +18,9 @@
     clippy::undocumented_unsafe_blocks
 )]
 
+#[macro_use]
+mod named;
+
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
@@ -31,6 +34,9 @@ mod receipt_rules;
 #[path = "../tests/suite/support/dice.rs"]
 #[allow(dead_code, clippy::unwrap_used, clippy::indexing_slicing)]
 mod dice;
+
+#[cfg(feature = "commands")]
+mod commands;
 
 mod cli;
 
@@ -53,6 +59,7 @@ mod pki;
 
 mod cluster;
 
+#[cfg(feature = "commands")]
 mod objects;
 
 mod config;
@@ -82,5 +89,9 @@ mod document;
 /// assert_eq!(status, std::process::ExitCode::SUCCESS);
 /// ```
 pub fn run(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> std::process::ExitCode {
-    cli::run(arguments)
+    #[cfg(feature = "commands")]
+    let commands = commands::COMMANDS;
+    #[cfg(not(feature = "commands"))]
+    let commands = &[&cli::serve::COMMAND];
+    cli::dispatch::run(commands, arguments)
 }

@@ -1,15 +1,15 @@
 //! Asks the engine, and fetches the facts that it needs.
 
+use std::sync::Arc;
 use std::time::Instant;
 
-use super::calls::{Answers, Call};
-use super::failure::Failure;
-use crate::cluster::keptn::KeptnWrites;
-use crate::cluster::{self, Cluster};
+use super::calls::{Answers, Call, Failure};
+use crate::cluster::Cluster;
 use crate::engine::fact::{Fact, FactKey};
 use crate::engine::{self, Decision, DecisionInput, Endpoint, Facts, Pending, Receipts, Splitting};
 use crate::kube::admission::review::Review;
-use crate::objects::Objects;
+use crate::kube::meta::kind::WorkloadKind;
+use crate::kube::meta::metadata::Meta;
 use crate::policy::PolicySet;
 
 /// All that one review is decided with.
@@ -18,13 +18,12 @@ pub struct Admission<'a> {
     pub policies: &'a PolicySet,
     pub cluster: &'a Cluster,
     /// Owners that the cluster does not have yet.
-    pub new_owners: Option<&'a Objects>,
+    pub new_owners: &'a [(WorkloadKind, Arc<Meta>)],
     pub endpoint: Endpoint,
     /// When all of this review's calls to the API server must have ended.
     pub deadline: Instant,
     /// A worker of the server has these, and stops with [`Failure::Needs`] at any other call. Without them, it calls by itself.
     pub answers: Option<&'a Answers>,
-    pub writes: KeptnWrites,
     pub receipts: Receipts,
     pub splitting: Splitting<'a>,
     /// Whether the trace says why each rule did or did not apply.
@@ -32,16 +31,15 @@ pub struct Admission<'a> {
 }
 
 impl<'a> Admission<'a> {
-    /// At `/mutate`, with no receipts. It waits for the API server, and writes nothing to it.
+    /// At `/mutate`, with no receipts. It waits for the API server.
     pub fn new(policies: &'a PolicySet, cluster: &'a Cluster, deadline: Instant) -> Self {
         Self {
             policies,
             cluster,
-            new_owners: None,
+            new_owners: &[],
             endpoint: Endpoint::Mutate,
             deadline,
             answers: None,
-            writes: KeptnWrites::Skip,
             receipts: Receipts::Off,
             splitting: Splitting::Gate,
             explain: false,
@@ -63,68 +61,54 @@ impl<'a> Admission<'a> {
         };
         let namespace = review.namespace();
         let mut facts = Facts::default();
-        // A command's cluster has no cache that could be stale.
-        let mut of_a_cached_copy = None;
-        if let Some(fact) = self
-            .answer(&FactKey::Namespace)
-            .or_else(|| self.cluster.known(namespace, &FactKey::Namespace))
-        {
-            let is_cached = matches!(fact, Fact::Found(_))
-                && self.answer(&FactKey::Namespace).is_none()
-                && self.cluster.cache_of(namespace).is_some();
-            of_a_cached_copy = self.answers.filter(|_| is_cached);
+        let mut is_from_the_cache = false;
+        if let Some(fact) = self.answer(&FactKey::Namespace) {
+            facts.learn(FactKey::Namespace, fact);
+        } else if let Some(fact) = self.cluster.known(namespace, &FactKey::Namespace) {
+            is_from_the_cache =
+                matches!(fact, Fact::Found(_)) && self.cluster.cache_of(namespace).is_some();
             facts.learn(FactKey::Namespace, fact);
         }
         loop {
             let decision = match engine::decide(input, &facts) {
                 Ok(decision) => decision,
                 Err(Pending::Unavailable(outage)) => return Err(Failure::Unavailable(outage)),
-                Err(Pending::Need(fact_key)) => {
-                    let fact = match self
-                        .new_owners
-                        .and_then(|owners| cluster::among(owners, namespace, &fact_key))
-                    {
-                        Some(fact) => fact,
-                        None => self.fact(namespace, &fact_key)?,
-                    };
-                    facts.learn(fact_key, fact);
+                Err(Pending::Need(key)) => {
+                    facts.learn(key.clone(), self.fact(namespace, key)?);
                     continue;
                 }
             };
             // Another replica may have placed this pod by a newer copy of the namespace than ours.
-            let may_be_stale = decision.denial().is_some() && facts.namespace_was_read();
-            if !may_be_stale {
-                return Ok(decision);
+            let may_be_stale = is_from_the_cache && facts.namespace_was_read();
+            if may_be_stale
+                && decision.denial().is_some()
+                && self.answers.is_some_and(|it| !it.has_reread)
+            {
+                return Err(Failure::Needs(Call::Reread(namespace.to_owned())));
             }
-            let fresh = match of_a_cached_copy.take().map(|it| &it.reread) {
-                Some(None) => return Err(Failure::Needs(Call::Reread(namespace.to_owned()))),
-                Some(Some(Some(fresh))) => fresh.clone(),
-                Some(Some(None)) | None => return Ok(decision),
-            };
-            facts.learn(FactKey::Namespace, fresh);
+            return Ok(decision);
         }
     }
 
-    fn fact(self, namespace: &str, fact_key: &FactKey) -> Result<Fact, Failure> {
-        match self
-            .answer(fact_key)
-            .or_else(|| self.cluster.known(namespace, fact_key))
-        {
+    fn fact(self, namespace: &str, key: FactKey) -> Result<Fact, Failure> {
+        if let FactKey::Owner(owner) | FactKey::Selector(owner) | FactKey::Current(owner) = &key {
+            for (kind, meta) in self.new_owners {
+                if *kind == owner.kind && *meta.name == owner.name {
+                    return Ok(Fact::Found(Arc::clone(meta)));
+                }
+            }
+        }
+        let answered = self.answer(&key);
+        match answered.or_else(|| self.cluster.known(namespace, &key)) {
             Some(fact) => Ok(fact),
-            None if self.answers.is_some() => Err(Failure::Needs(Call::Fetch(
-                namespace.to_owned(),
-                fact_key.clone(),
-            ))),
-            None => Ok(self.cluster.fetch(namespace, fact_key, self.deadline)),
+            None if self.answers.is_none() => {
+                Ok(self.cluster.fetch(namespace, &key, self.deadline))
+            }
+            None => Err(Failure::Needs(Call::Fetch(namespace.to_owned(), key))),
         }
     }
 
-    fn answer(self, fact_key: &FactKey) -> Option<Fact> {
-        let (_, fact) = self
-            .answers?
-            .facts
-            .iter()
-            .find(|(key, _)| key == fact_key)?;
-        Some(fact.clone())
+    fn answer(self, key: &FactKey) -> Option<Fact> {
+        self.answers?.facts.get(key).cloned()
     }
 }

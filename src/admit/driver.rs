@@ -1,14 +1,11 @@
 //! Takes a review from its bytes to its reply.
 
 use super::admission::Admission;
-use super::calls::Call;
-use super::dry_run::DryRun;
-use super::failure::Failure;
+use super::calls::{Call, Failure};
 use super::report::report;
 use super::{own_policy, workload};
-use crate::cluster::keptn::{self, KeptnWrites, WriteError};
+use crate::cluster::keptn::WriteError;
 use crate::config::origins::Origin;
-use crate::document::Json;
 use crate::engine::{Decision, Endpoint, Splitting};
 use crate::kube::admission::reply::Denial;
 use crate::kube::admission::review::Review;
@@ -16,9 +13,10 @@ use crate::kube::meta::selector::Tags;
 use crate::kube::pod::accessors::Pod;
 use crate::split::{self, RULE_LABEL};
 use crate::telemetry::metrics;
-use crate::telemetry::trace::{Context, Span};
+use crate::telemetry::trace::Span;
 
 /// Answers one review.
+#[derive(Clone, Copy)]
 pub struct Driver<'a> {
     pub admission: Admission<'a>,
     /// Whether a pod that is gated in this namespace can be expected to be released.
@@ -32,8 +30,6 @@ pub struct Driver<'a> {
 pub struct Answer {
     /// The AdmissionReview that goes back, as JSON.
     pub reply: String,
-    /// The objects that were, or would be, written.
-    pub written: Vec<Json<'static>>,
     pub gated: Option<Gated>,
 }
 
@@ -57,9 +53,8 @@ impl Driver<'_> {
             self.admission.splitting = Splitting::FirstPool;
         }
         let span = self.span;
-        let mut written = Vec::new();
         let decided = self.decide(&review, body).and_then(|mut decision| {
-            written = self.perform(&review, &mut decision, span.context)?;
+            self.require_writes(&review, &mut decision)?;
             Ok(decision)
         });
         match &decided {
@@ -71,7 +66,6 @@ impl Driver<'_> {
         let decision = decided?;
         Ok(Answer {
             reply: decision.reply(&review),
-            written,
             gated: self.gated(&review, &decision),
         })
     }
@@ -86,44 +80,25 @@ impl Driver<'_> {
             return Ok(own_policy::judge(body, self.origins));
         }
         let mut decision = admission.decide(review)?;
-        DryRun::new(admission).judge_release(review, &mut decision)?;
+        admission.judge_release(review, &mut decision)?;
         if decision.denial().is_none() {
-            decision
-                .warnings
-                .extend(workload::warnings(review, admission)?);
+            let warnings = workload::warnings(review, admission)?;
+            decision.warnings.extend(warnings);
         }
         Ok(decision)
     }
 
-    /// Writes the objects that the decision calls for, and returns them. If one is refused, the pod is
-    /// denied.
-    fn perform(
-        &self,
-        review: &Review,
-        decision: &mut Decision,
-        span: Context,
-    ) -> Result<Vec<Json<'static>>, Failure> {
-        let Admission {
-            cluster,
-            writes,
-            deadline,
-            answers,
-            ..
-        } = self.admission;
-        let mut written = Vec::new();
-        if review.is_dry_run() || writes == KeptnWrites::Skip {
-            return Ok(written);
-        }
+    /// Calls for each object that the decision needs. If one is refused, the pod is denied.
+    fn require_writes(&self, review: &Review, decision: &mut Decision) -> Result<(), Failure> {
+        let Some(answers) = self.admission.answers.filter(|_| !review.is_dry_run()) else {
+            return Ok(());
+        };
         for effect in &decision.effects {
-            let result = match answers
-                .map(|it| it.writes.iter().find(|(kind, _)| *kind == effect.kind))
-            {
-                Some(Some((_, result))) => result.clone(),
-                Some(None) => return Err(Failure::Needs(Call::Write(Box::new(effect.clone())))),
-                None => keptn::ensure(cluster, effect, writes, span, deadline),
+            let Some((_, result)) = answers.writes.iter().find(|it| it.0 == effect.kind) else {
+                return Err(Failure::Needs(Call::Write(Box::new(effect.clone()))));
             };
-            match result {
-                Ok(object) => written.extend(object),
+            match result.clone() {
+                Ok(_) => {}
                 Err(WriteError::Unavailable(outage)) => return Err(Failure::Unavailable(outage)),
                 Err(WriteError::Refused(message)) => {
                     decision.deny(Denial { code: 400, message });
@@ -131,7 +106,7 @@ impl Driver<'_> {
                 }
             }
         }
-        Ok(written)
+        Ok(())
     }
 
     fn gated(&self, review: &Review, decision: &Decision) -> Option<Gated> {

@@ -1,11 +1,10 @@
 //! Refuses a change to podberth's own ConfigMap with which a replica could not start, or that loses the rules by a slip.
 
 use crate::cluster::Cluster;
-use crate::config::origins::Origin;
-use crate::config::{config_map, origins};
+use crate::config::origins::{self, Origin};
 use crate::document::{Json, View};
 use crate::engine::Decision;
-use crate::kube::admission::reply::{Denial, Verdict};
+use crate::kube::admission::reply::Denial;
 use crate::kube::admission::review::Review;
 use crate::kube::meta::metadata::{self, OBJECT};
 use crate::kube::meta::selector::Tags;
@@ -20,42 +19,29 @@ const PLACEHOLDER: &str = include_str!("../../manifests/policy.yaml");
 const MAX_BYTES: usize = 2 << 20;
 
 pub fn is_changed_by(review: &Review, cluster: &Cluster) -> bool {
-    let home = || {
-        cluster
-            .live
-            .as_ref()
-            .and_then(|live| live.client.pod_namespace())
-    };
+    let home = cluster.pod_namespace();
     review.resource.name == "configmaps"
         && review.operation.stores_object()
         && review.name() == POLICY_CONFIG_MAP
-        && home().is_none_or(|home| home == review.namespace())
+        && home.is_none_or(|home| home == review.namespace())
 }
 
 /// `body` is the review, whose ConfigMap has not been parsed yet.
 pub fn judge(body: &[u8], origins: &[Origin]) -> Decision<'static> {
     let mut view = OBJECT.clone();
-    view.widen(View::only([
-        ("data", View::Whole),
-        ("binaryData", View::Whole),
-    ]));
-    let review = View::only([("object", view.clone()), ("oldObject", view)])
-        .under(&["request"])
-        .read(str::from_utf8(body).unwrap_or_default())
-        .unwrap_or_default();
+    view.widen(View::only(
+        ["data", "binaryData"].map(|it| (it, View::Whole)),
+    ));
+    let view = View::only([("object", view.clone()), ("oldObject", view)]).under(&["request"]);
+    let text = str::from_utf8(body).unwrap_or_default();
+    let review = view.read(text).unwrap_or_default();
     let object = review.at(&["request", "object"]);
-    let mut decision = Decision {
-        verdict: Verdict::Allow(Vec::new()),
-        warnings: Vec::new(),
-        effects: Vec::new(),
-        split: None,
-        trace: Vec::new(),
-    };
+    let mut decision = Decision::default();
     if object.text_length() > MAX_BYTES {
         return decision;
     }
     let load = |config_map: &Json| {
-        let sources = origins::read_with(origins, &config_map::files(config_map));
+        let sources = origins::read_with(origins, &origins::files_of(config_map));
         load::load(&sources.map_err(|error| error.to_string())?).map_err(|error| error.to_string())
     };
     let old = review.at(&["request", "oldObject"]);
@@ -74,9 +60,7 @@ pub fn judge(body: &[u8], origins: &[Origin]) -> Decision<'static> {
                     .to_owned(),
             });
         }
-        Ok(loaded) => decision
-            .warnings
-            .extend(loaded.warnings.iter().map(ToString::to_string)),
+        Ok(new) => decision.warnings = new.warnings.iter().map(ToString::to_string).collect(),
         Err(why) if is_from_a_later_release(object) => decision.warnings.push(format!(
             "this policy is for a later podberth, and the running one keeps its own: {why}"
         )),
@@ -89,11 +73,9 @@ pub fn judge(body: &[u8], origins: &[Origin]) -> Decision<'static> {
 }
 
 fn is_from_a_later_release(object: &Json) -> bool {
-    let numbers = |version: &str| {
-        version
-            .split(['.', '-'])
-            .map_while(|part| part.parse().ok())
-            .collect::<Vec<u64>>()
+    let numbers = |version: &str| -> Vec<u64> {
+        let parts = version.split(['.', '-']);
+        parts.map_while(|part| part.parse().ok()).collect()
     };
     metadata::tag(object, Tags::Annotations, VERSION_ANNOTATION)
         .is_some_and(|version| numbers(version) > numbers(env!("CARGO_PKG_VERSION")))

@@ -1,19 +1,14 @@
 //! The log line, the metrics and the span of one review.
 
+use log::Level;
+
 use crate::engine::fact::Outage;
 use crate::engine::{Decision, Endpoint, Outcome};
+use crate::keptn::Effect;
+use crate::kube::admission::reply::Verdict;
 use crate::kube::admission::review::Review;
 use crate::telemetry::metrics;
 use crate::telemetry::trace::{Span, SpanKind};
-
-/// How a review ended.
-#[derive(Clone, Copy)]
-enum ReviewResult<'e> {
-    Allowed,
-    Patched,
-    Denied(&'e str),
-    Unavailable(&'e str),
-}
 
 /// Logs chosen fields only: a pod's spec can hold secrets.
 pub fn report(
@@ -24,28 +19,23 @@ pub fn report(
 ) {
     let endpoint = endpoint.name();
     let decision = decided.ok();
-    let result = ReviewResult::of(decided);
-    let outcome = result.name();
-    let cause = result.cause();
+    let (outcome, cause, mut level) = match decided.map(|it| &it.verdict) {
+        Ok(Verdict::Allow(patch)) if patch.is_empty() => ("allowed", None, Level::Debug),
+        Ok(Verdict::Allow(_)) => ("patched", None, Level::Info),
+        Ok(Verdict::Deny(denial)) => ("denied", Some(&*denial.message), Level::Info),
+        Err(outage) => ("unavailable", Some(&*outage.cause), Level::Warn),
+    };
     metrics::REVIEWS.add(&[endpoint, outcome], 1.0);
-    let mut was_audited = false;
     for step in decision.iter().flat_map(|decision| &decision.trace) {
         if step.outcome.has_run() {
             metrics::DECISIONS.add(&[endpoint, &step.rule.id, step.outcome.name()], 1.0);
         }
-        was_audited |= step.outcome == Outcome::Audited;
+        if step.outcome == Outcome::Audited {
+            level = Level::Info;
+        }
     }
 
-    let level = match result {
-        ReviewResult::Unavailable(_) => log::Level::Warn,
-        ReviewResult::Allowed if !was_audited => log::Level::Debug,
-        ReviewResult::Allowed | ReviewResult::Patched | ReviewResult::Denied(_) => log::Level::Info,
-    };
-    let rules = |outcomes| {
-        decision
-            .map(|decision| decision.rules(outcomes))
-            .unwrap_or_default()
-    };
+    let rules = |outcomes| decision.map(|it| it.rules(outcomes)).unwrap_or_default();
     log::log!(
         level,
         endpoint,
@@ -62,48 +52,14 @@ pub fn report(
         "{outcome}"
     );
 
-    let own = [
-        ("k8s.namespace.name", review.namespace()),
-        ("podberth.outcome", outcome),
-    ]
-    .into_iter();
-    match decision.and_then(|decision| decision.effects.first()) {
-        // Under the name that Keptn's own span has.
-        Some(effect) => span.end(
-            "annotate_pod",
-            SpanKind::Server,
-            own.chain(effect.span_attributes()),
-            cause,
-        ),
-        None => span.end(endpoint, SpanKind::Server, own, cause),
+    let mut name = endpoint;
+    let namespace = ("k8s.namespace.name", review.namespace());
+    let own = [namespace, ("podberth.outcome", outcome)].into_iter();
+    let effect = decision.and_then(|decision| decision.effects.first());
+    if effect.is_some() {
+        // The name that Keptn's own span has.
+        name = "annotate_pod";
     }
-}
-
-impl<'e> ReviewResult<'e> {
-    fn of(decided: Result<&'e Decision, &'e Outage>) -> Self {
-        match decided {
-            Err(outage) => Self::Unavailable(&outage.cause),
-            Ok(decision) => match decision.denial() {
-                Some(denial) => Self::Denied(&denial.message),
-                None if decision.patch().is_empty() => Self::Allowed,
-                None => Self::Patched,
-            },
-        }
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Allowed => "allowed",
-            Self::Patched => "patched",
-            Self::Denied(_) => "denied",
-            Self::Unavailable(_) => "unavailable",
-        }
-    }
-
-    fn cause(self) -> Option<&'e str> {
-        match self {
-            Self::Allowed | Self::Patched => None,
-            Self::Denied(cause) | Self::Unavailable(cause) => Some(cause),
-        }
-    }
+    let of_keptn = effect.into_iter().flat_map(Effect::span_attributes);
+    span.end(name, SpanKind::Server, own.chain(of_keptn), cause);
 }

@@ -2,32 +2,18 @@
 //! in its controller's status.
 
 use super::admission::Admission;
-use super::dry_run::{ApiServer, DryRun};
-use super::failure::Failure;
-use crate::document::{Invalid, Json};
-use crate::engine::Endpoint;
+use super::calls::Failure;
+use crate::document::Json;
+use crate::engine::{Endpoint, Receipts};
+use crate::kube::admission::patch::PatchOp;
+use crate::kube::admission::reply::Denial;
 use crate::kube::admission::review::Review;
 use crate::kube::admission::user::User;
-use crate::kube::controller::{self, CreatedPod, PodIdentity};
+use crate::kube::controller::{self, PodIdentity};
 use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::kube::pod::field::{POD, PodField};
 use crate::kube::pod::{defaults, setting};
-use crate::objects::Objects;
 use crate::policy::PolicySet;
-
-/// The API server as the webhook knows it, which reads no classes.
-struct DefaultsOnly<'p>(&'p PolicySet);
-
-impl ApiServer for DefaultsOnly<'_> {
-    fn mutate(&self, pod: &mut Json<'static>) -> Result<(), Invalid> {
-        defaults::apply(pod, self.0.default_toleration_seconds);
-        Ok(())
-    }
-
-    fn calls(&self, _: Endpoint, _: &Json) -> bool {
-        true
-    }
-}
 
 /// None for any other request, or for an update that leaves the template alone. The workload itself is
 /// never refused for its pods.
@@ -40,36 +26,52 @@ pub fn warnings(review: &Review, admission: Admission) -> Result<Vec<String>, Fa
     if !is_new || review.resource.is_subresource || POD.check(template).is_err() {
         return Ok(Vec::new());
     }
-    let CreatedPod { pod, between } = controller::make_pod(
-        kind,
-        &review.object,
-        template,
-        review.namespace(),
-        PodIdentity::first(kind, &review.object),
-    );
-    let mut owners = Objects::default();
-    for (kind, object) in between.into_iter().chain([(kind, review.object.owned())]) {
-        owners.add(Kind::Workload(kind), object);
+    match first_pod(kind, review, admission) {
+        Err(failure @ (Failure::Malformed(_) | Failure::Unavailable(_))) => {
+            Ok(vec![format!("its pods could not be judged: {failure}")])
+        }
+        result => result,
     }
+}
 
-    let dry_run = DryRun::new(Admission {
-        new_owners: Some(&owners),
+/// Sends the workload's first pod to both endpoints. A second call of `/mutate` would change nothing more, as the webhook
+/// reads no classes, and so knows of no plugin that could edit the pod in between.
+fn first_pod(
+    kind: WorkloadKind,
+    review: &Review,
+    admission: Admission,
+) -> Result<Vec<String>, Failure> {
+    let workload = &review.object;
+    let template = workload.at(kind.template_path());
+    let identity = PodIdentity::first(kind, workload);
+    let mut made = controller::make_pod(kind, workload, template, review.namespace(), identity);
+    defaults::apply(&mut made.pod, admission.policies.default_toleration_seconds);
+    let mut admission = Admission {
+        new_owners: &made.owners,
+        receipts: Receipts::Off,
         ..admission
-    });
-    let creator = User::controller_of(kind.child().unwrap_or(kind));
-    let mut admitted = match dry_run.create(pod, &creator, &DefaultsOnly(admission.policies)) {
-        Ok(admitted) => admitted,
-        Err(failure @ Failure::Needs(_)) => return Err(failure),
-        Err(failure) => return Ok(vec![format!("its pods could not be judged: {failure}")]),
     };
-    if let Some((_, why)) = admitted.denial {
-        return Ok(vec![format!("its pods would be denied: {why}")]);
+    let creator = User::controller_of(kind.child().unwrap_or(kind));
+    let mut pod = made.pod.clone();
+    let mut warnings = Vec::new();
+    for endpoint in Endpoint::ALL {
+        admission.endpoint = endpoint;
+        let review = Review::of_new_pod(pod, creator.to_json());
+        let mut decision = admission.decide(&review)?;
+        if endpoint == Endpoint::Validate {
+            admission.judge_release(&review, &mut decision)?;
+        }
+        if let Some(Denial { message, .. }) = decision.denial() {
+            return Ok(vec![format!("its pods would be denied: {message}")]);
+        }
+        let patch: Vec<PatchOp> = decision.patch().iter().map(PatchOp::owned).collect();
+        warnings.extend(decision.warnings);
+        pod = review.into_patched(&patch);
     }
     if kind == WorkloadKind::DaemonSet {
-        let warning = misplaced_daemon(&admitted.before, &admitted.after, admission.policies);
-        admitted.warnings.extend(warning);
+        warnings.extend(misplaced_daemon(&made.pod, &pod, admission.policies));
     }
-    Ok(admitted.warnings)
+    Ok(warnings)
 }
 
 /// The controller picks nodes by the template, before any webhook has edited a pod.
@@ -77,14 +79,10 @@ fn misplaced_daemon(made: &Json, placed: &Json, policies: &PolicySet) -> Option<
     let own = setting::identities(&setting::all(made));
     let mut lacking = Vec::new();
     for setting in setting::all(placed) {
+        let key = setting.value.text("key");
         let opens_own_nodes = setting.field == PodField::Tolerations
-            && policies
-                .reservation(setting.value.text("key"), false)
-                .is_some()
-            && !placed
-                .at(PodField::NodeSelector.path())
-                .get(setting.value.text("key"))
-                .is_null();
+            && policies.reservation(key, false).is_some()
+            && !placed.at(PodField::NodeSelector.path()).get(key).is_null();
         if (opens_own_nodes || setting.requirement().is_some())
             && !own.contains(&setting.identity())
         {

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::admit::{Admitted, DryRun};
 use crate::config::origins::Origin;
 use crate::document::shape::Shape::{self, Any, Either, Flag, List, Map, Word};
 use crate::document::shape::{TEXT, optional, record, required};
@@ -16,13 +15,14 @@ use crate::policy::PolicySet;
 use crate::policy::language::grammar::API_VERSION;
 use crate::preview::PreviewError;
 use crate::preview::admission::AdmissionChain;
+use crate::preview::admission::dry_run::{Admitted, DryRun};
 use crate::preview::admission::forecast::{Forecast, PoolCounts};
 use crate::preview::scheduler::Scheduler;
 use crate::preview::snapshot::SnapshotReader;
 use crate::preview::snapshot::manifest::{pod_or_workload, settle_namespace};
 use crate::preview::snapshot::stored_pod::Role;
 use crate::preview::workload::Workload;
-use crate::system::files;
+use crate::system::input;
 
 static TEXTS: Shape = Either(&[&List(&TEXT), &TEXT]);
 /// Written out, or the path of a file.
@@ -74,7 +74,7 @@ impl Case {
     /// Documents of another `kind`, such as policies and manifests beside the cases, are passed over.
     pub fn read_all(file: &Path) -> Result<Vec<Self>, PreviewError> {
         let mut cases = Vec::new();
-        for mut node in files::read_documents(file, MAX_FILE_BYTES)? {
+        for mut node in input::read_documents(file, MAX_FILE_BYTES)? {
             if !is_meant_as_a_case(&node) {
                 continue;
             }
@@ -210,7 +210,7 @@ impl Case {
         let pod = self.node.get("pod");
         let (file, documents) = if pod.is_scalar() {
             let file = self.beside(pod.text());
-            let documents = files::read_documents(&file, MAX_FILE_BYTES)?;
+            let documents = input::read_documents(&file, MAX_FILE_BYTES)?;
             (file, documents)
         } else {
             (self.file.clone(), vec![pod.clone()])

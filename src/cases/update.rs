@@ -8,11 +8,11 @@ use crate::document::write_yaml::to_yaml;
 use crate::document::{self, Json, Node};
 use crate::objects::MAX_FILE_BYTES;
 use crate::preview::PreviewError;
-use crate::system::files;
+use crate::system::{files, input};
 
 /// Replaces the lines of each `expect` and leaves the others, comments included. JSON is written anew.
 pub fn update(file: &Path, updates: &[(&Case, Json)]) -> Result<(), PreviewError> {
-    let old = files::read_text(file, MAX_FILE_BYTES)?;
+    let old = input::read_text(file, MAX_FILE_BYTES)?;
     let mut wanted = Vec::new();
     for node in document::parse(&old).map_err(|problem| problem.in_file(file.display()))? {
         let mut json = node.to_json();

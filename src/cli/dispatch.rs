@@ -3,56 +3,39 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use super::error::{CommandError, usage};
-use super::flags::args::{Command, Run};
-use super::report::output::{diagnose, print};
-use super::status::{self, Status};
+use super::args::{Command, Status};
+use super::output::{CommandError, diagnose, print, usage};
 use crate::document::{did_you_mean, quoted};
 
-#[cfg(feature = "commands")]
-static COMMANDS: &[&Command] = &[
-    &super::serve::COMMAND,
-    &super::check::COMMAND,
-    &super::pending::COMMAND,
-    &super::explain::COMMAND,
-    &super::plan::COMMAND,
-    &super::resilience::COMMAND,
-    &super::snapshot::COMMAND,
-    &super::mutate::COMMAND,
-    &super::test::COMMAND,
-    &super::review::COMMAND,
-    &super::certs::COMMAND,
-    &super::rebalance::COMMAND,
-    &super::ungate::COMMAND,
-    &super::completion::COMMAND,
-];
-#[cfg(not(feature = "commands"))]
-static COMMANDS: &[&Command] = &[&super::serve::COMMAND];
-
-pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let words = arguments.into_iter().map(|word| {
-        word.into_string()
-            .map_err(|word| usage(format!("{word:?} is not UTF-8")))
+pub fn run(commands: &[&Command], arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let status = dispatch(commands, arguments).unwrap_or_else(|CommandError(why)| {
+        why.lines().for_each(diagnose);
+        Status::NoAnswer
     });
-    match words
-        .collect::<Result<Vec<_>, _>>()
-        .and_then(|words| dispatch(&words))
-    {
-        Ok(status) => ExitCode::from(status as u8),
-        Err(error) => {
-            for line in error.to_string().lines() {
-                diagnose(line);
-            }
-            ExitCode::from(Status::NoAnswer as u8)
-        }
-    }
+    ExitCode::from(status as u8)
 }
 
-fn dispatch(words: &[String]) -> Result<Status, CommandError> {
+fn dispatch(
+    commands: &[&Command],
+    arguments: impl IntoIterator<Item = OsString>,
+) -> Result<Status, CommandError> {
+    let mut words = Vec::new();
+    for word in arguments {
+        words.push(
+            word.into_string()
+                .map_err(|word| format!("{word:?} is not UTF-8"))?,
+        );
+    }
+    let find = |name: &str| {
+        commands.iter().find(|it| it.name == name).ok_or_else(|| {
+            let hint = did_you_mean(name, commands.iter().map(|it| it.name));
+            format!("unknown command {}{hint}", quoted(name))
+        })
+    };
     let is_help = |word: &String| matches!(&**word, "--help" | "-h");
-    let text = match words {
-        [] => return Err(usage(overview().trim_end())),
-        [word] if is_help(word) || word == "help" => overview(),
+    let text = match &*words {
+        [] => return Err(usage(overview(commands).trim_end())),
+        [word] if is_help(word) || word == "help" => overview(commands),
         [word] if matches!(&**word, "--version" | "-V" | "version") => {
             format!("podberth {}\n", env!("CARGO_PKG_VERSION"))
         }
@@ -60,29 +43,16 @@ fn dispatch(words: &[String]) -> Result<Status, CommandError> {
         [name, rest @ ..] if rest.iter().any(is_help) => find(name)?.help(),
         [name, rest @ ..] => {
             let command = find(name)?;
-            let args = command
-                .parse(rest, COMMANDS)
-                .map_err(|why| usage(format!("{why}\nSee: podberth {name} --help")))?;
-            return match command.run {
-                Run::Judge(judge) => status::of(judge(&args)?),
-                Run::Act(act) => act(&args).map(|()| Status::AllIsWell),
-            };
+            let advice = |why| format!("{why}\nSee: podberth {name} --help");
+            return (command.run)(&command.parse(rest).map_err(advice)?);
         }
     };
     print(&text)?;
     Ok(Status::AllIsWell)
 }
 
-fn find(name: &str) -> Result<&'static Command, CommandError> {
-    if let Some(command) = COMMANDS.iter().find(|command| command.name == name) {
-        return Ok(command);
-    }
-    let hint = did_you_mean(name, COMMANDS.iter().map(|command| command.name));
-    Err(usage(format!("unknown command {}{hint}", quoted(name))))
-}
-
-fn overview() -> String {
-    let commands: String = COMMANDS
+fn overview(commands: &[&Command]) -> String {
+    let commands: String = commands
         .iter()
         .map(|command| format!("  {:10} {}\n", command.name, command.summary))
         .collect();

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::engine::fact::Outage;
+use crate::engine::fact::{Fact, Outage};
 
 /// A refusal by the API server, or the lack of an answer.
 #[derive(Debug)]
@@ -32,8 +32,8 @@ impl ApiError {
         }
     }
 
-    pub fn is_forbidden(&self) -> bool {
-        self.status == Some(403)
+    pub fn unread(&self, object: &str) -> Fact {
+        Fact::Unavailable(self.outage(&format!("{object} cannot be read")))
     }
 
     /// `what` says what could not be done.
@@ -41,6 +41,19 @@ impl ApiError {
         Outage {
             cause: format!("{what}: {self}"),
             is_brief: self.status == Some(429) || self.retry_after.is_some(),
+        }
+    }
+}
+
+impl From<ureq::Error> for ApiError {
+    fn from(error: ureq::Error) -> Self {
+        Self {
+            cut_off: match error {
+                ureq::Error::BodyExceedsLimit(_) => Some(CutOff::TooLarge),
+                ureq::Error::Timeout(_) => Some(CutOff::TooSlow),
+                _ => None,
+            },
+            ..Self::unusable(plainly(&error))
         }
     }
 }
@@ -55,4 +68,21 @@ impl fmt::Display for ApiError {
             None => write!(f, "no usable answer from the API server: {}", self.message),
         }
     }
+}
+
+/// Where rustls is stricter than Go, it says what to do.
+fn plainly(error: &ureq::Error) -> String {
+    let text = error.to_string();
+    let sentence = if text.contains("CaUsedAsEndEntity") {
+        "the server's certificate is a CA's; give it one that a CA has signed"
+    } else if text.contains("UnsupportedCertVersion") {
+        "the server's certificate is X.509 v1; give it a v3 one"
+    } else if text.contains("UnsupportedSignatureAlgorithm") {
+        "the server's certificate is signed with an algorithm that podberth lacks, such as P-521 or SHA-1"
+    } else if text.contains("HandshakeFailure") {
+        "the server shares no algorithm with podberth; its key may be P-521, which is not supported"
+    } else {
+        &text
+    };
+    sentence.to_owned()
 }

@@ -1,40 +1,48 @@
 //! REST calls to the API server. Every call has a deadline.
 
-use std::sync::{Arc, Mutex};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
-use ureq::Agent;
+use ureq::http::header::CONTENT_TYPE;
+use ureq::http::request::Builder;
+use ureq::http::{Response, StatusCode};
+use ureq::{Agent, AsSendBody};
 
 use super::api_error::{ApiError, CutOff};
-use super::credentials::{CredentialError, Credentials, CurrentCredentials};
-use crate::document::{Json, View};
-use crate::engine::fact::Fact;
-use crate::kube::meta::metadata::{Meta, owner_view};
+use super::credentials::{Credentials, SERVICE_ACCOUNT, ServiceAccount, Session};
+use crate::document::{Invalid, Json, View};
+use crate::kube::admission::registration::DEFAULT_NAME;
+use crate::kube::meta::metadata::owner_view;
+use crate::kube::version::Minor;
 use crate::system::clock;
-use crate::system::sync::lock;
+use crate::system::threads::Swap;
 use crate::telemetry::metrics;
-use crate::tls;
 
 pub(super) const ACCESS_REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
-pub(super) const JSON: &str = "application/json";
+const JSON: &str = "application/json";
 /// For one call of a command's, where no pod is waiting.
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(15);
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 const JSON_PATCH: &str = "application/json-patch+json";
 const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
-pub(super) const MAX_BODY_BYTES: u64 = 64 << 20;
+const MAX_BODY_BYTES: u64 = 64 << 20;
 const MAX_ATTEMPTS: usize = 4;
 
 /// A client for one API server.
 pub struct Client {
-    pub(super) credentials: Credentials,
-    /// How long a command waits for the next byte of a reply.
-    pub request_timeout: Duration,
-    /// The last credentials that could be used, and the connection pool that goes with them.
-    session: Mutex<Arc<(CurrentCredentials, Agent)>>,
+    /// Its URL, with no slash at the end.
+    server: String,
+    /// The one that names are in, unless they say otherwise.
+    pub namespace: Option<String>,
+    /// The namespace of the pod that podberth runs in.
+    pub pod_namespace: Option<String>,
+    pub(super) credentials: Box<dyn Credentials>,
+    /// The last credentials that could be used.
+    session: Swap<Session>,
+    /// How long a command waits for the next byte of a reply, if the user has said.
+    #[cfg(feature = "commands")]
+    pub max_silence: Option<Duration>,
 }
 
 /// One call, which may take several attempts.
@@ -57,77 +65,105 @@ pub enum Detail {
     Whole,
 }
 
-/// An HTTP method. A PATCH is a JSON Patch.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Method {
-    Get,
-    Post,
-    Put,
-    Patch,
-    Delete,
+named! {
+    /// An HTTP method. A PATCH is a JSON Patch.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub enum Method {
+        Get = "GET",
+        Post = "POST",
+        Put = "PUT",
+        Patch = "PATCH",
+        Delete = "DELETE",
+    }
 }
 
-impl Method {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Get => "GET",
-            Self::Post => "POST",
-            Self::Put => "PUT",
-            Self::Patch => "PATCH",
-            Self::Delete => "DELETE",
+impl<'r> Request<'r> {
+    pub fn get(path: &'r str, deadline: Instant) -> Self {
+        Self {
+            method: Method::Get,
+            path,
+            accept: JSON,
+            body: "",
+            max_reply_bytes: MAX_BODY_BYTES,
+            deadline,
+            max_silence: None,
         }
+    }
+
+    fn run(
+        self,
+        agent: &Agent,
+        head: Builder,
+        body: impl AsSendBody,
+    ) -> Result<Response<Vec<u8>>, ureq::Error> {
+        let timeout = clock::left(self.deadline).max(Duration::from_millis(1));
+        let configured = agent
+            .configure_request(head.body(body)?)
+            .timeout_global(Some(timeout))
+            .timeout_connect(self.max_silence)
+            .timeout_per_read(self.max_silence);
+        let (parts, body) = agent.run(configured.build())?.into_parts();
+        let bytes = body.into_with_config().limit(self.max_reply_bytes);
+        Ok(Response::from_parts(parts, bytes.read_to_vec()?))
     }
 }
 
 impl Client {
     /// Fails on credentials that could never work. It makes no call.
-    pub fn new(credentials: Credentials) -> Result<Self, CredentialError> {
-        let current = credentials.read()?;
-        let agent = current.settings.agent()?;
+    pub fn new(
+        server: String,
+        namespace: Option<String>,
+        credentials: Box<dyn Credentials>,
+    ) -> Result<Self, Invalid> {
         Ok(Self {
+            server,
+            namespace,
+            pod_namespace: None,
+            session: Swap::new(credentials.read(None)?),
             credentials,
-            request_timeout: REQUEST_TIMEOUT,
-            session: Mutex::new(Arc::new((current, agent))),
+            #[cfg(feature = "commands")]
+            max_silence: None,
         })
     }
 
-    pub fn default_namespace(&self) -> Option<&str> {
-        self.credentials.namespace.as_deref()
+    /// With the pod's service account. `None` outside a pod.
+    pub fn in_cluster() -> Result<Option<Self>, Invalid> {
+        let port = env::var("KUBERNETES_SERVICE_PORT").unwrap_or("443".to_owned());
+        let server = match env::var("KUBERNETES_SERVICE_HOST").as_deref() {
+            Err(_) | Ok("") => return Ok(None),
+            Ok(host) if host.contains(':') => format!("https://[{host}]:{port}"),
+            Ok(host) => format!("https://{host}:{port}"),
+        };
+        let namespace = fs::read_to_string(format!("{SERVICE_ACCOUNT}/namespace")).ok();
+        let namespace = namespace.map(|name| name.trim().to_owned());
+        let mut client = Self::new(server, namespace.clone(), Box::new(ServiceAccount))?;
+        client.pod_namespace = namespace;
+        Ok(Some(client))
     }
 
-    /// The namespace of the pod that podberth runs in. `None` outside a pod.
-    pub fn pod_namespace(&self) -> Option<&str> {
-        if self.credentials.is_in_pod {
-            self.default_namespace()
-        } else {
-            None
-        }
+    /// The namespace and the name in `[NS/]NAME`.
+    pub fn qualify<'n>(&'n self, name: &'n str) -> (&'n str, &'n str) {
+        let own = self.namespace.as_deref().unwrap_or(DEFAULT_NAME);
+        name.split_once('/').unwrap_or((own, name))
     }
 
     /// `None` if it is not found.
     pub fn get(&self, path: &str, deadline: Instant) -> Result<Option<Json<'static>>, ApiError> {
-        self.find(path, JSON, &View::Whole, deadline)
+        found(self.call(Request::get(path, deadline)), &View::Whole)
     }
 
-    /// `what` names the object for a message.
+    /// As much of an object as `Meta` takes.
     pub fn get_metadata(
         &self,
         path: &str,
-        what: &str,
         detail: Detail,
         deadline: Instant,
-        keep: impl Fn(&Json) -> Meta,
-    ) -> Fact {
-        let view = owner_view();
-        let accept = match detail {
-            Detail::Metadata => METADATA,
-            Detail::Whole => JSON,
-        };
-        match self.find(path, accept, &view, deadline) {
-            Ok(Some(object)) => Fact::Found(Arc::new(keep(&object))),
-            Ok(None) => Fact::Absent,
-            Err(error) => Fact::Unavailable(error.outage(&format!("{what} cannot be read"))),
+    ) -> Result<Option<Json<'static>>, ApiError> {
+        let mut request = Request::get(path, deadline);
+        if detail == Detail::Metadata {
+            request.accept = METADATA;
         }
+        found(self.call(request), &owner_view())
     }
 
     /// Returns the object as it was stored.
@@ -151,56 +187,27 @@ impl Client {
     ) -> Result<String, ApiError> {
         self.call(Request {
             method,
-            path,
-            accept: JSON,
             body: &body.to_string(),
-            max_reply_bytes: MAX_BODY_BYTES,
-            deadline,
-            max_silence: None,
+            ..Request::get(path, deadline)
         })
     }
 
     /// Whether these credentials may do that to a core resource, in every namespace.
     pub fn may(&self, verb: &str, resource: &str, deadline: Instant) -> Result<bool, ApiError> {
-        let text = self.request(
-            Method::Post,
-            ACCESS_REVIEWS,
-            &access_review("", verb, resource),
-            deadline,
-        )?;
-        Ok(is_allowed(&text))
+        let review = access_review("", verb, resource);
+        let reply = self.request(Method::Post, ACCESS_REVIEWS, &review, deadline)?;
+        Ok(is_allowed(&reply))
+    }
+
+    pub fn server_version(&self) -> Result<Minor, ApiError> {
+        let reply = self.call(Request::get("/version", Instant::now() + CALL_TIMEOUT))?;
+        let reply = View::Whole.read(&reply).unwrap_or_default();
+        Minor::parse(reply.text("gitVersion"))
+            .ok_or_else(|| ApiError::unusable("its reply names no version of Kubernetes"))
     }
 
     /// The reply as it came.
-    pub(super) fn get_text(
-        &self,
-        path: &str,
-        accept: &'static str,
-        max_reply_bytes: u64,
-        deadline: Instant,
-    ) -> Result<String, ApiError> {
-        self.call(Request {
-            method: Method::Get,
-            path,
-            accept,
-            body: "",
-            max_reply_bytes,
-            deadline,
-            max_silence: None,
-        })
-    }
-
-    fn find(
-        &self,
-        path: &str,
-        accept: &'static str,
-        view: &View,
-        deadline: Instant,
-    ) -> Result<Option<Json<'static>>, ApiError> {
-        found(self.get_text(path, accept, MAX_BODY_BYTES, deadline), view)
-    }
-
-    fn call(&self, request: Request) -> Result<String, ApiError> {
+    pub(super) fn call(&self, request: Request) -> Result<String, ApiError> {
         let mut attempt = 1;
         let mut has_renewed = false;
         loop {
@@ -230,134 +237,61 @@ impl Client {
         }
     }
 
-    pub(super) fn attempt(
-        &self,
-        Request {
-            method,
-            path,
-            accept,
-            body,
-            max_reply_bytes,
-            deadline,
-            max_silence,
-        }: Request,
-    ) -> Result<String, ApiError> {
-        let session = self.session();
-        let (CurrentCredentials { token, .. }, agent) = &*session;
-        let mut builder = ureq::http::Request::builder()
-            .method(method.name())
-            .uri(format!("{}{path}", self.credentials.server));
-        builder = builder.header("Accept", accept);
-        if let Some(token) = token {
-            builder = builder.header("Authorization", format!("Bearer {token}"));
-        } else if let Some(basic) = &self.credentials.basic {
-            builder = builder.header("Authorization", format!("Basic {basic}"));
-        }
-        let timeout = clock::left(deadline).max(Duration::from_millis(1));
-        let sent = if method == Method::Get {
-            builder
-                .body(())
-                .map(|request| run(agent, request, timeout, max_silence))
-        } else {
-            let content_type = if method == Method::Patch {
-                JSON_PATCH
-            } else {
-                JSON
-            };
-            builder
-                .header("Content-Type", content_type)
-                .body(body)
-                .map(|request| run(agent, request, timeout, max_silence))
-        };
-        let reply = sent
-            .map_err(ureq::Error::from)
-            .flatten()
-            .and_then(|mut reply| {
-                let bytes = reply
-                    .body_mut()
-                    .with_config()
-                    .limit(max_reply_bytes)
-                    .read_to_vec()?;
-                Ok((reply, bytes))
-            });
-        let code = match &reply {
-            Ok((reply, _)) => reply.status().as_u16().to_string(),
-            Err(_) => "error".to_owned(),
-        };
-        metrics::API_CALLS.add(&[method.name(), &code], 1.0);
-        let (reply, bytes) = reply.map_err(|error| ApiError {
-            cut_off: match error {
-                ureq::Error::BodyExceedsLimit(_) => Some(CutOff::TooLarge),
-                ureq::Error::Timeout(_) => Some(CutOff::TooSlow),
-                _ => None,
-            },
-            ..ApiError::unusable(tls::plainly(&error))
-        })?;
-        let text =
-            String::from_utf8(bytes).map_err(|_| ApiError::unusable("its reply is not UTF-8"))?;
-        if reply.status().is_success() {
-            return Ok(text);
-        }
-        let seconds = reply
-            .headers()
-            .get("Retry-After")
-            .and_then(|value| value.to_str().ok()?.parse::<u16>().ok());
-        let status = View::only([("message", View::Text)])
-            .read(&text)
-            .unwrap_or_default();
-        let message: String = status.text("message").chars().take(500).collect();
-        Err(ApiError {
-            status: Some(reply.status().as_u16()),
-            message,
-            cut_off: None,
-            retry_after: seconds.map(|s| Duration::from_secs(s.into())),
-        })
-    }
-
-    /// Credentials that cannot be read or used at this moment leave the last good ones in service.
-    fn session(&self) -> Arc<(CurrentCredentials, Agent)> {
-        let current = self.credentials.read();
-        let mut session = lock(&self.session);
-        let renewed = current.and_then(|current| {
-            let agent = if current.settings == session.0.settings {
-                session.1.clone()
-            } else {
-                current.settings.agent()?
-            };
-            Ok((current, agent))
-        });
-        match renewed {
-            Ok(renewed) => *session = Arc::new(renewed),
+    pub(super) fn attempt(&self, request: Request) -> Result<String, ApiError> {
+        // Credentials that cannot be read or used at this moment leave the last good ones in service.
+        match self.credentials.read(Some(&self.session.get())) {
+            Ok(renewed) => self.session.set(renewed),
             Err(why) => log::warn!("kept the last good credentials: {why}"),
         }
-        Arc::clone(&session)
+        let Session {
+            agent,
+            authorization,
+            ..
+        } = &*self.session.get();
+        let mut head = Builder::new()
+            .method(request.method.name())
+            .uri(format!("{}{}", self.server, request.path))
+            .header("Accept", request.accept);
+        if let Some(authorization) = authorization {
+            head = head.header("Authorization", authorization);
+        }
+        let reply = match request.method {
+            Method::Get => request.run(agent, head, ()),
+            Method::Patch => {
+                request.run(agent, head.header(CONTENT_TYPE, JSON_PATCH), request.body)
+            }
+            Method::Post | Method::Put | Method::Delete => {
+                request.run(agent, head.header(CONTENT_TYPE, JSON), request.body)
+            }
+        };
+        let status = reply.as_ref().ok().map(Response::status);
+        let code = status.as_ref().map_or("error", StatusCode::as_str);
+        metrics::API_CALLS.add(&[request.method.name(), code], 1.0);
+        let (head, bytes) = reply?.into_parts();
+        let text =
+            String::from_utf8(bytes).map_err(|_| ApiError::unusable("its reply is not UTF-8"))?;
+        if head.status.is_success() {
+            return Ok(text);
+        }
+        let retry_after = head.headers.get("Retry-After");
+        let seconds = retry_after.and_then(|value| value.to_str().ok()?.parse::<u16>().ok());
+        let status = View::Text
+            .under(&["message"])
+            .read(&text)
+            .unwrap_or_default();
+        Err(ApiError {
+            status: Some(head.status.as_u16()),
+            message: status.text("message").chars().take(500).collect(),
+            cut_off: None,
+            retry_after: seconds.map(|it| Duration::from_secs(it.into())),
+        })
     }
-}
-
-fn run(
-    agent: &Agent,
-    request: ureq::http::Request<impl ureq::AsSendBody>,
-    timeout: Duration,
-    max_silence: Option<Duration>,
-) -> Result<ureq::http::Response<ureq::Body>, ureq::Error> {
-    agent.run(
-        agent
-            .configure_request(request)
-            .timeout_global(Some(timeout))
-            .timeout_connect(max_silence)
-            .timeout_per_read(max_silence)
-            .build(),
-    )
 }
 
 pub(super) fn access_review(namespace: &str, verb: &str, resource: &str) -> Json<'static> {
-    let attributes = [
-        ("verb", verb),
-        ("resource", resource),
-        ("namespace", namespace),
-    ];
-    Json::object(attributes.map(|(key, value)| (key, value.to_owned().into())))
-        .under(&["spec", "resourceAttributes"])
+    let mut attributes = Json::texts([("verb", verb), ("resource", resource)]);
+    attributes.set("namespace", namespace.into());
+    attributes.under(&["spec", "resourceAttributes"]).owned()
 }
 
 pub(super) fn is_allowed(review: &str) -> bool {
@@ -378,11 +312,9 @@ pub(super) fn found(
 }
 
 fn object(text: &str, view: &View) -> Result<Json<'static>, ApiError> {
-    let object = view
-        .read(text)
-        .ok()
-        .filter(|object| !object.get("metadata").text("name").is_empty());
-    object
-        .map(|object| object.owned())
-        .ok_or_else(|| ApiError::unusable("its reply is not a complete object"))
+    let object = view.read(text).unwrap_or_default();
+    if object.get("metadata").text("name").is_empty() {
+        return Err(ApiError::unusable("its reply is not a complete object"));
+    }
+    Ok(object.owned())
 }

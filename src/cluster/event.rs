@@ -7,9 +7,13 @@ use super::client::{Client, Method};
 use crate::document::Json;
 use crate::system::clock;
 use crate::telemetry::metrics;
+use crate::telemetry::queue::Queue;
 
 /// The API server's limit.
 const MAX_MESSAGE_BYTES: usize = 1024;
+
+/// Events that are sent off a request's path, and so cannot fail an admission.
+pub static EVENTS: Queue<Event> = Queue::new("events", 256);
 
 /// A core/v1 Event.
 pub struct Event {
@@ -43,8 +47,7 @@ impl Event {
     }
 
     pub fn reference_to(api_version: &str, kind: &str, metadata: &Json) -> Json<'static> {
-        let mut reference =
-            Json::object([("apiVersion", api_version.into()), ("kind", kind.into())]);
+        let mut reference = Json::texts([("apiVersion", api_version), ("kind", kind)]);
         for field in ["namespace", "name", "uid"] {
             reference.set(field, metadata.text(field).into());
         }

@@ -1,35 +1,25 @@
-//! Where facts come from and effects go: objects read from files, a live API server, or both.
+//! Where facts come from and effects go: a live API server or, for the commands, objects read from files.
 
 pub mod address;
 mod api_error;
 mod client;
-mod concurrency;
 mod credentials;
 mod event;
 pub mod keptn;
 #[cfg(feature = "commands")]
 pub mod kubeconfig;
-#[cfg(feature = "commands")]
-mod kuberc;
+mod limits;
 mod list;
-mod live;
 mod lookup;
 mod namespaces;
 mod owners;
 #[cfg(feature = "commands")]
-mod plugin;
-mod rate_limiter;
-#[cfg(feature = "commands")]
-mod retry;
-mod singleflight;
-mod version;
-mod volumes;
+pub mod retry;
 
 pub use api_error::ApiError;
 pub use client::{CALL_TIMEOUT, Client, Detail, Method};
-pub use credentials::{CredentialError, Credentials};
-pub use event::Event;
-pub use list::{ListError, ListQuery, ListRetry, list};
-pub use live::Live;
-pub use lookup::{Cluster, among};
-pub use version::server_version;
+pub use event::{EVENTS, Event};
+pub use list::{ListQuery, PageSize};
+pub use lookup::Cluster;
+#[cfg(feature = "commands")]
+pub use lookup::Live;

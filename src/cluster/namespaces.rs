@@ -8,19 +8,16 @@ use std::{io, thread};
 use super::address;
 use super::api_error::ApiError;
 use super::client::{Client, Detail};
-use super::list::{ListQuery, ListRetry, list};
-use super::rate_limiter::RateLimiter;
-use super::singleflight::Singleflight;
+use super::limits::{RateLimiter, Singleflight};
+use super::list::{ListQuery, PageSize};
 use crate::document::Json;
 use crate::engine::fact::{Fact, Outage};
 use crate::kube::meta::kind::Kind;
 use crate::kube::meta::metadata::{Meta, OBJECT};
 use crate::kube::meta::syntax;
-use crate::system::random::jittered;
-use crate::system::sync::{Swap, lock};
-use crate::system::{clock, threads};
-use crate::telemetry::faults::Shed;
-use crate::telemetry::metrics;
+use crate::system::clock::{self, jittered};
+use crate::system::threads::{self, Swap, lock};
+use crate::telemetry::metrics::{self, Shed};
 
 /// The API server pays for every list, so by default a long one is fetched less often.
 const SHORTEST_DEFAULT_INTERVAL: Duration = Duration::from_secs(5);
@@ -94,7 +91,7 @@ impl Namespaces {
                 is_synced: false,
             }),
             reads: Mutex::default(),
-            in_flight: Singleflight::default(),
+            in_flight: Singleflight::new(),
             misses: limiter(MISSES),
             rereads: limiter(REREADS),
             refreshes: limiter(REREADS),
@@ -120,17 +117,14 @@ impl Namespaces {
 
     /// Makes the cache hold these keys too, which may take a new list.
     pub fn keep_also(&self, keys: &BTreeSet<String>) -> Result<(), ApiError> {
-        let kept = self.kept.get();
-        let Some(kept) = kept
-            .as_ref()
-            .as_ref()
-            .filter(|kept| !kept.is_superset(keys))
-        else {
+        let Some(kept) = &*self.kept.get() else {
             return Ok(());
         };
+        if kept.is_superset(keys) {
+            return Ok(());
+        }
         self.keep_only(kept | keys);
-        self.sync(ListRetry::Never)
-            .inspect_err(|_| self.keep_only(kept.clone()))
+        self.sync().inspect_err(|_| self.keep_only(kept.clone()))
     }
 
     /// `None` if it has to be read.
@@ -140,7 +134,7 @@ impl Namespaces {
     }
 
     /// The cached namespace, however old it is.
-    pub fn last_copy(&self, name: &str) -> Option<Fact> {
+    fn last_copy(&self, name: &str) -> Option<Fact> {
         self.copy(name).map(|(fact, _)| fact)
     }
 
@@ -149,17 +143,14 @@ impl Namespaces {
         let listing = self.listing.get();
         let interval = lock(&self.interval).unwrap_or(Duration::MAX);
         let is_list_stale = listing.started.elapsed() > interval.saturating_mul(STALE_INTERVALS);
-        if let Some(read) = lock(&self.reads)
-            .get(name)
-            .filter(|read| read.started > listing.started)
+        if let Some(read) = lock(&self.reads).get(name)
+            && read.started > listing.started
         {
+            let is_stale = is_list_stale && read.ended.elapsed() > interval;
             let is_cached =
                 read.misses >= MISSES_BEFORE_CACHING && read.started.elapsed() < NOT_FOUND_TTL;
             return match &read.found {
-                Some(meta) => Some((
-                    Fact::Found(Arc::clone(meta)),
-                    is_list_stale && read.ended.elapsed() > interval,
-                )),
+                Some(meta) => Some((Fact::Found(Arc::clone(meta)), is_stale)),
                 None => is_cached.then_some((Fact::Absent, false)),
             };
         }
@@ -172,11 +163,9 @@ impl Namespaces {
     /// Reads a namespace that is not cached, or whose copy is stale.
     pub fn fetch(&self, name: &str, deadline: Instant) -> Fact {
         let old = self.last_copy(name);
+        let soon = deadline.min(Instant::now() + 2 * REREAD_TIMEOUT);
         let (limiter, deadline) = match old {
-            Some(_) => (
-                &self.refreshes,
-                deadline.min(Instant::now() + 2 * REREAD_TIMEOUT),
-            ),
+            Some(_) => (&self.refreshes, soon),
             None => (&self.misses, deadline),
         };
         let fact = self.in_flight.share(&name.to_owned(), deadline, || {
@@ -197,11 +186,8 @@ impl Namespaces {
     /// Makes the copies of one list or read.
     fn copier(&self) -> impl Fn(&Json) -> Meta + use<> {
         let kept = self.kept.get();
-        move |object| {
-            Meta::keeping(object, |key| {
-                kept.as_ref().as_ref().is_none_or(|kept| kept.contains(key))
-            })
-        }
+        let is_kept = move |key: &str| Option::as_ref(&kept).is_none_or(|it| it.contains(key));
+        move |object| Meta::keeping(object, &is_kept)
     }
 
     /// The namespace as it is now, if that can be had quickly.
@@ -222,24 +208,15 @@ impl Namespaces {
             Shed::Lookups.count();
             let cause =
                 format!("{what} is not cached, and too many direct reads have been in vain");
-            return Fact::Unavailable(Outage {
-                cause,
-                is_brief: true,
-            });
+            return Fact::Unavailable(Outage::brief(cause));
         }
         let started = Instant::now();
         let cached = self.last_copy(name);
-        let fact = self.client.get_metadata(
-            &address::of(Kind::Namespace, "", name),
-            &what,
-            Detail::Metadata,
-            deadline,
-            self.copier(),
-        );
-        let found = match &fact {
-            Fact::Found(meta) => Some(Arc::clone(meta)),
-            Fact::Absent => None,
-            Fact::Terms(_) | Fact::Unavailable(_) => return fact,
+        let path = address::of(Kind::Namespace, "", name);
+        let found = self.client.get_metadata(&path, Detail::Metadata, deadline);
+        let found = match found {
+            Ok(found) => found.map(|object| Arc::new(self.copier()(&object))),
+            Err(error) => return error.unread(&what),
         };
         // A read that finds something new was not in vain.
         if let Some(found) = &found
@@ -251,24 +228,19 @@ impl Namespaces {
         if reads.len() >= MAX_READS {
             reads.clear();
         }
-        let misses = if found.is_some() {
-            0
-        } else {
-            reads
-                .get(name)
-                .map_or(0, |read| read.misses)
-                .saturating_add(1)
-        };
-        reads.insert(
-            name.to_owned(),
-            DirectRead {
-                started,
-                ended: Instant::now(),
-                found,
-                misses,
+        let earlier = reads.get(name).map_or(0, |read| read.misses);
+        let read = DirectRead {
+            started,
+            ended: Instant::now(),
+            found: found.clone(),
+            misses: if found.is_some() {
+                0
+            } else {
+                earlier.saturating_add(1)
             },
-        );
-        fact
+        };
+        reads.insert(name.to_owned(), read);
+        found.map_or(Fact::Absent, Fact::Found)
     }
 
     pub fn start_polling(self: Arc<Self>, interval: Option<Duration>) -> io::Result<()> {
@@ -276,7 +248,7 @@ impl Namespaces {
             let mut retry = FIRST_RETRY;
             loop {
                 let started = Instant::now();
-                let synced = self.sync(ListRetry::Never);
+                let synced = self.sync();
                 let interval = interval.unwrap_or_else(|| self.default_interval());
                 *lock(&self.interval) = Some(interval);
                 let pause = match synced {
@@ -307,7 +279,7 @@ impl Namespaces {
     }
 
     /// Lists them all, and replaces the last list.
-    pub fn sync(&self, retry: ListRetry) -> Result<(), ApiError> {
+    fn sync(&self) -> Result<(), ApiError> {
         let _guard = lock(&self.list_lock);
         let started = Instant::now();
         let previous = self.listing.get();
@@ -319,18 +291,16 @@ impl Namespaces {
             labels: "",
             fields: "",
             detail: Detail::Metadata,
-            retry,
+            page_size: PageSize::LARGE,
         };
-        list::<serde_json::Error>(&self.client, query, |item| {
-            let meta = keep(&OBJECT.read(item)?);
+        query.list(&self.client, None, &OBJECT, |object| {
+            let meta = keep(object);
             // Sharing what has not changed keeps one copy in memory, not two.
-            let same = previous
-                .by_name
-                .get(&meta.name)
-                .filter(|known| ***known == meta)
-                .cloned();
-            by_name.insert(meta.name.clone(), same.unwrap_or_else(|| Arc::new(meta)));
-            Ok(())
+            let shared = match previous.by_name.get(&meta.name) {
+                Some(known) if **known == meta => Arc::clone(known),
+                Some(_) | None => Arc::new(meta),
+            };
+            by_name.insert(shared.name.clone(), shared);
         })?;
         if !previous.is_synced {
             log::info!("listed {} namespaces", by_name.len());

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::address;
 use super::client::{Client, Detail};
-use super::singleflight::Singleflight;
-use super::{address, concurrency};
-use crate::engine::fact::{Fact, OwnerKey, WorkloadName};
+use super::limits::{self, Singleflight};
+use crate::engine::fact::{Fact, OwnerKey};
 use crate::kube::meta::kind::Kind;
 use crate::kube::meta::metadata::Meta;
 use crate::kube::meta::syntax;
-use crate::system::sync::lock;
+use crate::system::threads::lock;
 
 const LIFETIME: Duration = Duration::from_secs(5);
 const MAX_ENTRIES: usize = 1024;
@@ -29,9 +29,8 @@ pub struct Owners {
 }
 
 /// `Absent` for a name that no object can have, which takes no call.
-pub fn if_impossible(namespace: &str, workload: &WorkloadName) -> Option<Fact> {
-    let can_exist =
-        syntax::is_namespace_name(namespace) && syntax::dns_subdomain(&workload.name).is_ok();
+pub fn if_impossible(namespace: &str, name: &str) -> Option<Fact> {
+    let can_exist = syntax::is_namespace_name(namespace) && syntax::dns_subdomain(name).is_ok();
     if can_exist { None } else { Some(Fact::Absent) }
 }
 
@@ -40,12 +39,12 @@ impl Owners {
         Self {
             client,
             entries: Mutex::default(),
-            in_flight: Singleflight::default(),
+            in_flight: Singleflight::new(),
         }
     }
 
     pub fn known(&self, namespace: &str, owner: &OwnerKey, detail: Detail) -> Option<Fact> {
-        if let Some(absent) = if_impossible(namespace, &owner.workload) {
+        if let Some(absent) = if_impossible(namespace, &owner.name) {
             return Some(absent);
         }
         let entries = lock(&self.entries);
@@ -54,52 +53,34 @@ impl Owners {
     }
 
     /// Reads an owner that is not cached, and caches it.
-    pub fn fetch(
-        &self,
-        namespace: &str,
-        owner: &OwnerKey,
-        detail: Detail,
-        deadline: Instant,
-    ) -> Fact {
+    pub fn fetch(&self, namespace: &str, owner: &OwnerKey, detail: Detail, until: Instant) -> Fact {
         let key = (namespace.to_owned(), owner.clone(), detail);
-        self.in_flight.share(&key, deadline, || {
-            match self.known(namespace, owner, detail) {
-                Some(fact) => fact,
-                None => self.keep(&key, self.read(namespace, owner, detail, deadline)),
-            }
-        })
+        let read = || self.keep(&key, self.read(namespace, owner, detail, until));
+        let fetch = || self.known(namespace, owner, detail).unwrap_or_else(read);
+        self.in_flight.share(&key, until, fetch)
     }
 
     /// Reads an owner from the API server, without the cache. One with another uid is absent, so that a
     /// forged review learns nothing by guessing names.
-    pub fn read(
-        &self,
-        namespace: &str,
-        owner: &OwnerKey,
-        detail: Detail,
-        deadline: Instant,
-    ) -> Fact {
-        let _permit = match concurrency::READS.acquire(deadline) {
+    pub fn read(&self, namespace: &str, owner: &OwnerKey, detail: Detail, until: Instant) -> Fact {
+        let _permit = match limits::READS.acquire(until) {
             Ok(permit) => permit,
             Err(outage) => return Fact::Unavailable(outage),
         };
-        let WorkloadName { kind, name } = &owner.workload;
-        let path = address::of(Kind::Workload(*kind), namespace, name);
-        let fact = self.client.get_metadata(
-            &path,
-            &address::describe(kind.name(), name),
-            detail,
-            deadline,
-            Meta::of,
-        );
-        match fact {
-            Fact::Found(meta) if !meta.uid.is_empty() && *meta.uid != *owner.uid => Fact::Absent,
-            fact => fact,
+        let path = address::of(Kind::Workload(owner.kind), namespace, &owner.name);
+        let found = match self.client.get_metadata(&path, detail, until) {
+            Ok(found) => found.as_ref().map(Meta::of),
+            Err(error) => return error.unread(&address::describe(owner.kind.name(), &owner.name)),
+        };
+        match found {
+            Some(meta) if meta.uid.is_empty() || *meta.uid == *owner.uid => {
+                Fact::Found(meta.into())
+            }
+            Some(_) | None => Fact::Absent,
         }
     }
 
     fn keep(&self, key: &Key, fact: Fact) -> Fact {
-        let uid_bytes = key.1.uid.len();
         let bytes = match &fact {
             Fact::Found(meta) => meta.bytes(),
             Fact::Absent => 0,
@@ -107,15 +88,11 @@ impl Owners {
         };
         let mut entries = lock(&self.entries);
         if entries.len() >= MAX_ENTRIES {
-            let oldest = entries
-                .iter()
-                .min_by_key(|(_, (read_at, _))| *read_at)
-                .map(|(key, _)| key.clone());
-            entries.retain(|key, (read_at, _)| {
-                read_at.elapsed() < LIFETIME && Some(key) != oldest.as_ref()
-            });
+            let oldest = entries.values().map(|(read_at, _)| *read_at).min();
+            entries
+                .retain(|_, (read_at, _)| read_at.elapsed() < LIFETIME && Some(*read_at) != oldest);
         }
-        if bytes + uid_bytes <= MAX_ENTRY_BYTES {
+        if bytes + key.1.uid.len() <= MAX_ENTRY_BYTES {
             entries.insert(key.clone(), (Instant::now(), fact.clone()));
         }
         fact

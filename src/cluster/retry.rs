@@ -4,17 +4,26 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::api_error::{ApiError, CutOff};
-use super::client::{self, Client, JSON, MAX_BODY_BYTES, Method, Request};
+use super::client::{self, Client, Method, Request};
+use super::list::ListQuery;
 use crate::document::{Json, View};
 
+const MAX_SILENCE: Duration = Duration::from_secs(20);
 /// client-go's number, for an API server that says when to come back.
 const MAX_THROTTLED: u32 = 10;
 /// For an API server that fails, or drops the connection.
 const MAX_FAILURES: u32 = 3;
+const MAX_RESTARTS: usize = 3;
 const FIRST_BACKOFF: Duration = Duration::from_millis(200);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(30);
 /// Ends a reply that trickles. The largest page takes less at 128 kbit/s.
 const MAX_REPLY_TIME: Duration = Duration::from_secs(600);
+
+impl ApiError {
+    pub fn is_forbidden(&self) -> bool {
+        self.status == Some(403)
+    }
+}
 
 impl Client {
     /// `None` if it is not found.
@@ -24,21 +33,57 @@ impl Client {
 
     /// The reply as it came.
     pub fn read(&self, path: &str) -> Result<String, ApiError> {
-        self.read_as(path, JSON, MAX_BODY_BYTES)
+        self.retried(Request::get(path, Instant::now()))
     }
 
-    pub(super) fn read_as(
+    /// Gives `each` the JSON text of every item, once. If the API server forgets where it had got to, it goes on from
+    /// the same item, though the rest may be of a later moment.
+    pub fn list<E>(
         &self,
-        path: &str,
-        accept: &'static str,
-        max_reply_bytes: u64,
-    ) -> Result<String, ApiError> {
-        self.retried(Method::Get, path, accept, "", max_reply_bytes)
+        query: ListQuery,
+        mut each: impl FnMut(&str) -> Result<(), E>,
+    ) -> Result<(), ListError<E>> {
+        // A list is in the order of its keys. After a restart, items up to `seen` are passed over.
+        let mut seen = String::new();
+        let mut last_item = String::new();
+        let mut restarts = 0;
+        loop {
+            let listed = query.pages(
+                |request| self.retried(request),
+                |item| {
+                    if seen.is_empty() || key_of(item) > seen {
+                        item.clone_into(&mut last_item);
+                        each(item).map_err(ListError::Item)?;
+                    }
+                    Ok(())
+                },
+            );
+            let Err(ListError::Api(error)) = &listed else {
+                return listed;
+            };
+            match error.status {
+                Some(410) if restarts < MAX_RESTARTS => restarts += 1,
+                // A caller may do without a list that is forbidden or not served, but never without half of one.
+                Some(403 | 404) if !last_item.is_empty() => {
+                    return Err(
+                        ApiError::unusable(format!("its list broke off, as {error}")).into(),
+                    );
+                }
+                _ => return listed,
+            }
+            if !last_item.is_empty() {
+                seen = key_of(&last_item);
+            }
+        }
     }
 
     /// A POST that stores nothing: a dry run, or a review of rights.
     pub fn ask(&self, path: &str, body: &Json) -> Result<String, ApiError> {
-        self.retried(Method::Post, path, JSON, &body.to_string(), MAX_BODY_BYTES)
+        self.retried(Request {
+            method: Method::Post,
+            body: &body.to_string(),
+            ..Request::get(path, Instant::now())
+        })
     }
 
     /// Whether these credentials may do that to a core resource, in one namespace.
@@ -54,24 +99,14 @@ impl Client {
         )?))
     }
 
-    fn retried(
-        &self,
-        method: Method,
-        path: &str,
-        accept: &'static str,
-        body: &str,
-        max_reply_bytes: u64,
-    ) -> Result<String, ApiError> {
+    /// Each attempt gets a deadline of its own.
+    fn retried(&self, request: Request) -> Result<String, ApiError> {
         let mut retries = Retries::default();
         loop {
             let reply = self.attempt(Request {
-                method,
-                path,
-                accept,
-                body,
-                max_reply_bytes,
                 deadline: Instant::now() + MAX_REPLY_TIME,
-                max_silence: Some(self.request_timeout),
+                max_silence: self.max_silence.or(Some(MAX_SILENCE)),
+                ..request
             });
             let Err(error) = &reply else {
                 return reply;
@@ -118,6 +153,29 @@ impl Retries {
         };
         *count += 1;
         (*count <= most).then_some(wait)
+    }
+}
+
+fn key_of(item: &str) -> String {
+    let view = View::only([("namespace", View::Text), ("name", View::Text)]).under(&["metadata"]);
+    let object = view.read(item).unwrap_or_default();
+    format!(
+        "{}/{}",
+        object.get("metadata").text("namespace"),
+        object.get("metadata").text("name")
+    )
+}
+
+/// Why a list was not gone through.
+pub enum ListError<E> {
+    Api(ApiError),
+    /// The caller's function failed on an item.
+    Item(E),
+}
+
+impl<E> From<ApiError> for ListError<E> {
+    fn from(error: ApiError) -> Self {
+        Self::Api(error)
     }
 }
 

@@ -1,5 +1,4 @@
 //! The files that the command line names: reading policies from them, and noticing when they change.
 
-pub mod config_map;
 pub mod origins;
 pub mod reload;

@@ -1,8 +1,12 @@
 //! Reads the policy files and presets that the command line names.
 
 use std::path::{Path, PathBuf};
+use std::slice;
 
-use crate::document::Invalid;
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+
+use crate::document::{Invalid, Json};
 use crate::policy::load::{MAX_POLICY_BYTES, PolicyFile, Source};
 use crate::policy::presets::preset::Preset;
 use crate::system::files::{self, FileError};
@@ -43,27 +47,22 @@ pub fn read_sources(origins: &[Origin]) -> Result<Vec<Source>, FileError> {
     let mut sources = Vec::new();
     for origin in origins {
         match origin {
-            Origin::Preset(preset, None) => sources.push(Source::Preset(*preset, None)),
-            Origin::Preset(preset, Some(path)) => {
-                sources.push(Source::Preset(*preset, Some(read(path)?)))
+            Origin::Preset(preset, path) => {
+                let file = path.as_deref().map(read).transpose()?;
+                sources.push(Source::Preset(*preset, file));
             }
             Origin::Policy(path) => {
                 for path in files::expand(path)? {
                     sources.push(Source::Policy(read(&path)?));
                 }
-                let others = if path.is_dir() {
-                    files::entries(path)?
-                } else {
-                    Vec::new()
-                };
-                let others = others
-                    .iter()
-                    .filter(|path| path.is_file() && !files::is_document(path));
-                sources.extend(
-                    others
-                        .filter_map(|path| read(path).ok())
-                        .map(Source::PassedOver),
-                );
+                if !path.is_dir() {
+                    continue;
+                }
+                for other in files::entries(path)? {
+                    if other.is_file() && !files::is_document(&other) {
+                        sources.extend(read(&other).map(Source::PassedOver));
+                    }
+                }
             }
         }
     }
@@ -74,34 +73,27 @@ pub fn read_sources(origins: &[Origin]) -> Result<Vec<Source>, FileError> {
 /// the first directory of policies, and of any file that has one of their names.
 pub fn read_with(origins: &[Origin], mounted: &[PolicyFile]) -> Result<Vec<Source>, FileError> {
     let is_shipped = |origin: &Origin| origin.path() == Some(Path::new(SHIPPED_DIRECTORY));
-    let directory = origins.iter().position(is_shipped).or_else(|| {
-        origins
-            .iter()
-            .position(|origin| origin.path().is_some_and(Path::is_dir))
-    });
+    let is_directory = |origin: &Origin| origin.path().is_some_and(Path::is_dir);
+    let shipped = origins.iter().position(is_shipped);
+    let directory = shipped.or_else(|| origins.iter().position(is_directory));
+    let is_policy = |file: &PolicyFile| files::is_document(file.name.as_ref());
     let mut sources = Vec::new();
     for (index, origin) in origins.iter().enumerate() {
-        let same = mounted
-            .iter()
-            .find(|file| origin.path().and_then(Path::file_name) == Some(file.name.as_ref()));
+        let name = origin.path().and_then(Path::file_name);
+        let same = mounted.iter().find(|file| name == Some(file.name.as_ref()));
         match (origin, same.cloned()) {
             (Origin::Policy(path), _) if directory == Some(index) => {
-                if !mounted
-                    .iter()
-                    .any(|file| files::is_document(file.name.as_ref()))
-                {
+                if !mounted.iter().any(is_policy) {
                     return Err(FileError::EmptyDirectory(path.clone()));
                 }
                 sources.extend(mounted.iter().cloned().map(in_directory));
             }
             (Origin::Policy(_), Some(file)) => sources.push(Source::Policy(file)),
-            (Origin::Preset(preset, _), Some(file)) => {
-                sources.push(Source::Preset(*preset, Some(file)))
+            (Origin::Preset(preset, _), file @ Some(_)) => {
+                sources.push(Source::Preset(*preset, file))
             }
             // One that cannot be read now is not this change's doing.
-            (_, None) => {
-                sources.extend(read_sources(std::slice::from_ref(origin)).unwrap_or_default())
-            }
+            (_, None) => sources.extend(read_sources(slice::from_ref(origin)).unwrap_or_default()),
         }
     }
     Ok(sources)
@@ -121,4 +113,22 @@ fn read(path: &Path) -> Result<PolicyFile, FileError> {
         name: files::name(path),
         bytes: files::read(path, MAX_POLICY_BYTES)?,
     })
+}
+
+/// A ConfigMap's files as a pod that mounts it finds them: in name order, each named by its key. Hidden ones are passed over, as in a directory.
+pub fn files_of(config_map: &Json) -> Vec<PolicyFile> {
+    let mut files = Vec::new();
+    let mut add = |name: &str, bytes| {
+        let name = name.to_owned();
+        files.push(PolicyFile { name, bytes });
+    };
+    for (name, text) in config_map.get("data").pairs() {
+        add(name, text.into());
+    }
+    for (name, encoded) in config_map.get("binaryData").pairs() {
+        add(name, STANDARD.decode(encoded).unwrap_or_default());
+    }
+    files.retain(|file| !file.name.starts_with('.'));
+    files.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    files
 }

@@ -37,7 +37,7 @@ pub fn watch<T: PartialEq + Send + 'static, ReadError: Display>(
     what: &'static str,
     loaded: T,
     read: impl Fn() -> Result<T, ReadError> + Send + 'static,
-    apply: impl Fn(&T) -> Result<Option<String>, Rejection> + Send + 'static,
+    apply: impl Fn(&T) -> Result<String, Rejection> + Send + 'static,
     report: impl Fn(&str) + Send + 'static,
 ) -> io::Result<()> {
     metrics::RELOAD_OK.set(&[what], 1.0);
@@ -60,9 +60,7 @@ pub fn watch<T: PartialEq + Send + 'static, ReadError: Display>(
             metrics::RELOAD_OK.set(&[what], f64::from(applied.is_ok()));
             metrics::RELOADS.add(&[what, if applied.is_ok() { "ok" } else { "error" }], 1.0);
             match &applied {
-                Ok(digest) => {
-                    log::info!(digest = digest.as_deref().unwrap_or_default(); "reloaded the {what}")
-                }
+                Ok(digest) => log::info!(digest = digest.as_str(); "reloaded the {what}"),
                 Err(Rejection { why, .. }) if found != seen => {
                     log::error!("could not reload the {what}, and kept the last good one: {why}");
                     report(why);

@@ -13,7 +13,7 @@ use crate::cluster::ApiError;
 use crate::document::Json;
 use crate::kube::meta::duration;
 use crate::system::clock;
-use crate::system::sync::lock;
+use crate::system::threads::lock;
 use crate::telemetry::metrics;
 
 const REFUSAL_BACKOFF: Duration = Duration::from_secs(1);

@@ -4,7 +4,6 @@ use std::time::Instant;
 
 use crate::cluster::{ApiError, Client, Method, address};
 use crate::document::{Invalid, Json};
-use crate::kube::admission::registration::DEFAULT_NAME;
 use crate::split::{CLOSED_KEY, ClosedPools};
 
 /// The name that components/split-fallback gives it.
@@ -20,8 +19,7 @@ pub struct ClosedPoolsMap {
 impl ClosedPoolsMap {
     /// From `[NS/]NAME`. The namespace is the client's own unless it is given.
     pub fn new(name: &str, client: &Client) -> Self {
-        let own_namespace = client.default_namespace().unwrap_or(DEFAULT_NAME);
-        let (namespace, name) = name.split_once('/').unwrap_or((own_namespace, name));
+        let (namespace, name) = client.qualify(name);
         Self {
             path: address::path("v1", namespace, "configmaps", name),
         }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::patches::SlimPod;
 use super::pods::{Pods, UNBOUND};
 use super::released::Owner;
-use crate::admit::{Admission, DryRun, Failure};
+use crate::admit::{Admission, Failure};
 use crate::cluster::{ApiError, Cluster};
 use crate::document::Json;
 use crate::policy::PolicySet;
@@ -47,7 +47,7 @@ pub struct Resolver<'r> {
 
 impl Resolver<'_> {
     pub fn split_of(self, pod: &Json, deadline: Instant) -> Result<Option<ResolvedSplit>, Failure> {
-        DryRun::new(Admission::new(self.policies, self.cluster, deadline)).split_of(pod.owned())
+        Admission::new(self.policies, self.cluster, deadline).split_of(pod.owned())
     }
 }
 

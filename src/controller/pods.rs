@@ -4,9 +4,7 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use super::work_queue::Pace;
-use crate::cluster::{
-    self, ApiError, Client, Detail, Event, ListQuery, ListRetry, Method, address,
-};
+use crate::cluster::{ApiError, Client, Detail, Event, ListQuery, Method, PageSize, address};
 use crate::document::{Json, View};
 use crate::kube::meta::kind::Kind;
 use crate::kube::meta::metadata::OBJECT;
@@ -50,26 +48,19 @@ impl<'p> Pods<'p> {
         let mut view = view.unwrap_or(&OBJECT).clone();
         view.widen(View::Text.under(&["metadata", "deletionTimestamp"]));
         let path = address::of(Kind::Pod, self.namespace, "");
-        self.timed(|deadline| {
-            let query = ListQuery {
-                path: &path,
-                labels,
-                fields,
-                detail,
-                retry: ListRetry::Bounded(deadline),
-            };
-            Ok(cluster::list::<serde_json::Error>(
-                self.client,
-                query,
-                |text| {
-                    let pod = view.read(text)?;
-                    if pod.at(&["metadata", "deletionTimestamp"]).is_null() {
-                        each(&pod);
-                    }
-                    Ok(())
-                },
-            )?)
-        })
+        let query = ListQuery {
+            path: &path,
+            labels,
+            fields,
+            detail,
+            page_size: PageSize::SMALL,
+        };
+        let unless_going = |pod: &Json| {
+            if pod.at(&["metadata", "deletionTimestamp"]).is_null() {
+                each(pod);
+            }
+        };
+        self.timed(|deadline| query.list(self.client, Some(deadline), &view, unless_going))
     }
 
     /// By a list, since podberth has no right to `get` a pod.

@@ -16,10 +16,8 @@ use super::unschedulable::LONGEST_INTERVAL;
 use super::work_queue::{Pace, Requeue, WorkQueue};
 use crate::cluster::{Client, Cluster};
 use crate::policy::PolicySet;
-use crate::system::clock;
-use crate::system::random::jittered;
-use crate::system::sync::{Swap, lock};
-use crate::system::threads;
+use crate::system::clock::{self, jittered};
+use crate::system::threads::{self, Swap, lock};
 
 const WORKERS: usize = 8;
 /// The API server waits at most 30 s for a webhook. A pod can be stored that long after we saw it.
@@ -30,15 +28,16 @@ const MAX_CONFLICT_BACKOFF: Duration = Duration::from_secs(1);
 const MAX_FAILURE_BACKOFF: Duration = Duration::from_secs(8);
 
 pub fn start(
-    policies: Arc<Swap<PolicySet>>,
-    cluster: Arc<Cluster>,
-    client: Arc<Client>,
-    closed_pools: Option<ClosedPoolsMap>,
+    policies: &Arc<Swap<PolicySet>>,
+    cluster: &Arc<Cluster>,
+    client: &Arc<Client>,
+    closed_pools: Option<String>,
 ) -> io::Result<Arc<Controller>> {
+    let closed_pools = closed_pools.map(|name| ClosedPoolsMap::new(&name, client));
     let controller = Arc::new(Controller {
-        policies,
-        cluster,
-        client,
+        policies: Arc::clone(policies),
+        cluster: Arc::clone(cluster),
+        client: Arc::clone(client),
         closed_pools,
         queue: WorkQueue::new(WORKERS),
         status: Mutex::new(Status {

@@ -13,7 +13,7 @@ use crate::admit::Gated;
 use crate::cluster::{ApiError, Client, Cluster};
 use crate::policy::PolicySet;
 use crate::policy::action::Action;
-use crate::system::sync::{Swap, lock};
+use crate::system::threads::{Swap, lock};
 use crate::telemetry::metrics;
 
 /// A pod is stored only after its admission, so its namespace is reconciled a little later.

@@ -11,8 +11,8 @@ use crate::cluster::ApiError;
 use crate::document::Json;
 use crate::kube::pod::field::POD;
 use crate::split;
-use crate::system::random::jittered;
-use crate::system::sync::lock;
+use crate::system::clock::jittered;
+use crate::system::threads::lock;
 
 /// Less its jitter, this is still under two requests a minute.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(42);

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::system::sync::{lock, wait_while};
+use crate::system::threads::{lock, wait_while};
 
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 

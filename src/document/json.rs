@@ -30,6 +30,11 @@ impl<'a> Json<'a> {
         )
     }
 
+    /// An object whose values are all strings.
+    pub fn texts(entries: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        Self::object(entries.into_iter().map(|(key, text)| (key, text.into())))
+    }
+
     pub fn array<T: Into<Self>>(items: impl IntoIterator<Item = T>) -> Self {
         Self::Array(items.into_iter().map(Into::into).collect())
     }

@@ -28,7 +28,9 @@ pub use json::Json;
 pub use node::{Content, Node, Scalar};
 pub use parse::{parse, parse_manifests, parse_one};
 pub use position::Position;
-pub use problem::{FileProblem, Invalid, Problem, Problems, did_you_mean, quoted, require};
+pub use problem::{
+    FileProblem, Invalid, Problem, Problems, did_you_mean, invalid, quoted, require,
+};
 pub use read_view::{MAX_TREE_BYTES, most_tree_bytes};
 pub use view::{View, WrongType};
 pub use write_json::{escape_controls, needs_escape, to_json, write_json};

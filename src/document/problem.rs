@@ -16,6 +16,10 @@ pub fn require(holds: bool, why_not: impl FnOnce() -> String) -> Result<(), Inva
     }
 }
 
+pub fn invalid<T>(why: impl Into<String>) -> Result<T, Invalid> {
+    Err(Invalid(why.into()))
+}
+
 impl Invalid {
     /// Puts the name of what the value belongs to in front of the message.
     pub fn of(self, holder: impl fmt::Display) -> Self {

@@ -5,8 +5,7 @@
 use std::collections::HashMap;
 
 use super::context::RuleContext;
-use super::halt::Halt;
-use super::refusal::Refusal;
+use super::refusal::{Halt, Refusal};
 use super::values;
 use crate::document::Json;
 use crate::kube::meta::kind::Kind;
@@ -20,8 +19,7 @@ use crate::kube::scheduling::constraints::NodeConstraints;
 use crate::kube::scheduling::toleration::Taint;
 use crate::policy::Rule;
 use crate::policy::condition::{Clause, Names, ResourceTest, Test};
-use crate::policy::templates::glob;
-use crate::policy::templates::glob::Globs;
+use crate::policy::templates::glob::{self, Globs};
 use crate::policy::templates::value::MetadataSource;
 
 /// Whether `when` holds and `unless` does not.

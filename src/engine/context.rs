@@ -1,9 +1,7 @@
 //! All that a rule can see: the request, one state of its object, the namespace and the owners.
 
-use super::fact::OwnerKey;
-use super::facts::Facts;
-use super::halt::{Halt, Pending};
-use super::refusal::Refusal;
+use super::fact::{FactKey, Facts, OwnerKey, Pending};
+use super::refusal::{Halt, Refusal};
 use crate::document::Json;
 use crate::kube::admission::review::Review;
 use crate::kube::meta::metadata::{self, Meta};
@@ -80,7 +78,7 @@ impl<'s> RuleContext<'s> {
             return Ok(self);
         };
         Ok(Self {
-            object: written.get().map_err(Halt::Pending)?,
+            object: written.get()?,
             ..self
         })
     }
@@ -96,12 +94,10 @@ impl<'s> RuleContext<'s> {
     }
 
     /// The pod's controller, with what `Meta` has of its spec. `None` if it is of a kind that podberth cannot read.
-    pub fn controller(self) -> Result<Option<&'s Meta>, Halt> {
-        match OwnerReference::controller_of(self.object)
-            .as_ref()
-            .and_then(OwnerKey::of)
-        {
-            Some(key) => self.facts.selector(key),
+    pub fn controller(self) -> Result<Option<&'s Meta>, Pending> {
+        let reference = OwnerReference::controller_of(self.object);
+        match reference.as_ref().and_then(OwnerKey::of) {
+            Some(key) => self.facts.meta(FactKey::Selector(key)),
             None => Ok(None),
         }
     }
@@ -189,7 +185,7 @@ impl<'s> RuleContext<'s> {
             return Ok(None);
         };
         let uid = &reference.uid;
-        let found = self.facts.owner(key)?;
+        let found = self.facts.meta(FactKey::Owner(key))?;
         Ok(found.filter(|meta| meta.uid.is_empty() || uid.is_empty() || *meta.uid == **uid))
     }
 }

@@ -9,11 +9,13 @@ use crate::kube::meta::kind::Kind;
 use crate::policy::{PolicySet, Rule};
 use crate::split::ResolvedSplit;
 
-/// Which of the two webhooks is called.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Endpoint {
-    Mutate,
-    Validate,
+named! {
+    /// Which of the two webhooks is called.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    pub enum Endpoint {
+        Mutate = "mutate",
+        Validate = "validate",
+    }
 }
 
 /// One review, at one endpoint, under one set of policies.
@@ -50,6 +52,7 @@ pub enum Splitting<'a> {
 
 /// The answer to a [`DecisionInput`].
 #[must_use]
+#[derive(Default)]
 pub struct Decision<'a> {
     pub verdict: Verdict<'a>,
     pub warnings: Vec<String>,
@@ -70,53 +73,34 @@ pub struct Step<'a> {
     pub would_set: Vec<String>,
 }
 
-/// What a rule did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Changed,
-    /// It matched, and had nothing to change.
-    Matched,
-    Denied,
-    /// In audit mode, it warned, or would have changed or denied.
-    Audited,
-    /// Its conditions hold, but it is a group, or has nothing to do for this request.
-    Entered,
-    NotMatched,
-    /// Out of scope, of no use at this endpoint, or after the match in a `firstOf`.
-    Skipped,
+named! {
+    /// What a rule did.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum Outcome {
+        Changed = "changed",
+        /// It matched, and had nothing to change.
+        Matched = "matched",
+        Denied = "denied",
+        /// In audit mode, it warned, or would have changed or denied.
+        Audited = "audited",
+        /// Its conditions hold, but it is a group, or has nothing to do for this request.
+        Entered = "entered",
+        NotMatched = "not-matched",
+        /// Out of scope, of no use at this endpoint, or after the match in a `firstOf`.
+        Skipped = "skipped",
+    }
 }
 
 impl Endpoint {
-    pub const ALL: [Self; 2] = [Self::Mutate, Self::Validate];
-
     pub fn registration(self) -> Kind {
         match self {
             Self::Mutate => Kind::MutatingRegistration,
             Self::Validate => Kind::ValidatingRegistration,
         }
     }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Mutate => "mutate",
-            Self::Validate => "validate",
-        }
-    }
 }
 
 impl Outcome {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Changed => "changed",
-            Self::Matched => "matched",
-            Self::Denied => "denied",
-            Self::Audited => "audited",
-            Self::Entered => "entered",
-            Self::NotMatched => "not-matched",
-            Self::Skipped => "skipped",
-        }
-    }
-
     /// Whether the rule's actions ran.
     pub fn has_run(self) -> bool {
         match self {

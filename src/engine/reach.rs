@@ -16,7 +16,7 @@
 
 use super::condition;
 use super::context::RuleContext;
-use super::halt::Halt;
+use super::refusal::Halt;
 use super::update::{self, Update};
 use crate::kube::admission::request::Operation;
 use crate::kube::admission::review::Review;

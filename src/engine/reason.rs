@@ -1,7 +1,7 @@
 //! Why a rule's conditions came out as they did, in words. Only `explain` pays for this.
 
 use super::context::RuleContext;
-use super::halt::Halt;
+use super::refusal::Halt;
 use super::{condition, values};
 use crate::document::quoted;
 use crate::kube::pod::field::PodField;

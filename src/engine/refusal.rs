@@ -2,10 +2,28 @@
 
 use std::fmt;
 
+use super::fact::Pending;
 use crate::document::{Invalid, quoted};
 use crate::kube::admission::reply::Denial;
 use crate::kube::meta::metadata::{MAX_ANNOTATION_BYTES, RECEIPT};
 use crate::kube::scheduling::constraints::Contradiction;
+
+/// Why a rule cannot go on. No refusal converts to this, so every denial is spelt out where it is made.
+#[derive(Clone, Debug)]
+pub enum Halt {
+    Pending(Pending),
+    Deny(Refusal),
+}
+
+pub fn deny<T>(refusal: Refusal) -> Result<T, Halt> {
+    Err(Halt::Deny(refusal))
+}
+
+impl From<Pending> for Halt {
+    fn from(pending: Pending) -> Self {
+        Self::Pending(pending)
+    }
+}
 
 /// Why a rule denies.
 #[derive(Clone, Debug)]

@@ -1,7 +1,6 @@
 //! Whether a policy is for the request's namespace.
 
-use super::facts::Facts;
-use super::halt::{Halt, Pending};
+use super::fact::{Facts, Pending};
 use crate::document::quoted;
 use crate::kube::admission::review::Review;
 use crate::kube::meta::metadata;
@@ -30,8 +29,8 @@ pub fn why_outside(
     } else {
         match facts.namespace() {
             Ok(Some(namespace)) => selector.matches(|key| namespace.tag(Tags::Labels, key)),
-            Err(Halt::Pending(need @ Pending::Need(_))) => return Err(need),
-            Ok(None) | Err(Halt::Pending(Pending::Unavailable(_)) | Halt::Deny(_)) => true,
+            Err(need @ Pending::Need(_)) => return Err(need),
+            Ok(None) | Err(Pending::Unavailable(_)) => true,
         }
     };
     if is_selected {

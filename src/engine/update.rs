@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::context::RuleContext;
-use super::halt::Halt;
+use super::refusal::Halt;
 use super::{condition, values};
 use crate::document::Json;
 use crate::kube::admission::request::Operation;

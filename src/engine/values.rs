@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::context::RuleContext;
-use super::halt::{Halt, Pending, deny};
-use super::refusal::Refusal;
+use super::fact::Pending;
+use super::refusal::{Halt, Refusal, deny};
 use crate::document::Json;
 use crate::kube::meta::metadata::MAX_ANNOTATION_BYTES;
 use crate::policy::templates::fragment::Fragment;

@@ -32,11 +32,13 @@ pub struct Reasons {
     pub failed: [&'static str; 2],
 }
 
-/// The two ways to write an object.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum WriteVerb {
-    Create,
-    Update,
+named! {
+    /// The two ways to write an object.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub enum WriteVerb {
+        Create = "create",
+        Update = "update",
+    }
 }
 
 impl Reasons {
@@ -47,16 +49,6 @@ impl Reasons {
             WriteVerb::Create => on_create,
             WriteVerb::Update => on_update,
         })
-    }
-}
-
-impl WriteVerb {
-    /// The verb as RBAC spells it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Create => "create",
-            Self::Update => "update",
-        }
     }
 }
 

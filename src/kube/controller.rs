@@ -1,8 +1,10 @@
 //! The pod that a workload's controller makes of its template.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::meta::kind::{Kind, WorkloadKind};
+use super::meta::metadata::Meta;
 use super::meta::owner::OwnerReference;
 use super::meta::selector::Tags;
 use super::pod::accessors::Pod;
@@ -130,12 +132,12 @@ pub fn number(json: &Json) -> Option<usize> {
         .map(|number| number as usize)
 }
 
-/// A workload's pod, and the object between the two.
+/// A workload's pod, and its owners.
 pub struct CreatedPod {
     /// The pod, before the API server's defaults.
     pub pod: Json<'static>,
-    /// The ReplicaSet or Job that would own the pod, if the workload does not.
-    pub between: Option<(WorkloadKind, Json<'static>)>,
+    /// The workload, and any ReplicaSet or Job between the two.
+    pub owners: Vec<(WorkloadKind, Arc<Meta>)>,
 }
 
 /// What a controller reads of a workload, besides its template.
@@ -200,20 +202,19 @@ pub fn make_pod(
         }
         WorkloadKind::ReplicaSet | WorkloadKind::ReplicationController => {}
     }
-    let between = kind.child().map(|child| {
-        let mut object = owned_object(
+    let mut owners = vec![(kind, Arc::new(Meta::of(workload)))];
+    if let Some(child) = kind.child() {
+        let mut between = owned_object(
             Kind::Workload(child),
             &owner_name,
             namespace,
             Some((kind, name)),
         );
-        object.set_at(
-            &["spec", "selector"],
-            spec_of(kind, workload).get("selector").owned(),
-        );
-        (child, object)
-    });
-    CreatedPod { pod, between }
+        let selector = spec_of(kind, workload).get("selector");
+        between.set_at(&["spec", "selector"], selector.owned());
+        owners.push((child, Arc::new(Meta::of(&between))));
+    }
+    CreatedPod { pod, owners }
 }
 
 /// An object with nothing but a name and, if given, a controller.

@@ -9,6 +9,7 @@ use super::read::{self, Sink};
 use crate::document::{self, Node, Problem, Problems};
 use crate::kube::meta::kind::Kind;
 use crate::system::files::{self, FileError};
+use crate::system::input;
 
 /// Any object shows its `kind` or its `metadata` this early.
 const START_BYTES: usize = 2 << 20;
@@ -55,7 +56,7 @@ pub fn read_whole(path: &Path) -> Result<(Vec<FileDocuments>, Reading), FileErro
     let mut all = Vec::new();
     let reading = read_each(path, |file, warnings| {
         let name = files::name(file);
-        let text = files::read_text(file, MAX_FILE_BYTES)?;
+        let text = input::read_text(file, MAX_FILE_BYTES)?;
         let mut documents =
             document::parse_manifests(&text, warnings).map_err(|it| it.in_file(&name))?;
         let holds_object = |document: &Node| {
@@ -74,7 +75,7 @@ pub fn read_whole(path: &Path) -> Result<(Vec<FileDocuments>, Reading), FileErro
 pub fn is_dump(path: &Path) -> Result<bool, FileError> {
     if !path.is_dir() {
         // `kubectl get` prints a plain List, and only a dump has one of Nodes.
-        let start = text_of(&files::peek(path, START_BYTES)?);
+        let start = text_of(&input::peek(path, START_BYTES)?);
         let spellings = [
             r#""kind": "NodeList""#,
             r#""kind":"NodeList""#,
@@ -82,9 +83,9 @@ pub fn is_dump(path: &Path) -> Result<bool, FileError> {
         ];
         return Ok(spellings.iter().any(|it| start.contains(it)));
     }
-    for file in files::search(path)? {
+    for file in input::search(path)? {
         if dump::kind_named_by(&file) == Some(Kind::Node)
-            && mentions(&files::peek(&file, START_BYTES)?, "uid")
+            && mentions(&input::peek(&file, START_BYTES)?, "uid")
         {
             return Ok(true);
         }
@@ -98,9 +99,9 @@ fn read_each(
     mut read: impl FnMut(&Path, &mut Problems) -> Result<usize, FileError>,
 ) -> Result<Reading, FileError> {
     let mut reading = Reading::default();
-    for file in files::search(path)? {
+    for file in input::search(path)? {
         let name = files::name(&file);
-        let start = files::peek(&file, START_BYTES)?;
+        let start = input::peek(&file, START_BYTES)?;
         let is_blank = document::decode(&start).is_ok_and(|text| text.trim().is_empty());
         // An export that has failed leaves an empty file.
         if is_blank && file == path {

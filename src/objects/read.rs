@@ -13,6 +13,7 @@ use super::{split_json, split_yaml};
 use crate::document::{self, Json, Node, Position, Problem, Problems, View};
 use crate::kube::meta::kind::Kind;
 use crate::system::files::{self, FileError};
+use crate::system::input;
 
 /// Up to this size a file is parsed whole, which takes any spelling.
 const WHOLE_BYTES: usize = 2 << 20;
@@ -40,7 +41,7 @@ pub(super) fn read_file(
     warnings: &mut Problems,
 ) -> Result<usize, FileError> {
     let mut reader = ObjectReader::new(sink);
-    let read = reader.read(files::open(path)?);
+    let read = reader.read(input::open(path)?);
     read.map_err(|error| error.in_file(files::name(path)))?;
     warnings.append(&mut reader.warnings);
     Ok(reader.count)

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::document::Json;
+use crate::engine::fact::{Fact, FactKey};
 use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::kube::meta::metadata::{Meta, NAME_LABEL};
 use crate::kube::scheduling::volume;
@@ -51,6 +52,27 @@ impl Objects {
             // No rule reads any other kind.
             _ => {}
         }
+    }
+
+    /// The fact, if these objects have it, or if they are all of its kind and so rule it out.
+    pub fn fact(&self, namespace: &str, key: &FactKey) -> Option<Fact> {
+        let (meta, whole) = match key {
+            FactKey::Volume(claim) => {
+                let terms = self
+                    .volume_terms(namespace, claim)
+                    .cloned()
+                    .map(Fact::Terms);
+                return terms.or(self.has_all(Kind::Claim).then_some(Fact::Absent));
+            }
+            FactKey::Namespace => (self.namespace(namespace), false),
+            FactKey::Owner(owner) | FactKey::Selector(owner) => (
+                self.workload(owner.kind, namespace, &owner.name),
+                self.has_all(Kind::Workload(owner.kind)),
+            ),
+            FactKey::Current(owner) => (self.workload(owner.kind, namespace, &owner.name), false),
+        };
+        let found = meta.cloned().map(Fact::Found);
+        found.or(whole.then_some(Fact::Absent))
     }
 
     pub fn has_all(&self, kind: Kind) -> bool {

@@ -5,10 +5,10 @@
 
 use std::time::Duration;
 
-use super::error::PkiError;
+use super::der::Certificate;
 use super::mint::{self, Authority, BACKDATE_SECONDS, Pair};
-use super::x509::Certificate;
-use crate::tls;
+use crate::system::clock;
+use crate::tls::{TlsError, pem};
 
 /// What a minted certificate is for, and how long it and its CA last.
 #[derive(Clone)]
@@ -29,13 +29,21 @@ pub struct SecretData {
 }
 
 impl CertificateSpec {
+    /// A new CA, and a serving pair from it.
+    pub fn mint(&self) -> Result<(Authority, Pair), TlsError> {
+        let now = clock::since_epoch().as_secs();
+        let ca = Authority::mint(now, self.ca_lifetime)?;
+        let pair = ca.issue(&self.names, now, self.serving_lifetime)?;
+        Ok((ca, pair))
+    }
+
     /// `is_settled` says that the stored bundle has been in the registrations long enough for every API server.
     pub fn next(
         &self,
         stored: &SecretData,
         now: u64,
         is_settled: bool,
-    ) -> Result<SecretData, PkiError> {
+    ) -> Result<SecretData, TlsError> {
         let is_due = |certificate: &Certificate, lifetime: Duration| {
             certificate.not_after < now + lifetime.as_secs() / 3
         };
@@ -78,10 +86,8 @@ impl CertificateSpec {
                 (ca, serving)
             }
         };
-        let bundle = bundle
-            .iter()
-            .flat_map(|ca| mint::pem("CERTIFICATE", &ca.der))
-            .collect();
+        let as_pem = |ca: &Certificate| mint::to_pem("CERTIFICATE", &ca.der);
+        let bundle = bundle.iter().flat_map(as_pem).collect();
         Ok(SecretData {
             bundle,
             ca_key: ca.pair.key,
@@ -96,21 +102,19 @@ impl CertificateSpec {
 
     /// The serving certificate, if the API server would accept it today.
     fn usable_leaf(&self, pair: &Pair, bundle: &[Certificate], now: u64) -> Option<Certificate> {
-        tls::identity(&pair.certificate, &pair.key).ok()?;
-        Certificate::all_in(&pair.certificate)
-            .into_iter()
-            .next()
-            .filter(|leaf| {
-                leaf.not_after > now
-                    && bundle.iter().any(|ca| ca.subject == leaf.issuer)
-                    && self.names.iter().all(|name| leaf.is_valid_for(name))
-            })
+        pem::identity(&pair.certificate, &pair.key).ok()?;
+        let leaf = Certificate::all_in(&pair.certificate).into_iter().next()?;
+        let is_usable = leaf.not_after > now
+            && bundle.iter().any(|ca| ca.subject == leaf.issuer)
+            && self.names.iter().all(|name| leaf.is_valid_for(name));
+        is_usable.then_some(leaf)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::pki::der::Certificate;
 
     const DAY: u64 = 86_400;
 
@@ -185,7 +189,7 @@ mod tests {
         let mended = spec.next(&damaged, now, false).unwrap();
         assert!(
             mended.bundle == first.bundle
-                && tls::identity(&mended.serving.certificate, &mended.serving.key).is_ok()
+                && pem::identity(&mended.serving.certificate, &mended.serving.key).is_ok()
         );
         spec.names.push("10.0.0.1".into());
         let renamed = spec.next(&first, now, false).unwrap();

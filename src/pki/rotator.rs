@@ -10,17 +10,17 @@ use std::{io, thread};
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 
-use super::error::PkiError;
+use super::der::Certificate;
 use super::mint::Pair;
 use super::renewal::{CertificateSpec, SecretData};
 use super::serving::Tls;
-use super::x509::Certificate;
 use crate::cluster::{ApiError, Client, Method, address};
 use crate::document::Json;
 use crate::kube::meta::kind::Kind;
-use crate::system::random::jittered;
-use crate::system::{clock, threads};
+use crate::system::clock::{self, jittered};
+use crate::system::threads;
 use crate::telemetry::metrics;
+use crate::tls::TlsError;
 
 const KEYS: [&str; 4] = ["ca.crt", "ca.key", "tls.crt", "tls.key"];
 
@@ -65,10 +65,8 @@ impl Rotator {
                         SHORT_INTERVAL
                     }
                 };
-                metrics::RELOAD_OK.set(
-                    &["certificate"],
-                    f64::from(!matches!(round, Err(RotationError::Failed(_)))),
-                );
+                let has_failed = matches!(round, Err(RotationError::Failed(_)));
+                metrics::RELOAD_OK.set(&["certificate"], f64::from(!has_failed));
                 thread::sleep(jittered(pause.min(self.spec.serving_lifetime / 24)));
             }
         })
@@ -80,12 +78,13 @@ impl Rotator {
         // Read before the Secret: if another replica publishes a newer bundle after this, our patch fails.
         let registrations = self.read_registrations(deadline);
         let overlap = OVERLAP.min(self.spec.serving_lifetime / 8);
-        let (secret, stored) = self.read_secret(deadline)?;
+        let secret = self.get(&self.secrets_path(&self.secret), deadline)?;
+        let stored = data_of(secret.as_ref().unwrap_or(&Json::Null));
         let is_settled = published
             .as_ref()
             .is_some_and(|(seen, since)| *seen == stored.bundle && since.elapsed() >= overlap);
         let now = clock::since_epoch().as_secs();
-        let next = self.spec.next(&stored, now, is_settled).map_err(failed)?;
+        let next = self.spec.next(&stored, now, is_settled)?;
         let (contents, renewal) = match self.write_secret(secret, &stored, &next, deadline) {
             Ok(()) => (next, Ok(())),
             // Renewal starts long before expiry, so one that fails must not keep a new replica out of service.
@@ -94,37 +93,25 @@ impl Rotator {
             }
             Err(error) => return Err(error),
         };
-        self.tls.serve(&contents.serving).map_err(failed)?;
-        let expiry = Certificate::all_in(&contents.bundle)
-            .iter()
-            .map(|ca| ca.not_after)
-            .max();
+        self.tls.serve(&contents.serving)?;
+        let authorities = Certificate::all_in(&contents.bundle);
+        let expiry = authorities.iter().map(|ca| ca.not_after).max();
         metrics::EXPIRY.set(&["ca"], expiry.unwrap_or(0) as f64);
 
-        let earlier = published
-            .take()
-            .filter(|(seen, _)| *seen == contents.bundle);
-        let registrations = registrations?;
+        let earlier = published.take().filter(|it| it.0 == contents.bundle);
+        let mut unregistered: Vec<&String> = self.registrations.iter().collect();
         let mut wrote = false;
-        for (path, registration) in &registrations {
+        for (path, registration) in &registrations? {
             wrote |= self.publish(path, registration, &contents.bundle, deadline)?;
+            unregistered.retain(|name| *name != registration.get("metadata").text("name"));
         }
-        *published = if wrote || earlier.is_none() {
-            Some((contents.bundle, Instant::now()))
-        } else {
-            earlier
-        };
-        let is_registered = |name: &String| {
-            registrations
-                .iter()
-                .any(|(_, found)| found.get("metadata").text("name") == name)
-        };
-        let unregistered = self.registrations.iter().find(|name| !is_registered(name));
+        let unchanged = earlier.filter(|_| !wrote);
+        *published = unchanged.or(Some((contents.bundle, Instant::now())));
         let was_trusted = self.tls.is_trusted.swap(true, Ordering::Relaxed);
-        if !was_trusted && let Some(name) = unregistered {
+        if !was_trusted && let Some(name) = unregistered.first() {
             log::warn!("there is no webhook registration named {name} yet");
         }
-        renewal.map(|()| unregistered.is_none() && !wrote)
+        renewal.map(|()| unregistered.is_empty() && !wrote)
     }
 
     fn read_registrations(
@@ -132,49 +119,21 @@ impl Rotator {
         deadline: Instant,
     ) -> Result<Vec<(String, Json<'static>)>, RotationError> {
         let mut found = Vec::new();
-        for (name, kind) in self
-            .registrations
-            .iter()
-            .flat_map(|name| Kind::REGISTRATIONS.map(|kind| (name, kind)))
-        {
-            let path = address::of(kind, "", name);
-            let registration = self
-                .client
-                .get(&path, deadline)
-                .map_err(|error| call_failed(&path, &error))?;
-            found.extend(registration.map(|registration| (path, registration)));
+        for name in &self.registrations {
+            for kind in Kind::REGISTRATIONS {
+                let path = address::of(kind, "", name);
+                found.extend(self.get(&path, deadline)?.map(|it| (path, it)));
+            }
         }
         Ok(found)
     }
 
-    fn secrets_path(&self, name: &str) -> String {
-        address::path("v1", &self.namespace, "secrets", name)
+    fn get(&self, path: &str, deadline: Instant) -> Result<Option<Json<'static>>, RotationError> {
+        self.client.get(path, deadline).map_err(call_failed(path))
     }
 
-    fn read_secret(
-        &self,
-        deadline: Instant,
-    ) -> Result<(Option<Json<'static>>, SecretData), RotationError> {
-        let path = self.secrets_path(&self.secret);
-        let secret = self
-            .client
-            .get(&path, deadline)
-            .map_err(|error| call_failed(&path, &error))?;
-        let stored = |key| {
-            secret
-                .as_ref()
-                .and_then(|secret| STANDARD.decode(secret.get("data").text(key)).ok())
-                .unwrap_or_default()
-        };
-        let [bundle, ca_key, certificate, key] = KEYS.map(stored);
-        Ok((
-            secret,
-            SecretData {
-                bundle,
-                ca_key,
-                serving: Pair { certificate, key },
-            },
-        ))
+    fn secrets_path(&self, name: &str) -> String {
+        address::path("v1", &self.namespace, "secrets", name)
     }
 
     fn write_secret(
@@ -187,30 +146,23 @@ impl Rotator {
         if next == stored {
             return Ok(());
         }
-        let (method, name) = if secret.is_some() {
-            (Method::Put, &*self.secret)
-        } else {
-            (Method::Post, "")
+        let (method, name, mut secret) = match secret {
+            Some(secret) => (Method::Put, &*self.secret, secret),
+            None => (
+                Method::Post,
+                "",
+                Json::texts([("apiVersion", "v1"), ("kind", "Secret")]),
+            ),
         };
-        let mut secret = secret.unwrap_or_else(|| {
-            let metadata = Json::object([("name", self.secret.clone().into())]);
-            Json::object([
-                ("apiVersion", "v1".into()),
-                ("kind", "Secret".into()),
-                ("metadata", metadata),
-            ])
-        });
-        for (key, bytes) in KEYS.into_iter().zip([
-            &next.bundle,
-            &next.ca_key,
-            &next.serving.certificate,
-            &next.serving.key,
-        ]) {
+        secret.set_at(&["metadata", "name"], self.secret.clone().into());
+        let Pair { certificate, key } = &next.serving;
+        let values = [&next.bundle, &next.ca_key, certificate, key];
+        for (key, bytes) in KEYS.into_iter().zip(values) {
             secret.set_at(&["data", key], STANDARD.encode(bytes).into());
         }
         self.client
             .send(method, &self.secrets_path(name), &secret, deadline)
-            .map_err(|error| call_failed(&self.secrets_path(&self.secret), &error))?;
+            .map_err(call_failed(&self.secrets_path(&self.secret)))?;
         let what = match (next.ca_key == stored.ca_key, next.serving == stored.serving) {
             (false, _) => "a new CA",
             (true, false) => "a new serving certificate",
@@ -229,49 +181,52 @@ impl Rotator {
         deadline: Instant,
     ) -> Result<bool, RotationError> {
         let encoded = STANDARD.encode(bundle);
-        let operation = |op: &'static str, path: String, value: &str| {
-            Json::object([
-                ("op", op.into()),
-                ("path", path.into()),
-                ("value", value.to_owned().into()),
-            ])
-        };
-        let webhooks = registration.get("webhooks").items().iter().enumerate();
-        let outdated =
-            webhooks.filter(|(_, webhook)| webhook.get("clientConfig").text("caBundle") != encoded);
-        let mut patch: Vec<Json> = outdated
-            .map(|(index, _)| {
-                operation(
-                    "add",
-                    format!("/webhooks/{index}/clientConfig/caBundle"),
-                    &encoded,
-                )
-            })
-            .collect();
+        let mut patch = Vec::new();
+        for (index, webhook) in registration.get("webhooks").items().iter().enumerate() {
+            if webhook.get("clientConfig").text("caBundle") != encoded {
+                let path = format!("/webhooks/{index}/clientConfig/caBundle");
+                patch.push(
+                    Json::texts([("op", "add"), ("path", &path), ("value", &encoded)]).owned(),
+                );
+            }
+        }
         if patch.is_empty() {
             return Ok(false);
         }
-        patch.push(operation(
-            "replace",
-            "/metadata/resourceVersion".to_owned(),
-            registration.get("metadata").text("resourceVersion"),
-        ));
+        let version = registration.get("metadata").text("resourceVersion");
+        let place = "/metadata/resourceVersion";
+        patch.push(Json::texts([
+            ("op", "replace"),
+            ("path", place),
+            ("value", version),
+        ]));
         self.client
             .send(Method::Patch, path, &Json::Array(patch), deadline)
-            .map_err(|error| call_failed(path, &error))?;
+            .map_err(call_failed(path))?;
         log::info!("published the CA bundle in {path}");
         Ok(true)
     }
 }
 
-fn call_failed(path: &str, error: &ApiError) -> RotationError {
-    if error.status == Some(409) {
-        RotationError::LostARace
-    } else {
-        RotationError::Failed(format!("{path}: {error}"))
+fn data_of(secret: &Json) -> SecretData {
+    let decoded = KEYS.map(|key| STANDARD.decode(secret.get("data").text(key)));
+    let [bundle, ca_key, certificate, key] = decoded.map(Result::unwrap_or_default);
+    SecretData {
+        bundle,
+        ca_key,
+        serving: Pair { certificate, key },
     }
 }
 
-fn failed(error: PkiError) -> RotationError {
-    RotationError::Failed(error.to_string())
+fn call_failed(path: &str) -> impl Fn(ApiError) -> RotationError {
+    move |error| match error.status {
+        Some(409) => RotationError::LostARace,
+        Some(_) | None => RotationError::Failed(format!("{path}: {error}")),
+    }
+}
+
+impl From<TlsError> for RotationError {
+    fn from(error: TlsError) -> Self {
+        Self::Failed(error.to_string())
+    }
 }

@@ -1,30 +1,26 @@
 //! The TLS settings that new connections get, and their reload.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use rustls::ServerConfig;
 use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
 use rustls::sign::SingleCertAndKey;
 
-use super::error::PkiError;
+use super::der::Certificate;
 use super::mint::Pair;
-use super::x509::Certificate;
-use crate::config::reload;
-use crate::config::reload::Rejection;
-use crate::system::sync::{Swap, lock};
-use crate::system::{clock, files};
+use crate::config::reload::{self, Rejection};
+use crate::system::clock;
+use crate::system::threads::{Swap, lock};
 use crate::telemetry::metrics;
-use crate::tls::{self, MAX_PEM_BYTES};
+use crate::tls::{TlsError, pem};
 
 /// What new connections are served with.
 pub struct Tls {
-    config: Swap<Arc<ServerConfig>>,
+    config: Swap<ServerConfig>,
     pems: Mutex<Pems>,
     pub restricts_callers: bool,
-    /// When the certificate in service expires, in Unix seconds.
-    not_after: AtomicU64,
     /// False while a stand-in serves the probes, until the API server can trust what is served.
     pub(super) is_trusted: AtomicBool,
 }
@@ -42,7 +38,7 @@ impl Tls {
         pair: Pair,
         client_ca: Option<PathBuf>,
         is_trusted: bool,
-    ) -> Result<Arc<Self>, PkiError> {
+    ) -> Result<Arc<Self>, TlsError> {
         let ca = client_ca.as_deref().map(read_ca).transpose()?;
         let pems = Pems {
             pair,
@@ -50,7 +46,6 @@ impl Tls {
         };
         let tls = Arc::new(Self {
             config: Swap::new(pems.config()?),
-            not_after: not_after(&pems.pair).into(),
             pems: Mutex::new(pems),
             restricts_callers: ca.is_some(),
             is_trusted: is_trusted.into(),
@@ -58,12 +53,11 @@ impl Tls {
         if let (Some(path), Some(ca)) = (client_ca, ca) {
             let tls = Arc::clone(&tls);
             let apply = move |ca: &Vec<u8>| {
-                tls.change(|pems| pems.client_ca = Some(ca.clone()))
-                    .map(|()| None)
-                    .map_err(Rejection::lasting)
+                let changed = tls.change(|pems| pems.client_ca = Some(ca.clone()));
+                changed.map(|()| String::new()).map_err(Rejection::lasting)
             };
-            reload::watch("client CA", ca, move || read_ca(&path), apply, |_| {})
-                .map_err(PkiError::Thread)?;
+            let read = move || read_ca(&path);
+            reload::watch("client CA", ca, read, apply, |_| {}).map_err(TlsError::Thread)?;
         }
         Ok(tls)
     }
@@ -73,55 +67,45 @@ impl Tls {
         certificate: PathBuf,
         key: PathBuf,
         client_ca: Option<PathBuf>,
-    ) -> Result<Arc<Self>, PkiError> {
+    ) -> Result<Arc<Self>, TlsError> {
         let read = move || read_pair(&certificate, &key);
         let pair = read()?;
         let tls = Self::start(pair.clone(), client_ca, true)?;
         let serving = Arc::clone(&tls);
-        reload::watch(
-            "certificate",
-            pair,
-            read,
-            move |pair| {
-                if not_after(pair) < clock::since_epoch().as_secs() {
-                    return Err(Rejection::lasting(PkiError::Expired));
-                }
-                serving
-                    .serve(pair)
-                    .map(|()| None)
-                    .map_err(Rejection::lasting)
-            },
-            |_| {},
-        )
-        .map_err(PkiError::Thread)?;
+        let apply = move |pair: &Pair| {
+            if not_after(pair) < clock::since_epoch().as_secs() {
+                return Err(Rejection::lasting(TlsError::Expired));
+            }
+            serving.serve(pair).map_err(Rejection::lasting)?;
+            Ok(String::new())
+        };
+        reload::watch("certificate", pair, read, apply, |_| {}).map_err(TlsError::Thread)?;
         Ok(tls)
     }
 
     pub fn config(&self) -> Arc<ServerConfig> {
-        Arc::clone(&self.config.get())
+        self.config.get()
     }
 
     pub fn has_expired(&self) -> bool {
-        self.not_after.load(Ordering::Relaxed) < clock::since_epoch().as_secs()
+        not_after(&lock(&self.pems).pair) < clock::since_epoch().as_secs()
     }
 
     pub fn is_trusted(&self) -> bool {
         self.is_trusted.load(Ordering::Relaxed)
     }
 
-    pub(super) fn serve(&self, pair: &Pair) -> Result<(), PkiError> {
+    pub(super) fn serve(&self, pair: &Pair) -> Result<(), TlsError> {
         self.change(|pems| pems.pair = pair.clone())
     }
 
     /// A change that cannot be served leaves all as it was.
-    fn change(&self, change: impl FnOnce(&mut Pems)) -> Result<(), PkiError> {
+    fn change(&self, change: impl FnOnce(&mut Pems)) -> Result<(), TlsError> {
         let mut pems = lock(&self.pems);
         let mut changed = pems.clone();
         change(&mut changed);
         if changed != *pems {
             self.config.set(changed.config()?);
-            self.not_after
-                .store(not_after(&changed.pair), Ordering::Relaxed);
             *pems = changed;
         }
         Ok(())
@@ -134,57 +118,47 @@ fn not_after(pair: &Pair) -> u64 {
         .map_or(u64::MAX, |leaf| leaf.not_after)
 }
 
-fn read_pair(certificate: &Path, key: &Path) -> Result<Pair, PkiError> {
+fn read_pair(certificate: &Path, key: &Path) -> Result<Pair, TlsError> {
     let pair = Pair {
-        certificate: files::read(certificate, MAX_PEM_BYTES)?,
-        key: files::read(key, MAX_PEM_BYTES)?,
+        certificate: pem::read(certificate)?,
+        key: pem::read(key)?,
     };
     let names = format!("{} and {}", certificate.display(), key.display());
-    tls::identity(&pair.certificate, &pair.key).map_err(|why| PkiError::InFiles(names, why))?;
+    pem::identity(&pair.certificate, &pair.key).map_err(|why| why.within(names))?;
     Ok(pair)
 }
 
-fn read_ca(path: &Path) -> Result<Vec<u8>, PkiError> {
-    let pem = files::read(path, MAX_PEM_BYTES)?;
-    tls::roots(&pem).map_err(|why| PkiError::InFiles(path.display().to_string(), why))?;
+fn read_ca(path: &Path) -> Result<Vec<u8>, TlsError> {
+    let pem = pem::read(path)?;
+    pem::roots(&pem).map_err(|why| why.within(path.display()))?;
     Ok(pem)
 }
 
 impl Pems {
-    fn config(&self) -> Result<Arc<ServerConfig>, PkiError> {
-        let identity = tls::identity(&self.pair.certificate, &self.pair.key)?;
-        let leaf = identity
-            .cert
-            .first()
-            .and_then(|leaf| Certificate::parse(leaf));
-        let verifier = match &self.client_ca {
+    fn config(&self) -> Result<ServerConfig, TlsError> {
+        let identity = pem::identity(&self.pair.certificate, &self.pair.key)?;
+        let mut verifier = WebPkiClientVerifier::no_client_auth();
+        if let Some(ca) = &self.client_ca {
+            let roots = Arc::new(pem::roots(ca)?);
+            let builder = WebPkiClientVerifier::builder_with_provider(roots, pem::provider());
             // The kubelet's probes bring no certificate. The routes that decide require one.
-            Some(ca) => WebPkiClientVerifier::builder_with_provider(
-                Arc::new(tls::roots(ca)?),
-                tls::provider(),
-            )
-            .allow_unauthenticated()
-            .build()
-            .map_err(PkiError::Verifier)?,
-            None => WebPkiClientVerifier::no_client_auth(),
-        };
-        let mut config = ServerConfig::builder_with_provider(tls::provider())
+            let built = builder.allow_unauthenticated().build();
+            verifier = built.map_err(|_| TlsError::NoUsableCa)?;
+        }
+        let mut config = ServerConfig::builder_with_provider(pem::provider())
             .with_safe_default_protocol_versions()
-            .map_err(PkiError::Rustls)?
+            .map_err(TlsError::UnusablePair)?
             .with_client_cert_verifier(verifier)
             .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
         // The API server keeps its connections, and resumes none.
         config.session_storage = Arc::new(NoServerSessionStorage {});
         config.send_tls13_tickets = 0;
-        if let Some(leaf) = leaf {
-            metrics::EXPIRY.set(&["serving"], leaf.not_after as f64);
-            if leaf.not_after < clock::since_epoch().as_secs() {
-                log::error!(
-                    "the serving certificate has expired, and the API server will refuse it"
-                );
-            }
+        let not_after = not_after(&self.pair);
+        metrics::EXPIRY.set(&["serving"], not_after as f64);
+        if not_after < clock::since_epoch().as_secs() {
+            log::error!("the serving certificate has expired, and the API server will refuse it");
         }
-        Ok(Arc::new(config))
+        Ok(config)
     }
 }

@@ -66,14 +66,16 @@ pub struct ResourceTest {
     pub bounds: Vec<(Comparison, Quantity)>,
 }
 
-/// How an amount must stand to a bound.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Comparison {
-    Equals,
-    Above,
-    AtLeast,
-    Below,
-    AtMost,
+named! {
+    /// How an amount must stand to a bound.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub enum Comparison {
+        Equals = "equals",
+        Above = "above",
+        AtLeast = "atLeast",
+        Below = "below",
+        AtMost = "atMost",
+    }
 }
 
 impl Clause {
@@ -119,24 +121,6 @@ impl ResourceTest {
 }
 
 impl Comparison {
-    pub const ALL: [Self; 5] = [
-        Self::Equals,
-        Self::Above,
-        Self::AtLeast,
-        Self::Below,
-        Self::AtMost,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Equals => "equals",
-            Self::Above => "above",
-            Self::AtLeast => "atLeast",
-            Self::Below => "below",
-            Self::AtMost => "atMost",
-        }
-    }
-
     fn holds(self, amount: Quantity, bound: Quantity) -> bool {
         match self {
             Self::Equals => amount == bound,
@@ -175,7 +159,7 @@ impl fmt::Display for Test {
         match self {
             Self::Names(names, globs) => write!(f, "{} {globs}", names.spelling()),
             Self::Tags(holder, tags, selector) => {
-                write!(f, "{}.{} {selector}", holder.name(), tags.field())
+                write!(f, "{}.{} {selector}", holder.name(), tags.name())
             }
             Self::Field(path, names) => write!(f, "pod.fields.{path} {names}"),
             Self::NodeSelector(selector) => write!(f, "pod.nodeSelector {selector}"),

@@ -22,5 +22,4 @@ mod wrapping;
 
 pub use rule::{Body, Rule, Uses};
 pub use set::{PolicySet, Reservation, Scope};
-
 pub use wrapping::POLICY_CONFIG_MAP;

@@ -10,8 +10,7 @@ use super::templates::glob::Globs;
 use crate::document::View;
 use crate::kube::admission::review;
 use crate::kube::meta::selector::Selector;
-use crate::kube::pod::field;
-use crate::kube::pod::field::PodField;
+use crate::kube::pod::field::{self, PodField};
 use crate::kube::scheduling::toleration::DEFAULT_SECONDS;
 use crate::kube::scheduling::volume;
 

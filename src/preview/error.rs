@@ -5,8 +5,7 @@ use std::path::PathBuf;
 
 use crate::admit::Failure;
 use crate::cluster::ApiError;
-use crate::document::FileProblem;
-use crate::document::Invalid;
+use crate::document::{FileProblem, Invalid};
 use crate::system::files::FileError;
 
 /// A denial is none of these: it is a result.

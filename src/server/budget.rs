@@ -5,7 +5,7 @@ use std::time::Instant;
 use crate::document::{MAX_TREE_BYTES, most_tree_bytes};
 use crate::kube::admission::review::MAX_REVIEW_BYTES;
 use crate::system::os;
-use crate::system::sync::{Permit, Semaphore};
+use crate::system::threads::{Permit, Semaphore};
 
 /// Reviews within both of these, which is nearly all, never wait for larger ones. The numbers of connections
 /// and of workers bound them.

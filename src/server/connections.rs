@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::system::sync::{lock, wait_while};
-use crate::telemetry::faults::Shed;
+use crate::system::threads::{lock, wait_while};
+use crate::telemetry::metrics::Shed;
 
 /// A connection this young is about to bring its first request, so a shutdown waits for it.
 const FIRST_REQUEST_TIME: Duration = Duration::from_secs(1);
@@ -54,11 +54,8 @@ impl Connection {
     pub fn set(&self, activity: Activity) {
         let mut state = lock(&self.state);
         if state.activity != Activity::Closed {
-            *state = State {
-                activity,
-                since: Instant::now(),
-                has_sent_request: state.has_sent_request,
-            };
+            state.activity = activity;
+            state.since = Instant::now();
         }
     }
 
@@ -101,13 +98,7 @@ impl Connections {
         while self.count() >= self.cap && Instant::now() < deadline {
             self.is_full.store(true, Ordering::Relaxed);
             if !self.make_room() {
-                let next_check = Instant::now() + ROOM_CHECK_INTERVAL;
-                drop(wait_while(
-                    &self.one_has_closed,
-                    lock(&self.open),
-                    next_check,
-                    |open| open.len() >= self.cap,
-                ));
+                self.wait_while(ROOM_CHECK_INTERVAL, |open| open.len() >= self.cap);
             }
         }
         self.is_full.store(false, Ordering::Relaxed);
@@ -145,14 +136,17 @@ impl Connections {
         victim.set(Activity::Closed);
         _ = victim.stream.shutdown(Shutdown::Both);
         Shed::Evicted.count();
-        let is_open = |open: &mut Vec<_>| open.iter().any(|other| Arc::ptr_eq(other, &victim));
-        let deadline = Instant::now() + EVICTION_TIME;
-        !is_open(&mut wait_while(
-            &self.one_has_closed,
-            lock(&self.open),
-            deadline,
-            is_open,
-        ))
+        self.wait_while(EVICTION_TIME, |open| {
+            open.iter().any(|it| Arc::ptr_eq(it, &victim))
+        })
+    }
+
+    /// Returns whether the condition has ceased to hold.
+    fn wait_while(&self, longest: Duration, holds: impl Fn(&[Arc<Connection>]) -> bool) -> bool {
+        let (open, deadline) = (lock(&self.open), Instant::now() + longest);
+        !holds(&wait_while(&self.one_has_closed, open, deadline, |it| {
+            holds(it)
+        }))
     }
 
     pub fn are_all_idle(&self) -> bool {
@@ -171,19 +165,12 @@ fn choose_victim(open: &[Arc<Connection>]) -> Option<Arc<Connection>> {
         Activity::Idle | Activity::Transferring => state.since.elapsed() > STALL_TIME,
         Activity::Deciding | Activity::Closed => false,
     };
-    let states: Vec<_> = open
+    let unproven = open.iter().filter(|it| !it.state().has_sent_request);
+    let is_crowded = 4 * unproven.count() > open.len();
+    let (victim, _) = open
         .iter()
         .map(|connection| (connection, connection.state()))
-        .collect();
-    let is_crowded = 4 * states
-        .iter()
-        .filter(|(_, state)| !state.has_sent_request)
-        .count()
-        > open.len();
-    let candidates = states
-        .iter()
-        .filter(|(_, state)| has_stalled(state) && !(is_crowded && state.has_sent_request));
-    candidates
-        .min_by_key(|(_, state)| (state.has_sent_request, state.since))
-        .map(|(connection, _)| Arc::clone(connection))
+        .filter(|(_, state)| has_stalled(state) && !(is_crowded && state.has_sent_request))
+        .min_by_key(|(_, state)| (state.has_sent_request, state.since))?;
+    Some(Arc::clone(victim))
 }

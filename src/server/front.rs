@@ -13,8 +13,7 @@ use super::routes;
 use super::socket::{ReadAhead, TICK, Timed, read_more};
 use super::state::Server;
 use crate::system::os;
-use crate::telemetry::faults::Shed;
-use crate::telemetry::metrics;
+use crate::telemetry::metrics::{self, Shed};
 
 const HANDSHAKE_TIME: Duration = Duration::from_secs(5);
 /// For a request's head, for its body, and for a reply.
@@ -43,13 +42,8 @@ pub fn serve(server: &Server, connection: &Connection) -> io::Result<()> {
     socket.retry(|stream| stream.peek(&mut first))?;
     connection.set(Activity::Transferring);
     if first != [TLS_HANDSHAKE_RECORD] {
-        socket.write_all(
-            &counted(Response::error(
-                400,
-                "this port speaks HTTPS, not plain HTTP",
-            ))
-            .encode(false, true),
-        )?;
+        let refusal = Response::error(400, "this port speaks HTTPS, not plain HTTP");
+        socket.write_all(&counted(refusal).encode(false, true))?;
         return linger(socket);
     }
     let mut tls = ServerConnection::new(server.tls.config()).map_err(io::Error::other)?;
@@ -104,11 +98,8 @@ impl Session<'_> {
             Err(refusal) => (counted(refusal), false, true),
             Ok(head) => {
                 let (response, is_read_whole) = self.respond(&head, arrived)?;
-                (
-                    response,
-                    head.keeps_alive && is_read_whole,
-                    head.method != "HEAD",
-                )
+                let keeps_alive = head.keeps_alive && is_read_whole;
+                (response, keeps_alive, head.method != "HEAD")
             }
         };
         // A full or stopping replica sends its clients away, at the one moment when closing loses nothing.
@@ -162,14 +153,10 @@ impl Session<'_> {
         let response = routes::review(self.server, endpoint, head, &body, arrived);
         drop((body, body_share, tree_share));
         self.reply_share = budget::for_body(response.body.len(), Instant::now());
-        Ok((
-            if self.reply_share.is_some() {
-                response
-            } else {
-                out_of_room()
-            },
-            true,
-        ))
+        if self.reply_share.is_none() {
+            return Ok((out_of_room(), true));
+        }
+        Ok((response, true))
     }
 
     fn read_body(&mut self, head: &Head, body: &mut impl Write) -> io::Result<()> {

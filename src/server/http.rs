@@ -3,6 +3,8 @@
 use std::io::Write as _;
 use std::time::Duration;
 
+use ureq::http::StatusCode;
+
 use crate::document::Json;
 use crate::kube::admission::review::MAX_REVIEW_BYTES;
 use crate::kube::meta::duration;
@@ -43,21 +45,15 @@ pub struct Response {
 impl Head {
     /// The head and its length, or `None` while it is incomplete. After an error the connection must close.
     pub fn parse(bytes: &[u8]) -> Result<Option<(Self, usize)>, Response> {
-        let too_large = || Response::error(431, "the request's head is over 16 KiB or 100 headers");
         let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
         let mut request = httparse::Request::new(&mut headers);
         let length = match request.parse(bytes.get(..MAX_HEAD_BYTES).unwrap_or(bytes)) {
             Ok(httparse::Status::Complete(length)) => length,
             Ok(httparse::Status::Partial) if bytes.len() < MAX_HEAD_BYTES => return Ok(None),
             Ok(httparse::Status::Partial) | Err(httparse::Error::TooManyHeaders) => {
-                return Err(too_large());
+                return refuse(431, "the request's head is over 16 KiB or 100 headers");
             }
-            Err(error) => {
-                return Err(Response::error(
-                    400,
-                    &format!("not an HTTP/1.1 request: {error}"),
-                ));
-            }
+            Err(error) => return refuse(400, &format!("not an HTTP/1.1 request: {error}")),
         };
         let values = |name: &'static str| {
             let named = request
@@ -72,16 +68,12 @@ impl Head {
                 .any(|item| item.trim().eq_ignore_ascii_case(word))
         };
         if values("Transfer-Encoding").next().is_some() {
-            return Err(Response::error(
-                411,
-                "Transfer-Encoding, such as a chunked body, is not accepted; send a Content-Length",
-            ));
+            let why =
+                "Transfer-Encoding, such as a chunked body, is not accepted; send a Content-Length";
+            return refuse(411, why);
         }
         if values("Expect").any(|value| !value.eq_ignore_ascii_case("100-continue")) {
-            return Err(Response::error(
-                417,
-                "only Expect: 100-continue is understood",
-            ));
+            return refuse(417, "only Expect: 100-continue is understood");
         }
         let target = request.path.unwrap_or_default();
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
@@ -108,28 +100,19 @@ fn body_length<'v>(mut values: impl Iterator<Item = &'v str>) -> Result<usize, R
     let Some(digits) = values.next() else {
         return Ok(0);
     };
-    if values.next().is_some()
-        || digits.is_empty()
-        || !digits.bytes().all(|byte| byte.is_ascii_digit())
-    {
-        return Err(Response::error(
-            400,
-            "Content-Length must be given once, as a number",
-        ));
+    let is_number = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+    if !is_number || values.next().is_some() {
+        return refuse(400, "Content-Length must be given once, as a number");
     }
-    let length = digits
-        .parse()
-        .ok()
-        .filter(|length| *length <= MAX_REVIEW_BYTES);
-    length.ok_or_else(|| {
-        Response::error(
-            413,
-            &format!(
-                "the body is over the limit of {} MiB",
-                MAX_REVIEW_BYTES >> 20
-            ),
-        )
-    })
+    let limit = MAX_REVIEW_BYTES >> 20;
+    match digits.parse() {
+        Ok(length @ ..=MAX_REVIEW_BYTES) => Ok(length),
+        Ok(_) | Err(_) => refuse(413, &format!("the body is over the limit of {limit} MiB")),
+    }
+}
+
+fn refuse<T>(status: u16, cause: &str) -> Result<T, Response> {
+    Err(Response::error(status, cause))
 }
 
 impl Response {
@@ -151,17 +134,11 @@ impl Response {
 
     /// A Kubernetes Status, whose message the API server can show to whoever made the pod.
     pub fn error(status: u16, cause: &str) -> Self {
-        let fields = [
-            ("kind", "Status"),
-            ("apiVersion", "v1"),
-            ("status", "Failure"),
-            ("message", cause),
-        ];
-        let fields = fields
-            .map(|(key, text)| (key, text.into()))
-            .into_iter()
-            .chain([("code", i64::from(status).into())]);
-        Self::json(status, format!("{}\n", Json::object(fields)).into_bytes())
+        let mut body = Json::texts([("kind", "Status"), ("apiVersion", "v1")]);
+        body.set("status", "Failure".into());
+        body.set("message", cause.into());
+        body.set("code", i64::from(status).into());
+        Self::json(status, format!("{body}\n").into_bytes())
     }
 
     pub fn overloaded(cause: &str) -> Self {
@@ -173,33 +150,21 @@ impl Response {
 
     /// Head and body together, for one write. No part of a request ever goes into a header.
     pub fn encode(&self, keeps_alive: bool, has_body: bool) -> Vec<u8> {
-        let Self {
-            status,
-            content_type,
-            body,
-            invites_retry,
-        } = self;
-        let reason = ureq::http::StatusCode::from_u16(*status)
-            .ok()
-            .and_then(|code| code.canonical_reason())
-            .unwrap_or_default();
-        let mut out = Vec::with_capacity(160 + body.len());
-        _ = write!(
-            out,
-            "HTTP/1.1 {status} {reason}\r\nContent-Type: {content_type}\r\nContent-Length: {}\r\n",
-            body.len()
-        );
-        out.extend_from_slice(if *invites_retry {
-            b"Retry-After: 1\r\n"
-        } else {
-            b""
-        });
-        out.extend_from_slice(if keeps_alive {
-            b"\r\n"
-        } else {
-            b"Connection: close\r\n\r\n"
-        });
-        out.extend_from_slice(if has_body { body } else { b"" });
+        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let mut out = Vec::with_capacity(160 + self.body.len());
+        _ = write!(out, "HTTP/1.1 {status}\r\n");
+        _ = write!(out, "Content-Type: {}\r\n", self.content_type);
+        _ = write!(out, "Content-Length: {}\r\n", self.body.len());
+        if self.invites_retry {
+            out.extend(b"Retry-After: 1\r\n");
+        }
+        if !keeps_alive {
+            out.extend(b"Connection: close\r\n");
+        }
+        out.extend(b"\r\n");
+        if has_body {
+            out.extend(&self.body);
+        }
         out
     }
 

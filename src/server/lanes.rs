@@ -10,17 +10,15 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use super::http::Response;
 use super::socket::{Timed, read_more};
 use crate::admit::{Answers, Call};
 use crate::engine::Endpoint;
-use crate::system::sync::{lock, wait_while};
-use crate::system::{clock, os, threads};
-use crate::telemetry::faults::Shed;
-use crate::telemetry::metrics;
+use crate::system::threads::{self, lock, wait_while};
+use crate::system::{clock, os};
+use crate::telemetry::metrics::{self, Shed};
 use crate::telemetry::trace::Span;
 
 const TICK: Duration = Duration::from_millis(50);
@@ -101,8 +99,9 @@ pub fn open(
 /// An abstract socket needs no writable file system, and only Linux has them.
 #[cfg(target_os = "linux")]
 fn private_address() -> io::Result<SocketAddr> {
-    use crate::system::random::random;
     use std::os::linux::net::SocketAddrExt;
+
+    use crate::system::clock::random;
     SocketAddr::from_abstract_name(format!("podberth-{:016x}{:016x}", random(), random()))
 }
 
@@ -218,10 +217,7 @@ impl Lanes {
             Ok(_) => lanes.give_back(number, lane.stream),
             Err(error) => lost(error),
         };
-        if let Err(error) = thread::Builder::new()
-            .name("reclaim".to_owned())
-            .spawn(reclaim)
-        {
+        if let Err(error) = threads::spawn("reclaim", reclaim) {
             lost(error);
         }
         Ok(Response::error(503, "the review was not decided in time"))
@@ -235,6 +231,8 @@ impl Lanes {
 
 #[cfg(test)]
 mod tests {
+    use std::thread;
+
     use super::*;
 
     fn exchange(lanes: &Arc<Lanes>, body: &[u8], timeout: Duration) -> Response {

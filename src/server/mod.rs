@@ -12,9 +12,7 @@ mod lanes;
 mod listener;
 mod routes;
 mod socket;
-mod start;
 mod state;
-mod worker;
 
-pub use start::{Settings, run};
+pub use listener::{Settings, run};
 pub use state::Webhook;

@@ -6,10 +6,10 @@ use super::http::{Head, Response};
 use super::lanes::Job;
 use super::state::Server;
 use crate::admit::Answers;
+use crate::cluster::keptn::KeptnWrites;
 use crate::engine::Endpoint;
 use crate::system::{os, threads};
-use crate::telemetry::faults::Shed;
-use crate::telemetry::metrics;
+use crate::telemetry::metrics::{self, Shed};
 use crate::telemetry::trace::Span;
 
 /// Shares of `?timeout=`. The API server rounds it up, and needs time to read the reply.
@@ -32,10 +32,10 @@ pub fn route(server: &Server, head: &Head, is_known_caller: bool) -> Route {
     };
     match (&*head.method, is_known_caller) {
         ("POST", true) => Route::Review(endpoint),
-        ("POST", false) => Route::Answered(Response::error(
-            403,
-            "a client certificate from the CA in --client-ca is required",
-        )),
+        ("POST", false) => {
+            let why = "a client certificate from the CA in --client-ca is required";
+            Route::Answered(Response::error(403, why))
+        }
         _ => Route::Answered(Response::error(405, "POST an AdmissionReview here")),
     }
 }
@@ -47,10 +47,8 @@ fn inspect(server: &Server, head: &Head) -> Response {
         "/readyz" => probe(why_not_ready(server), "ok"),
         "/metrics" => Response::text(200, render_metrics(server)),
         _ => {
-            return Response::error(
-                404,
-                "the paths are /mutate, /validate, /healthz, /readyz and /metrics",
-            );
+            let why = "the paths are /mutate, /validate, /healthz, /readyz and /metrics";
+            return Response::error(404, why);
         }
     };
     if matches!(&*head.method, "GET" | "HEAD") {
@@ -69,12 +67,7 @@ fn probe(problem: Option<String>, fine: &str) -> Response {
 }
 
 fn why_not_ready(server: &Server) -> Option<String> {
-    let is_synced = server
-        .webhook
-        .cluster
-        .live
-        .as_ref()
-        .is_none_or(|live| live.namespaces.is_synced());
+    let live = server.webhook.cluster.live.as_ref();
     if let Some(faults) = threads::faults() {
         return Some(faults);
     }
@@ -82,7 +75,7 @@ fn why_not_ready(server: &Server) -> Option<String> {
         "shutting down"
     } else if !server.tls.is_trusted() {
         "the certificate is not published yet"
-    } else if !is_synced {
+    } else if live.is_some_and(|live| !live.namespaces.is_synced()) {
         "the namespaces are not listed yet"
     } else {
         return None;
@@ -127,19 +120,17 @@ pub fn review(
             Shed::Workers.count();
             break Response::overloaded("every worker is busy");
         };
-        match server
+        lane_deadline = after(WAIT_FOR_A_WORKER);
+        let call = match server
             .lanes
-            .exchange(lane, job.clone(), body, after(WAIT_FOR_A_WORKER))
+            .exchange(lane, job.clone(), body, lane_deadline)
         {
             Ok(response) => break response,
-            Err(call) => job.answers.add(
-                call,
-                &server.webhook.cluster,
-                job.span.context,
-                job.deadline,
-            ),
-        }
-        lane_deadline = after(WAIT_FOR_A_WORKER);
+            Err(call) => call,
+        };
+        let (cluster, span) = (&server.webhook.cluster, job.span.context);
+        job.answers
+            .add(call, cluster, KeptnWrites::Perform, span, job.deadline);
     };
     metrics::LATENCY.observe(&[endpoint.name()], started.elapsed());
     response

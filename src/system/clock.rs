@@ -1,5 +1,6 @@
-//! The wall clock, calendar dates, and durations as Go writes them.
+//! The wall clock, calendar dates, and jitter.
 
+use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 const DAY: u64 = 86_400;
@@ -85,6 +86,16 @@ fn numbers<const N: usize>(text: &str) -> Option<[u64; N]> {
         numbers.push(part.parse::<u16>().ok()?.into());
     }
     numbers.try_into().ok()
+}
+
+/// For jitter, names and trace ids. Keys come from ring.
+pub fn random() -> u64 {
+    RandomState::new().hash_one(())
+}
+
+/// `duration`, shortened by up to a fifth, so that replicas drift apart and none is ever late.
+pub fn jittered(duration: Duration) -> Duration {
+    duration.mul_f64(1.0 - (random() % 200) as f64 / 1000.0)
 }
 
 #[cfg(test)]

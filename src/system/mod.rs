@@ -2,11 +2,11 @@
 
 pub mod clock;
 pub mod files;
+#[cfg(feature = "commands")]
+pub mod input;
 pub mod os;
 #[cfg(feature = "commands")]
 pub mod parallel;
 #[cfg(feature = "commands")]
 pub mod progress;
-pub mod random;
-pub mod sync;
 pub mod threads;

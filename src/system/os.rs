@@ -23,14 +23,10 @@ pub fn catch_stop_signals() {
         let is_first_term = signal == libc::SIGTERM && STOP.load(Ordering::SeqCst) == 0;
         STOP.store(if is_first_term { 1 } else { 2 }, Ordering::SeqCst);
     }
+    let handler = note as extern "C" fn(libc::c_int) as libc::sighandler_t;
     for signal in [libc::SIGTERM, libc::SIGINT] {
         // SAFETY: the handler touches one atomic and nothing else, which is async-signal-safe.
-        unsafe {
-            libc::signal(
-                signal,
-                note as extern "C" fn(libc::c_int) as libc::sighandler_t,
-            )
-        };
+        unsafe { libc::signal(signal, handler) };
     }
 }
 
@@ -66,14 +62,9 @@ pub fn await_input(socket: BorrowedFd, longest: Duration) {
         events: libc::POLLIN,
         revents: 0,
     };
+    let milliseconds = longest.as_millis().try_into().unwrap_or(i32::MAX);
     // SAFETY: the pointer is to one live pollfd, whose descriptor is open for as long as it is borrowed.
-    unsafe {
-        libc::poll(
-            &raw mut wanted,
-            1,
-            longest.as_millis().try_into().unwrap_or(i32::MAX),
-        )
-    };
+    unsafe { libc::poll(&raw mut wanted, 1, milliseconds) };
 }
 
 /// Left alone, glibc keeps the memory of every large review, in up to eight pools per core of the node. Its

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::thread;
 
-use super::sync::lock;
+use super::threads::lock;
 
 /// More would only wait for the same locks.
 const MAX_THREADS: usize = 8;

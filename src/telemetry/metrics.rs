@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use crate::system::sync::lock;
+use crate::system::threads::lock;
 
 /// Per metric. Only rule names, over many reloads, could reach it. Later series are counted as `other`.
 const MAX_SERIES: usize = 10_000;
@@ -83,12 +83,14 @@ struct Series {
     buckets: [u64; BUCKETS.len()],
 }
 
-/// Prometheus' `TYPE`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum MetricKind {
-    Counter,
-    Gauge,
-    Histogram,
+named! {
+    /// Prometheus' `TYPE`.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub enum MetricKind {
+        Counter = "counter",
+        Gauge = "gauge",
+        Histogram = "histogram",
+    }
 }
 
 impl Metric {
@@ -141,46 +143,29 @@ impl Metric {
 
     fn write(&self, out: &mut String) -> std::fmt::Result {
         let name = self.name;
-        let kind = match self.kind {
-            MetricKind::Counter => "counter",
-            MetricKind::Gauge => "gauge",
-            MetricKind::Histogram => "histogram",
-        };
+        let kind = self.kind.name();
         writeln!(out, "# HELP {name} {}\n# TYPE {name} {kind}", self.help)?;
         let all = lock(&self.series).clone();
         for (key, Series { value, buckets }) in all {
-            let pairs = self.labels.iter().zip(key.split('\n'));
-            let pairs = pairs.map(|(label, text)| {
-                format!(
-                    "{label}=\"{}\"",
-                    text.replace('\\', "\\\\").replace('"', "\\\"")
-                )
-            });
-            let labels = pairs.collect::<Vec<_>>().join(",");
-            if self.kind != MetricKind::Histogram {
-                writeln!(
-                    out,
-                    "{name}{} {value}",
-                    if labels.is_empty() {
-                        labels
-                    } else {
-                        format!("{{{labels}}}")
-                    }
-                )?;
-                continue;
+            let mut pairs = Vec::new();
+            for (label, text) in self.labels.iter().zip(key.split('\n')) {
+                let text = text.replace('\\', "\\\\").replace('"', "\\\"");
+                pairs.push(format!("{label}=\"{text}\""));
             }
-            for (count, bound) in buckets.iter().zip(BUCKETS) {
-                writeln!(
-                    out,
-                    "{name}_bucket{{{labels},le=\"{}\"}} {count}",
-                    bound.to_string().replace("inf", "+Inf")
-                )?;
+            let labels = pairs.join(",");
+            if self.kind == MetricKind::Histogram {
+                for (count, bound) in buckets.iter().zip(BUCKETS) {
+                    let bound = bound.to_string().replace("inf", "+Inf");
+                    writeln!(out, "{name}_bucket{{{labels},le=\"{bound}\"}} {count}")?;
+                }
+                let count = buckets.last().unwrap_or(&0);
+                writeln!(out, "{name}_sum{{{labels}}} {value}")?;
+                writeln!(out, "{name}_count{{{labels}}} {count}")?;
+            } else if labels.is_empty() {
+                writeln!(out, "{name} {value}")?;
+            } else {
+                writeln!(out, "{name}{{{labels}}} {value}")?;
             }
-            writeln!(
-                out,
-                "{name}_sum{{{labels}}} {value}\n{name}_count{{{labels}}} {}",
-                buckets.last().unwrap_or(&0)
-            )?;
         }
         Ok(())
     }
@@ -194,4 +179,41 @@ pub fn render() -> String {
         _ = metric.write(&mut out);
     }
     out
+}
+
+named! {
+    /// What had run out when a request or a connection was turned away.
+    #[derive(Clone, Copy)]
+    pub enum Shed {
+        Workers = "workers",
+        Waiting = "waiting",
+        Memory = "memory",
+        Deadline = "deadline",
+        Lookups = "lookups",
+        Connections = "connections",
+        Evicted = "evicted",
+        Threads = "threads",
+    }
+}
+
+impl Shed {
+    pub fn count(self) {
+        SHED.add(&[self.name()], 1.0);
+    }
+}
+
+/// Prometheus sees no increase in a series that begins above zero, so an alert would miss the first fault.
+pub fn start_at_zero() {
+    for reason in Shed::ALL {
+        SHED.add(&[reason.name()], 0.0);
+    }
+    for endpoint in ["mutate", "validate"] {
+        for outcome in ["unavailable", "panicked"] {
+            REVIEWS.add(&[endpoint, outcome], 0.0);
+        }
+    }
+    for outcome in ["unplaced", "refused"] {
+        SPLIT_RELEASES.add(&[outcome], 0.0);
+    }
+    SPLIT_CONFLICTS.add(&[], 0.0);
 }

@@ -1,23 +1,20 @@
 //! W3C trace context, and spans sent to an OpenTelemetry collector as OTLP/HTTP JSON.
 
-use std::sync::OnceLock;
 use std::time::Duration;
-use std::{fmt, io};
+use std::{env, fmt};
 
 use serde_json::{Value, json};
 
 use super::metrics;
 use super::queue::Queue;
-use crate::system::clock;
-use crate::system::files::{self, FileError};
-use crate::system::random::random;
-use crate::tls::{self, ClientSettings, TlsError};
+use crate::document::{Invalid, invalid};
+use crate::system::clock::{self, random};
+use crate::tls::pem;
 
-const QUEUED_SPANS: usize = 2048;
 const BATCH_DELAY: Duration = Duration::from_millis(500);
 const EXPORT_TIMEOUT: Duration = Duration::from_secs(5);
 
-static SPANS: OnceLock<Queue<Value>> = OnceLock::new();
+pub static SPANS: Queue<Value> = Queue::new("spans", 2048);
 
 /// A span's identity within its trace. It displays as a `traceparent`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,13 +54,8 @@ impl Context {
 
 impl fmt::Display for Context {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "00-{:032x}-{:016x}-{:02x}",
-            self.trace,
-            self.span,
-            u8::from(self.sampled)
-        )
+        let (trace, span, flags) = (self.trace, self.span, u8::from(self.sampled));
+        write!(f, "00-{trace:032x}-{span:016x}-{flags:02x}")
     }
 }
 
@@ -107,13 +99,10 @@ impl Span {
         attributes: impl Iterator<Item = (&'t str, &'t str)>,
         error: Option<&str>,
     ) {
-        let Some(spans) = SPANS.get() else {
-            return;
-        };
         if !self.context.sampled {
             return;
         }
-        spans.push(json!({
+        SPANS.push(|| json!({
             "traceId": self.context.trace_id(),
             "spanId": format!("{:016x}", self.context.span),
             "parentSpanId": self.parent.map(|parent| format!("{parent:016x}")).unwrap_or_default(),
@@ -138,49 +127,32 @@ fn shortened(text: &str) -> &str {
 }
 
 /// Does nothing unless OpenTelemetry's variables name an endpoint.
-pub fn start_exporter() -> Result<(), ExporterError> {
-    let variable = |name: &str| {
-        std::env::var(format!("OTEL_{name}"))
-            .ok()
-            .filter(|value| !value.is_empty())
-    };
-    let base = || {
-        variable("EXPORTER_OTLP_ENDPOINT")
-            .map(|base| format!("{}/v1/traces", base.trim_end_matches('/')))
-    };
-    let Some(url) = variable("EXPORTER_OTLP_TRACES_ENDPOINT").or_else(base) else {
+pub fn start_exporter() -> Result<(), Invalid> {
+    let variable = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
+    let base = variable("OTEL_EXPORTER_OTLP_ENDPOINT");
+    let below_base = base.map(|base| format!("{}/v1/traces", base.trim_end_matches('/')));
+    let Some(url) = variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or(below_base) else {
         return Ok(());
     };
     if !url.starts_with("http://") && !url.starts_with("https://") {
-        return Err(ExporterError::NotHttp);
+        return invalid("OTEL_EXPORTER_OTLP_ENDPOINT must start with http:// or https://");
     }
-    let ca = match variable("EXPORTER_OTLP_CERTIFICATE") {
-        Some(path) => {
-            Some(files::read(path.as_ref(), tls::MAX_PEM_BYTES).map_err(ExporterError::File)?)
-        }
-        None if url.starts_with("https") => tls::system_roots(),
+    let ca = match variable("OTEL_EXPORTER_OTLP_CERTIFICATE") {
+        Some(path) => Some(pem::read(path.as_ref())?),
+        None if url.starts_with("https") => pem::system_roots(),
         None => None,
     };
-    let settings = ClientSettings {
-        ca,
-        ..ClientSettings::default()
-    };
-    let agent = settings.agent().map_err(ExporterError::Tls)?;
-    let service = variable("SERVICE_NAME").unwrap_or("podberth".to_owned());
+    let agent = crate::tls::client::agent(ca.as_deref())?;
+    let service = variable("OTEL_SERVICE_NAME").unwrap_or("podberth".to_owned());
     let mut was_failing = false;
     let export = move |spans: Vec<Value>| {
         let count = spans.len();
         let resource = json!({"attributes": [attribute(("service.name", &service))]});
         let body = json!({"resourceSpans": [{"resource": resource, "scopeSpans": [{"scope": {"name": "podberth"}, "spans": spans}]}]});
-        let request = agent
-            .post(&url)
-            .content_type("application/json")
-            .config()
-            .timeout_global(Some(EXPORT_TIMEOUT));
-        let sent = request
-            .http_status_as_error(true)
-            .build()
-            .send(body.to_string());
+        let request = agent.post(&url).content_type("application/json");
+        let config = request.config().timeout_global(Some(EXPORT_TIMEOUT));
+        let request = config.http_status_as_error(true).build();
+        let sent = request.send(body.to_string());
         if let Err(error) = &sent {
             metrics::DROPPED.add(&["spans"], count as f64);
             if !was_failing {
@@ -189,35 +161,7 @@ pub fn start_exporter() -> Result<(), ExporterError> {
         }
         was_failing = sent.is_err();
     };
-    let queue =
-        Queue::start("spans", QUEUED_SPANS, BATCH_DELAY, export).map_err(ExporterError::Thread)?;
-    SPANS.get_or_init(|| queue);
-    Ok(())
-}
-
-pub fn flush() {
-    if let Some(spans) = SPANS.get() {
-        spans.flush(2 * BATCH_DELAY);
-    }
-}
-
-/// Why spans cannot be exported as the environment asks.
-pub enum ExporterError {
-    NotHttp,
-    File(FileError),
-    Tls(TlsError),
-    Thread(io::Error),
-}
-
-impl fmt::Display for ExporterError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NotHttp => {
-                f.write_str("OTEL_EXPORTER_OTLP_ENDPOINT must start with http:// or https://")
-            }
-            Self::File(error) => error.fmt(f),
-            Self::Tls(error) => error.fmt(f),
-            Self::Thread(error) => error.fmt(f),
-        }
-    }
+    SPANS
+        .start(BATCH_DELAY, export)
+        .map_err(|error| Invalid(error.to_string()))
 }

@@ -1,5 +1,6 @@
 //! The provider of cryptography, and certificates and keys from PEM.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use rustls::RootCertStore;
@@ -12,7 +13,7 @@ use super::error::TlsError;
 use crate::system::files;
 
 /// Certificates, keys and tokens are a few KiB. A system's bundle of roots is a few hundred.
-pub const MAX_PEM_BYTES: usize = 4 << 20;
+const MAX_PEM_BYTES: usize = 4 << 20;
 
 const SYSTEM_ROOTS: [&str; 3] = [
     "/etc/ssl/certs/ca-certificates.crt",
@@ -26,6 +27,11 @@ const SYSTEM_ROOTS: [&str; 3] = [
 )]
 pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
+}
+
+/// Reads certificates, a key or a token.
+pub fn read(path: &Path) -> Result<Vec<u8>, TlsError> {
+    files::read(path, MAX_PEM_BYTES).map_err(TlsError::File)
 }
 
 pub fn certificates(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, TlsError> {
@@ -47,31 +53,26 @@ pub fn without_mark(pem: &[u8]) -> &[u8] {
 
 /// A chain and the key that belongs to it.
 pub fn identity(chain_pem: &[u8], key_pem: &[u8]) -> Result<CertifiedKey, TlsError> {
-    CertifiedKey::from_der(certificates(chain_pem)?, private_key(key_pem)?, &provider()).map_err(
-        |error| match error {
-            rustls::Error::InconsistentKeys(_) => TlsError::KeyMismatch,
-            rustls::Error::General(_) => TlsError::UnsupportedKey,
-            other => TlsError::UnusablePair(other),
-        },
-    )
+    let (chain, key) = (certificates(chain_pem)?, private_key(key_pem)?);
+    CertifiedKey::from_der(chain, key, &provider()).map_err(|error| match error {
+        rustls::Error::InconsistentKeys(_) => TlsError::KeyMismatch,
+        rustls::Error::General(_) => TlsError::UnsupportedKey,
+        other => TlsError::UnusablePair(other),
+    })
 }
 
 pub fn roots(pem: &[u8]) -> Result<RootCertStore, TlsError> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(certificates(pem)?);
     if roots.is_empty() {
-        Err(TlsError::NoUsableCa)
-    } else {
-        Ok(roots)
+        return Err(TlsError::NoUsableCa);
     }
+    Ok(roots)
 }
 
 /// The machine's CA bundle, for a server whose CA is not given.
 pub fn system_roots() -> Option<Vec<u8>> {
-    let paths = std::env::var("SSL_CERT_FILE")
-        .into_iter()
-        .chain(SYSTEM_ROOTS.map(str::to_owned));
-    paths
-        .into_iter()
-        .find_map(|path| files::read(path.as_ref(), MAX_PEM_BYTES).ok())
+    let chosen = std::env::var("SSL_CERT_FILE").ok();
+    let mut paths = chosen.as_deref().into_iter().chain(SYSTEM_ROOTS);
+    paths.find_map(|path| read(path.as_ref()).ok())
 }

@@ -2,8 +2,7 @@
 
 use crate::document::Json;
 use crate::engine::editor::Editor;
-use crate::engine::halt::{Halt, deny};
-use crate::engine::refusal::Refusal;
+use crate::engine::refusal::{Halt, Refusal, deny};
 use crate::kube::admission::patch::path;
 use crate::kube::pod::field::{Layout, PodField};
 use crate::kube::scheduling::affinity::{self, REQUIRED};

@@ -2,10 +2,9 @@
 
 use super::{selector, tolerations};
 use crate::engine::editor::Editor;
-use crate::engine::halt::Halt;
 use crate::engine::isolation::{Dedication, Dedications};
 use crate::engine::phase::Phase;
-use crate::engine::refusal::Refusal;
+use crate::engine::refusal::{Halt, Refusal};
 use crate::engine::values;
 use crate::kube::scheduling::toleration::Toleration;
 use crate::policy::action::{Dedicate, OnConflict};

@@ -4,11 +4,9 @@ use std::borrow::Cow;
 
 use crate::document::Json;
 use crate::engine::editor::{Desired, Editor, Existing};
-use crate::engine::halt::{Halt, deny};
-use crate::engine::refusal::Refusal;
+use crate::engine::refusal::{Halt, Refusal, deny};
 use crate::kube::admission::patch::{Segment, child, path};
-use crate::kube::meta::metadata;
-use crate::kube::meta::metadata::{MAX_ANNOTATION_BYTES, RECEIPT};
+use crate::kube::meta::metadata::{self, MAX_ANNOTATION_BYTES, RECEIPT};
 use crate::kube::meta::selector::Tags;
 use crate::kube::pod::accessors::DEFAULT_SCHEDULER;
 use crate::kube::pod::field::{PodField, ScalarField};

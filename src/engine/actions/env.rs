@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::document::Json;
 use crate::engine::editor::{Desired, Editor, Existing};
-use crate::engine::halt::Halt;
+use crate::engine::refusal::Halt;
 use crate::kube::admission::patch::{Segment, path};
 use crate::kube::pod::accessors::CONTAINER_LISTS;
 use crate::policy::action::OnConflict;

@@ -3,9 +3,8 @@
 use super::{entries, lists};
 use crate::document::Json;
 use crate::engine::editor::Editor;
-use crate::engine::fact::{OwnerKey, WorkloadName};
-use crate::engine::halt::{Halt, deny};
-use crate::engine::refusal::Refusal;
+use crate::engine::fact::{FactKey, OwnerKey};
+use crate::engine::refusal::{Halt, Refusal, deny};
 use crate::keptn::{self, Hold, KeptnSettings, PlanError};
 use crate::kube::meta::owner::OwnerReference;
 use crate::kube::meta::selector::Tags;
@@ -21,11 +20,9 @@ pub fn run(editor: &mut Editor, settings: &KeptnSettings) -> Result<(), Halt> {
     }
     // A cached parent would give the version from before a rollout.
     let read = |kind, reference: &OwnerReference| {
-        let name = reference.name.clone();
-        context.facts.current(OwnerKey {
-            workload: WorkloadName { kind, name },
-            uid: reference.uid.clone(),
-        })
+        context
+            .facts
+            .meta(FactKey::Current(OwnerKey::as_kind(kind, reference)))
     };
     let plan = match keptn::plan(settings, context.review.namespace(), context.pod(), read) {
         Ok(Some(plan)) => plan,
@@ -34,7 +31,7 @@ pub fn run(editor: &mut Editor, settings: &KeptnSettings) -> Result<(), Halt> {
             return Ok(());
         }
         Err(PlanError::Invalid(why)) => return deny(Refusal::Keptn(why)),
-        Err(PlanError::Unread(halt)) => return Err(halt),
+        Err(PlanError::Unread(pending)) => return Err(pending.into()),
     };
     let annotations = PodField::Tags(Tags::Annotations);
     for (key, value) in plan.annotations {

@@ -15,12 +15,12 @@ mod split_hazards;
 mod tolerations;
 
 use super::editor::Editor;
-use super::halt::{Halt, deny};
 use super::isolation::Dedications;
 use super::phase::Phase;
 use super::refusal::Refusal;
 use super::values;
 use crate::document::Json;
+use crate::engine::refusal::{Halt, deny};
 use crate::kube::pod::field::PodField;
 use crate::policy::action::{Action, Then};
 use crate::policy::templates::fragment::Fragment;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::document::Json;
 use crate::engine::editor::Editor;
-use crate::engine::halt::Halt;
+use crate::engine::refusal::Halt;
 use crate::engine::values;
 use crate::kube::admission::patch::{Segment, child, path};
 use crate::kube::pod::field::PodField;

@@ -5,8 +5,8 @@ use super::{split_hazards, tolerations};
 use crate::document::{Invalid, Json};
 use crate::engine::decision::Splitting;
 use crate::engine::editor::Editor;
-use crate::engine::halt::{Halt, Pending};
-use crate::engine::refusal::Refusal;
+use crate::engine::fact::Pending;
+use crate::engine::refusal::{Halt, Refusal};
 use crate::engine::values;
 use crate::kube::controller;
 use crate::kube::meta::kind::WorkloadKind;
@@ -133,8 +133,8 @@ fn pool_at_admission(
 fn first_ordinal(editor: &Editor) -> Result<usize, Pending> {
     match editor.context().controller() {
         Ok(controller) => Ok(controller.map_or(0, |it| it.first_ordinal)),
-        Err(Halt::Pending(need @ Pending::Need(_))) => Err(need),
-        Err(Halt::Pending(Pending::Unavailable(_)) | Halt::Deny(_)) => Ok(0),
+        Err(need @ Pending::Need(_)) => Err(need),
+        Err(Pending::Unavailable(_)) => Ok(0),
     }
 }
 

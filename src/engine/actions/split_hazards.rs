@@ -2,7 +2,7 @@
 
 use crate::document::{Json, quoted};
 use crate::engine::context::RuleContext;
-use crate::engine::halt::{Halt, Pending};
+use crate::engine::fact::Pending;
 use crate::kube::meta::selector::{Selector, Tags};
 use crate::kube::pod::accessors::Pod;
 use crate::kube::scheduling::affinity::REQUIRED_TERMS;
@@ -31,8 +31,8 @@ pub fn why_indivisible(context: RuleContext, open: &[usize]) -> Result<Option<St
                 format!("its controller selects pods by the label {key}, which a split sets; take that out of the selector")
             }))
         }
-        Err(Halt::Pending(need @ Pending::Need(_))) => Err(need),
-        Err(Halt::Pending(Pending::Unavailable(_)) | Halt::Deny(_)) => {
+        Err(need @ Pending::Need(_)) => Err(need),
+        Err(Pending::Unavailable(_)) => {
             let has_our_labels = split::pool_of(pod.0).is_some()
                 || (pod.tag(Tags::Labels, RULE_LABEL).is_some() && !split::is_gated(pod.0));
             Ok(has_our_labels.then(|| {
@@ -51,11 +51,11 @@ pub fn rule_out_by_volumes(
         if number == MAX_CLAIMS {
             return Ok(Some(format!("it has over {MAX_CLAIMS} claims")));
         }
-        let terms = match context.facts.volume_terms(claim.to_owned()) {
+        let terms = match context.facts.volume_terms(claim) {
             Ok(Some(terms)) => terms.clone().under(&REQUIRED_TERMS),
             Ok(None) => continue,
-            Err(Halt::Pending(need @ Pending::Need(_))) => return Err(need),
-            Err(Halt::Pending(Pending::Unavailable(_)) | Halt::Deny(_)) => {
+            Err(need @ Pending::Need(_)) => return Err(need),
+            Err(Pending::Unavailable(_)) => {
                 return Ok(Some(format!(
                     "the volume of its claim {} cannot be read, and may be out of a pool's reach",
                     quoted(claim)

@@ -4,7 +4,7 @@ use super::format::Receipt;
 use crate::engine::condition;
 use crate::engine::context::RuleContext;
 use crate::engine::decision::DecisionInput;
-use crate::engine::halt::{Halt, Pending};
+use crate::engine::fact::Pending;
 use crate::engine::walk::Setup;
 use crate::kube::pod::accessors::Pod;
 use crate::kube::pod::field::{PLACES, PodField};
@@ -26,11 +26,7 @@ pub fn drop_impossible(
     };
     let mut meta = None;
     if input.policies.reads_namespaces {
-        meta = match setup.facts.namespace() {
-            Ok(meta) => meta,
-            Err(Halt::Pending(pending)) => return Err(pending),
-            Err(Halt::Deny(_)) => None,
-        };
+        meta = setup.facts.namespace()?;
     }
     let namespace = InNamespace::This(input.review.namespace(), meta);
     let mut rules = Vec::new();

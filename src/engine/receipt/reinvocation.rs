@@ -13,7 +13,7 @@ use super::{claims, write};
 use crate::document::{Json, quoted};
 use crate::engine::decision::{DecisionInput, Outcome};
 use crate::engine::edits::Edits;
-use crate::engine::halt::Pending;
+use crate::engine::fact::Pending;
 use crate::engine::refusal::Refusal;
 use crate::engine::walk::{self, Setup, WalkResult};
 use crate::kube::pod::accessors::Pod;

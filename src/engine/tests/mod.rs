@@ -13,9 +13,8 @@ mod split;
 use base64::Engine as _;
 use serde_json::{Value, json};
 
-use super::Splitting;
-use super::fact::{Fact, FactKey, Outage, OwnerKey};
-use super::{DecisionInput, Endpoint, Facts, Pending, Receipts, decide};
+use super::fact::{Fact, FactKey, Outage};
+use super::{DecisionInput, Endpoint, Facts, Pending, Receipts, Splitting, decide};
 use crate::dice;
 use crate::document::{self, View};
 use crate::kube::admission::review::Review;
@@ -209,9 +208,7 @@ impl Case {
                 return volume.map(terms).map_or(Fact::Absent, Fact::Terms);
             }
             FactKey::Namespace => ("Namespace", namespace),
-            FactKey::Owner(OwnerKey { workload, .. })
-            | FactKey::Selector(OwnerKey { workload, .. })
-            | FactKey::Current(OwnerKey { workload, .. }) => {
+            FactKey::Owner(workload) | FactKey::Selector(workload) | FactKey::Current(workload) => {
                 (workload.kind.name(), &*workload.name)
             }
         };

@@ -19,6 +19,12 @@ pub enum Verdict<'a> {
     Deny(Denial),
 }
 
+impl Default for Verdict<'_> {
+    fn default() -> Self {
+        Self::Allow(Vec::new())
+    }
+}
+
 /// A refusal, as the user gets it.
 #[derive(Clone, Debug, Serialize)]
 pub struct Denial {

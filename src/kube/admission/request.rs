@@ -6,27 +6,18 @@ use crate::kube::meta::kind::Kind;
 pub const EPHEMERAL_CONTAINERS: &str = "pods/ephemeralcontainers";
 pub const RESIZE: &str = "pods/resize";
 
-/// A request's verb, as admission sees it. They sort by name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Operation {
-    Connect,
-    Create,
-    Delete,
-    Update,
+named! {
+    /// A request's verb, as admission sees it. They sort by name.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    pub enum Operation {
+        Connect = "CONNECT",
+        Create = "CREATE",
+        Delete = "DELETE",
+        Update = "UPDATE",
+    }
 }
 
 impl Operation {
-    pub const ALL: [Self; 4] = [Self::Create, Self::Update, Self::Delete, Self::Connect];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Create => "CREATE",
-            Self::Update => "UPDATE",
-            Self::Delete => "DELETE",
-            Self::Connect => "CONNECT",
-        }
-    }
-
     /// Whether the request brings an object that is to be stored.
     pub fn stores_object(self) -> bool {
         match self {

@@ -146,7 +146,7 @@ fn selected_keys(selector: &Json) -> Box<[Box<str>]> {
 
 /// A label or annotation of any object.
 pub fn tag<'j>(object: &'j Json, tags: Tags, key: &str) -> Option<&'j str> {
-    object.get("metadata").get(tags.field()).entry_text(key)
+    object.get("metadata").get(tags.name()).entry_text(key)
 }
 
 /// As the API server counts them, but for the receipt, which makes way.

@@ -27,21 +27,16 @@ pub enum Operator {
     Below(i64),
 }
 
-/// Which of an object's two string maps is meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Tags {
-    Labels,
-    Annotations,
+named! {
+    /// Which of an object's two string maps is meant.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub enum Tags {
+        Labels = "labels",
+        Annotations = "annotations",
+    }
 }
 
 impl Tags {
-    pub fn field(self) -> &'static str {
-        match self {
-            Self::Labels => "labels",
-            Self::Annotations => "annotations",
-        }
-    }
-
     pub fn check_key(self, key: &str) -> Result<(), Invalid> {
         match self {
             Self::Labels => syntax::label_key(key),

@@ -9,12 +9,14 @@ use crate::document::{Invalid, Node, Problems, did_you_mean, quoted};
 use crate::kube::meta::metadata::Meta;
 use crate::kube::meta::selector::Tags;
 
-/// Whose labels or annotations are meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum MetadataSource {
-    Pod,
-    Namespace,
-    Owner,
+named! {
+    /// Whose labels or annotations are meant.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum MetadataSource {
+        Pod = "pod",
+        Namespace = "namespace",
+        Owner = "owner",
+    }
 }
 
 /// A place where a value may be found.
@@ -314,16 +316,6 @@ impl fmt::Display for Variable {
     }
 }
 
-impl MetadataSource {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Pod => "pod",
-            Self::Namespace => "namespace",
-            Self::Owner => "owner",
-        }
-    }
-}
-
 impl Reference {
     fn parse(text: &str) -> Result<Self, Invalid> {
         for plain in [Self::NamespaceName, Self::OwnerKind, Self::OwnerName] {
@@ -355,7 +347,7 @@ impl Reference {
             .find(|known| known.name() == holder)?,
             [Tags::Labels, Tags::Annotations]
                 .into_iter()
-                .find(|known| known.field() == tags)?,
+                .find(|known| known.name() == tags)?,
             ['\'', '"']
                 .into_iter()
                 .find_map(|quote| key.strip_prefix(quote)?.strip_suffix(quote))?,
@@ -370,7 +362,7 @@ impl fmt::Display for Reference {
             Self::OwnerKind => f.write_str("owner.kind"),
             Self::OwnerName => f.write_str("owner.name"),
             Self::Tag(holder, tags, key) => {
-                write!(f, "{}.{}['{key}']", holder.name(), tags.field())
+                write!(f, "{}.{}['{key}']", holder.name(), tags.name())
             }
         }
     }

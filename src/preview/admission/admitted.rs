@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::admit::Admitted;
+use super::dry_run::Admitted;
 use crate::document::Json;
 use crate::kube::admission::patch::{self, Change, Draft, Segment, child};
 use crate::kube::pod::field::PodField;

@@ -2,8 +2,9 @@
 
 use std::time::Instant;
 
+use super::dry_run::{Admitted, ApiServer, DryRun, Refuser};
 use super::{classes, limit_ranger, plugins, pod_security, quota};
-use crate::admit::{Admission, Admitted, ApiServer, DryRun, Refuser};
+use crate::admit::Admission;
 use crate::cluster::CALL_TIMEOUT;
 use crate::document::{Invalid, Json, quoted, require};
 use crate::engine::{self, Endpoint};
@@ -211,7 +212,7 @@ impl<'a> AdmissionChain<'a> {
 
     fn dry_run(self, workload: &'a Workload) -> DryRun<'a> {
         DryRun::new(Admission {
-            new_owners: Some(&workload.owners),
+            new_owners: &workload.owners,
             ..self.admission()
         })
     }

@@ -1,7 +1,7 @@
 //! All the pods that a workload would make, as admission would leave them.
 
 use super::chain::AdmissionChain;
-use crate::admit::Admitted;
+use super::dry_run::Admitted;
 use crate::kube::controller::{self, PodIdentity};
 use crate::preview::PreviewError;
 use crate::preview::workload::spec::unreadable_count;

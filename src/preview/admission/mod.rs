@@ -3,6 +3,7 @@
 mod admitted;
 mod chain;
 mod classes;
+pub mod dry_run;
 pub mod forecast;
 mod limit_ranger;
 pub mod plugins;

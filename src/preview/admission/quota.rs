@@ -9,10 +9,9 @@ use crate::kube::pod::accessors::Pod;
 use crate::kube::pod::field::ScalarField;
 use crate::kube::pod::resources;
 use crate::kube::scheduling::affinity::PREFERRED;
-use crate::preview::snapshot::Snapshot;
-use crate::preview::snapshot::amounts;
 use crate::preview::snapshot::limits::{NamespaceLimits, ResourceQuota};
 use crate::preview::snapshot::storage::VolumeClaim;
+use crate::preview::snapshot::{Snapshot, amounts};
 
 /// A quota that names one of these refuses a container that does not state it.
 const MUST_BE_SPECIFIED: [&str; 6] = [

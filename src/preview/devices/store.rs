@@ -9,7 +9,7 @@ use super::requests::Requests;
 use crate::document::Json;
 use crate::kube::meta::kind::Kind;
 use crate::preview::snapshot::node::ClusterNode;
-use crate::system::sync::lock;
+use crate::system::threads::lock;
 
 /// Each class serves the extended resource that has this and its name.
 const IMPLICIT_PREFIX: &str = "deviceclass.resource.kubernetes.io/";

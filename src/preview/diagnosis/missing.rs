@@ -2,11 +2,11 @@
 
 use super::stuck::{Context, REFUSED_BY_OTHERS, Stuck};
 use super::waiting;
-use crate::admit::Refuser;
 use crate::engine::Outcome;
 use crate::kube::controller::PodIdentity;
 use crate::kube::meta::kind::WorkloadKind;
 use crate::preview::PreviewError;
+use crate::preview::admission::dry_run::Refuser;
 use crate::preview::admission::quota::Charges;
 use crate::preview::cluster::{Cluster, PodId};
 use crate::preview::residents::Residents;

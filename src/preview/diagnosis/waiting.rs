@@ -10,16 +10,15 @@ use crate::kube::controller::{MADE_UP, PodIdentity};
 use crate::kube::meta::kind::WorkloadKind;
 use crate::kube::pod::accessors::{DEFAULT_SCHEDULER, Pod};
 use crate::kube::pod::field::PodField;
-use crate::preview::PreviewError;
 use crate::preview::admission::AdmissionChain;
 use crate::preview::cluster::{Cluster, PodId};
 use crate::preview::diff::placement;
-use crate::preview::outlook;
 use crate::preview::residents::Siblings;
 use crate::preview::scheduler::placement::{RoomSource, place_pods};
 use crate::preview::scheduler::{Cause, Obstacle, PodInfo, obstacle};
 use crate::preview::snapshot::workloads::WorkloadName;
 use crate::preview::workload::Workload;
+use crate::preview::{PreviewError, outlook};
 use crate::split::{self, ResolvedSplit};
 
 /// Some pods that wait, and are alike.

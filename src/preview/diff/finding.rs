@@ -6,11 +6,10 @@ use serde::Serialize;
 
 use super::origin;
 use super::placement::{self, Difference};
-use crate::admit::Admitted;
 use crate::document::Json;
-use crate::engine;
 use crate::policy::Rule;
-use crate::split;
+use crate::preview::admission::dry_run::Admitted;
+use crate::{engine, split};
 
 /// What would become of a pod. It has the first of these that applies.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]

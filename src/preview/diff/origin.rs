@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use super::placement::{self, Difference};
-use crate::admit::Admitted;
 use crate::document::Json;
 use crate::engine::receipt::{self, Receipt};
 use crate::kube::pod::field::PodField;
 use crate::kube::pod::setting::{self, Identity, Setting};
+use crate::preview::admission::dry_run::Admitted;
 use crate::preview::snapshot::redact::LEFT_OUT;
 
 /// `None` if it has no receipt, or one that has shrunk to the rules' names.

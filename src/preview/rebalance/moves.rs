@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use crate::admit::Admitted;
 use crate::controller;
 use crate::kube::controller::{PodIdentity, number};
 use crate::kube::scheduling::constraints::NodeConstraints;
 use crate::preview::PreviewError;
 use crate::preview::admission::AdmissionChain;
+use crate::preview::admission::dry_run::Admitted;
 use crate::preview::footprint::Footprint;
 use crate::preview::scheduler::Scheduler;
 use crate::preview::scheduler::filters::node_affinity;

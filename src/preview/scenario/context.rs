@@ -1,18 +1,12 @@
 //! What all workloads are judged by, and the step from an admitted pod to a batch.
 
-use super::question::Question;
-use crate::admit::{Admitted, Refuser};
-use crate::preview::admission::server::{self, AdmissionMode, Tried};
-use crate::preview::diff::origin;
-use crate::preview::snapshot::workloads::{WorkloadEntry, WorkloadName};
-use crate::preview::workload::spec::renew_hash;
-use crate::preview::{PreviewError, advice};
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use super::batch::{Batch, Count};
 use super::fallback::{self, Later};
+use super::question::Question;
 use super::workload_plan::{self, WorkloadPlan};
 use crate::document::Json;
 use crate::kube::controller::PodIdentity;
@@ -20,12 +14,17 @@ use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::kube::pod::accessors::Pod;
 use crate::policy::{PolicySet, Rule};
 use crate::preview::admission::AdmissionChain;
-use crate::preview::diff::{Baseline, Comparison, Finding, Outcome};
+use crate::preview::admission::dry_run::{Admitted, Refuser};
+use crate::preview::admission::server::{self, AdmissionMode, Tried};
+use crate::preview::diff::{Baseline, Comparison, Finding, Outcome, origin};
 use crate::preview::footprint::Footprint;
 use crate::preview::scheduler::{Cause, Scheduler};
+use crate::preview::snapshot::workloads::{WorkloadEntry, WorkloadName};
+use crate::preview::workload::spec::renew_hash;
 use crate::preview::workload::{Sidecars, Workload};
+use crate::preview::{PreviewError, advice};
 use crate::split;
-use crate::system::sync::lock;
+use crate::system::threads::lock;
 
 /// The policies that a plan is of.
 #[derive(Clone, Copy)]

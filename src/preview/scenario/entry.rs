@@ -10,12 +10,10 @@ use crate::preview::PreviewError;
 use crate::preview::admission::quota::Charges;
 use crate::preview::residents::Siblings;
 use crate::preview::snapshot::stored_pod::Role;
-use crate::preview::snapshot::workloads::pods_in_status;
-use crate::preview::snapshot::workloads::{WorkloadEntry, WorkloadName};
+use crate::preview::snapshot::workloads::{WorkloadEntry, WorkloadName, pods_in_status};
 use crate::preview::workload::replicas::missing_pods;
-use crate::preview::workload::revision;
 use crate::preview::workload::spec::{is_recreated, why_no_rolling_restart};
-use crate::preview::workload::{RollingUpdate, Sidecars, Workload};
+use crate::preview::workload::{RollingUpdate, Sidecars, Workload, revision};
 
 impl<'s> Planner<'s> {
     pub fn plan_workload(

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use super::batch::Batch;
 use super::workload_plan::WorkloadPlan;
-use crate::admit::Admitted;
 use crate::controller::Next;
 use crate::document::Json;
 use crate::kube::meta::duration;
 use crate::kube::meta::owner::controller_uid;
+use crate::preview::admission::dry_run::Admitted;
 use crate::preview::outlook;
 use crate::preview::snapshot::Snapshot;
 use crate::split::{self, PoolKey};

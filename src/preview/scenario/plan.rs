@@ -17,7 +17,7 @@ use crate::preview::admission::server;
 use crate::preview::scheduler::{NodeId, Scheduler};
 use crate::preview::snapshot::workloads::{WorkloadEntry, WorkloadName};
 use crate::system::parallel;
-use crate::system::sync::lock;
+use crate::system::threads::lock;
 
 /// Every workload, judged by itself and against its quota.
 pub struct Prepared<'s> {

@@ -3,13 +3,13 @@
 use super::context::{NewPods, Planner};
 use super::drain::NO_CONTROLLER;
 use super::workload_plan::{OldPods, WorkloadPlan};
-use crate::admit::Admitted;
 use crate::controller;
 use crate::document::Json;
 use crate::kube::controller::PodIdentity;
 use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::preview::PreviewError;
 use crate::preview::admission::AdmissionChain;
+use crate::preview::admission::dry_run::Admitted;
 use crate::preview::diff::{Baseline, Comparison};
 use crate::preview::snapshot::workloads::WorkloadEntry;
 use crate::preview::workload::revision::{self, Revision};

@@ -19,7 +19,7 @@ use crate::preview::snapshot::Unjudged;
 use crate::preview::snapshot::node::ClusterNode;
 use crate::system::parallel;
 use crate::system::progress::Progress;
-use crate::system::sync::lock;
+use crate::system::threads::lock;
 
 /// All that `resilience` finds.
 #[derive(Serialize)]

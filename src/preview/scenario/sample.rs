@@ -6,8 +6,7 @@ use super::certain;
 use super::order::Arrival;
 use super::run::{Controllers, Fate, Run};
 use crate::preview::cluster::{Cluster, PodId};
-use crate::preview::scheduler::schedule_one;
-use crate::preview::scheduler::{Cause, NodeId, Obstacle, kubelet, obstacle};
+use crate::preview::scheduler::{Cause, NodeId, Obstacle, kubelet, obstacle, schedule_one};
 
 const MOST_RUNS: usize = 100;
 /// One of them packs the nodes.

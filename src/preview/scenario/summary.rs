@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
+use serde::Serialize;
+
 use super::batch::{Batch, Count};
 use super::bearing::Bearing;
 use super::context::Planner;
@@ -19,7 +21,6 @@ use crate::preview::diff::{Finding, Outcome};
 use crate::preview::scheduler::{Cause, NodeId};
 use crate::preview::snapshot::Unjudged;
 use crate::preview::snapshot::workloads::WorkloadName;
-use serde::Serialize;
 
 /// All that `plan` finds.
 #[derive(Default)]

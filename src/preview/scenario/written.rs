@@ -3,24 +3,23 @@
 //! If the input has the workload's pods, they have been judged, and only those that are missing are added.
 //! Otherwise the template takes the place of the live pods, and those that it would not change stay.
 
-use crate::preview::workload::unfold_label_keys;
 use std::collections::HashMap;
 
 use super::batch::Batch;
 use super::context::{NewPods, Planner};
 use super::workload_plan::{OldPods, WorkloadPlan};
-use crate::admit::Admitted;
 use crate::document::Json;
 use crate::kube::controller::{MADE_UP, PodIdentity};
 use crate::kube::meta::kind::Kind;
 use crate::kube::pod::accessors::Pod;
 use crate::kube::pod::field::PodField;
 use crate::preview::PreviewError;
+use crate::preview::admission::dry_run::Admitted;
 use crate::preview::admission::forecast::{Forecast, PoolCounts};
 use crate::preview::admission::server::AdmissionMode;
 use crate::preview::diff::{Baseline, Comparison, Finding, Outcome, placement};
 use crate::preview::scheduler::PodInfo;
-use crate::preview::workload::{Sidecars, Workload};
+use crate::preview::workload::{Sidecars, Workload, unfold_label_keys};
 
 /// What tells a workload's pods apart: an ordinal, a DaemonSet's node, or else a pool.
 #[derive(Clone, PartialEq, Eq, Hash)]

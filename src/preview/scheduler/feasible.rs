@@ -17,7 +17,7 @@ use crate::kube::scheduling::constraints::{HOSTNAME, NodeConstraints};
 use crate::kube::scheduling::toleration::Taint;
 use crate::preview::snapshot::Snapshot;
 use crate::preview::snapshot::node::ClusterNode;
-use crate::system::sync::lock;
+use crate::system::threads::lock;
 
 /// A snapshot's nodes, with all that has been worked out about them so far.
 pub struct Scheduler<'s> {

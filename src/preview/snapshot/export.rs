@@ -10,8 +10,8 @@ use super::store::Snapshot;
 use crate::document::{Json, Problem};
 use crate::kube::meta::kind::Kind;
 use crate::objects::{self, Manifest, Sink};
-use crate::system::clock;
-use crate::system::files::{self, FileError};
+use crate::system::files::FileError;
+use crate::system::{clock, input};
 
 const API_VERSION: &str = "podberth/v1";
 const HEADER: &str = "Snapshot";
@@ -56,11 +56,11 @@ pub fn listing(kind: Kind, listed: Result<usize, String>) -> Json<'static> {
 
 /// The install that a snapshot records. `None` for any other file. It leaves the file to be read.
 pub fn install_in(path: &Path) -> Result<Option<Json<'static>>, FileError> {
-    if path.is_dir() || !objects::mentions(&files::peek(path, 1024)?, HEADER) {
+    if path.is_dir() || !objects::mentions(&input::peek(path, 1024)?, HEADER) {
         return Ok(None);
     }
     let mut first = FirstHeader(None);
-    objects::read_start(&files::peek(path, MAX_HEADER_BYTES)?, &mut first);
+    objects::read_start(&input::peek(path, MAX_HEADER_BYTES)?, &mut first);
     Ok(first
         .0
         .map(|header| header.at(&["spec", "install"]).clone()))

@@ -1,10 +1,10 @@
 //! What a namespace allows its pods: LimitRanges, ResourceQuotas and PodDisruptionBudgets.
 
-use crate::kube::controller::number;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::amounts::{Amounts, amounts_in, scaled};
 use crate::document::Json;
+use crate::kube::controller::number;
 use crate::kube::meta::selector::{Operator, Requirement, Selector};
 
 /// One namespace's LimitRanges, quotas and budgets, each by name.

@@ -3,7 +3,8 @@
 
 use super::reader::SnapshotReader;
 use super::stored_pod::Role;
-use crate::cluster::{self, ApiError, Client, Detail, ListError, ListQuery, ListRetry, address};
+use crate::cluster::retry::ListError;
+use crate::cluster::{ApiError, Client, Detail, ListQuery, PageSize, address};
 use crate::controller::UNFINISHED;
 use crate::document::View;
 use crate::kube::admission::registration::DEFAULT_NAME;
@@ -323,9 +324,9 @@ pub fn list_texts(
             labels: selection.labels,
             fields: selection.fields,
             detail: Detail::Whole,
-            retry: ListRetry::Persistent,
+            page_size: PageSize::LARGE,
         };
-        match cluster::list(client, query, |text| each(&version, text)) {
+        match client.list(query, |text| each(&version, text)) {
             Err(ListError::Api(error))
                 if (may_be_absent || Kind::ADMISSION_POLICIES.contains(&kind))
                     && error.status == Some(404) => {}

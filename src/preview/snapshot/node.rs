@@ -1,8 +1,5 @@
 //! A Node, as far as placement depends on it.
 
-use crate::kube::pod::accessors::condition;
-use crate::kube::scheduling::constraints::HOSTNAME;
-use crate::kube::scheduling::volume::ZONE;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
@@ -10,7 +7,10 @@ use super::amounts::{Amounts, amounts_in};
 use crate::document::{Json, View};
 use crate::kube::meta::metadata::{self, Meta};
 use crate::kube::meta::selector::Tags;
+use crate::kube::pod::accessors::condition;
+use crate::kube::scheduling::constraints::HOSTNAME;
 use crate::kube::scheduling::toleration::Taint;
+use crate::kube::scheduling::volume::ZONE;
 
 /// What a cordon stands for.
 pub const UNSCHEDULABLE: Taint = Taint {

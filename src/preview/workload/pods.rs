@@ -1,15 +1,17 @@
 //! From a manifest or a stored object to the pod that a webhook would see.
 
+use std::sync::Arc;
+
 use super::label_keys::unfold_label_keys;
 use crate::document::{Json, Problem};
 use crate::kube::admission::user::User;
 use crate::kube::controller::{self, CreatedPod, PodIdentity, owned_object};
 use crate::kube::meta::kind::{Kind, WorkloadKind};
-use crate::kube::meta::metadata;
+use crate::kube::meta::metadata::{self, Meta};
 use crate::kube::meta::owner::OwnerReference;
 use crate::kube::meta::selector::{Requirement, Selector, Tags};
 use crate::kube::pod::accessors::Pod;
-use crate::objects::{Manifest, Objects};
+use crate::objects::Manifest;
 use crate::preview::scheduler::{NodeFilters, Scheduler};
 use crate::preview::snapshot::Snapshot;
 use crate::preview::snapshot::manifest::{pod_or_workload, settle_namespace};
@@ -37,7 +39,7 @@ pub struct Workload {
     /// The node that the scheduler chose for a stored pod.
     pub bound_to: Option<String>,
     /// The owners that its pods would have, where the cluster does not have them yet.
-    pub owners: Objects,
+    pub owners: Vec<(WorkloadKind, Arc<Meta>)>,
 }
 
 impl Workload {
@@ -59,13 +61,8 @@ impl Workload {
             written = borrowed_template(&object, &namespace, snapshot)?;
         }
         let first = PodIdentity::first(kind, &object);
-        let CreatedPod { pod, between } =
+        let CreatedPod { pod, owners } =
             controller::make_pod(kind, &object, &written, &namespace, first);
-        let mut owners = Objects::default();
-        let own = metadata::owner_view().keep(&object);
-        for (kind, owner) in between.into_iter().chain([(kind, own)]) {
-            owners.add(Kind::Workload(kind), owner);
-        }
         Some(Self {
             name: WorkloadName::new(&namespace, kind.name(), &name),
             kind: Some(kind),
@@ -319,8 +316,12 @@ fn unbind(pod: &mut Json) -> Option<String> {
 }
 
 /// Without a cluster to ask, a pod's ReplicaSet and Deployment are guessed from its owner's name.
-fn guessed_owners(pod: &Json, namespace: &str, snapshot: &Snapshot) -> Objects {
-    let mut owners = Objects::default();
+fn guessed_owners(
+    pod: &Json,
+    namespace: &str,
+    snapshot: &Snapshot,
+) -> Vec<(WorkloadKind, Arc<Meta>)> {
+    let mut owners = Vec::new();
     let references = OwnerReference::all_of(pod);
     if snapshot.cluster.live.is_none()
         && let Some(owner) = OwnerReference::managing(&references)
@@ -340,10 +341,8 @@ fn guessed_owners(pod: &Json, namespace: &str, snapshot: &Snapshot) -> Objects {
                 .workload(kind, namespace, name)
                 .is_none()
             {
-                owners.add(
-                    Kind::Workload(kind),
-                    owned_object(Kind::Workload(kind), name, namespace, above),
-                );
+                let owner = owned_object(Kind::Workload(kind), name, namespace, above);
+                owners.push((kind, Arc::new(Meta::of(&owner))));
             }
         }
     }

@@ -1,10 +1,11 @@
 //! PodTopologySpread: no domain may get more than `maxSkew` pods ahead of the emptiest one.
 
+use std::sync::Arc;
+
 use super::inter_pod_affinity::PodSelector;
 use super::taint_toleration::Tolerated;
 use crate::preview::scheduler::node_set::SharedNodes;
 use crate::preview::scheduler::status::{Reason, Status};
-use std::sync::Arc;
 
 /// One topology spread constraint.
 #[derive(PartialEq, Eq, Hash)]

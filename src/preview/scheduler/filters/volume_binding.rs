@@ -9,10 +9,9 @@ use crate::kube::pod::accessors::Pod;
 use crate::kube::pod::field::PodField;
 use crate::kube::scheduling::constraints::{NodeConstraints, Term};
 use crate::preview::scheduler::status::{Reason, Status};
-use crate::preview::snapshot::Snapshot;
 use crate::preview::snapshot::node::ClusterNode;
 use crate::preview::snapshot::storage::{ClaimState, Disk, VolumeClaim, VolumeReach};
-use crate::preview::snapshot::supply;
+use crate::preview::snapshot::{Snapshot, supply};
 
 /// What one pod's claims come to.
 #[derive(Default)]
