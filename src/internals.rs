@@ -15,7 +15,7 @@ use crate::kube::meta::selector::{Operator, Selector, Tags};
 use crate::lint;
 use crate::policy::PolicySet;
 use crate::policy::load::{self, PolicyFile, Source};
-use crate::policy::presets::preset::Preset;
+use crate::policy::preset::Preset;
 use crate::preview::snapshot::Snapshot;
 use crate::server::http::{Head, MAX_HEAD_BYTES};
 use crate::telemetry::trace::Span;

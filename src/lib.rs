@@ -2,8 +2,6 @@
 //!
 //! A module imports only from those listed after it. From `engine` down there is no I/O, clock, thread or log.
 //! Without the feature `commands`, only the files that `serve` needs are compiled.
-// Those files have a few items for the commands alone, which the linker drops. The full build finds what nothing uses.
-#![cfg_attr(not(feature = "commands"), allow(dead_code, unused_imports))]
 #![deny(unsafe_code)]
 #![deny(
     clippy::unwrap_used,

@@ -6,11 +6,10 @@ use std::time::Instant;
 
 use crate::cluster::Cluster;
 use crate::cluster::keptn::{self, KeptnWrites, WriteError};
-use crate::document::Json;
+use crate::document::{Invalid, Json};
 use crate::engine::Facts;
 use crate::engine::fact::{FactKey, Outage};
 use crate::keptn::Effect;
-use crate::kube::admission::review::ReviewError;
 use crate::kube::meta::kind::Kind;
 use crate::telemetry::trace::Context;
 
@@ -64,7 +63,7 @@ impl Answers {
 
 /// None of these is a denial, so the registration's `failurePolicy` decides.
 pub enum Failure {
-    Malformed(ReviewError),
+    Malformed(Invalid),
     Unavailable(Outage),
     /// The review is to be decided again once this call has been made.
     Needs(Call),

@@ -7,8 +7,8 @@ use crate::config::origins::Origin;
 use crate::document::shape::Shape::{self, Any, Either, Flag, List, Map, Word};
 use crate::document::shape::{TEXT, optional, record, required};
 use crate::document::{Content, FileProblem, Json, Node, Problem};
+use crate::kube::admission::request::User;
 use crate::kube::admission::review::{Review, VERSIONS};
-use crate::kube::admission::user::User;
 use crate::kube::meta::kind::Kind;
 use crate::objects::{MAX_FILE_BYTES, Manifest};
 use crate::policy::PolicySet;
@@ -26,13 +26,7 @@ use crate::system::input;
 
 static TEXTS: Shape = Either(&[&List(&TEXT), &TEXT]);
 /// Written out, or the path of a file.
-static OBJECT: Shape = Either(&[
-    &Map {
-        key: &TEXT,
-        value: &Any,
-    },
-    &TEXT,
-]);
+static OBJECT: Shape = Either(&[&Map(&TEXT, &Any), &TEXT]);
 
 static CASE: Shape = record!("a test case":
     optional("apiVersion", &Word(&[API_VERSION])),
@@ -43,13 +37,13 @@ static CASE: Shape = record!("a test case":
     optional("objects", &Either(&[&List(&OBJECT), &TEXT])),
     optional("as", &record!("a user": required("user", &TEXT), optional("groups", &TEXTS))),
     optional("pod", &OBJECT),
-    optional("request", &Map { key: &TEXT, value: &Any }),
+    optional("request", &Map(&TEXT, &Any)),
     optional("expect", &record!("expect":
-        optional("fields", &Map { key: &TEXT, value: &Any }),
+        optional("fields", &Map(&TEXT, &Any)),
         optional("unchanged", &Flag),
         optional("denied", &Either(&[&Flag, &TEXT])),
         optional("warnings", &List(&TEXT)),
-        optional("nodes", &List(&TEXT)), optional("split", &Map { key: &TEXT, value: &Shape::Integer { min: 0, max: i64::MAX } }),
+        optional("nodes", &List(&TEXT)), optional("split", &Map(&TEXT, &Shape::Integer(0, i64::MAX))),
     )),
 );
 

@@ -16,6 +16,7 @@ use crate::document::write_yaml::to_yaml;
 use crate::document::{FileProblem, Json, Node};
 use crate::engine::Endpoint;
 use crate::engine::needs::Needs;
+use crate::engine::reads::Reads;
 use crate::kube::admission::registration::Hook;
 use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::lint::{self, schema};
@@ -252,8 +253,9 @@ fn print_policies(documents: &[Node], format: ReportFormat) -> Result<(), Comman
 
 impl CheckReport {
     fn of(set: &PolicySet, needs: &Needs, warnings: Vec<String>) -> Self {
+        let reads = Reads::of([set]);
         let mut rbac = Vec::new();
-        for ((group, resource), verbs) in &needs.rights {
+        for ((group, resource), verbs) in &reads.rights {
             rbac.push(RbacRule {
                 api_groups: [group],
                 resources: [resource],
@@ -279,7 +281,7 @@ impl CheckReport {
             });
         }
         let mut flags = Vec::new();
-        if let Some(rule) = &needs.receipts {
+        if let Some(rule) = &reads.receipts {
             let reason = format!(
                 "without it, a pod that changes after rule \"{rule}\" has placed it can get two placements"
             );

@@ -8,7 +8,8 @@ use super::status::{self, Answer};
 use crate::cli::args::{Args, Command, Flag};
 use crate::cli::output::{CommandError, diagnose, one_line, print};
 use crate::cluster::ApiError;
-use crate::controller::{self, Pods, UNBOUND};
+use crate::controller::patches;
+use crate::controller::pods::{Pods, UNBOUND};
 use crate::kube::pod::field::POD;
 use crate::split;
 
@@ -56,7 +57,7 @@ fn run(args: &Args) -> Result<Answer, CommandError> {
                 pod.get("metadata").text("namespace"),
                 pod.get("metadata").text("name")
             );
-            if !is_dry_run && let Err(error) = pods.patch(&pod, &controller::lift(&pod)) {
+            if !is_dry_run && let Err(error) = pods.patch(&pod, &patches::lift(&pod)) {
                 failures.push((name, error));
                 continue;
             }

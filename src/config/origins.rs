@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use crate::document::{Invalid, Json};
 use crate::policy::load::{MAX_POLICY_BYTES, PolicyFile, Source};
-use crate::policy::presets::preset::Preset;
+use crate::policy::preset::Preset;
 use crate::system::files::{self, FileError};
 
 /// Where the shipped manifests mount the policies' ConfigMap.

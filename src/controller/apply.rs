@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
 use super::decide::{Action, RecordChange};
-use super::outlook::{Next, Outlook};
+use super::observed::{Next, Outlook};
 use super::patches::{self, SlimPod};
 use super::pods::Pods;
 use super::state::{Controller, FIRST_INTERVAL, Observation, Retries};

@@ -6,8 +6,6 @@ use crate::cluster::{ApiError, Client, Method, address};
 use crate::document::{Invalid, Json};
 use crate::split::{CLOSED_KEY, ClosedPools};
 
-/// The name that components/split-fallback gives it.
-pub const DEFAULT_CLOSED_POOLS: &str = "podberth-fallback";
 /// Each conflict means that another writer has got through.
 const MAX_ATTEMPTS: usize = 8;
 

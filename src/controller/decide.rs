@@ -5,8 +5,7 @@
 
 use std::time::Duration;
 
-use super::observed::{Observed, Waiting};
-use super::outlook::{Next, Outlook};
+use super::observed::{Next, Observed, Outlook, Waiting};
 use crate::document::{Invalid, require};
 use crate::split::{ClosedPools, Fallback, FallbackMethod, Occupancy, PoolKey, ResolvedSplit};
 

@@ -6,13 +6,12 @@
 //! ask them too.
 
 mod apply;
-mod closed_pools;
-mod decide;
+pub mod closed_pools;
+pub mod decide;
 mod gated;
-mod observed;
-mod outlook;
-mod patches;
-mod pods;
+pub mod observed;
+pub mod patches;
+pub mod pods;
 mod reconcile;
 mod released;
 mod run;
@@ -24,11 +23,5 @@ mod tests;
 mod unschedulable;
 mod work_queue;
 
-pub use closed_pools::{ClosedPoolsMap, DEFAULT_CLOSED_POOLS};
-pub use decide::{next_pool, outlooks};
-pub use observed::{Observed, Sibling, Waiting};
-pub use outlook::{Next, Outlook};
-pub use patches::lift;
-pub use pods::{Pods, UNBOUND, UNFINISHED, if_unchanged};
 pub use run::start;
 pub use state::Controller;

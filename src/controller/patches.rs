@@ -56,16 +56,8 @@ impl SlimPod {
     }
 }
 
-/// A pod whose annotations have no room for a deletion cost goes without one.
 pub fn place(pod: &SlimPod, split: &ResolvedSplit, pool: usize, slot: usize) -> Json<'static> {
-    let mut placed = split.placed(&pod.json, pool);
-    if pod.has_room_for_cost() {
-        if let Some(text) = amended_receipt(pod, &placed, &split.rule) {
-            placed.set_at(&["metadata", "annotations", RECEIPT], text.into());
-        }
-        set_cost(&mut placed, slot);
-    }
-    operations(&pod.json, &placed)
+    moved(pod, split.placed(&pod.json, pool), &split.rule, slot)
 }
 
 /// Lets a pod go with no pool.
@@ -85,14 +77,23 @@ pub fn renumber(pod: &SlimPod, slot: usize) -> Json<'static> {
 /// Gives an unbound pod a later pool's tolerations and label. It is then the first to go in a scale-down.
 pub fn tolerate(pod: &Json, split: &ResolvedSplit, pool: usize) -> Json<'static> {
     let pod = SlimPod::of(pod);
-    let mut tolerating = split.tolerating(&pod.json, pool);
+    moved(
+        &pod,
+        split.tolerating(&pod.json, pool),
+        &split.rule,
+        LAST_SLOT,
+    )
+}
+
+/// A pod whose annotations have no room for a deletion cost goes without one.
+fn moved(pod: &SlimPod, mut placed: Json<'static>, rule: &str, slot: usize) -> Json<'static> {
     if pod.has_room_for_cost() {
-        if let Some(text) = amended_receipt(&pod, &tolerating, &split.rule) {
-            tolerating.set_at(&["metadata", "annotations", RECEIPT], text.into());
+        if let Some(text) = amended_receipt(pod, &placed, rule) {
+            placed.set_at(&["metadata", "annotations", RECEIPT], text.into());
         }
-        set_cost(&mut tolerating, LAST_SLOT);
+        set_cost(&mut placed, slot);
     }
-    operations(&pod.json, &tolerating)
+    operations(&pod.json, &placed)
 }
 
 fn amended_receipt(pod: &SlimPod, placed: &Json, rule: &str) -> Option<String> {

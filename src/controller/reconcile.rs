@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use super::apply::{Applier, Patched};
 use super::decide::{Action, decide, earlier_pools};
 use super::gated::{GatedPod, GatedPods, Resolver};
-use super::observed::{Observed, Sibling};
+use super::observed::{Observed, Sibling, Waiting};
 use super::patches::{self, SlimPod};
 use super::released::{self, Owner, ReleasedPod};
 use super::state::{Observation, UnboundPods};
@@ -159,32 +159,21 @@ impl<'r> Reconcile<'r> {
                 }
             };
             let Some(split) = split else {
-                match self.applier.release(
-                    &gated.pod,
-                    &patches::lift(&gated.pod.json),
-                    "unplaced",
-                )? {
+                let patch = patches::lift(&gated.pod.json);
+                match self.applier.release(&gated.pod, &patch, "unplaced")? {
                     Patched::Stored | Patched::Refused(_) => continue,
                     Patched::Conflict => return Ok(Remaining::Conflict),
                 }
             };
             if decided.is_empty() {
-                decided = self.decide_releases(
-                    owner,
-                    split,
-                    group.split_at(number).1,
-                    &released,
-                    &closed,
-                )?;
+                let (_, rest) = group.split_at(number);
+                decided = self.decide_releases(owner, split, rest, &released, &closed)?;
             }
             let Some(Action::Release { pool, slot, .. }) = decided.pop() else {
                 continue;
             };
-            match self.applier.release(
-                &gated.pod,
-                &patches::place(&gated.pod, split, pool, slot),
-                "placed",
-            )? {
+            let patch = patches::place(&gated.pod, split, pool, slot);
+            match self.applier.release(&gated.pod, &patch, "placed")? {
                 // A pod with no room for its cost still takes its slot, or the next would be offered it.
                 Patched::Stored => released.push(ReleasedPod {
                     name: gated.pod.text("name").to_owned(),
@@ -295,16 +284,14 @@ impl<'r> Reconcile<'r> {
         };
         observed.no_replacement = observed.no_replacement.or(unread.as_deref());
         // Only a pod that may go back to an earlier pool needs the count.
+        let may_go_back = |pod: &Waiting| {
+            let has_earlier = |pool| earlier_pools(pod, pool, split).next().is_some();
+            pod.no_replacement.is_none()
+                && pod.fallback.is_none()
+                && pod.pool.is_some_and(has_earlier)
+        };
         let mut siblings = Vec::new();
-        if observed.no_replacement.is_none()
-            && waiting.iter().any(|pod| {
-                let is_at_the_end = pod.no_replacement.is_none() && pod.fallback.is_none();
-                is_at_the_end
-                    && pod
-                        .pool
-                        .is_some_and(|pool| earlier_pools(pod, pool, split).next().is_some())
-            })
-        {
+        if observed.no_replacement.is_none() && waiting.iter().any(may_go_back) {
             siblings = self.siblings(split, &owner.list_released(self.applier.pods)?)?;
         }
         observed.siblings = &siblings;

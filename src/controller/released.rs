@@ -8,7 +8,7 @@ use super::pods::{Pods, UNFINISHED};
 use crate::cluster::ApiError;
 use crate::document::{Json, View};
 use crate::kube::controller;
-use crate::kube::meta::owner::controller_uid;
+use crate::kube::meta::metadata::controller_uid;
 use crate::split::{self, ResolvedSplit};
 
 /// A label selector for the pods that are in a pool.

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::closed_pools::ClosedPoolsMap;
-use super::outlook::Next;
+use super::observed::Next;
 use super::released::Owner;
 use super::work_queue::WorkQueue;
 use crate::admit::Gated;
@@ -168,14 +168,9 @@ impl Controller {
         let mut late: HashMap<[String; 2], usize> = HashMap::new();
         // Each series starts at zero, or Prometheus would see no increase in the first fallback.
         for rule in self.policies.get().rules() {
-            for action in rule.actions() {
-                let Action::Split(pools) = action else {
-                    continue;
-                };
-                for pool in pools {
-                    late.insert([rule.id.clone(), pool.name.clone()], 0);
-                    metrics::SPLIT_FALLBACKS.add(&[&rule.id, &pool.name], 0.0);
-                }
+            for pool in rule.actions().iter().flat_map(Action::pools) {
+                late.insert([rule.id.clone(), pool.name.clone()], 0);
+                metrics::SPLIT_FALLBACKS.add(&[&rule.id, &pool.name], 0.0);
             }
         }
         let status = lock(&self.status);

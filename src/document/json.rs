@@ -22,12 +22,8 @@ static NULL: Json<'static> = Json::Null;
 
 impl<'a> Json<'a> {
     pub fn object<K: Into<Cow<'a, str>>>(entries: impl IntoIterator<Item = (K, Json<'a>)>) -> Self {
-        Self::Object(
-            entries
-                .into_iter()
-                .map(|(key, value)| (key.into(), value))
-                .collect(),
-        )
+        let entries = entries.into_iter().map(|(key, value)| (key.into(), value));
+        Self::Object(entries.collect())
     }
 
     /// An object whose values are all strings.
@@ -131,13 +127,11 @@ impl<'a> Json<'a> {
     }
 
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
-        match self {
-            Self::Object(entries) => entries
-                .iter_mut()
-                .rfind(|(name, _)| name == key)
-                .map(|(_, value)| value),
-            _ => None,
-        }
+        let Self::Object(entries) = self else {
+            return None;
+        };
+        let (_, value) = entries.iter_mut().rfind(|(name, _)| name == key)?;
+        Some(value)
     }
 
     pub fn at_mut(&mut self, path: &[&str]) -> Option<&mut Self> {
@@ -209,23 +203,16 @@ impl<'a> Json<'a> {
             Self::String(text) => Json::String(own(text)),
             Self::Array(items) => Json::Array(items.iter().map(Self::owned).collect()),
             Self::Object(entries) => {
-                let entries = entries.iter();
-                Json::Object(
-                    entries
-                        .map(|(key, value)| (key.to_string().into(), value.owned()))
-                        .collect(),
-                )
+                Json::object(entries.iter().map(|(key, it)| (own(key), it.owned())))
             }
         }
     }
 
-    /// Roughly the length of what [`Json::write`] gives.
+    /// Roughly the length of its text.
     pub fn text_length(&self) -> usize {
         let items = self.items().iter().map(Self::text_length);
-        let entries = self
-            .entries()
-            .iter()
-            .map(|(key, value)| key.len() + 3 + value.text_length());
+        let entries = self.entries().iter();
+        let entries = entries.map(|(key, value)| key.len() + 3 + value.text_length());
         3 + self.as_scalar().map_or(0, str::len) + items.chain(entries).sum::<usize>()
     }
 }

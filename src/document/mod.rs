@@ -2,11 +2,13 @@
 //!
 //! A [`Node`] comes from a file and remembers where it stood. A [`Json`] is plain data.
 
-mod encoding;
 mod json;
+#[cfg(feature = "commands")]
+mod keep;
+#[cfg(feature = "commands")]
+mod manifests;
 mod node;
 mod parse;
-mod position;
 mod problem;
 mod read_json;
 mod read_view;
@@ -14,7 +16,7 @@ mod read_view;
 mod read_yaml;
 pub mod shape;
 mod view;
-mod write_json;
+pub mod write_json;
 #[cfg(feature = "commands")]
 pub mod write_yaml;
 mod yaml_scalar;
@@ -23,14 +25,15 @@ mod yaml_scalar;
 #[cfg(feature = "yaml")]
 mod tests;
 
-pub use encoding::decode;
 pub use json::Json;
-pub use node::{Content, Node, Scalar};
-pub use parse::{parse, parse_manifests, parse_one};
-pub use position::Position;
+#[cfg(feature = "commands")]
+pub use manifests::parse_manifests;
+pub use node::{Content, Node};
+pub use parse::{decode, parse, parse_one};
 pub use problem::{
-    FileProblem, Invalid, Problem, Problems, did_you_mean, invalid, quoted, require,
+    FileProblem, Invalid, Position, Problem, Problems, did_you_mean, invalid, is_not, quoted,
+    require, require_is,
 };
 pub use read_view::{MAX_TREE_BYTES, most_tree_bytes};
-pub use view::{View, WrongType};
-pub use write_json::{escape_controls, needs_escape, to_json, write_json};
+pub use view::View;
+pub use write_json::{needs_escape, to_json, write_json};

@@ -1,10 +1,10 @@
 //! A value as it stands in a file: with its position, and with each scalar's source text.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 
 use super::json::Json;
-use super::position::Position;
-use super::problem::{Problem, quoted};
+use super::problem::{Position, Problem, quoted};
 
 /// Far deeper than any manifest (a CRD's schema reaches about 30), and shallow enough for the stack.
 pub(super) const MAX_DEPTH: usize = 100;
@@ -62,33 +62,24 @@ impl Node {
     }
 
     pub fn map<'k>(at: Position, entries: impl IntoIterator<Item = (&'k str, Self)>) -> Self {
-        let entries = entries
-            .into_iter()
-            .map(|(key, value)| (Self::string(value.at, key), value));
-        Self {
-            at,
-            content: Content::Map(entries.collect()),
-        }
+        let entry = |(key, value): (&str, Self)| (Self::string(value.at, key), value);
+        let content = Content::Map(entries.into_iter().map(entry).collect());
+        Self { at, content }
     }
 
+    /// Every part of it gets this position.
     pub fn from_json(at: Position, json: &Json) -> Self {
+        let part = |json| Self::from_json(at, json);
         let content = match json {
             Json::Null => Content::Null,
             Json::Bool(flag) => Content::Scalar(flag.to_string(), Scalar::Bool(*flag)),
-            Json::Number(digits) => {
-                Content::Scalar(digits.to_string(), Scalar::Number(digits.to_string()))
+            Json::Number(text) => {
+                Content::Scalar(text.to_string(), Scalar::Number(text.to_string()))
             }
             Json::String(text) => Content::Scalar(text.to_string(), Scalar::String),
-            Json::Array(items) => {
-                Content::List(items.iter().map(|item| Self::from_json(at, item)).collect())
-            }
+            Json::Array(items) => Content::List(items.iter().map(part).collect()),
             Json::Object(entries) => {
-                return Self::map(
-                    at,
-                    entries
-                        .iter()
-                        .map(|(key, value)| (&**key, Self::from_json(at, value))),
-                );
+                return Self::map(at, entries.iter().map(|(key, it)| (&**key, part(it))));
             }
         };
         Self { at, content }
@@ -115,10 +106,8 @@ impl Node {
     }
 
     pub fn find(&self, key: &str) -> Option<&Self> {
-        self.entries()
-            .iter()
-            .find(|(name, _)| name.text() == key)
-            .map(|(_, value)| value)
+        let (_, value) = self.entries().iter().find(|(name, _)| name.text() == key)?;
+        Some(value)
     }
 
     pub fn entries(&self) -> &[(Self, Self)] {
@@ -126,6 +115,21 @@ impl Node {
             Content::Map(entries) => entries,
             _ => &[],
         }
+    }
+
+    pub fn entries_mut(&mut self) -> &mut [(Self, Self)] {
+        match &mut self.content {
+            Content::Map(entries) => entries,
+            _ => &mut [],
+        }
+    }
+
+    /// This value, inside as many maps as it takes to stand at `path`.
+    pub fn under(mut self, path: &[&str]) -> Self {
+        for key in path.iter().rev() {
+            self = Self::map(self.at, [(*key, self)]);
+        }
+        self
     }
 
     /// A list's items. Any other value but null is a list of one.
@@ -184,8 +188,13 @@ impl Node {
         }
     }
 
-    pub fn problem(&self, message: impl std::fmt::Display) -> Problem {
+    pub fn problem(&self, message: impl Display) -> Problem {
         Problem::new(self.at, message)
+    }
+
+    /// The problem that it is not `what` it should be.
+    pub fn is_not(&self, what: impl Display) -> Problem {
+        self.problem(format!("expected {what}, found {}", self.describe()))
     }
 
     /// Names the node's type for a message, as in "found a list".
@@ -223,10 +232,8 @@ pub(super) fn refuse_duplicate_keys(entries: &[(Node, Node)]) -> Result<(), Prob
     let mut first_lines = HashMap::with_capacity(entries.len());
     for (key, _) in entries {
         if let Some(line) = first_lines.insert(key.text(), key.at.line) {
-            return Err(key.problem(format!(
-                "duplicate key {} (first on line {line})",
-                quoted(key.text())
-            )));
+            let why = format!("duplicate key {} (first on line {line})", key.describe());
+            return Err(key.problem(why));
         }
     }
     Ok(())
@@ -235,3 +242,7 @@ pub(super) fn refuse_duplicate_keys(entries: &[(Node, Node)]) -> Result<(), Prob
 pub(super) fn too_deep(at: Position) -> Problem {
     Problem::new(at, format!("nested more than {} levels deep", MAX_DEPTH))
 }
+
+/// Is given each YAML map's entries and merges, and may settle a key that is there twice. Each merge comes with the
+/// number of entries that stand before it.
+pub(super) type Settle<'s> = &'s dyn Fn(&mut Vec<(Node, Node)>, &[(usize, Node)]);

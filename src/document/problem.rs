@@ -2,22 +2,52 @@
 
 use std::fmt;
 
-use super::position::Position;
+/// Both count from 1, as editors do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+impl Position {
+    pub const START: Self = Self { line: 1, column: 1 };
+
+    /// Where `text` ends, if it starts here.
+    pub fn after(self, text: &str) -> Self {
+        let (column, last) = match text.rsplit_once('\n') {
+            Some((_, last)) => (1, last),
+            None => (self.column, text),
+        };
+        Self {
+            line: self.line + text.matches('\n').count(),
+            column: column + last.chars().count(),
+        }
+    }
+}
 
 /// Why a value is not allowed, in words for whoever wrote it. The caller adds where it stood.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Invalid(pub String);
 
 pub fn require(holds: bool, why_not: impl FnOnce() -> String) -> Result<(), Invalid> {
-    if holds {
-        Ok(())
-    } else {
-        Err(Invalid(why_not()))
-    }
+    if holds { Ok(()) } else { invalid(why_not()) }
 }
 
 pub fn invalid<T>(why: impl Into<String>) -> Result<T, Invalid> {
     Err(Invalid(why.into()))
+}
+
+/// Fails with `"TEXT" is not WHAT`.
+pub fn require_is(holds: bool, text: &str, what: impl fmt::Display) -> Result<(), Invalid> {
+    if holds {
+        Ok(())
+    } else {
+        Err(is_not(text, what))
+    }
+}
+
+pub fn is_not(text: &str, what: impl fmt::Display) -> Invalid {
+    Invalid(format!("{} is not {what}", quoted(text)))
 }
 
 impl Invalid {
@@ -87,11 +117,8 @@ pub fn quoted(text: &str) -> String {
 pub fn did_you_mean<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
     let choices: Vec<&str> = choices.into_iter().collect();
     let word: String = word.chars().take(64).flat_map(char::to_lowercase).collect();
-    let nearest = choices
-        .iter()
-        .map(|choice| (edit_distance(&word, &choice.to_lowercase()), choice))
-        .min();
-    match nearest {
+    let distance = |choice: &str| edit_distance(&word, &choice.to_lowercase());
+    match choices.iter().map(|it| (distance(it), it)).min() {
         Some((distance, choice)) if distance <= (word.len() / 2).clamp(1, 3) => {
             format!("; did you mean \"{choice}\"?")
         }
@@ -106,9 +133,8 @@ fn edit_distance(from: &str, to: &str) -> usize {
         let mut diagonal = consumed;
         let mut left = consumed + 1;
         for (cell, to_char) in row.iter_mut().zip(to.chars()) {
-            left = (diagonal + usize::from(from_char != to_char))
-                .min(left + 1)
-                .min(*cell + 1);
+            let replaced = diagonal + usize::from(from_char != to_char);
+            left = replaced.min(left + 1).min(*cell + 1);
             diagonal = std::mem::replace(cell, left);
         }
     }

@@ -6,8 +6,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::node::{Content, MAX_DEPTH, Node, Scalar, refuse_duplicate_keys, too_deep};
-use super::position::Position;
-use super::problem::Problem;
+use super::problem::{Position, Problem};
 
 pub fn parse(text: &str) -> Result<Vec<Node>, Problem> {
     let mut reader = JsonReader {
@@ -65,17 +64,13 @@ impl<'t> JsonReader<'t> {
             }
             Some(b'[') => {
                 let items: Vec<&RawValue> = serde_json::from_str(source).map_err(invalid)?;
-                Content::List(
-                    items
-                        .into_iter()
-                        .map(|item| self.node(item, depth + 1))
-                        .collect::<Result<_, _>>()?,
-                )
+                let nodes = items.into_iter().map(|item| self.node(item, depth + 1));
+                Content::List(nodes.collect::<Result<_, _>>()?)
             }
-            Some(b'"') => Content::Scalar(
-                serde_json::from_str(source).map_err(invalid)?,
-                Scalar::String,
-            ),
+            Some(b'"') => {
+                let text = serde_json::from_str(source).map_err(invalid)?;
+                Content::Scalar(text, Scalar::String)
+            }
             Some(b'n') => Content::Null,
             Some(b't' | b'f') => Content::Scalar(source.to_owned(), Scalar::Bool(source == "true")),
             _ => {
@@ -88,13 +83,9 @@ impl<'t> JsonReader<'t> {
     }
 
     fn advance_to(&mut self, source: &str) -> Position {
-        let offset = source
-            .as_ptr()
-            .addr()
-            .saturating_sub(self.text.as_ptr().addr());
-        self.position = self
-            .position
-            .after(self.text.get(self.offset..offset).unwrap_or_default());
+        let offset = source.as_ptr().addr() - self.text.as_ptr().addr();
+        let passed = self.text.get(self.offset..offset).unwrap_or_default();
+        self.position = self.position.after(passed);
         self.offset = offset;
         self.position
     }

@@ -34,11 +34,8 @@ impl View {
             items: Vec::new(),
             entries: Vec::with_capacity(32),
         };
-        let json = ViewReader {
-            view: self,
-            progress: &mut progress,
-        }
-        .deserialize(&mut deserializer)?;
+        let (view, progress) = (self, &mut progress);
+        let json = ViewReader { view, progress }.deserialize(&mut deserializer)?;
         deserializer.end()?;
         Ok((json, progress.is_well_typed))
     }
@@ -46,14 +43,11 @@ impl View {
 
 /// The most that any view could keep of this text. Every value but the first comes after one of three signs.
 pub fn most_tree_bytes(text: &[u8]) -> usize {
-    let values = 1 + text
+    let signs = text
         .iter()
-        .filter(|byte| matches!(byte, b',' | b'[' | b'{'))
-        .count();
-    values
-        .saturating_mul(VALUE_BYTES + 2 * COPY_BYTES)
-        .saturating_add(text.len())
-        .min(MAX_TREE_BYTES)
+        .filter(|byte| matches!(byte, b',' | b'[' | b'{'));
+    let values = (1 + signs.count()).saturating_mul(VALUE_BYTES + 2 * COPY_BYTES);
+    values.saturating_add(text.len()).min(MAX_TREE_BYTES)
 }
 
 /// Reads one value.
@@ -71,15 +65,15 @@ struct Progress<'t> {
     entries: Vec<(Cow<'t, str>, Json<'t>)>,
 }
 
-impl Progress<'_> {
+impl<'t> Progress<'t> {
     fn spend<E: de::Error>(&mut self, bytes: usize) -> Result<(), E> {
-        let too_large = || {
-            E::custom(format_args!(
-                "more than {MAX_VALUES} values, or as much in text"
-            ))
-        };
+        let too_large = || E::custom(format!("more than {MAX_VALUES} values, or as much in text"));
         self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or_else(too_large)?;
         Ok(())
+    }
+
+    fn number<E: de::Error>(&mut self, digits: String) -> Result<Json<'t>, E> {
+        self.spend(COPY_BYTES).map(|()| Json::Number(digits.into()))
     }
 }
 
@@ -111,19 +105,15 @@ impl<'t> Visitor<'t> for ViewReader<'_, 't> {
     }
 
     fn visit_i64<E: de::Error>(self, number: i64) -> Result<Json<'t>, E> {
-        self.progress.spend(COPY_BYTES).map(|()| number.into())
+        self.progress.number(number.to_string())
     }
 
     fn visit_u64<E: de::Error>(self, number: u64) -> Result<Json<'t>, E> {
-        self.progress
-            .spend(COPY_BYTES)
-            .map(|()| Json::Number(number.to_string().into()))
+        self.progress.number(number.to_string())
     }
 
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<Json<'t>, E> {
-        self.progress
-            .spend(COPY_BYTES)
-            .map(|()| Json::Number(format!("{number:?}").into()))
+        self.progress.number(format!("{number:?}"))
     }
 
     fn visit_borrowed_str<E>(self, text: &'t str) -> Result<Json<'t>, E> {
@@ -131,9 +121,8 @@ impl<'t> Visitor<'t> for ViewReader<'_, 't> {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Json<'t>, E> {
-        self.progress
-            .spend(COPY_BYTES + text.len())
-            .map(|()| text.to_owned().into())
+        self.progress.spend(COPY_BYTES + text.len())?;
+        Ok(text.to_owned().into())
     }
 
     fn visit_seq<A: SeqAccess<'t>>(self, mut list: A) -> Result<Json<'t>, A::Error> {

@@ -3,24 +3,38 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use granit_parser::{ErrorKind, Event, Marker, Options, Parser, ScalarStyle, ScanError, StrInput};
+use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, StrInput};
 
-use super::node::{Content, MAX_DEPTH, Node, Scalar, refuse_duplicate_keys, too_deep};
-use super::position::Position;
-use super::problem::{Problem, Problems, quoted};
+use super::node::{Content, MAX_DEPTH, Node, Scalar, Settle, refuse_duplicate_keys, too_deep};
+use super::problem::{Position, Problem};
 use super::yaml_scalar::plain_scalar;
 
 /// Memory that anchors and aliases may copy in one file. A few nested aliases can ask for gigabytes.
 const MAX_COPIED_BYTES: usize = 32 << 20;
 
-/// With `warnings`, a key that is given twice is settled as kubectl settles it, and is no error.
-pub fn parse(text: &str, warnings: Option<&mut Problems>) -> Result<Vec<Node>, Problem> {
+pub fn parse(text: &str, settle: Settle) -> Result<Vec<Node>, Problem> {
     refuse_control_characters(text)?;
-    let (documents, found) = YamlReader::new(text, warnings.is_some()).documents()?;
-    if let Some(warnings) = warnings {
-        warnings.extend(found);
+    let options = granit_parser::options! {
+        // A byte-order mark that starts a value is part of that value, as it is to kubectl.
+        bom_inside_document_as_content: true,
+    };
+    let mut reader = YamlReader {
+        text,
+        parser: Parser::new_from_str_with_options(text, options),
+        anchors: HashMap::new(),
+        copied_bytes: 0,
+        settle,
+    };
+    let mut documents = Vec::new();
+    loop {
+        let (event, at) = reader.next()?;
+        match event {
+            Event::StreamEnd { .. } => return Ok(documents),
+            Event::StreamStart { .. } | Event::DocumentStart { .. } | Event::DocumentEnd { .. } => {
+            }
+            event => documents.push(reader.node(event, at, 0)?),
+        }
     }
-    Ok(documents)
 }
 
 /// kubectl refuses them too, even in quotes or a comment.
@@ -29,19 +43,12 @@ fn refuse_control_characters(text: &str) -> Result<(), Problem> {
     let Some((index, character)) = text.char_indices().find(|(_, c)| is_forbidden(*c)) else {
         return Ok(());
     };
+    let code = u32::from(character);
     let message = format!(
-        "a control character; take it out, or write it as \\x{:02x} inside double quotes",
-        u32::from(character)
+        "a control character; take it out, or write it as \\x{code:02x} inside double quotes"
     );
     let (before, _) = text.split_at(index);
     Err(Problem::new(Position::START.after(before), message))
-}
-
-fn options() -> Options {
-    granit_parser::options! {
-        // A byte-order mark that starts a value is part of that value, as it is to kubectl.
-        bom_inside_document_as_content: true,
-    }
 }
 
 /// Builds nodes from the parser's events.
@@ -51,39 +58,10 @@ struct YamlReader<'t> {
     /// The anchored nodes, by the number that the parser gave each.
     anchors: HashMap<usize, Node>,
     copied_bytes: usize,
-    /// `None` if a key that is given twice is an error.
-    warnings: Option<Problems>,
+    settle: Settle<'t>,
 }
 
 impl<'t> YamlReader<'t> {
-    fn new(text: &'t str, is_lenient: bool) -> Self {
-        Self {
-            text,
-            parser: Parser::new_from_str_with_options(text, options()),
-            anchors: HashMap::new(),
-            copied_bytes: 0,
-            warnings: is_lenient.then(Vec::new),
-        }
-    }
-
-    fn documents(mut self) -> Result<(Vec<Node>, Problems), Problem> {
-        let mut documents = Vec::new();
-        loop {
-            match self.next()? {
-                (Event::StreamEnd { .. }, _) => {
-                    return Ok((documents, self.warnings.unwrap_or_default()));
-                }
-                (
-                    Event::StreamStart { .. }
-                    | Event::DocumentStart { .. }
-                    | Event::DocumentEnd { .. },
-                    _,
-                ) => {}
-                (event, at) => documents.push(self.node(event, at, 0)?),
-            }
-        }
-    }
-
     fn next(&mut self) -> Result<(Event<'t>, Position), Problem> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, position(&span.start))),
@@ -122,35 +100,20 @@ impl<'t> YamlReader<'t> {
             _ => return Err(Problem::new(at, "not valid YAML: a value is missing")),
         };
         if let Some(anchor) = anchor {
-            self.charge(measure(&node).bytes, at)?;
-            self.anchors.insert(anchor, node.clone());
+            let kept = copy(&node, &mut self.copied_bytes, at)?;
+            self.anchors.insert(anchor, kept);
         }
         Ok(node)
     }
 
     fn alias(&mut self, anchor: usize, at: Position, depth: usize) -> Result<Node, Problem> {
-        let node = self
-            .anchors
-            .get(&anchor)
-            .ok_or_else(|| Problem::new(at, "an alias inside its own anchor"))?;
-        let size = measure(node);
-        let copy = node.clone();
-        if depth + size.depth > MAX_DEPTH {
+        let Some(node) = self.anchors.get(&anchor) else {
+            return Err(Problem::new(at, "an alias inside its own anchor"));
+        };
+        if depth + depth_of(node) > MAX_DEPTH {
             return Err(too_deep(at));
         }
-        self.charge(size.bytes, at)?;
-        Ok(copy)
-    }
-
-    fn charge(&mut self, bytes: usize, at: Position) -> Result<(), Problem> {
-        self.copied_bytes += bytes;
-        if self.copied_bytes > MAX_COPIED_BYTES {
-            return Err(Problem::new(
-                at,
-                format!("aliases expand to more than {} MiB", MAX_COPIED_BYTES >> 20),
-            ));
-        }
-        Ok(())
+        copy(node, &mut self.copied_bytes, at)
     }
 
     fn list(&mut self, at: Position, depth: usize) -> Result<Node, Problem> {
@@ -180,9 +143,8 @@ impl<'t> YamlReader<'t> {
                 event => self.node(event, key_at, depth + 1)?,
             };
             if !key.is_scalar() {
-                return Err(
-                    key.problem("a key must be text; is this a template that was not rendered?")
-                );
+                let why = "a key must be text; is this a template that was not rendered?";
+                return Err(key.problem(why));
             }
             let (event, value_at) = self.next()?;
             let mut value = self.node(event, value_at, depth + 1)?;
@@ -196,10 +158,7 @@ impl<'t> YamlReader<'t> {
                 entries.push((key, value))
             }
         }
-        if let Some(warnings) = &mut self.warnings {
-            let_merges_override(&mut entries, &merged, warnings);
-            let_last_win(&mut entries, warnings);
-        }
+        (self.settle)(&mut entries, &merged);
         refuse_duplicate_keys(&entries)?;
         merge(&mut entries, &merged)?;
         let at = entries.first().map_or(at, |(key, _)| key.at.min(at));
@@ -224,10 +183,8 @@ fn merge(entries: &mut Vec<(Node, Node)>, merged: &[(usize, Node)]) -> Result<()
     if merged.is_empty() {
         return Ok(());
     }
-    let mut keys: HashSet<String> = entries
-        .iter()
-        .map(|(key, _)| key.text().to_owned())
-        .collect();
+    let mut keys = HashSet::new();
+    keys.extend(entries.iter().map(|(key, _)| key.text().to_owned()));
     for source in merged.iter().flat_map(|(_, sources)| sources.items()) {
         if !source.is_map() {
             return Err(source.problem("\"<<\" merges a map or a list of maps"));
@@ -241,64 +198,22 @@ fn merge(entries: &mut Vec<(Node, Node)>, merged: &[(usize, Node)]) -> Result<()
     Ok(())
 }
 
-/// Each merge comes with the number of entries that stand before it.
-fn let_merges_override(
-    entries: &mut [(Node, Node)],
-    merged: &[(usize, Node)],
-    warnings: &mut Problems,
-) {
-    for (before, sources) in merged.iter().filter(|(before, _)| *before > 0) {
-        let later: HashMap<&str, &Node> = sources
-            .items()
-            .iter()
-            .rev()
-            .flat_map(Node::entries)
-            .map(|(key, value)| (key.text(), value))
-            .collect();
-        for (key, value) in entries.iter_mut().take(*before) {
-            if let Some(&other) = later.get(key.text())
-                && other.to_json() != value.to_json()
-            {
-                warnings.push(key.problem(format!("kubectl lets the \"<<\" below override {}, though YAML does not; put \"<<\" first", quoted(key.text()))));
-                *value = other.clone();
-            }
-        }
+/// Adds its size to `copied_bytes`, and fails if that is over the limit.
+fn copy(node: &Node, copied_bytes: &mut usize, at: Position) -> Result<Node, Problem> {
+    *copied_bytes += bytes_of(node);
+    if *copied_bytes > MAX_COPIED_BYTES {
+        let why = format!("aliases expand to more than {} MiB", MAX_COPIED_BYTES >> 20);
+        return Err(Problem::new(at, why));
     }
+    Ok(node.clone())
 }
 
-fn let_last_win(entries: &mut Vec<(Node, Node)>, warnings: &mut Problems) {
-    let mut places: HashMap<String, usize> = HashMap::with_capacity(entries.len());
-    for (key, value) in std::mem::take(entries) {
-        let place = *places.entry(key.text().to_owned()).or_insert(entries.len());
-        match entries.get_mut(place) {
-            Some((first, old)) => {
-                warnings.push(key.problem(format!(
-                    "duplicate key {} (first on line {}); like kubectl, podberth takes the last",
-                    quoted(key.text()),
-                    first.at.line
-                )));
-                *old = value;
-            }
-            None => entries.push((key, value)),
-        }
-    }
+fn bytes_of(node: &Node) -> usize {
+    size_of::<Node>() + node.text().len() + node.children().map(bytes_of).sum::<usize>()
 }
 
-/// What a copy of a node costs.
-struct Size {
-    bytes: usize,
-    depth: usize,
-}
-
-fn measure(node: &Node) -> Size {
-    let own = Size {
-        bytes: size_of::<Node>() + node.text().len(),
-        depth: 0,
-    };
-    node.children().map(measure).fold(own, |sum, child| Size {
-        bytes: sum.bytes + child.bytes,
-        depth: sum.depth.max(child.depth + 1),
-    })
+fn depth_of(node: &Node) -> usize {
+    node.children().map(depth_of).max().map_or(0, |it| it + 1)
 }
 
 fn position(marker: &Marker) -> Position {
@@ -313,11 +228,8 @@ fn syntax_problem(text: &str, error: &ScanError) -> Problem {
     let at = position(error.marker());
     let nearby = text.lines().zip(1..).skip(at.line - 1).take(2);
     for (line, number) in nearby {
-        if let Some(column) = line
-            .chars()
-            .take_while(|c| c.is_whitespace())
-            .position(|c| c == '\t')
-        {
+        let mut indentation = line.chars().take_while(|c| c.is_whitespace());
+        if let Some(column) = indentation.position(|c| c == '\t') {
             let at = Position {
                 line: number,
                 column: column + 1,
@@ -334,6 +246,7 @@ fn syntax_problem(text: &str, error: &ScanError) -> Problem {
     }
     let mut message = format!("not valid YAML: {}", error.info());
     let line = text.lines().nth(at.line - 1).unwrap_or_default();
+    let mut so_far = text.lines().take(at.line);
     let character = line.chars().nth(at.column - 1);
     if character == Some('[') {
         message += "; inside {} or [], text with a bracket needs quotes";
@@ -341,11 +254,7 @@ fn syntax_problem(text: &str, error: &ScanError) -> Problem {
         message += "; inside {} or [], text that starts with | or > needs quotes";
     } else if line.starts_with("```") {
         message += "; take off the Markdown fence";
-    } else if let Some(number) = text
-        .lines()
-        .take(at.line)
-        .position(|it| it.contains(":\u{a0}"))
-    {
+    } else if let Some(number) = so_far.position(|it| it.contains(":\u{a0}")) {
         message += &format!("; line {} has a no-break space after its colon", number + 1);
     }
     Problem::new(at, message)

@@ -17,16 +17,12 @@ pub enum Shape {
     /// Text that may hold `$(...)`. Its syntax is then judged after substitution.
     Template(Syntax),
     Word(&'static [&'static str]),
-    Integer {
-        min: i64,
-        max: i64,
-    },
+    /// From the first to the second.
+    Integer(i64, i64),
     Flag,
     List(&'static Shape),
-    Map {
-        key: &'static Shape,
-        value: &'static Shape,
-    },
+    /// The shape of its keys, and of its values.
+    Map(&'static Shape, &'static Shape),
     Record(&'static Record),
     /// The first of these that suits the kind of value: scalar, list or map.
     Either(&'static [&'static Shape]),
@@ -94,50 +90,30 @@ impl Shape {
                     shape.check(item, problems);
                 }
             }
-            (Self::Map { key, value }, Content::Map(entries)) => {
+            (Self::Map(key, value), Content::Map(entries)) => {
                 for (key_node, value_node) in entries {
                     key.check(key_node, problems);
                     value.check(value_node, problems);
                 }
             }
             (Self::Record(record), Content::Map(_)) => record.check(node, problems),
-            (shape, _) => {
-                if let Err(why) = shape.check_single(node) {
+            (Self::Any, _) => {}
+            (Self::Template(_), _) if node.text().contains("$(") => {}
+            (Self::Text(syntax) | Self::Template(syntax), Content::Scalar(text, _)) => {
+                problems.extend(syntax(text).err().map(|why| node.problem(why)));
+            }
+            (Self::Word(words), Content::Scalar(text, _)) => {
+                if !words.contains(&&**text) {
+                    let hint =
+                        did_you_mean(text, words.iter().copied().filter(|it| !it.is_empty()));
+                    let why = format!("{} is not allowed here{hint}", quoted(text));
                     problems.push(node.problem(why));
                 }
             }
-        }
-    }
-
-    /// For a value that has no parts to be checked.
-    fn check_single(&self, node: &Node) -> Result<(), Invalid> {
-        let text = node.text();
-        match self {
-            Self::Any => Ok(()),
-            Self::Template(_) if text.contains("$(") => Ok(()),
-            Self::Text(syntax) | Self::Template(syntax) if node.is_scalar() => syntax(text),
-            Self::Word(words) if node.is_scalar() => {
-                if words.contains(&text) {
-                    return Ok(());
-                }
-                let choices = words.iter().copied().filter(|word| !word.is_empty());
-                let hint = did_you_mean(text, choices);
-                Err(Invalid(format!(
-                    "{} is not allowed here{hint}",
-                    quoted(text)
-                )))
-            }
-            Self::Integer { min, max }
-                if node.integer().is_some_and(|n| (*min..=*max).contains(&n)) =>
-            {
-                Ok(())
-            }
-            Self::Flag if node.flag().is_some() => Ok(()),
-            _ => Err(Invalid(format!(
-                "expected {}, found {}",
-                self.expected(),
-                node.describe()
-            ))),
+            (Self::Integer(min, max), _)
+                if node.integer().is_some_and(|n| (*min..=*max).contains(&n)) => {}
+            (Self::Flag, _) if node.flag().is_some() => {}
+            (shape, _) => problems.push(node.is_not(shape.expected())),
         }
     }
 
@@ -160,17 +136,10 @@ impl Shape {
         let Self::Record(record) = self else {
             return false;
         };
-        let is_field = |key: &Node| {
-            record
-                .fields
-                .iter()
-                .any(|field| field.name.eq_ignore_ascii_case(key.text()))
+        let is_plain = |(key, value): &(Node, Node)| {
+            value.is_scalar() && record.field_in_any_case(key.text()).is_none()
         };
-        !node.entries().is_empty()
-            && node
-                .entries()
-                .iter()
-                .all(|(key, value)| value.is_scalar() && !is_field(key))
+        !node.entries().is_empty() && node.entries().iter().all(is_plain)
     }
 
     fn suits(&self, node: &Node) -> bool {
@@ -178,9 +147,9 @@ impl Shape {
             Self::Any => true,
             Self::Either(_) | Self::Constrained(..) => false,
             Self::List(_) => node.is_list(),
-            Self::Map { .. } | Self::Record(_) => node.is_map(),
+            Self::Map(..) | Self::Record(_) => node.is_map(),
             Self::Flag => node.flag().is_some(),
-            Self::Text(_) | Self::Template(_) | Self::Word(_) | Self::Integer { .. } => {
+            Self::Text(_) | Self::Template(_) | Self::Word(_) | Self::Integer(..) => {
                 node.is_scalar()
             }
         }
@@ -189,7 +158,7 @@ impl Shape {
     /// The shape of what stands under `key` in a map or record.
     pub fn field(&self, key: &str) -> &'static Self {
         match self {
-            Self::Map { value, .. } => value,
+            Self::Map(_, value) => value,
             Self::Record(record) => record.field(key).map_or(&Self::Any, |field| field.shape),
             _ => &Self::Any,
         }
@@ -201,16 +170,16 @@ impl Shape {
             (Self::Text(_) | Self::Template(_) | Self::Word(_), Content::Scalar(text, _)) => {
                 text.clone().into()
             }
-            (Self::Integer { .. }, _) => node.integer().into(),
+            (Self::Integer(..), _) => node.integer().into(),
             (Self::List(item), Content::List(items)) => {
                 Json::array(items.iter().map(|node| item.convert(node)))
             }
-            (shape, Content::Map(entries)) => Json::object(entries.iter().map(|(key, value)| {
-                (
-                    key.text().to_owned(),
-                    shape.field(key.text()).convert(value),
+            (shape, Content::Map(entries)) => {
+                let entries = entries.iter().map(|(key, value)| (key.text(), value));
+                Json::object(
+                    entries.map(|(key, it)| (key.to_owned(), shape.field(key).convert(it))),
                 )
-            })),
+            }
             _ => node.to_json(),
         }
     }
@@ -218,17 +187,13 @@ impl Shape {
     fn expected(&self) -> String {
         match self {
             Self::Any | Self::Text(_) | Self::Template(_) | Self::Word(_) => "text".to_owned(),
-            Self::Integer { min: i64::MIN, .. } => "an integer".to_owned(),
-            Self::Integer { min, max } => format!("an integer from {min} to {max}"),
+            Self::Integer(i64::MIN, _) => "an integer".to_owned(),
+            Self::Integer(min, max) => format!("an integer from {min} to {max}"),
             Self::Flag => "true or false".to_owned(),
             Self::List(_) => "a list".to_owned(),
-            Self::Map { .. } => "a map".to_owned(),
+            Self::Map(..) => "a map".to_owned(),
             Self::Record(record) => format!("a map ({})", record.name),
-            Self::Either(choices) => choices
-                .iter()
-                .map(|choice| choice.expected())
-                .collect::<Vec<_>>()
-                .join(" or "),
+            Self::Either(all) => Vec::from_iter(all.iter().map(|it| it.expected())).join(" or "),
             Self::Constrained(inner, _) => inner.expected(),
         }
     }
@@ -239,27 +204,27 @@ impl Record {
         self.fields.iter().find(|field| field.name == name)
     }
 
+    pub fn field_in_any_case(&self, name: &str) -> Option<&'static RecordField> {
+        self.fields
+            .iter()
+            .find(|it| it.name.eq_ignore_ascii_case(name))
+    }
+
     fn check(&self, node: &Node, problems: &mut Problems) {
+        let record = self.name;
         for (key, value) in node.entries() {
-            match self.field(key.text()) {
-                Some(field) => field.shape.check(value, problems),
-                None => {
-                    let hint = did_you_mean(key.text(), self.fields.iter().map(|field| field.name));
-                    problems.push(key.problem(format!(
-                        "unknown field {} in {}{hint}",
-                        key.describe(),
-                        self.name
-                    )));
-                }
+            if let Some(field) = self.field(key.text()) {
+                field.shape.check(value, problems);
+            } else {
+                let hint = did_you_mean(key.text(), self.fields.iter().map(|field| field.name));
+                let why = format!("unknown field {} in {record}{hint}", key.describe());
+                problems.push(key.problem(why));
             }
         }
-        for field in self
-            .fields
-            .iter()
-            .filter(|field| field.required && node.find(field.name).is_none())
-        {
-            problems
-                .push(node.problem(format!("missing field \"{}\" in {}", field.name, self.name)));
+        for RecordField { name, required, .. } in self.fields {
+            if *required && node.find(name).is_none() {
+                problems.push(node.problem(format!("missing field \"{name}\" in {record}")));
+            }
         }
     }
 }

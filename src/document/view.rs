@@ -6,8 +6,7 @@
 use std::borrow::Cow;
 
 use super::json::{Json, is_same_key};
-use super::node::{Content, Node};
-use super::problem::Problem;
+use super::problem::{Invalid, invalid, require};
 
 /// Which parts of a value to keep, and the type that each should have.
 #[derive(Clone)]
@@ -31,14 +30,6 @@ pub enum View {
     },
 }
 
-/// A value of a wrong type. It does not hold the value, which may be a secret.
-#[derive(Debug)]
-pub struct WrongType {
-    /// Where the value is, such as `.spec.tolerations[0].key`.
-    pub path: String,
-    pub expected: &'static str,
-}
-
 impl View {
     pub fn list(item: Self) -> Self {
         Self::List(Box::new(item))
@@ -58,12 +49,7 @@ impl View {
         Self::object(fields, Some(Self::Whole))
     }
 
-    /// An object of which any other field's presence is kept too.
-    pub fn noting_others(fields: impl IntoIterator<Item = (&'static str, Self)>) -> Self {
-        Self::object(fields, Some(Self::Presence))
-    }
-
-    fn object(
+    pub(super) fn object(
         fields: impl IntoIterator<Item = (&'static str, Self)>,
         others: Option<Self>,
     ) -> Self {
@@ -90,7 +76,7 @@ impl View {
                 Self::Object { named, others },
                 Self::Object {
                     named: more,
-                    others: more_others,
+                    others: rest,
                 },
             ) => {
                 for (name, view) in more {
@@ -104,7 +90,7 @@ impl View {
                         }
                     }
                 }
-                match (others, more_others) {
+                match (others, rest) {
                     (Some(known), Some(more)) => known.widen(*more),
                     (others @ None, more) => *others = more,
                     (Some(_), None) => {}
@@ -115,9 +101,8 @@ impl View {
                 for (_, view) in named {
                     view.widen(Self::Whole);
                 }
-                others
-                    .get_or_insert(Box::new(Self::Whole))
-                    .widen(Self::Whole);
+                let others = others.get_or_insert(Box::new(Self::Whole));
+                others.widen(Self::Whole);
             }
             (_, Self::Skipped) => {}
             (this @ (Self::Presence | Self::Skipped), other) => *this = other,
@@ -125,28 +110,19 @@ impl View {
         }
     }
 
-    /// Finds the first value of a wrong type. Null stands for any type.
-    pub fn check(&self, json: &Json) -> Result<(), WrongType> {
-        if !self.takes(json) {
-            return Err(WrongType {
-                path: String::new(),
-                expected: self.expected(),
-            });
-        }
-        let below = |step: String, wrong: WrongType| WrongType {
-            path: step + &wrong.path,
-            ..wrong
-        };
+    /// Finds the first value of a wrong type, and says where it is, as in `.spec.tolerations[0].key must be a string`.
+    /// It does not quote the value, which may be a secret. Null stands for any type.
+    pub fn check(&self, json: &Json) -> Result<(), Invalid> {
+        require(self.takes(json), || format!(" must be {}", self.expected()))?;
         if let Self::List(view) = self {
             for (index, item) in json.items().iter().enumerate() {
                 view.check(item)
-                    .map_err(|wrong| below(format!("[{index}]"), wrong))?;
+                    .map_err(|why| Invalid(format!("[{index}]{why}")))?;
             }
         }
         for (key, value) in json.entries() {
-            if let Some(view) = self.field(key) {
-                view.check(value)
-                    .map_err(|wrong| below(format!(".{}", key.escape_debug()), wrong))?;
+            if let Some(Err(why)) = self.field(key).map(|view| view.check(value)) {
+                return invalid(format!(".{}{why}", key.escape_debug()));
             }
         }
         Ok(())
@@ -164,63 +140,6 @@ impl View {
             | (Self::Object { .. }, Json::Object(_)) => true,
             (Self::Integer, _) => json.as_i64().is_some(),
             _ => false,
-        }
-    }
-
-    /// All of `node`, with the source text of each scalar that stands where this view has text.
-    pub fn convert(&self, node: &Node) -> Result<Json<'static>, Problem> {
-        match (self, &node.content) {
-            (Self::Text, Content::Scalar(text, _)) => Ok(text.clone().into()),
-            (Self::List(view), Content::List(items)) => {
-                let items = items.iter().map(|item| view.convert(item));
-                Ok(Json::Array(items.collect::<Result<_, _>>()?))
-            }
-            (Self::Object { .. }, Content::Map(entries)) => {
-                let mut converted = Vec::with_capacity(entries.len());
-                for (key, value) in entries {
-                    let view = self.field(key.text()).unwrap_or(&Self::Whole);
-                    converted.push((key.text().to_owned().into(), view.convert(value)?));
-                }
-                Ok(Json::Object(converted))
-            }
-            _ => {
-                let json = node.to_json();
-                if self.takes(&json) {
-                    return Ok(json);
-                }
-                Err(node.problem(format!(
-                    "expected {}, found {}",
-                    self.expected(),
-                    node.describe()
-                )))
-            }
-        }
-    }
-
-    /// As [`Json::owned`], for what this view read. Its field names need no copy, and they are most
-    /// of the text.
-    pub fn keep(&self, json: &Json) -> Json<'static> {
-        match (self, json) {
-            (Self::List(view), Json::Array(items)) => {
-                Json::array(items.iter().map(|item| view.keep(item)))
-            }
-            (Self::Object { named, others }, Json::Object(entries))
-                if matches!(others.as_deref(), None | Some(Self::Presence)) =>
-            {
-                let mut kept = Vec::with_capacity(entries.len());
-                for (key, value) in entries {
-                    match named.iter().find(|(name, _)| is_same_key(name, key)) {
-                        Some((_, Self::Skipped)) => {}
-                        Some((name, view)) => kept.push((name.clone(), view.keep(value))),
-                        None if others.is_some() => {
-                            kept.push((key.to_string().into(), value.owned()))
-                        }
-                        None => {}
-                    }
-                }
-                Json::Object(kept)
-            }
-            _ => json.owned(),
         }
     }
 
@@ -248,7 +167,7 @@ impl View {
         }
     }
 
-    fn expected(&self) -> &'static str {
+    pub(super) fn expected(&self) -> &'static str {
         match self {
             Self::Whole | Self::Presence | Self::Skipped => "anything",
             Self::Text => "a string",

@@ -45,14 +45,6 @@ pub fn needs_escape(character: char) -> bool {
         )
 }
 
-impl Json<'_> {
-    /// Indented by two spaces, with a final newline.
-    pub fn pretty(&self) -> String {
-        let json = serde_json::to_string_pretty(self).unwrap_or_default();
-        escape_controls(json.into()).into_owned() + "\n"
-    }
-}
-
 impl fmt::Display for Json<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&to_json(self, 512))

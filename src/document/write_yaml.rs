@@ -2,7 +2,7 @@
 
 use super::json::Json;
 use super::node::{Content, Scalar};
-use super::write_json::write_json;
+use super::write_json::{escape_controls, write_json};
 use super::yaml_scalar::plain_scalar;
 
 pub fn to_yaml(json: &Json) -> String {
@@ -102,5 +102,13 @@ fn write_text(out: &mut String, text: &str) {
         out.push_str(text)
     } else {
         write_json(out, text)
+    }
+}
+
+impl Json<'_> {
+    /// Indented by two spaces, with a final newline.
+    pub fn pretty(&self) -> String {
+        let json = serde_json::to_string_pretty(self).unwrap_or_default();
+        escape_controls(json.into()).into_owned() + "\n"
     }
 }

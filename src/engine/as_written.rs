@@ -6,10 +6,11 @@ use std::collections::HashSet;
 
 use super::context::{WrittenPod, WrittenStates};
 use super::decision::{DecisionInput, Endpoint, Splitting};
+use super::editor::Setup;
 use super::edits::Edits;
 use super::fact::{Facts, Pending};
 use super::phase::Phase;
-use super::walk::{self, Setup};
+use super::walk;
 use crate::document::Json;
 use crate::kube::pod::accessors::Pod;
 use crate::kube::pod::field::PodField;
@@ -53,10 +54,11 @@ impl WrittenPod for AsWritten<'_> {
     }
 
     fn get(&self) -> Result<&Json<'static>, Pending> {
-        let stripped = self
-            .stripped
-            .get_or_init(|| strip(self.pod, self.input, self.facts));
-        stripped.as_ref().map_err(Pending::clone)
+        let strip = || strip(self.pod, self.input, self.facts);
+        self.stripped
+            .get_or_init(strip)
+            .as_ref()
+            .map_err(Pending::clone)
     }
 }
 
@@ -77,11 +79,12 @@ fn strip(pod: &Json, input: DecisionInput, facts: &Facts) -> Result<Json<'static
             ..input
         };
         let setup = Setup {
+            input,
             facts,
             phase: &Phase::of(input),
             as_written: WrittenStates::default(),
         };
-        let walked = walk::walk(input, setup, Edits::new(&review.object))?;
+        let walked = walk::walk(setup, Edits::new(&review.object))?;
         Ok(walked.edits.draft.current().owned())
     };
     let mut written = unplace(&pod.owned(), policies, place)?;
@@ -113,9 +116,8 @@ pub fn unplace<E>(
         pod
     };
     let restored = |removed: &[&Setting]| -> Result<HashSet<Identity>, E> {
-        Ok(setting::identities(&setting::all(&place(without(
-            removed,
-        ))?)))
+        let again = place(without(removed))?;
+        Ok(setting::identities(&setting::all(&again)))
     };
     let mut candidates = setting::all(placed);
     let mut seen = HashSet::new();
@@ -137,17 +139,13 @@ pub fn unplace<E>(
     }
     // Then one by one, since a rule may have matched on a setting that is the owner's.
     let gone: HashSet<Identity> = removed.iter().map(|it| it.identity()).collect();
-    for setting in candidates
+    let others = candidates
         .iter()
-        .filter(|it| !gone.contains(&it.identity()))
-        .take(MAX_TRIALS)
-    {
+        .filter(|it| !gone.contains(&it.identity()));
+    for setting in others.take(MAX_TRIALS) {
         removed.push(setting);
         let back = restored(&removed)?;
-        if !removed
-            .iter()
-            .all(|setting| back.contains(&setting.identity()))
-        {
+        if !removed.iter().all(|it| back.contains(&it.identity())) {
             removed.pop();
         }
     }
@@ -162,8 +160,6 @@ fn could_be_given(setting: &Setting, policies: &PolicySet) -> bool {
     } else {
         setting.key
     };
-    policies
-        .written_keys
-        .get(&setting.field)
-        .is_some_and(|keys| keys.matches(key))
+    let keys = policies.written_keys.get(&setting.field);
+    keys.is_some_and(|keys| keys.matches(key))
 }

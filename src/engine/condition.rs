@@ -5,10 +5,9 @@
 use std::collections::HashMap;
 
 use super::context::RuleContext;
-use super::refusal::{Halt, Refusal};
+use super::refusal::Halt;
 use super::values;
 use crate::document::Json;
-use crate::kube::meta::kind::Kind;
 use crate::kube::meta::quantity::Quantity;
 use crate::kube::meta::selector::Tags;
 use crate::kube::pod::accessors::Pod;
@@ -91,16 +90,13 @@ pub fn passes(context: RuleContext, test: &Test) -> Result<bool, Halt> {
         },
         Test::OwnerKinds(list) => {
             let kinds = values::names(context, list)?;
-            context
-                .owner_kinds(&kinds)?
-                .iter()
-                .any(|kind| kinds.matches(kind))
+            let chain = context.owner_kinds(&kinds)?;
+            chain.iter().any(|kind| kinds.matches(kind))
         }
         Test::Changes(tags, list) => {
             let keys = values::names(context, list)?;
-            changed_keys(context, *tags)
-                .iter()
-                .any(|key| keys.matches(key))
+            let changed = changed_keys(context, *tags);
+            changed.iter().any(|key| keys.matches(key))
         }
     })
 }
@@ -119,15 +115,10 @@ pub fn any_name(
         Names::Groups => review.groups().any(is_wanted),
         Names::Operation => is_wanted(review.operation.name()),
         Names::Resource => {
-            is_wanted(&review.resource.name)
-                || review
-                    .resource
-                    .short_name
-                    .as_deref()
-                    .is_some_and(&mut is_wanted)
-                || (review.is_for_pods()
-                    && review.resource.is_subresource
-                    && is_wanted(Kind::Pod.api().plural))
+            let resource = &review.resource;
+            is_wanted(&resource.name)
+                || resource.short_name.as_deref().is_some_and(&mut is_wanted)
+                || (review.is_for_pods() && resource.is_subresource && is_wanted("pods"))
         }
         Names::Pod => is_wanted(pod.name()),
         Names::Images => pod.images().any(is_wanted),
@@ -140,9 +131,7 @@ pub fn any_name(
             .requirements()
             .any(|need| is_wanted(&need.key)),
         Names::VolumeTypes => pod.volume_types().any(is_wanted),
-        Names::TolerationKeys => pod
-            .tolerations()
-            .any(|toleration| is_wanted(toleration.key)),
+        Names::TolerationKeys => pod.tolerations().any(|it| is_wanted(it.key)),
     }
 }
 
@@ -180,35 +169,25 @@ pub fn changed_keys<'s>(context: RuleContext<'s>, tags: Tags) -> Vec<&'s str> {
 
 /// Of each resource that the test is about and the pod names.
 pub fn amounts<'p>(pod: Pod<'p>, test: &ResourceTest) -> Result<Vec<(&'p str, Quantity)>, Halt> {
-    resources::amounts(pod, test.measure, &|name| {
-        glob::matches(&test.pattern, name)
-    })
-    .map_err(|why| Halt::Deny(Refusal::Unusable(why)))
+    let is_wanted = |name: &str| glob::matches(&test.pattern, name);
+    resources::amounts(pod, test.measure, &is_wanted).map_err(Halt::unusable)
 }
 
 /// A taint written with no value or no effect stands for every value or effect.
 fn tolerates(pod: Pod, json: &Json) -> bool {
-    let taint = Taint::of(json);
     let any_value = json.get("value").is_null();
     pod.tolerations().any(|toleration| {
-        let value = if any_value {
-            toleration.value
-        } else {
-            taint.value
-        };
-        let effect = if taint.effect.is_empty() {
-            toleration.effect
-        } else {
-            taint.effect
-        };
-        if any_value && matches!(toleration.operator, "Gt" | "Lt") {
-            return toleration.reaches_key(taint.key) && toleration.reaches_effect(effect);
+        let mut taint = Taint::of(json);
+        if any_value {
+            taint.value = toleration.value;
         }
-        toleration.tolerates(Taint {
-            value,
-            effect,
-            ..taint
-        })
+        if taint.effect.is_empty() {
+            taint.effect = toleration.effect;
+        }
+        if any_value && matches!(toleration.operator, "Gt" | "Lt") {
+            return toleration.reaches_key(taint.key) && toleration.reaches_effect(taint.effect);
+        }
+        toleration.tolerates(taint)
     })
 }
 

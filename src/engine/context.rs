@@ -4,8 +4,7 @@ use super::fact::{FactKey, Facts, OwnerKey, Pending};
 use super::refusal::{Halt, Refusal};
 use crate::document::Json;
 use crate::kube::admission::review::Review;
-use crate::kube::meta::metadata::{self, Meta};
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::{self, Meta, OwnerReference};
 use crate::kube::meta::selector::Tags;
 use crate::kube::pod::accessors::Pod;
 use crate::kube::pod::field::PodField;
@@ -135,15 +134,12 @@ impl<'s> RuleContext<'s> {
             if kinds.iter().any(|kind| wanted.matches(kind)) {
                 break;
             }
-            let Some(link) = OwnerReference::managing(&references) else {
+            let link = OwnerReference::managing(&references);
+            let kind = link.and_then(OwnerReference::workload);
+            let may_go_on = kind.is_some_and(|it| it.could_be_under(wanted.patterns()));
+            let Some(link) = link.filter(|_| may_go_on) else {
                 break;
             };
-            if !link
-                .workload()
-                .is_some_and(|kind| kind.could_be_under(wanted.patterns()))
-            {
-                break;
-            }
             let Some(owner) = self.read_owner(link)? else {
                 break;
             };
@@ -162,10 +158,8 @@ impl<'s> RuleContext<'s> {
             reference: reference.clone(),
         };
         for _ in 1..MAX_CHAIN {
-            let Some(above) = top
-                .meta
-                .and_then(|meta| OwnerReference::managing(&meta.owners))
-            else {
+            let owners = top.meta.map_or(&[][..], |meta| &meta.owners);
+            let Some(above) = OwnerReference::managing(owners) else {
                 break;
             };
             let Some(meta) = self.read_owner(above)? else {

@@ -3,11 +3,12 @@
 use super::as_written::AsWritten;
 use super::context::WrittenStates;
 use super::decision::{Decision, DecisionInput, Receipts};
+use super::editor::Setup;
 use super::edits::Edits;
 use super::fact::{Facts, Pending};
 use super::phase::Phase;
 use super::receipt::{self, Receipt};
-use super::walk::{self, Setup, WalkResult};
+use super::walk;
 use crate::kube::admission::reply::Verdict;
 
 /// Decides a review, or says which fact it has to be given first.
@@ -17,6 +18,7 @@ pub fn decide<'a>(input: DecisionInput<'a>, facts: &Facts) -> Result<Decision<'a
     let written_now = AsWritten::new(review.judged_object(), input, facts);
     let written_before = AsWritten::new(&review.old_object, input, facts);
     let setup = Setup {
+        input,
         facts,
         phase: &phase,
         as_written: WrittenStates {
@@ -25,31 +27,23 @@ pub fn decide<'a>(input: DecisionInput<'a>, facts: &Facts) -> Result<Decision<'a
         },
     };
     let keeps_receipts = input.receipts != Receipts::Off && phase.places();
-    let earlier = match review.receipt() {
-        Some(text) if keeps_receipts => receipt::parse(text),
-        Some(_) | None => None,
-    };
+    let receipt = review.receipt().filter(|_| keeps_receipts);
+    let earlier = receipt.and_then(receipt::parse);
     let (walked, carried) = match &earlier {
-        Some(tree) => receipt::place_again(input, setup, Receipt::of(tree))?,
-        None => {
-            let edits = Edits::new(review.judged_object());
-            (walk::walk(input, setup, edits)?, Receipt::default())
-        }
+        Some(tree) => receipt::place_again(setup, Receipt::of(tree))?,
+        None => (
+            walk::walk(setup, Edits::new(review.judged_object()))?,
+            Receipt::default(),
+        ),
     };
-    let WalkResult {
-        mut edits,
-        denial,
-        warnings,
-        trace,
-    } = walked;
+    let mut edits = walked.edits;
     let mut decision = Decision {
-        verdict: Verdict::Allow(Vec::new()),
-        warnings,
-        effects: Vec::new(),
+        warnings: walked.warnings,
         split: edits.split.take().map(|(_, split)| split),
-        trace,
+        trace: walked.trace,
+        ..Decision::default()
     };
-    if let Some(denial) = denial {
+    if let Some(denial) = walked.denial {
         decision.deny(denial);
         return Ok(decision);
     }

@@ -108,10 +108,6 @@ impl Outcome {
             Self::Entered | Self::NotMatched | Self::Skipped => false,
         }
     }
-
-    pub fn is_match(self) -> bool {
-        self.has_run() || self == Self::Entered
-    }
 }
 
 impl<'a> Decision<'a> {
@@ -146,16 +142,11 @@ impl<'a> Decision<'a> {
 
     /// The names of the rules with one of these outcomes, joined by commas.
     pub fn rules(&self, outcomes: &[Outcome]) -> String {
-        let mut names = String::new();
-        for step in &self.trace {
-            if outcomes.contains(&step.outcome) {
-                if !names.is_empty() {
-                    names.push(',');
-                }
-                names.push_str(&step.rule.id);
-            }
-        }
-        names
+        let steps = self
+            .trace
+            .iter()
+            .filter(|it| outcomes.contains(&it.outcome));
+        Vec::from_iter(steps.map(|step| &*step.rule.id)).join(",")
     }
 
     /// The AdmissionReview that goes back.

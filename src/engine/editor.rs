@@ -6,21 +6,30 @@ use super::context::{RuleContext, WrittenStates};
 use super::decision::DecisionInput;
 use super::edits::Edits;
 use super::fact::Facts;
+use super::isolation::Dedications;
+use super::phase::Phase;
 use super::refusal::{Halt, Refusal, deny};
 use crate::document::{Json, quoted};
-use crate::keptn::Effect;
 use crate::kube::admission::patch::{self, Path};
 use crate::kube::pod::accessors::Pod;
 use crate::policy::Rule;
-use crate::policy::action::OnConflict;
+use crate::policy::action::{OnConflict, Then};
+
+/// What stays the same, however often the rules are walked for one review.
+#[derive(Clone, Copy)]
+pub struct Setup<'w, 'a> {
+    pub input: DecisionInput<'a>,
+    pub facts: &'w Facts,
+    pub phase: &'w Phase,
+    pub as_written: WrittenStates<'w>,
+}
 
 /// What one rule's actions use to read and edit the pod.
 pub struct Editor<'e, 'a> {
     pub rule: &'a Rule,
-    pub input: DecisionInput<'a>,
-    pub facts: &'e Facts,
-    pub written: WrittenStates<'e>,
+    pub setup: Setup<'e, 'a>,
     pub edits: &'e mut Edits<'a>,
+    pub dedications: &'e mut Dedications<'a>,
     pub messages: &'e mut Messages,
 }
 
@@ -32,14 +41,7 @@ pub struct Messages {
     pub notes: Option<Vec<String>>,
 }
 
-/// One value that a rule wants at one place.
-pub struct Desired<'a> {
-    pub path: Path<'a>,
-    pub value: Json<'a>,
-    pub existing: Existing,
-}
-
-/// What the pod has at that place.
+/// What the pod has at a place where a rule wants a value.
 pub enum Existing {
     Unset,
     Same,
@@ -57,14 +59,20 @@ impl Existing {
     }
 }
 
-impl<'a> Editor<'_, 'a> {
-    pub fn context(&self) -> RuleContext<'_> {
+impl<'w, 'a: 'w> Setup<'w, 'a> {
+    pub fn context(self, object: &'w Json<'w>) -> RuleContext<'w> {
         RuleContext {
             review: self.input.review,
-            written: self.written,
             facts: self.facts,
-            object: self.current(),
+            object,
+            written: self.as_written,
         }
+    }
+}
+
+impl<'a> Editor<'_, 'a> {
+    pub fn context(&self) -> RuleContext<'_> {
+        self.setup.context(self.current())
     }
 
     /// The pod with the edits so far.
@@ -94,16 +102,17 @@ impl<'a> Editor<'_, 'a> {
     }
 
     /// Sets the desired value, as far as `on_conflict` and the earlier rules allow.
-    pub fn set(&mut self, desired: Desired<'a>, on_conflict: OnConflict) -> Result<(), Halt> {
-        let Desired {
-            path,
-            value,
-            existing,
-        } = desired;
+    pub fn set(
+        &mut self,
+        path: Path<'a>,
+        value: Json<'a>,
+        existing: Existing,
+        on_conflict: OnConflict,
+    ) -> Result<(), Halt> {
         let insists = on_conflict == OnConflict::Deny;
         if let Existing::Other(own) = &existing {
             if on_conflict == OnConflict::Keep {
-                self.note(|| format!("{} kept as {own}", patch::dotted(&path)));
+                self.note(format_args!("{} kept as {own}", patch::dotted(&path)));
                 return Ok(());
             }
             let holder = self.edits.lock_holder(&path);
@@ -131,27 +140,30 @@ impl<'a> Editor<'_, 'a> {
     }
 
     pub fn check_size(&self) -> Result<(), Halt> {
-        self.edits
-            .draft
-            .check_size()
-            .map_err(|why| Halt::Deny(Refusal::TooLarge(why)))
+        let checked = self.edits.draft.check_size();
+        checked.map_err(|why| Halt::Deny(Refusal::TooLarge(why)))
     }
 
-    /// Asks for objects to exist before the pod is allowed.
-    pub fn add_effects(&mut self, effects: Vec<Effect>) {
-        self.edits.effects.extend(effects);
+    /// Whether `what`, which narrows a pod's nodes, is to be left out because its node is already chosen. A constraint that
+    /// the node does not meet would only keep the pod from running.
+    pub fn is_pinned(&mut self, then: &Then, what: &str) -> bool {
+        let is_pinned = !then.narrow_pinned && self.pod().is_pinned();
+        if is_pinned {
+            let why = "the pod's node is already chosen (see narrowPinned)";
+            self.note(format_args!("{what} left out: {why}"));
+        }
+        is_pinned
     }
 
     pub fn warn(&mut self, text: impl Display) {
-        self.messages
-            .warnings
-            .push(format!("rule {}: {text}", self.rule.id));
+        let warning = format!("rule {}: {text}", self.rule.id);
+        self.messages.warnings.push(warning);
     }
 
     /// Says why something was left undone. Only an explanation pays for the text.
-    pub fn note(&mut self, text: impl FnOnce() -> String) {
+    pub fn note(&mut self, text: impl Display) {
         if let Some(notes) = &mut self.messages.notes {
-            notes.push(text());
+            notes.push(text.to_string());
         }
     }
 }

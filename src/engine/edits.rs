@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::document::Json;
 use crate::keptn::Effect;
-use crate::kube::admission::patch::{Change, Draft, PatchOp, Path, path};
+use crate::kube::admission::patch::{Draft, PatchOp, Path, path};
 use crate::kube::pod::accessors::Pod;
 use crate::kube::pod::field::ScalarField;
 use crate::kube::pod::setting;
@@ -77,10 +77,8 @@ impl<'a> Edits<'a> {
     }
 
     pub fn since(&self, checkpoint: Checkpoint) -> &[PatchOp<'a>] {
-        self.draft
-            .operations()
-            .get(checkpoint.operations..)
-            .unwrap_or_default()
+        let all = self.draft.operations();
+        all.get(checkpoint.operations..).unwrap_or_default()
     }
 
     /// Records that `rule` made the operations since `checkpoint`.
@@ -110,12 +108,8 @@ impl<'a> Edits<'a> {
 
     /// Whether the pod is now different. Edits that cancel out, or only change an order, do not count.
     pub fn change_anything(&self) -> bool {
-        let operations = self.draft.operations();
-        if operations
-            .iter()
-            .all(|it| matches!(it.change, Change::Add(_)))
-        {
-            return !operations.is_empty();
+        if self.draft.only_adds() {
+            return !self.draft.operations().is_empty();
         }
         !setting::are_same(self.draft.current(), self.original)
     }

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use crate::document::Json;
 use crate::kube::meta::kind::WorkloadKind;
-use crate::kube::meta::metadata::Meta;
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::{Meta, OwnerReference};
 
 /// A fact that a rule needs. It is always of the request's namespace.
 #[derive(Clone, Debug, PartialEq, Eq)]

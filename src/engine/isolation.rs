@@ -3,6 +3,7 @@
 //! Nothing that a tenant can write into a pod earns an exemption: not an owner reference, not an
 //! annotation.
 
+use super::decision::DecisionInput;
 use super::phase::Phase;
 use super::refusal::Refusal;
 use crate::document::Json;
@@ -11,7 +12,6 @@ use crate::kube::meta::metadata::NAME_LABEL;
 use crate::kube::meta::selector::{Requirement, Selector};
 use crate::kube::pod::accessors::Pod;
 use crate::kube::pod::field::PodField;
-use crate::kube::scheduling::affinity::REQUIRED;
 use crate::kube::scheduling::constraints::HOSTNAME;
 use crate::policy::action::Action;
 use crate::policy::{PolicySet, Reservation, Rule};
@@ -35,10 +35,10 @@ pub struct Dedications<'a> {
 }
 
 impl<'a> Dedications<'a> {
-    pub fn new(policies: &'a PolicySet, review: &'a Review<'a>) -> Self {
+    pub fn new(input: DecisionInput<'a>) -> Self {
         Self {
-            policies,
-            review,
+            policies: input.policies,
+            review: input.review,
             dedications: Vec::new(),
             in_scope: Vec::new(),
         }
@@ -64,11 +64,8 @@ impl<'a> Dedications<'a> {
     pub fn violations(&self, phase: &Phase) -> Vec<(&'a Rule, Refusal)> {
         let mut violations = Vec::new();
         for reservation in &self.policies.reservations {
-            let Some(policy) = reservation
-                .policies
-                .iter()
-                .find(|policy| self.in_scope.contains(policy))
-            else {
+            let mut policies = reservation.policies.iter();
+            let Some(policy) = policies.find(|policy| self.in_scope.contains(policy)) else {
                 continue;
             };
             if reservation.exempt.matches(self.review.namespace()) {
@@ -115,22 +112,13 @@ impl<'a> Dedications<'a> {
                 key: key.to_owned(),
             });
         }
-        if reservation.guards_anti_affinity {
-            for term in pod
-                .field(PodField::Affinity)
-                .at(&["podAntiAffinity", REQUIRED])
-                .items()
+        for term in pod.required_terms("podAntiAffinity") {
+            let topology = term.text("topologyKey");
+            if reservation.guards_anti_affinity
+                && ![HOSTNAME, key].contains(&topology)
+                && reaches_beyond(term, self.review.namespace())
             {
-                let topology = term.text("topologyKey");
-                if topology != HOSTNAME
-                    && topology != key
-                    && reaches_beyond(term, self.review.namespace())
-                {
-                    return Some(Refusal::ReachingAntiAffinity(
-                        topology.to_owned(),
-                        key.to_owned(),
-                    ));
-                }
+                return Some(Refusal::ReachingAntiAffinity(topology.into(), key.into()));
             }
         }
         if let Some(value) = own
@@ -160,8 +148,6 @@ fn reaches_beyond(term: &Json, namespace: &str) -> bool {
     let selector = term.get("namespaceSelector");
     let by_name = Requirement::equals(NAME_LABEL, namespace);
     let selects_only_it = Selector::from_json(selector).is_ok_and(|it| it.0.contains(&by_name));
-    term.get("namespaces")
-        .strings()
-        .any(|name| name != namespace)
-        || !(selector.is_null() || selects_only_it)
+    let mut listed = term.get("namespaces").strings();
+    listed.any(|name| name != namespace) || !(selector.is_null() || selects_only_it)
 }

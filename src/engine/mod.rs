@@ -8,7 +8,7 @@
 )]
 
 mod actions;
-mod as_written;
+pub mod as_written;
 mod condition;
 mod context;
 mod decide;
@@ -21,10 +21,11 @@ pub mod needs;
 mod phase;
 mod reach;
 #[cfg(feature = "commands")]
+pub mod reads;
+#[cfg(feature = "commands")]
 mod reason;
 pub mod receipt;
 mod refusal;
-mod scope;
 mod update;
 mod values;
 mod walk;
@@ -33,7 +34,6 @@ mod walk;
 #[cfg(feature = "yaml")]
 mod tests;
 
-pub use as_written::unplace;
 pub use decide::decide;
 pub use decision::{Decision, DecisionInput, Endpoint, Outcome, Receipts, Splitting};
 pub use fact::{Facts, Pending};

@@ -1,11 +1,11 @@
-//! What a policy reads and writes in the cluster, and so the RBAC and registrations that it needs.
+//! The registrations that a policy needs, and the features of Kubernetes.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::decision::Endpoint;
 use crate::kube::admission::registration::Hook;
 use crate::kube::admission::request::{EPHEMERAL_CONTAINERS, Operation, RESIZE};
-use crate::kube::meta::kind::{Kind, WorkloadKind};
+use crate::kube::meta::kind::Kind;
 use crate::kube::meta::metadata::NAME_LABEL;
 use crate::kube::pod::field::PodField;
 use crate::kube::version::{Feature, Minor};
@@ -18,14 +18,6 @@ use crate::split::FallbackMethod;
 /// The sum of what its tests and actions declare.
 #[derive(Default)]
 pub struct Needs {
-    /// Whether a decision can depend on a namespace's labels or annotations.
-    pub namespaces: bool,
-    /// The first rule whose edits only a receipt can take back, when a later change to the pod
-    /// makes another match in its place.
-    pub receipts: Option<String>,
-    pub owners: bool,
-    /// Verbs, by API group and resource.
-    pub rights: BTreeMap<(&'static str, &'static str), BTreeSet<&'static str>>,
     /// The operations that have to be registered, by endpoint and resource.
     pub registrations: BTreeMap<(Endpoint, String), BTreeSet<Operation>>,
     pub has_side_effects: bool,
@@ -52,16 +44,7 @@ const DEFAULT_OPERATIONS: [Operation; 2] = [Operation::Create, Operation::Update
 impl Needs {
     pub fn of<'p>(sets: impl IntoIterator<Item = &'p PolicySet>) -> Self {
         let mut needs = Self::default();
-        needs.grant("", "namespaces", &["get", "list"]);
         for policy in sets.into_iter().flat_map(|set| &set.policies) {
-            needs.namespaces |= !policy.scope.selector.0.is_empty();
-            if needs.receipts.is_none() && can_switch_rules(&policy.rules, false) {
-                needs.receipts = policy
-                    .rules
-                    .iter()
-                    .find(|rule| edits_by_containers(rule))
-                    .map(|rule| rule.id.clone());
-            }
             for rule in &policy.rules {
                 needs.add_rule(rule, &Requests::default());
             }
@@ -93,69 +76,45 @@ impl Needs {
 
     /// Each way in which these webhooks, by the kind of their registration, fall short.
     pub fn gaps(&self, hooks: &HashMap<Kind, Vec<Hook>>) -> BTreeSet<String> {
-        let mut gaps: BTreeSet<String> = hooks
-            .values()
-            .flatten()
-            .filter_map(Hook::missing_ca)
-            .collect();
-        for ((endpoint, resource), operations) in self
-            .registrations
-            .iter()
-            .filter(|((_, resource), _)| !resource.contains('*'))
-        {
-            for operation in operations {
+        let mut gaps = BTreeSet::new();
+        gaps.extend(hooks.values().flatten().filter_map(Hook::missing_ca));
+        for ((endpoint, resource), operations) in &self.registrations {
+            for operation in operations.iter().filter(|_| !resource.contains('*')) {
                 let mut own = hooks.get(&endpoint.registration()).into_iter().flatten();
-                let Some(hook) = own.find(|hook| hook.covers(resource, *operation)) else {
+                if let Some(hook) = own.find(|hook| hook.covers(resource, *operation)) {
+                    self.add_gaps_of(hook, *endpoint, &mut gaps);
+                } else {
+                    let (path, verb) = (endpoint.name(), operation.name());
                     gaps.insert(format!(
-                        "/{} is not registered for {} of {resource}",
-                        endpoint.name(),
-                        operation.name()
+                        "/{path} is not registered for {verb} of {resource}"
                     ));
-                    continue;
-                };
-                let name = &hook.name;
-                let judges = *endpoint == Endpoint::Validate;
-                // Whoever can set such a label can get past a refusal.
-                for label in hook
-                    .namespaces
-                    .0
-                    .iter()
-                    .chain(&hook.objects.0)
-                    .filter(|it| judges && it.key != NAME_LABEL)
-                {
-                    gaps.insert(format!(
-                        "{name} is called only where {label}, so a label can get a pod past it"
-                    ));
-                }
-                if judges && self.must_fail_closed && !hook.fails_closed {
-                    gaps.insert(format!(
-                        "{name} fails open, and dedicate needs failurePolicy: Fail"
-                    ));
-                }
-                if !judges && self.has_side_effects && !hook.has_side_effects {
-                    gaps.insert(format!("{name} needs sideEffects: NoneOnDryRun"));
                 }
             }
         }
         gaps
     }
 
-    fn add_rule(&mut self, rule: &Rule, outer: &Requests) {
-        for read in rule.tests().flat_map(Test::reads) {
-            self.add_read(read);
-        }
-        if self.receipts.is_none() && can_switch_rules(rule.members(), rule.is_first_of()) {
-            self.receipts = Some(rule.id.clone());
-        }
-        for access in rule.accesses() {
-            for read in access.reads {
-                self.add_read(read);
+    fn add_gaps_of(&self, hook: &Hook, endpoint: Endpoint, gaps: &mut BTreeSet<String>) {
+        let mut add = |gap: &str| gaps.insert(format!("{} {gap}", hook.name));
+        if endpoint == Endpoint::Mutate {
+            if self.has_side_effects && !hook.has_side_effects {
+                add("needs sideEffects: NoneOnDryRun");
             }
+            return;
+        }
+        // Whoever can set such a label can get past a refusal.
+        let labels = hook.namespaces.0.iter().chain(&hook.objects.0);
+        for label in labels.filter(|it| it.key != NAME_LABEL) {
+            add(&format!(
+                "is called only where {label}, so a label can get a pod past it"
+            ));
+        }
+        if self.must_fail_closed && !hook.fails_closed {
+            add("fails open, and dedicate needs failurePolicy: Fail");
+        }
+    }
 
-            for right in access.rights {
-                self.grant(right.group, right.resource, right.verbs);
-            }
-        }
+    fn add_rule(&mut self, rule: &Rule, outer: &Requests) {
         let requests = outer.narrowed_by(rule);
         for action in rule.actions() {
             self.add_role(action.role(), &requests);
@@ -163,36 +122,12 @@ impl Needs {
                 self.features.entry(feature).or_insert(rule.id.clone());
             }
             self.has_side_effects |= matches!(action, Action::Keptn(_));
-            if let Action::Split(pools) = action
-                && pools
-                    .iter()
-                    .any(|pool| pool.falls_back_by(FallbackMethod::Replacement))
-            {
+            if action.falls_back_by(FallbackMethod::Replacement) {
                 self.fallback.get_or_insert(rule.id.clone());
-                self.grant("", "pods", &["delete"]);
             }
         }
         for member in rule.members() {
             self.add_rule(member, &requests);
-        }
-    }
-
-    fn add_read(&mut self, read: Read) {
-        match read {
-            Read::Request | Read::Pod(..) | Read::TagChanges(..) => {}
-            Read::Namespace(_) => self.namespaces = true,
-            Read::Owners(reads) => {
-                for workload in WorkloadKind::ALL {
-                    if reads.includes(workload) {
-                        self.owners = true;
-                        self.grant(
-                            Kind::Workload(workload).group(),
-                            workload.api().plural,
-                            &["get"],
-                        );
-                    }
-                }
-            }
         }
     }
 
@@ -223,18 +158,9 @@ impl Needs {
         self.splits |= role == Role::Split;
     }
 
-    fn grant(&mut self, group: &'static str, resource: &'static str, verbs: &[&'static str]) {
-        self.rights
-            .entry((group, resource))
-            .or_default()
-            .extend(verbs);
-    }
-
     fn register(&mut self, endpoint: Endpoint, resource: &str, operations: &[Operation]) {
-        self.registrations
-            .entry((endpoint, resource.to_owned()))
-            .or_default()
-            .extend(operations);
+        let known = self.registrations.entry((endpoint, resource.to_owned()));
+        known.or_default().extend(operations);
     }
 }
 
@@ -257,19 +183,15 @@ impl<'p> Requests<'p> {
             }
         }
         // The default has to be spelt out only beside something else.
-        if inherits_resources {
-            resources.extend(if resources.is_empty() {
-                &self.resources
-            } else {
-                self.resources()
-            });
+        if inherits_resources && resources.is_empty() {
+            resources.extend(&self.resources);
+        } else if inherits_resources {
+            resources.extend(self.resources());
         }
-        if inherits_operations {
-            operations.extend(if operations.is_empty() {
-                &self.operations
-            } else {
-                self.operations()
-            });
+        if inherits_operations && operations.is_empty() {
+            operations.extend(&self.operations);
+        } else if inherits_operations {
+            operations.extend(self.operations());
         }
         let mut subresources = self.subresources.clone();
         subresources.extend(rule.tests().flat_map(subresources_of));
@@ -298,15 +220,11 @@ impl<'p> Requests<'p> {
 }
 
 fn feature_of(action: &Action) -> Option<Feature> {
+    let policies = ["nodeAffinityPolicy", "nodeTaintsPolicy"];
     if let Action::Gates(_) | Action::Split(_) = action {
         Some(Feature::SchedulingGates)
     } else if let Action::Spread(spread) = action
-        && spread.has_field(&[
-            "matchLabelKeys",
-            "minDomains",
-            "nodeAffinityPolicy",
-            "nodeTaintsPolicy",
-        ])
+        && (spread.has_field(&["matchLabelKeys", "minDomains"]) || spread.has_field(&policies))
     {
         Some(Feature::SpreadOptions)
     } else if let Action::Affinity(affinity) = action
@@ -318,7 +236,7 @@ fn feature_of(action: &Action) -> Option<Feature> {
     }
 }
 
-fn subresources_of(test: &Test) -> &'static [&'static str] {
+pub(super) fn subresources_of(test: &Test) -> &'static [&'static str] {
     if let Test::Field(path, _) = test {
         return match path.top() {
             "ephemeralContainers" => &[EPHEMERAL_CONTAINERS],
@@ -333,19 +251,4 @@ fn subresources_of(test: &Test) -> &'static [&'static str] {
     } else {
         &[]
     }
-}
-
-/// Whether a pod that a RuntimeClass or a later webhook changes can go from one of these rules to another.
-fn can_switch_rules(rules: &[Rule], is_first_of: bool) -> bool {
-    let mut editors = rules.iter().filter(|rule| rule.uses.edits() && !rule.audit);
-    if is_first_of {
-        let reads_pod = |rule: &Rule| rule.tests().any(|test| test.read().of_pod().is_some());
-        return editors.any(reads_pod) && editors.next().is_some();
-    }
-    editors.filter(|rule| edits_by_containers(rule)).count() > 1
-}
-
-/// Whether it edits by what the containers are, or ask for.
-fn edits_by_containers(rule: &Rule) -> bool {
-    rule.uses.edits() && rule.tests().any(|test| !subresources_of(test).is_empty())
 }

@@ -17,8 +17,8 @@ use super::update::Update;
 use crate::kube::admission::review::Review;
 use crate::kube::pod::accessors::Pod;
 use crate::kube::scheduling::toleration::Toleration;
-use crate::policy::Uses;
 use crate::policy::analysis::access::Role;
+use crate::policy::{PolicySet, Uses};
 
 /// What is settled about a request before any rule is looked at.
 pub struct Phase {
@@ -61,9 +61,8 @@ impl Phase {
                 }
             }
             Endpoint::Validate => {
-                phase.stage = Stage::Validating {
-                    isolates: phase.is_isolation_at_stake(input),
-                }
+                let isolates = phase.is_isolation_at_stake(review, input.policies);
+                phase.stage = Stage::Validating { isolates };
             }
         }
         phase
@@ -104,9 +103,7 @@ impl Phase {
 
     /// Whether any of these actions could run.
     pub fn has_use_for(&self, uses: &Uses) -> bool {
-        uses.roles
-            .iter()
-            .any(|role| self.runs(*role) != Runs::Never)
+        uses.roles.iter().any(|it| self.runs(*it) != Runs::Never)
     }
 
     /// Whether any of them needs to hear of a match that is not new.
@@ -136,12 +133,7 @@ impl Phase {
     }
 
     /// A new pod can get onto reserved nodes in several ways, and an update only by a toleration.
-    fn is_isolation_at_stake(
-        &self,
-        DecisionInput {
-            review, policies, ..
-        }: DecisionInput,
-    ) -> bool {
+    fn is_isolation_at_stake(&self, review: &Review, policies: &PolicySet) -> bool {
         if !review.is_for_pods() {
             return false;
         }

@@ -16,12 +16,16 @@
 
 use super::condition;
 use super::context::RuleContext;
+use super::fact::Pending;
 use super::refusal::Halt;
 use super::update::{self, Update};
+use crate::document::quoted;
 use crate::kube::admission::request::Operation;
 use crate::kube::admission::review::Review;
+use crate::kube::meta::metadata;
+use crate::kube::meta::selector::Tags;
 use crate::policy::condition::{Clause, Names};
-use crate::policy::{Rule, Uses};
+use crate::policy::{Rule, Scope, Uses};
 
 /// Whether the rules entered so far cover the request's resource, and its operation.
 #[derive(Clone, Copy)]
@@ -102,28 +106,54 @@ pub fn enter(
         Some(halt) => Err(halt),
         None => Ok(widest.is_some()),
     };
-    if condition::apply_unless(when, context, rule)? {
-        Ok(widest)
-    } else {
-        Ok(None)
-    }
+    let matches = condition::apply_unless(when, context, rule)?;
+    Ok(widest.filter(|_| matches))
 }
 
 /// Whether a clause of `unless` held until this update.
 fn unless_stopped_holding(context: RuleContext, rule: &Rule) -> Result<bool, Halt> {
     condition::any(rule.unless.iter().map(|clause| {
-        let has_ended = clause
-            .tests
-            .iter()
-            .any(|test| update::changed_result(context, test) == Some(false));
+        let mut tests = clause.tests.iter();
+        let has_ended = tests.any(|test| update::changed_result(context, test) == Some(false));
         Ok(has_ended && condition::holds(context.before(), clause)?)
     }))
 }
 
 /// Whether the update changed any of the rule's tests, and the rule matched until then.
 pub fn matched_before(context: RuleContext, rule: &Rule) -> Result<bool, Halt> {
-    let has_changed = rule
-        .tests()
-        .any(|test| update::changed_result(context, test).is_some());
+    let mut tests = rule.tests();
+    let has_changed = tests.any(|test| update::changed_result(context, test).is_some());
     Ok(has_changed && condition::matches(context.before(), rule)?)
+}
+
+/// `None` if the request is in a policy's scope. A scope that cannot read its namespace lets the policy run: a
+/// failure must not be a way around it.
+pub fn why_outside(scope: &Scope, context: RuleContext) -> Result<Option<String>, Pending> {
+    let review = context.review;
+    let name = review.namespace();
+    let selector = &scope.selector;
+    let outside = |why| {
+        Ok(Some(format!(
+            "out of scope: namespace {} {why}",
+            quoted(name)
+        )))
+    };
+    if !name.is_empty() && scope.excluded.matches(name) {
+        return outside("is excluded".to_owned());
+    }
+    let is_selected = if review.writes_namespace() {
+        selector.matches(|key| metadata::tag(&review.object, Tags::Labels, key))
+    } else if name.is_empty() || selector.0.is_empty() {
+        true
+    } else {
+        match context.facts.namespace() {
+            Ok(Some(namespace)) => selector.matches(|key| namespace.tag(Tags::Labels, key)),
+            Err(need @ Pending::Need(_)) => return Err(need),
+            Ok(None) | Err(Pending::Unavailable(_)) => true,
+        }
+    };
+    if is_selected {
+        return Ok(None);
+    }
+    outside(format!("does not match {selector}"))
 }

@@ -1,6 +1,7 @@
 //! Why a rule's conditions came out as they did, in words. Only `explain` pays for this.
 
 use super::context::RuleContext;
+use super::decision::DecisionInput;
 use super::refusal::Halt;
 use super::{condition, values};
 use crate::document::quoted;
@@ -9,7 +10,20 @@ use crate::policy::Rule;
 use crate::policy::condition::{Clause, Test};
 
 /// The tests that decided it, each with the value that was found.
-pub fn of_rule(context: RuleContext, rule: &Rule, matched: bool) -> String {
+pub fn if_asked(
+    input: DecisionInput,
+    context: RuleContext,
+    rule: &Rule,
+    has_matched: bool,
+) -> String {
+    if input.explain {
+        of_rule(context, rule, has_matched)
+    } else {
+        String::new()
+    }
+}
+
+fn of_rule(context: RuleContext, rule: &Rule, matched: bool) -> String {
     if matched {
         let when = holding(context, &rule.when).unwrap_or_default();
         let mut parts = Vec::new();

@@ -7,6 +7,7 @@ use crate::document::{Invalid, quoted};
 use crate::kube::admission::reply::Denial;
 use crate::kube::meta::metadata::{MAX_ANNOTATION_BYTES, RECEIPT};
 use crate::kube::scheduling::constraints::Contradiction;
+use crate::policy::action::ALLOW_LIST;
 
 /// Why a rule cannot go on. No refusal converts to this, so every denial is spelt out where it is made.
 #[derive(Clone, Debug)]
@@ -17,6 +18,12 @@ pub enum Halt {
 
 pub fn deny<T>(refusal: Refusal) -> Result<T, Halt> {
     Err(Halt::Deny(refusal))
+}
+
+impl Halt {
+    pub fn unusable(why: Invalid) -> Self {
+        Self::Deny(Refusal::Unusable(why))
+    }
 }
 
 impl From<Pending> for Halt {
@@ -58,8 +65,8 @@ pub enum Refusal {
         own: String,
         wanted: String,
     },
-    /// A toleration, and the namespace's annotation whose list forbids it.
-    TolerationNotAllowed(String, &'static str),
+    /// A toleration that the namespace's list forbids.
+    TolerationNotAllowed(String),
     /// `own` is the value of the reserved key that this pod may use.
     ForeignToleration {
         toleration: String,
@@ -130,9 +137,9 @@ impl fmt::Display for Refusal {
                 "the pod's node selector {key}={} conflicts with its namespace's {key}={wanted}",
                 quoted(own)
             ),
-            Self::TolerationNotAllowed(toleration, list) => write!(
+            Self::TolerationNotAllowed(toleration) => write!(
                 f,
-                "the toleration {toleration} conflicts with the namespace's {list}"
+                "the toleration {toleration} conflicts with the namespace's {ALLOW_LIST}"
             ),
             Self::ForeignToleration {
                 toleration,

@@ -1,6 +1,7 @@
 //! What an update newly brings.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
 
 use super::context::RuleContext;
 use super::refusal::Halt;
@@ -32,23 +33,17 @@ impl Update {
         let new = Pod(&review.object);
         let old = Pod(&review.old_object);
         let known: HashSet<_> = old.tolerations().map(Toleration::without_seconds).collect();
-        let mut tolerations = Vec::new();
+        let mut additions = Json::Null;
         for toleration in new.tolerations() {
             if !known.contains(&toleration.without_seconds()) {
-                tolerations.push(toleration.to_json());
+                additions.push_at(PodField::Tolerations.path(), toleration.to_json());
             }
         }
-        let mut containers = Vec::new();
         for image in gained(old.images(), new.images()) {
-            containers.push(Json::object([("image", image.to_owned().into())]));
+            let container = Json::from(image.to_owned()).under(&["image"]);
+            additions.push_at(&["spec", "containers"], container);
         }
-        let spec = Json::object([
-            ("tolerations", Json::Array(tolerations)),
-            ("containers", Json::Array(containers)),
-        ]);
-        Some(Self {
-            additions: Json::object([("spec", spec)]),
-        })
+        Some(Self { additions })
     }
 
     pub fn additions(&self) -> Pod<'_> {
@@ -80,11 +75,7 @@ fn goes_further(context: RuleContext, test: &Test) -> Result<bool, Halt> {
     if let Test::Field(path, list) = test {
         let names = values::names(context, list)?;
         let [old, new] = [old, new].map(|pod| condition::matching_values(pod, path, &names));
-        return Ok(!gained(
-            old.iter().map(String::as_str),
-            new.iter().map(String::as_str),
-        )
-        .is_empty());
+        return Ok(!gained(old.iter(), new.iter()).is_empty());
     }
     let Test::Resource(test) = test else {
         return Ok(false);
@@ -97,17 +88,14 @@ fn goes_further(context: RuleContext, test: &Test) -> Result<bool, Halt> {
 }
 
 /// What `new` has, or has more often.
-fn gained<'t>(
-    old: impl Iterator<Item = &'t str>,
-    new: impl Iterator<Item = &'t str>,
-) -> Vec<&'t str> {
-    let mut counts: HashMap<&str, usize> = HashMap::new();
+fn gained<T: Eq + Hash>(old: impl Iterator<Item = T>, new: impl Iterator<Item = T>) -> Vec<T> {
+    let mut counts: HashMap<T, usize> = HashMap::new();
     for text in old {
         *counts.entry(text).or_default() += 1;
     }
     let mut gained = Vec::new();
     for text in new {
-        match counts.get_mut(text) {
+        match counts.get_mut(&text) {
             Some(count @ 1..) => *count -= 1,
             Some(_) | None => gained.push(text),
         }
@@ -119,7 +107,7 @@ fn gained<'t>(
 pub fn changed_result(context: RuleContext, test: &Test) -> Option<bool> {
     match test.read() {
         // A change of owner is the garbage collector's business.
-        Read::Owners(_) | Read::Request => None,
+        Read::Owners | Read::Request => None,
         Read::Namespace(_) | Read::Pod(..) | Read::TagChanges(..) => {
             let now = condition::passes(context, test).ok()?;
             let before = condition::passes(context.before(), test).ok()?;

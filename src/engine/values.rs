@@ -18,16 +18,14 @@ pub fn text<'t>(
     context: RuleContext,
     template: &'t Template,
 ) -> Result<Option<Cow<'t, str>>, Halt> {
-    template
-        .render(&|variable: &Variable| require(context, variable))
-        .map_err(halt)
+    let rendered = template.render(&|it: &Variable| require(context, it));
+    rendered.map_err(halt)
 }
 
 /// Like [`text`], for a piece of a pod.
 pub fn json<'t>(context: RuleContext, fragment: &'t Fragment) -> Result<Option<Json<'t>>, Halt> {
-    fragment
-        .render(&|variable: &Variable| require(context, variable))
-        .map_err(halt)
+    let rendered = fragment.render(&|it: &Variable| require(context, it));
+    rendered.map_err(halt)
 }
 
 /// Like [`text`], for a name list.
@@ -53,16 +51,14 @@ pub fn message(context: RuleContext, template: &Template) -> Result<Option<Strin
         }
         Err(need @ Halt::Pending(Pending::Need(_))) => Err(need),
     };
-    Ok(template
-        .render(&resolve)
-        .map_err(halt)?
-        .map(Cow::into_owned))
+    let rendered = template.render(&resolve).map_err(halt)?;
+    Ok(rendered.map(Cow::into_owned))
 }
 
 fn halt(error: RenderError<Halt>) -> Halt {
     match error {
         RenderError::Unresolved(halt) => halt,
-        RenderError::Invalid(why) => Halt::Deny(Refusal::Unusable(why)),
+        RenderError::Invalid(why) => Halt::unusable(why),
     }
 }
 
@@ -75,11 +71,6 @@ fn require(context: RuleContext, variable: &Variable) -> Result<Option<String>, 
 }
 
 fn find(context: RuleContext, variable: &Variable) -> Result<Option<String>, Halt> {
-    let result = |found| {
-        variable
-            .result(found)
-            .map_err(|why| Halt::Deny(Refusal::Unusable(why.of(variable))))
-    };
     let mut text = None;
     for source in &variable.sources {
         let Some(found) = look_up(context, source)? else {
@@ -93,7 +84,8 @@ fn find(context: RuleContext, variable: &Variable) -> Result<Option<String>, Hal
         text = Some(found);
         break;
     }
-    result(text.as_deref())
+    let result = variable.result(text.as_deref());
+    result.map_err(|why| Halt::unusable(why.of(variable)))
 }
 
 fn look_up<'s>(context: RuleContext<'s>, source: &Reference) -> Result<Option<Cow<'s, str>>, Halt> {

@@ -2,16 +2,16 @@
 
 use std::fmt::Display;
 
-use super::context::{RuleContext, WrittenStates};
-use super::decision::{DecisionInput, Outcome, Step};
-use super::editor::{Editor, Messages};
+use super::actions;
+use super::context::RuleContext;
+use super::decision::{Outcome, Step};
+use super::editor::{Editor, Messages, Setup};
 use super::edits::Edits;
-use super::fact::{Facts, Pending};
+use super::fact::Pending;
 use super::isolation::Dedications;
-use super::phase::{Phase, Stage};
+use super::phase::Stage;
 use super::reach::{self, Reach};
 use super::refusal::Halt;
-use super::{actions, scope};
 use crate::kube::admission::patch;
 use crate::kube::admission::reply::Denial;
 use crate::kube::pod::setting;
@@ -20,14 +20,6 @@ use crate::policy::{Body, Rule};
 
 /// An entry that was left out is tried again, as long as the last pass changed something.
 const MAX_PASSES: usize = 4;
-
-/// What stays the same, however often the rules are walked for one review.
-#[derive(Clone, Copy)]
-pub struct Setup<'w> {
-    pub facts: &'w Facts,
-    pub phase: &'w Phase,
-    pub as_written: WrittenStates<'w>,
-}
 
 /// What the rules did and said.
 pub struct WalkResult<'a> {
@@ -38,19 +30,14 @@ pub struct WalkResult<'a> {
 }
 
 /// Runs every rule, starting from these `edits`.
-pub fn walk<'a>(
-    input: DecisionInput<'a>,
-    setup: Setup,
-    edits: Edits<'a>,
-) -> Result<WalkResult<'a>, Pending> {
+pub fn walk<'a>(setup: Setup<'_, 'a>, edits: Edits<'a>) -> Result<WalkResult<'a>, Pending> {
     let mut walk = Walk {
-        input,
         setup,
         edits,
-        dedications: Dedications::new(input.policies, input.review),
+        dedications: Dedications::new(setup.input),
         messages: Messages {
             warnings: Vec::new(),
-            notes: input.explain.then(Vec::new),
+            notes: setup.input.explain.then(Vec::new),
         },
         trace: Vec::new(),
     };
@@ -69,8 +56,7 @@ pub fn walk<'a>(
 
 /// One pass over all the rules.
 struct Walk<'w, 'a> {
-    input: DecisionInput<'a>,
-    setup: Setup<'w>,
+    setup: Setup<'w, 'a>,
     edits: Edits<'a>,
     dedications: Dedications<'a>,
     messages: Messages,
@@ -106,7 +92,7 @@ impl<'a> Walk<'_, 'a> {
             let steps = self.trace.len();
             self.edits.release(start);
             self.edits.split = None;
-            self.dedications = Dedications::new(self.input.policies, self.input.review);
+            self.dedications = Dedications::new(self.setup.input);
             let again = self.edits.checkpoint();
             self.policies()?;
             if setting::are_same(&before, self.edits.draft.current()) {
@@ -114,12 +100,9 @@ impl<'a> Walk<'_, 'a> {
                 self.trace.truncate(steps);
                 break;
             }
-            let later = self.trace.split_off(steps);
-            self.trace.extend(
-                later
-                    .into_iter()
-                    .filter(|step| step.outcome == Outcome::Changed),
-            );
+            let mut later = self.trace.split_off(steps);
+            later.retain(|step| step.outcome == Outcome::Changed);
+            self.trace.extend(later);
         }
         Ok(())
     }
@@ -129,15 +112,7 @@ impl<'a> Walk<'_, 'a> {
             return Ok(());
         };
         let checkpoint = self.edits.checkpoint();
-        let mut editor = Editor {
-            rule,
-            input: self.input,
-            facts: self.setup.facts,
-            written: self.setup.as_written,
-            edits: &mut self.edits,
-            messages: &mut self.messages,
-        };
-        if actions::split::settle(&mut editor, &mut split).map_err(End::Pending)? {
+        if actions::split::settle(&mut self.editor(rule), &mut split).map_err(End::Pending)? {
             self.edits.split = Some((rule, split));
         }
         if !self.edits.since(checkpoint).is_empty() {
@@ -145,7 +120,7 @@ impl<'a> Walk<'_, 'a> {
             for step in self
                 .trace
                 .iter_mut()
-                .filter(|step| step.rule.number == rule.number)
+                .filter(|it| it.rule.number == rule.number)
             {
                 step.outcome = Outcome::Changed;
             }
@@ -154,19 +129,18 @@ impl<'a> Walk<'_, 'a> {
     }
 
     fn policies(&mut self) -> Result<(), End> {
-        let review = self.input.review;
+        let review = self.setup.input.review;
         let update = self.setup.phase.update.as_ref();
         let reach = Reach::by_default(review);
-        for (index, policy) in self.input.policies.policies.iter().enumerate() {
+        for (index, policy) in self.setup.input.policies.policies.iter().enumerate() {
             if !self.setup.phase.has_use_for(&policy.uses)
                 || !reach.can_be_completed(&policy.uses, update)
             {
                 self.skip(&policy.rules, self.why_no_use());
                 continue;
             }
-            if let Some(why) =
-                scope::why_outside(&policy.scope, review, self.setup.facts).map_err(End::Pending)?
-            {
+            let outside = reach::why_outside(&policy.scope, self.context());
+            if let Some(why) = outside.map_err(End::Pending)? {
                 self.skip(&policy.rules, why);
                 continue;
             }
@@ -187,16 +161,14 @@ impl<'a> Walk<'_, 'a> {
     }
 
     fn each(&mut self, rules: &'a [Rule], reach: Reach, audit: bool) -> Result<(), End> {
+        let within = Inherited {
+            reach,
+            audit,
+            even_if_old: false,
+        };
         for rule in rules {
             if self.setup.phase.has_use_for(&rule.uses) {
-                self.rule(
-                    rule,
-                    Inherited {
-                        reach,
-                        audit,
-                        even_if_old: false,
-                    },
-                )?;
+                self.rule(rule, within)?;
             } else {
                 self.skip(std::slice::from_ref(rule), self.why_no_use());
             }
@@ -212,9 +184,8 @@ impl<'a> Walk<'_, 'a> {
             audit,
             even_if_old: is_update,
         };
-        let last_useful = rules
-            .iter()
-            .rposition(|rule| self.setup.phase.has_use_for(&rule.uses));
+        let is_useful = |rule: &Rule| self.setup.phase.has_use_for(&rule.uses);
+        let last_useful = rules.iter().rposition(is_useful);
         let (judged, useless) = rules.split_at(last_useful.map_or(0, |last| last + 1));
         for (index, rule) in judged.iter().enumerate() {
             let matched = self.rule(rule, within)?;
@@ -256,15 +227,11 @@ impl<'a> Walk<'_, 'a> {
             }
         };
         #[cfg(feature = "commands")]
-        let reason = if self.input.explain {
-            super::reason::of_rule(context, rule, entered.is_some())
-        } else {
-            String::new()
-        };
+        let reason = super::reason::if_asked(self.setup.input, context, rule, entered.is_some());
         #[cfg(not(feature = "commands"))]
         let reason = String::new();
         let Some(reach) = entered else {
-            if self.input.explain {
+            if self.setup.input.explain {
                 self.record(rule, Outcome::NotMatched, reason);
             }
             return Ok(false);
@@ -284,15 +251,10 @@ impl<'a> Walk<'_, 'a> {
     }
 
     /// Runs the rule, and then takes back all that it did.
-    fn audit(&mut self, rule: &'a Rule, within: Inherited) -> Result<bool, End> {
+    fn audit(&mut self, rule: &'a Rule, mut within: Inherited) -> Result<bool, End> {
         let checkpoint = self.edits.checkpoint();
-        let matched = self.rule(
-            rule,
-            Inherited {
-                audit: true,
-                ..within
-            },
-        );
+        within.audit = true;
+        let matched = self.rule(rule, within);
         self.edits.rewind(checkpoint);
         if let Err(End::Pending(Pending::Unavailable(outage))) = &matched {
             self.warn_of_audit(rule, format_args!("could not be judged: {}", outage.cause));
@@ -326,16 +288,12 @@ impl<'a> Walk<'_, 'a> {
             [] if reach.is_full() && self.setup.phase.has_use_for(&rule.uses) => Outcome::Matched,
             [] => Outcome::Entered,
             edits if rule.audit => {
-                let mut paths: Vec<_> =
-                    edits.iter().map(|edit| patch::dotted(&edit.path)).collect();
-                paths.dedup();
+                let mut paths = Vec::new();
                 for edit in edits {
-                    let settings = edit
-                        .value()
-                        .map(|value| setting::at(&edit.path, value))
-                        .unwrap_or_default();
-                    would_set.extend(settings.iter().map(ToString::to_string));
+                    paths.push(patch::dotted(&edit.path));
+                    would_set.extend(setting::added_by(edit).iter().map(ToString::to_string));
                 }
+                paths.dedup();
                 self.warn_of_audit(rule, format_args!("would change {}", paths.join(", ")));
                 Outcome::Audited
             }
@@ -354,26 +312,22 @@ impl<'a> Walk<'_, 'a> {
     }
 
     fn act(&mut self, rule: &'a Rule, then: &'a Then, reach: Reach) -> Result<(), Halt> {
-        let mut editor = Editor {
-            rule,
-            input: self.input,
-            facts: self.setup.facts,
-            written: self.setup.as_written,
-            edits: &mut self.edits,
-            messages: &mut self.messages,
-        };
         for action in &then.actions {
             if self.setup.phase.lets_run(action.role(), reach) {
-                actions::run(
-                    &mut editor,
-                    action,
-                    then,
-                    self.setup.phase,
-                    &mut self.dedications,
-                )?;
+                actions::run(&mut self.editor(rule), action, then)?;
             }
         }
         Ok(())
+    }
+
+    fn editor(&mut self, rule: &'a Rule) -> Editor<'_, 'a> {
+        Editor {
+            rule,
+            setup: self.setup,
+            edits: &mut self.edits,
+            dedications: &mut self.dedications,
+            messages: &mut self.messages,
+        }
     }
 
     /// Puts the rule's name on a denial. In audit mode it becomes a warning, and the walk goes on.
@@ -393,18 +347,12 @@ impl<'a> Walk<'_, 'a> {
     }
 
     fn context(&self) -> RuleContext<'_> {
-        RuleContext {
-            review: self.input.review,
-            facts: self.setup.facts,
-            object: self.edits.draft.current(),
-            written: self.setup.as_written,
-        }
+        self.setup.context(self.edits.draft.current())
     }
 
     fn warn_of_audit(&mut self, rule: &Rule, what: impl Display) {
-        self.messages
-            .warnings
-            .push(format!("rule {} (audit) {what}", rule.id));
+        let warning = format!("rule {} (audit) {what}", rule.id);
+        self.messages.warnings.push(warning);
     }
 
     fn record(&mut self, rule: &'a Rule, outcome: Outcome, reason: String) {
@@ -417,7 +365,7 @@ impl<'a> Walk<'_, 'a> {
     }
 
     fn skip(&mut self, rules: &'a [Rule], why: impl Display) {
-        if self.input.explain {
+        if self.setup.input.explain {
             for rule in rules {
                 self.record(rule, Outcome::Skipped, why.to_string());
             }

@@ -2,7 +2,7 @@
 
 use crate::document::Json;
 use crate::kube::meta::kind::Kind;
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::OwnerReference;
 
 /// One of Keptn's objects, as it should be once the pod is admitted.
 #[derive(Clone)]

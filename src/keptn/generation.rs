@@ -5,7 +5,7 @@ use crate::document::{Invalid, require};
 use crate::kube::meta::kind::WorkloadKind::{
     self, DaemonSet, Deployment, ReplicaSet, Rollout, StatefulSet,
 };
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::OwnerReference;
 
 /// Which of Keptn's webhooks to stand in for.
 #[derive(Clone, Copy, PartialEq, Eq)]

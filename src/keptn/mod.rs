@@ -5,7 +5,6 @@ mod effect;
 mod generation;
 mod objects;
 mod plan;
-mod version;
 
 pub use effect::{Effect, WriteVerb};
 pub use generation::{Generation, Hold};

@@ -6,7 +6,7 @@ use super::effect::{Effect, Owned};
 use super::generation::Traits;
 use crate::document::{Invalid, Json};
 use crate::kube::meta::kind::Kind;
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::OwnerReference;
 use crate::kube::meta::syntax;
 
 const MAX_NAME_BYTES: usize = 253;

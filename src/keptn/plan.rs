@@ -2,11 +2,10 @@
 
 use super::effect::Effect;
 use super::generation::{Generation, Hold, Traits};
-use super::{objects, version};
-use crate::document::Invalid;
+use super::objects;
+use crate::document::{Invalid, Json, quoted};
 use crate::kube::meta::kind::WorkloadKind;
-use crate::kube::meta::metadata::Meta;
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::{Meta, OwnerReference};
 use crate::kube::meta::selector::Tags;
 use crate::kube::pod::accessors::Pod;
 
@@ -32,21 +31,15 @@ const METADATA: Marker = Marker("keptn.sh/metadata", None);
 const GATE_REMOVED: Marker = Marker("keptn.sh/scheduling-gate-removed", None);
 
 /// The annotations that hold lists, each with its name in a KeptnWorkload's spec.
-const LISTS: [(Marker, &str); 4] = [
+const LISTS: [(&str, &str); 4] = [
+    ("keptn.sh/pre-deployment-tasks", "preDeploymentTasks"),
+    ("keptn.sh/post-deployment-tasks", "postDeploymentTasks"),
     (
-        Marker("keptn.sh/pre-deployment-tasks", None),
-        "preDeploymentTasks",
-    ),
-    (
-        Marker("keptn.sh/post-deployment-tasks", None),
-        "postDeploymentTasks",
-    ),
-    (
-        Marker("keptn.sh/pre-deployment-evaluations", None),
+        "keptn.sh/pre-deployment-evaluations",
         "preDeploymentEvaluations",
     ),
     (
-        Marker("keptn.sh/post-deployment-evaluations", None),
+        "keptn.sh/post-deployment-evaluations",
         "postDeploymentEvaluations",
     ),
 ];
@@ -112,7 +105,7 @@ pub fn plan<'m, E>(
     };
 
     let mut inherited = vec![WORKLOAD, APP, VERSION];
-    inherited.extend(LISTS.map(|(marker, _)| marker));
+    inherited.extend(LISTS.map(|(key, _)| Marker(key, None)));
     if generation.has_metadata {
         inherited.push(METADATA);
     }
@@ -127,7 +120,7 @@ pub fn plan<'m, E>(
     } else {
         None
     };
-    let calculated = version::calculate(pod, container);
+    let calculated = calculate_version(pod, container);
     let version = match on_source(VERSION) {
         Some(version) => version.to_owned(),
         None => {
@@ -153,7 +146,7 @@ pub fn plan<'m, E>(
         workload,
         app,
         version: &version,
-        lists: LISTS.map(|(marker, name)| (name, in_effect(marker))),
+        lists: LISTS.map(|(key, name)| (name, in_effect(Marker(key, None)))),
         metadata: in_effect(METADATA),
     };
     let effects = release
@@ -181,15 +174,10 @@ fn parent<'m, E>(
             let Some(above) = replica_set.and_then(|meta| generation.owner(&meta.owners)) else {
                 return Ok(None);
             };
-            let is_rollout = above.kind == WorkloadKind::Rollout.name();
-            read(
-                if is_rollout {
-                    WorkloadKind::Rollout
-                } else {
-                    WorkloadKind::Deployment
-                },
-                above,
-            )
+            match WorkloadKind::named(&above.kind) {
+                Some(WorkloadKind::Rollout) => read(WorkloadKind::Rollout, above),
+                Some(_) | None => read(WorkloadKind::Deployment, above),
+            }
         }
         _ => Ok(None),
     }
@@ -209,4 +197,51 @@ impl Marker {
         }
         None
     }
+}
+
+/// For a workload that names no version: the chosen container's digest or tag, and failing that a hash over all containers.
+fn calculate_version(pod: Pod, container: Option<&str>) -> Result<String, Invalid> {
+    let containers = pod.spec().get("containers").items();
+    let chosen = match (container, containers) {
+        (Some(name), _) => {
+            let named = containers
+                .iter()
+                .find(|container| container.text("name") == name);
+            Some(named.ok_or_else(|| {
+                Invalid(format!(
+                    "keptn.sh/container is {}, but the pod has no such container",
+                    quoted(name)
+                ))
+            })?)
+        }
+        (None, [only]) => Some(only),
+        (None, _) => None,
+    };
+    let version = chosen.and_then(|container| image_version(container.text("image")));
+    Ok(version.map_or_else(|| hash(containers).to_string(), str::to_owned))
+}
+
+fn image_version(image: &str) -> Option<&str> {
+    // A colon before the last slash belongs to the registry's port.
+    let last_part = image.rsplit(['@', '/']).next()?;
+    last_part
+        .rsplit_once(':')
+        .map(|(_, version)| version)
+        .filter(|version| !matches!(*version, "" | "latest"))
+}
+
+/// 32-bit FNV-1a. It must not change: a new hash is a new version of every workload.
+fn hash(containers: &[Json]) -> u32 {
+    let mut texts = Vec::new();
+    for container in containers {
+        texts.extend([container.text("name"), container.text("image")]);
+        for variable in container.get("env").items() {
+            texts.extend([variable.text("name"), variable.text("value")]);
+        }
+    }
+    let mut hash: u32 = 2_166_136_261;
+    for byte in texts.into_iter().flat_map(str::bytes) {
+        hash = (hash ^ u32::from(byte)).wrapping_mul(16_777_619);
+    }
+    hash
 }

@@ -4,13 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::meta::kind::{Kind, WorkloadKind};
-use super::meta::metadata::Meta;
-use super::meta::owner::OwnerReference;
+use super::meta::metadata::{Meta, OwnerReference};
 use super::meta::selector::Tags;
 use super::pod::accessors::Pod;
 use super::pod::defaults;
 use super::pod::field::PodField;
-use super::scheduling::affinity::REQUIRED_TERMS;
+use super::scheduling::affinity::{self, REQUIRED_TERMS};
 use super::scheduling::toleration::{DAEMON, HOST_NETWORK_DAEMON, Toleration};
 use crate::document::{Json, View};
 
@@ -42,27 +41,6 @@ impl<'m> PodIdentity<'m> {
             hash: MADE_UP,
         }
     }
-
-    /// The one that a stored pod is.
-    pub fn of(pod: &'m Json<'m>) -> Self {
-        let hash = [TEMPLATE_HASH, ROLLOUT_HASH, REVISION_HASH]
-            .into_iter()
-            .find_map(|key| Pod(pod).tag(Tags::Labels, key));
-        let named = pod
-            .at(&REQUIRED_TERMS)
-            .items()
-            .first()
-            .and_then(|term| term.get("matchFields").items().first());
-        let node = match named {
-            Some(field) if Pod(pod).is_daemon() => field.get("values").strings().next(),
-            Some(_) | None => None,
-        };
-        Self {
-            ordinal: ordinal_of(pod),
-            node,
-            hash: hash.unwrap_or(MADE_UP),
-        }
-    }
 }
 
 /// Only a label that the pod's controller has set counts, and not one from its template.
@@ -81,11 +59,10 @@ pub fn ordinal_of(pod: &Json) -> Option<usize> {
     let prefix = pod.get("metadata").text("generateName");
     let is_indexed =
         prefix.ends_with(&format!("-{label}-")) && prefix != format!("{}-", owner.name);
-    if key == POD_INDEX || is_indexed {
-        label.parse().ok()
-    } else {
-        None
-    }
+    label
+        .parse()
+        .ok()
+        .filter(|_| key == POD_INDEX || is_indexed)
 }
 
 /// A label selector that matches every pod of this pod's controller and few others, if the pod's
@@ -102,9 +79,8 @@ pub fn siblings_selector(pod: &Json) -> Option<String> {
 /// How many pods it runs at once. A DaemonSet's number depends on the nodes.
 pub fn replicas(kind: WorkloadKind, workload: &Json) -> usize {
     let spec = spec_of(kind, workload);
-    let count = number(spec.get("replicas"))
-        .or(number(spec.get("parallelism")))
-        .unwrap_or(1);
+    let count = number(spec.get("replicas")).or(number(spec.get("parallelism")));
+    let count = count.unwrap_or(1);
     count.min(number(spec.get("completions")).unwrap_or(count))
 }
 
@@ -120,16 +96,12 @@ pub fn ordinals(kind: WorkloadKind, workload: &Json) -> Option<Range<usize>> {
 }
 
 pub fn spec_of<'w>(kind: WorkloadKind, workload: &'w Json<'w>) -> &'w Json<'w> {
-    workload.at(kind
-        .template_path()
-        .split_last()
-        .map_or(&[], |(_, spec)| spec))
+    let parent = kind.template_path().split_last();
+    workload.at(parent.map_or(&[], |(_, spec)| spec))
 }
 
 pub fn number(json: &Json) -> Option<usize> {
-    u32::try_from(json.as_i64()?)
-        .ok()
-        .map(|number| number as usize)
+    Some(u32::try_from(json.as_i64()?).ok()? as usize)
 }
 
 /// A workload's pod, and its owners.
@@ -142,28 +114,15 @@ pub struct CreatedPod {
 
 /// What a controller reads of a workload, besides its template.
 pub fn view() -> View {
-    let job = View::only(
-        [
-            "parallelism",
-            "completions",
-            "completionMode",
-            "manualSelector",
-        ]
-        .map(|name| (name, View::Whole)),
+    let whole = |names: &[&'static str]| View::only(names.iter().map(|it| (*it, View::Whole)));
+    let mut job = whole(&["parallelism", "completions"]);
+    job.widen(whole(&["completionMode", "manualSelector"]));
+    let mut spec = whole(&["replicas", "selector", "paused", "ordinals"]);
+    spec.widen(whole(&["strategy", "updateStrategy"]));
+    spec.widen(View::list(View::Whole).under(&["volumeClaimTemplates"]));
+    spec.widen(
+        View::only([("metadata", View::Whole), ("spec", job.clone())]).under(&["jobTemplate"]),
     );
-    let mut spec = View::only([
-        ("replicas", View::Whole),
-        ("selector", View::Whole),
-        ("paused", View::Whole),
-        ("strategy", View::Whole),
-        ("updateStrategy", View::Whole),
-        ("ordinals", View::Whole),
-        ("volumeClaimTemplates", View::list(View::Whole)),
-        (
-            "jobTemplate",
-            View::only([("metadata", View::Whole), ("spec", job.clone())]),
-        ),
-    ]);
     spec.widen(job);
     spec.under(&["spec"])
 }
@@ -183,15 +142,10 @@ pub fn make_pod(
     let mut pod = owned_object(Kind::Pod, "", namespace, Some((owner, &owner_name)));
     pod.set("spec", template.get("spec").owned());
     for field in ["labels", "annotations"] {
-        pod.set_at(
-            &["metadata", field],
-            template.get("metadata").get(field).owned(),
-        );
+        let own = template.get("metadata").get(field);
+        pod.set_at(&["metadata", field], own.owned());
     }
-    pod.set_at(
-        &["metadata", "generateName"],
-        format!("{owner_name}-").into(),
-    );
+    generate_name(&mut pod, &owner_name);
     match kind {
         WorkloadKind::Deployment => label(&mut pod, TEMPLATE_HASH, identity.hash),
         WorkloadKind::Rollout => label(&mut pod, ROLLOUT_HASH, identity.hash),
@@ -244,6 +198,10 @@ pub fn label(pod: &mut Json<'static>, key: &'static str, value: &str) {
     pod.set_at(&["metadata", "labels", key], value.to_owned().into());
 }
 
+fn generate_name(pod: &mut Json, prefix: &str) {
+    pod.set_at(&["metadata", "generateName"], format!("{prefix}-").into());
+}
+
 fn make_stateful(pod: &mut Json<'static>, set: &Json, identity: PodIdentity) {
     let ordinal = identity.ordinal.unwrap_or(0).to_string();
     let name = format!("{}-{ordinal}", Pod(set).name());
@@ -262,13 +220,8 @@ fn make_stateful(pod: &mut Json<'static>, set: &Json, identity: PodIdentity) {
         names.push(volume);
     }
     if !volumes.is_empty() {
-        volumes.extend(
-            pod.at(PodField::Volumes.path())
-                .items()
-                .iter()
-                .filter(|it| !names.contains(&it.text("name")))
-                .cloned(),
-        );
+        let own = pod.at(PodField::Volumes.path()).items().iter();
+        volumes.extend(own.filter(|it| !names.contains(&it.text("name"))).cloned());
         pod.set_at(PodField::Volumes.path(), Json::Array(volumes));
     }
     pod.set_at(&["metadata", "name"], name.into());
@@ -288,15 +241,10 @@ fn make_job_pod(pod: &mut Json<'static>, spec: &Json, job: &str, identity: PodId
         }
     }
     if let Some(index) = identity.ordinal {
-        label(pod, COMPLETION_INDEX, &index.to_string());
-        pod.set_at(
-            &["metadata", "annotations", COMPLETION_INDEX],
-            index.to_string().into(),
-        );
-        pod.set_at(
-            &["metadata", "generateName"],
-            format!("{job}-{index}-").into(),
-        );
+        let index = index.to_string();
+        generate_name(pod, &format!("{job}-{index}"));
+        label(pod, COMPLETION_INDEX, &index);
+        pod.set_at(&["metadata", "annotations", COMPLETION_INDEX], index.into());
     }
 }
 
@@ -305,33 +253,20 @@ fn make_job_pod(pod: &mut Json<'static>, spec: &Json, job: &str, identity: PodId
 fn make_daemon(pod: &mut Json<'static>, identity: PodIdentity) {
     label(pod, REVISION_HASH, identity.hash);
     label(pod, "pod-template-generation", "1");
-    let on_host = pod
-        .at(&["spec", "hostNetwork"])
-        .is_true()
-        .then_some(HOST_NETWORK_DAEMON);
-    for toleration in DAEMON.into_iter().chain(on_host) {
-        let own = pod
-            .at_mut(PodField::Tolerations.path())
-            .map(Json::items_mut)
-            .unwrap_or_default();
-        for same in own
-            .iter_mut()
-            .filter(|own| Toleration::of(own).without_seconds() == toleration)
-        {
-            *same = toleration.to_json();
+    let is_on_host = pod.at(&["spec", "hostNetwork"]).is_true();
+    let for_host = is_on_host.then_some(HOST_NETWORK_DAEMON);
+    for toleration in DAEMON.into_iter().chain(for_host) {
+        let list = pod.at_mut(PodField::Tolerations.path());
+        for own in list.into_iter().flat_map(Json::items_mut) {
+            if Toleration::of(own).without_seconds() == toleration {
+                *own = toleration.to_json();
+            }
         }
         defaults::add_toleration(pod, toleration);
     }
     if let Some(node) = identity.node {
-        let field = Json::object([
-            ("key", "metadata.name".into()),
-            ("operator", "In".into()),
-            ("values", Json::array([node.to_owned()])),
-        ]);
-        pod.set_at(
-            &REQUIRED_TERMS,
-            Json::array([Json::array([field]).under(&["matchFields"])]),
-        );
+        let term = Json::array([affinity::is_in("metadata.name", [node])]).under(&["matchFields"]);
+        pod.set_at(&REQUIRED_TERMS, Json::array([term]));
     } else if Pod(pod).field(PodField::Affinity).is_null() {
         pod.set_at(PodField::Affinity.path(), Json::Object(Vec::new()));
     }

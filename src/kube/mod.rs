@@ -5,4 +5,6 @@ pub mod controller;
 pub mod meta;
 pub mod pod;
 pub mod scheduling;
+#[cfg(feature = "commands")]
+pub mod stored;
 pub mod version;

@@ -30,7 +30,7 @@ fn of(shape: &Shape, definitions: &mut Definitions) -> Json<'static> {
             Json::object([("type", Json::array(["string", "number", "boolean"]))])
         }
         Shape::Word(words) => Json::object([("enum", Json::array(words.iter().copied()))]),
-        Shape::Integer { min, max } => {
+        Shape::Integer(min, max) => {
             let bounds = [("minimum", *min), ("maximum", *max)]
                 .into_iter()
                 .filter(|(_, bound)| i32::try_from(*bound).is_ok());
@@ -41,7 +41,7 @@ fn of(shape: &Shape, definitions: &mut Definitions) -> Json<'static> {
         }
         Shape::Flag => typed("boolean", Vec::new()),
         Shape::List(item) => typed("array", vec![("items", of(item, definitions))]),
-        Shape::Map { value, .. } => typed(
+        Shape::Map(_, value) => typed(
             "object",
             vec![("additionalProperties", of(value, definitions))],
         ),

@@ -11,7 +11,7 @@ use crate::kube::pod::field::PodField;
 use crate::kube::scheduling::constraints::{self, NodeConstraints};
 use crate::kube::scheduling::toleration::Taint;
 use crate::policy::action::{Action, Dedicate, OnConflict};
-use crate::policy::analysis::order;
+use crate::policy::analysis::branches;
 use crate::policy::condition::Test;
 use crate::policy::split::SplitPool;
 use crate::policy::{PolicySet, Rule, Scope};
@@ -45,7 +45,7 @@ pub fn warnings(set: &PolicySet, snapshot: &Snapshot) -> Vec<FileProblem> {
         }
         linter.list(&policy.rules, &[], &policy.scope);
     }
-    for (rule, test, later) in order::two_branches(set) {
+    for (rule, test, later) in branches::two_branches(set) {
         linter.warn(rule, format!("and rule \"{}\" can both meet one pod: once it is edited, {test} may come out otherwise at /validate", later.id));
     }
     linter.warnings
@@ -169,9 +169,7 @@ impl Linter<'_> {
             }
         }
         for write in rule.accesses().iter().flat_map(|access| &access.writes) {
-            if write.field == PodField::Env
-                && !syntax::is_plain_env_name(&write.key.replace('*', "a"))
-            {
+            if write.field == PodField::Env && !is_plain_env_name(&write.key.replace('*', "a")) {
                 self.warn(
                     rule,
                     format!(
@@ -324,4 +322,12 @@ fn literal_pod(rule: &Rule) -> Json<'_> {
         pod.set_at(field.path(), literal.into());
     }
     pod
+}
+
+/// Whether API servers before 1.32 accept it too.
+fn is_plain_env_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.bytes().all(syntax::is_name_byte)
+        && name != "."
+        && !name.starts_with("..")
 }

@@ -6,7 +6,6 @@ mod renewal;
 mod rotator;
 mod serving;
 
-pub use mint::Pair;
 pub use renewal::CertificateSpec;
 pub use rotator::Rotator;
 pub use serving::Tls;

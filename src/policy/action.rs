@@ -8,6 +8,7 @@ use super::templates::template::Template;
 use crate::keptn::KeptnSettings;
 use crate::kube::meta::selector::Tags;
 use crate::kube::pod::field::ScalarField;
+use crate::split::FallbackMethod;
 
 /// A rule's actions, and the settings that apply to all of them.
 pub struct Then {
@@ -86,6 +87,19 @@ pub struct InTree {
 }
 
 impl Action {
+    /// A split's pools. Any other action has none.
+    pub fn pools(&self) -> &[SplitPool] {
+        if let Self::Split(pools) = self {
+            pools
+        } else {
+            &[]
+        }
+    }
+
+    pub fn falls_back_by(&self, method: FallbackMethod) -> bool {
+        self.pools().iter().any(|pool| pool.falls_back_by(method))
+    }
+
     pub fn as_dedicate(&self) -> Option<&Dedicate> {
         if let Self::Dedicate(dedicate) = self {
             Some(dedicate)

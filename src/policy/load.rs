@@ -3,13 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use ring::digest::{Context, SHA256};
-
 use super::analysis::order;
 use super::language::grammar::POLICY;
 use super::language::{compile, pod_grammar};
-use super::presets::preset::Preset;
-use super::set::{Policy, PolicySet};
+use super::preset::Preset;
+use super::set::PolicySet;
+use super::split::hash;
 use super::wrapping;
 use crate::document::{self, FileProblem, Node, Position, Problem, Problems};
 
@@ -40,6 +39,7 @@ pub enum Source {
 pub struct Loaded {
     pub set: PolicySet,
     /// Each policy in the native language.
+    #[cfg_attr(not(feature = "commands"), expect(dead_code))]
     pub documents: Vec<Node>,
     pub warnings: Vec<FileProblem>,
 }
@@ -160,33 +160,21 @@ impl PolicyFile {
 }
 
 fn digest(documents: &[Node]) -> String {
-    let mut hash = Context::new(&SHA256);
-    for document in documents {
-        hash.update(POLICY.convert(document).to_string().as_bytes());
-    }
-    let bytes = hash.finish();
-    bytes
-        .as_ref()
-        .iter()
-        .take(DIGEST_BYTES)
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    let texts = documents.iter().map(|it| POLICY.convert(it).to_string());
+    hash(&texts.collect::<String>(), DIGEST_BYTES)
 }
 
 /// The cluster has one default, so policies that name it have to agree.
 fn disagreements(set: &PolicySet) -> Vec<FileProblem> {
     let mut problems = Vec::new();
-    for Policy {
-        location,
-        default_toleration_seconds,
-        ..
-    } in &set.policies
-    {
-        let first = set.default_toleration_seconds;
-        if default_toleration_seconds.is_some_and(|seconds| seconds != first) {
-            problems.push(location.problem(format!(
-                "an earlier policy has defaultTolerationSeconds: {first}"
-            )));
+    let first = set.default_toleration_seconds;
+    for policy in &set.policies {
+        if policy
+            .default_toleration_seconds
+            .is_some_and(|it| it != first)
+        {
+            let why = format!("an earlier policy has defaultTolerationSeconds: {first}");
+            problems.push(policy.location.problem(why));
         }
     }
     problems

@@ -13,11 +13,12 @@ pub mod analysis;
 pub mod condition;
 pub mod language;
 pub mod load;
-pub mod presets;
+pub mod preset;
 mod rule;
 mod set;
 pub mod split;
 pub mod templates;
+mod volcano;
 mod wrapping;
 
 pub use rule::{Body, Rule, Uses};

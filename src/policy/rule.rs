@@ -15,6 +15,7 @@ pub struct Rule {
     /// Its index among all the rules of its set.
     pub number: usize,
     pub location: Location,
+    #[cfg_attr(not(feature = "commands"), expect(dead_code))]
     pub depth: usize,
     /// Its own mode, or that of a group around it.
     pub audit: bool,

@@ -1,6 +1,6 @@
 //! All the policies that are in force together.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::action::{Action, Dedicate};
 use super::analysis::access::{Read, TagKeys};
@@ -10,7 +10,7 @@ use super::templates::glob::Globs;
 use crate::document::View;
 use crate::kube::admission::review;
 use crate::kube::meta::selector::Selector;
-use crate::kube::pod::field::{self, PodField};
+use crate::kube::pod::field::{POD, PodField};
 use crate::kube::scheduling::toleration::DEFAULT_SECONDS;
 use crate::kube::scheduling::volume;
 
@@ -36,6 +36,7 @@ pub struct PolicySet {
 pub struct Policy {
     pub location: Location,
     /// Whether it has the key `rules`, even with an empty list.
+    #[cfg_attr(not(feature = "commands"), expect(dead_code))]
     pub lists_rules: bool,
     pub default_toleration_seconds: Option<i64>,
     pub scope: Scope,
@@ -98,11 +99,10 @@ impl PolicySet {
 
     /// The keys of all the labels and annotations that are read of a namespace.
     pub fn namespace_keys(&self) -> BTreeSet<String> {
-        let mut reads: Vec<Read> = self
-            .policies
-            .iter()
-            .map(|it| Read::Namespace(TagKeys::Selected(&it.scope.selector)))
-            .collect();
+        let mut reads = Vec::new();
+        for policy in &self.policies {
+            reads.push(Read::Namespace(TagKeys::Selected(&policy.scope.selector)));
+        }
         for rule in self.rules() {
             reads.extend(rule.tests().flat_map(Test::reads));
             reads.extend(rule.accesses().into_iter().flat_map(|access| access.reads));
@@ -114,7 +114,7 @@ impl PolicySet {
                 Read::Namespace(TagKeys::Selected(selector)) => {
                     keys.extend(selector.0.iter().map(|it| it.key.clone()))
                 }
-                Read::Request | Read::Owners(_) | Read::Pod(..) | Read::TagChanges(..) => {}
+                Read::Request | Read::Owners | Read::Pod(..) | Read::TagChanges(..) => {}
             }
         }
         keys
@@ -184,18 +184,9 @@ fn written_keys(rules: &[&Rule]) -> HashMap<PodField, Globs> {
     keys.into_iter().map(as_globs).collect()
 }
 
-/// Every field that a test or an action declares.
+/// What is always parsed, and all else that these rules read.
 fn pod_view(rules: &[&Rule]) -> View {
-    let mut fields = HashSet::new();
-    for rule in rules {
-        let mut reads: Vec<Read> = rule.tests().flat_map(Test::reads).collect();
-        for access in rule.accesses() {
-            fields.extend(access.writes.iter().map(|write| write.field));
-            reads.extend(access.reads);
-        }
-        fields.extend(reads.iter().filter_map(|read| Some(read.of_pod()?.0)));
-    }
-    let mut view = field::pod_view(fields);
+    let mut view = POD.clone();
     if rules.iter().any(|rule| rule.uses.splits()) {
         view.widen(volume::claims_view());
     }

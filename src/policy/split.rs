@@ -10,7 +10,7 @@ use super::language::pod_grammar as pod;
 use super::templates::fragment::Fragment;
 use super::templates::template::Template;
 use crate::document::shape::{Shape, optional, record, required};
-use crate::document::{Invalid, Json, Node, Problems, did_you_mean, quoted, require};
+use crate::document::{Invalid, Json, Node, Problems, did_you_mean, is_not, quoted, require};
 use crate::kube::meta::{duration, syntax};
 use crate::kube::pod::field::PodField;
 use crate::kube::scheduling::affinity::REQUIRED;
@@ -121,13 +121,8 @@ fn check_shares(pools: &[SplitPool]) -> Result<(), Invalid> {
         format!("a split has 1 to {MAX_POOLS} pools")
     })?;
     let literal = |pool: &SplitPool| percent(pool.percent.as_ref()?.as_literal()?).ok();
-    quotas(
-        &pools
-            .iter()
-            .map(|pool| (literal(pool), 0))
-            .collect::<Vec<_>>(),
-    )
-    .map(drop)
+    let shares: Vec<_> = pools.iter().map(|pool| (literal(pool), 0)).collect();
+    quotas(&shares).map(drop)
 }
 
 fn fallback(pool: &Node, pools: &[Node], problems: &mut Problems) -> Option<Fallback> {
@@ -163,11 +158,8 @@ fn check_toleration(from: &Node, to: &Node) -> Result<(), Invalid> {
     let [had, gained] = [from, to].map(|pool| pool.get("tolerations").to_json());
     let is_own = |toleration: &Json| {
         let toleration = Toleration::of(toleration);
-        toleration.effect != "PreferNoSchedule"
-            && !had
-                .items()
-                .iter()
-                .any(|it| Toleration::of(it).covers(toleration))
+        let mut had = had.items().iter().map(Toleration::of);
+        toleration.effect != "PreferNoSchedule" && !had.any(|it| it.covers(toleration))
     };
     require(gained.items().iter().any(is_own), || {
         format!(
@@ -175,12 +167,8 @@ fn check_toleration(from: &Node, to: &Node) -> Result<(), Invalid> {
         )
     })?;
     let selects = |pool: &Node| {
-        !pool.get("nodeSelector").entries().is_empty()
-            || pool
-                .get("affinity")
-                .get("nodeAffinity")
-                .find(REQUIRED)
-                .is_some()
+        let affinity = pool.get("affinity").get("nodeAffinity");
+        !pool.get("nodeSelector").entries().is_empty() || affinity.find(REQUIRED).is_some()
     };
     require(selects(to) || !selects(from), || {
         format!(
@@ -237,12 +225,14 @@ pub fn label_for(rule: &str) -> String {
     if syntax::label_value(&dotted).is_ok() {
         return dotted;
     }
-    digest(&SHA256, rule.as_bytes())
-        .as_ref()
-        .iter()
-        .take(8)
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    hash(rule, 8)
+}
+
+/// The first bytes of a text's SHA-256, in hexadecimal.
+pub fn hash(text: &str, bytes: usize) -> String {
+    let digest = digest(&SHA256, text.as_bytes());
+    let first = digest.as_ref().iter().take(bytes);
+    first.map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Kubernetes writes one as `40%`, so the sign may be there.
@@ -256,12 +246,7 @@ pub fn floor(text: &str) -> Result<u64, Invalid> {
 
 fn whole_number(text: &str, most: u64, what: &str) -> Result<u64, Invalid> {
     let number = text.parse().ok().filter(|number| *number <= most);
-    number.ok_or_else(|| {
-        Invalid(format!(
-            "{} is not {what}: a whole number from 0 to {most}",
-            quoted(text)
-        ))
-    })
+    number.ok_or_else(|| is_not(text, format!("{what}: a whole number from 0 to {most}")))
 }
 
 fn pool_name(text: &str) -> Result<(), Invalid> {

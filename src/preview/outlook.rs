@@ -2,9 +2,10 @@
 
 use super::snapshot::Snapshot;
 use super::snapshot::workloads::WorkloadEntry;
-use crate::controller::{self, Observed, Outlook, Sibling, Waiting};
+use crate::controller::decide;
+use crate::controller::observed::{Observed, Outlook, Sibling, Waiting};
 use crate::document::Json;
-use crate::kube::meta::owner::controller_uid;
+use crate::kube::meta::metadata::controller_uid;
 use crate::split::{self, ClosedPools, ResolvedSplit};
 
 /// `entry` has the pod's siblings, if it is a stored one.
@@ -45,5 +46,5 @@ pub fn of(
         closed: snapshot.closed_pools.as_ref().unwrap_or(&none_closed),
         no_replacement: snapshot.lacks_fallback.then_some(Observed::LACKS_COMPONENT),
     };
-    controller::outlooks(&observed, now).pop()
+    decide::outlooks(&observed, now).pop()
 }

@@ -148,6 +148,7 @@ impl ClosedPools {
     }
 
     /// For a pool that is known to have room.
+    #[cfg(feature = "commands")]
     pub fn reopen(&mut self, key: PoolKey) {
         self.closed.retain(|it| !it.is(key));
     }

@@ -4,7 +4,7 @@ use super::marks::pool_of;
 use super::resolved::{Fallback, FallbackMethod, ResolvedSplit};
 use crate::document::Json;
 use crate::kube::meta::kind::WorkloadKind;
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::OwnerReference;
 use crate::kube::pod::accessors::Pod;
 use crate::kube::pod::field::PodField;
 

@@ -72,6 +72,10 @@ impl ResolvedSplit {
         [pool].into_iter().chain(later.map(|it| it.to))
     }
 
+    pub fn falls_back_by_toleration(&self, pool: usize) -> bool {
+        self.by_toleration_from(pool).count() > 1
+    }
+
     pub fn slots(&self) -> Slots {
         Slots(self.pools.iter().map(|pool| pool.quota).collect())
     }

@@ -103,8 +103,6 @@ pub enum CredentialError {
     Tls(TlsError),
     /// With the kubeconfig files, and what none of them has.
     NotConfigured(String, String),
-    /// An exec plugin is not allowed. This has its command and the reason.
-    Plugin(PathBuf, String),
 }
 
 impl From<FileError> for CredentialError {
@@ -131,9 +129,6 @@ impl fmt::Display for CredentialError {
             Self::File(error) => error.fmt(f),
             Self::Tls(error) => error.fmt(f),
             Self::NotConfigured(files, what) => write!(f, "{files}: {what}"),
-            Self::Plugin(command, why) => {
-                write!(f, "the credential plugin {}: {why}", command.display())
-            }
         }
     }
 }

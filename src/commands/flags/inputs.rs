@@ -12,7 +12,7 @@ use crate::cluster::retry::ListError;
 use crate::cluster::{Live, kubeconfig};
 use crate::document::{Invalid, Json};
 use crate::engine::needs::Needs;
-use crate::kube::admission::user::User;
+use crate::kube::admission::request::User;
 use crate::kube::meta::selector::{Selector, Tags};
 use crate::objects;
 use crate::policy::PolicySet;

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::cli::output::{CommandError, usage};
 use crate::cluster::{Client, address};
 use crate::config::origins::{self, Origin};
-use crate::controller::{ClosedPoolsMap, DEFAULT_CLOSED_POOLS};
+use crate::controller::closed_pools::ClosedPoolsMap;
 use crate::document::{self, Json};
 use crate::kube::admission::registration::{DEFAULT_NAME, Hook};
 use crate::kube::meta::kind::{Kind, WorkloadKind};
@@ -344,3 +344,6 @@ fn directory(map_name: &str, map: &Json) -> Vec<Source> {
         .map(origins::in_directory)
         .collect()
 }
+
+/// The name that components/split-fallback gives the ConfigMap of closed pools.
+const DEFAULT_CLOSED_POOLS: &str = "podberth-fallback";

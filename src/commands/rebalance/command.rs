@@ -14,7 +14,7 @@ use crate::commands::flags::{operands, scope, sources};
 use crate::commands::plan::wording;
 use crate::commands::report::words::counted;
 use crate::commands::status::{self, Answer};
-use crate::controller::ClosedPoolsMap;
+use crate::controller::closed_pools::ClosedPoolsMap;
 use crate::document::quoted;
 use crate::kube::meta::kind::Kind;
 use crate::policy::PolicySet;

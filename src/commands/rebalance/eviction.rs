@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use super::owner::{Owner, is_ready};
 use crate::cluster::{ApiError, CALL_TIMEOUT, Client, Method, address};
-use crate::controller::{self, ClosedPoolsMap, Pods};
+use crate::controller::closed_pools::ClosedPoolsMap;
+use crate::controller::pods::{self, Pods};
 use crate::document::{Json, View};
 use crate::kube::meta::duration;
 use crate::kube::meta::kind::Kind;
-use crate::kube::meta::owner::controller_uid;
+use crate::kube::meta::metadata::controller_uid;
 use crate::kube::pod::accessors::condition;
 use crate::preview::rebalance::Move;
 use crate::split::{self, PoolKey};
@@ -157,7 +158,7 @@ impl<'e> Evictor<'e> {
             ("kind", "Eviction".into()),
         ]);
         eviction.set_at(&["metadata", "name"], name.into());
-        eviction.set("deleteOptions", controller::if_unchanged(pod));
+        eviction.set("deleteOptions", pods::if_unchanged(pod));
         let path = path_of(pod)
             + if self.is_dry_run {
                 "/eviction?dryRun=All"

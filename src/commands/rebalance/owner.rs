@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use crate::cluster::{ApiError, CALL_TIMEOUT, Client, address};
-use crate::controller::{self, Pods};
+use crate::controller::pods::{Pods, UNFINISHED};
 use crate::document::{Json, View};
 use crate::kube::controller::{number, siblings_selector};
 use crate::kube::meta::kind::{Kind, WorkloadKind};
-use crate::kube::meta::metadata::OBJECT;
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::{OBJECT, OwnerReference};
 use crate::kube::pod::accessors::{CONTAINER_LISTS, condition};
 
 /// The ReplicaSet, StatefulSet or ReplicationController that makes the replacement.
@@ -37,7 +36,7 @@ impl Owner {
         let labels = siblings_selector(pod).unwrap_or_default();
         Pods::new(client, namespace, CALL_TIMEOUT).list(
             &labels,
-            controller::UNFINISHED,
+            UNFINISHED,
             Some(&view),
             |other| {
                 if OwnerReference::controller_of(other) == reference {

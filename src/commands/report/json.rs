@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter};
 
 use crate::cli::output::{CommandError, finish};
-use crate::document::escape_controls;
+use crate::document::write_json::escape_controls;
 
 /// A report, indented.
 pub fn print_json(report: &impl Serialize) -> Result<(), CommandError> {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use crate::controller::decide::{Action, RecordChange, decide};
-use crate::controller::{Next, Observed, Sibling, Waiting};
+use crate::controller::observed::{Next, Observed, Sibling, Waiting};
 use crate::dice::Dice;
 use crate::document::{Json, parse_one};
 use crate::kube::pod::accessors::Pod;

@@ -1,12 +1,15 @@
-//! Affinity: required node affinity is ANDed with the pod's, and all else is added unless there.
+//! The node selector and affinity. Required node affinity is ANDed with the pod's, and all else is added unless there.
 
+use std::borrow::Cow;
+
+use super::entries;
 use crate::document::Json;
 use crate::engine::editor::Editor;
 use crate::engine::refusal::{Halt, Refusal, deny};
 use crate::kube::admission::patch::path;
 use crate::kube::pod::field::{Layout, PodField};
-use crate::kube::scheduling::affinity::{self, REQUIRED};
-use crate::kube::scheduling::constraints::NodeConstraints;
+use crate::kube::scheduling::affinity::{self, REQUIRED, REQUIRED_TERMS};
+use crate::kube::scheduling::constraints::{Contradiction, NodeConstraints};
 use crate::policy::action::OnConflict;
 
 /// Users confine pods with it, so it is never left out. If that leaves no node, it warns or denies.
@@ -15,9 +18,9 @@ pub fn merge<'a>(
     wanted: Json<'a>,
     on_conflict: OnConflict,
 ) -> Result<(), Halt> {
-    let before = editor.current().at(&affinity::REQUIRED_TERMS).clone();
+    let before = editor.current().at(&REQUIRED_TERMS).clone();
     add(editor, wanted)?;
-    if *editor.current().at(&affinity::REQUIRED_TERMS) != before
+    if *editor.current().at(&REQUIRED_TERMS) != before
         && let Some(why) = NodeConstraints::of(editor.current()).contradiction()
     {
         let refusal = Refusal::NoPossibleNode("this required affinity".to_owned(), why);
@@ -54,9 +57,8 @@ fn narrow<'a>(editor: &mut Editor<'_, 'a>, wanted: &Json<'a>) -> Result<(), Halt
     if wanted.is_null() {
         return Ok(());
     }
-    let own = editor
-        .current()
-        .at(&["spec", "affinity", "nodeAffinity", REQUIRED]);
+    let own = editor.current().at(PodField::Affinity.path());
+    let own = own.at(&["nodeAffinity", REQUIRED]);
     let narrowed = if own.is_null() {
         Some(wanted.items().to_vec())
     } else {
@@ -64,7 +66,44 @@ fn narrow<'a>(editor: &mut Editor<'_, 'a>, wanted: &Json<'a>) -> Result<(), Halt
             .map_err(|why| Halt::Deny(Refusal::TooLarge(why)))?
     };
     if let Some(terms) = narrowed {
-        editor.write(path(&affinity::REQUIRED_TERMS), Json::Array(terms));
+        editor.write(path(&REQUIRED_TERMS), Json::Array(terms));
     }
     Ok(())
+}
+
+/// An entry that contradicts the pod's required affinity is a conflict too.
+pub fn select<'a>(
+    editor: &mut Editor<'_, 'a>,
+    key: Cow<'a, str>,
+    value: Json<'a>,
+    on_conflict: OnConflict,
+) -> Result<(), Halt> {
+    let wanted = value.as_str().unwrap_or_default();
+    let would_write = match editor.pod().field(PodField::NodeSelector).entry_text(&key) {
+        Some(own) => own != wanted && on_conflict == OnConflict::Override,
+        None => true,
+    };
+    if would_write && !editor.current().at(&REQUIRED_TERMS).is_null() {
+        let mut constraints = NodeConstraints::of(editor.current());
+        let was_possible = constraints.contradiction().is_none();
+        constraints.select(&key, wanted);
+        // A pod that had no node to begin with is not this entry's doing.
+        let is_caused_by_it = |why: &Contradiction| {
+            was_possible || matches!(why, Contradiction::OnKey(on) if *on == key)
+        };
+        if let Some(why) = constraints.contradiction().filter(is_caused_by_it) {
+            let what = format!("nodeSelector {key}={wanted} beside its required affinity");
+            let refusal = Refusal::NoPossibleNode(what, why);
+            match on_conflict {
+                OnConflict::Keep => {
+                    editor.note(format_args!("left out: {refusal}"));
+                    editor.edits.left_out_entry = true;
+                    return Ok(());
+                }
+                OnConflict::Override => editor.warn(refusal),
+                OnConflict::Deny => return deny(refusal),
+            }
+        }
+    }
+    entries::set(editor, PodField::NodeSelector, key, value, on_conflict)
 }

@@ -1,16 +1,16 @@
-//! Single values: an entry of a map, or a name.
+//! Single things: an entry of a map, a name, a spread constraint or a gate.
 
 use std::borrow::Cow;
 
 use crate::document::Json;
-use crate::engine::editor::{Desired, Editor, Existing};
+use crate::engine::editor::{Editor, Existing};
 use crate::engine::refusal::{Halt, Refusal, deny};
 use crate::kube::admission::patch::{Segment, child, path};
 use crate::kube::meta::metadata::{self, MAX_ANNOTATION_BYTES, RECEIPT};
 use crate::kube::meta::selector::Tags;
 use crate::kube::pod::accessors::DEFAULT_SCHEDULER;
 use crate::kube::pod::field::{PodField, ScalarField};
-use crate::policy::action::OnConflict;
+use crate::policy::action::{OnConflict, Then};
 use crate::policy::templates::glob::Globs;
 
 /// An entry of `nodeSelector`, `labels` or `annotations`.
@@ -22,20 +22,15 @@ pub fn set<'a>(
     on_conflict: OnConflict,
 ) -> Result<(), Halt> {
     if key == RECEIPT && field == PodField::Tags(Tags::Annotations) {
-        editor.note(|| format!("{RECEIPT} left out: only podberth itself writes it"));
+        editor.note(format_args!(
+            "{RECEIPT} left out: only podberth itself writes it"
+        ));
         return Ok(());
     }
     let own = editor.pod().field(field).entry_text(&key);
     let existing = Existing::compare(own, value.as_str().unwrap_or_default());
     let path = child(path(field.path()), Segment::Key(key));
-    editor.set(
-        Desired {
-            path,
-            value,
-            existing,
-        },
-        on_conflict,
-    )?;
+    editor.set(path, value, existing, on_conflict)?;
     if field == PodField::Tags(Tags::Annotations)
         && metadata::annotation_bytes(editor.current()) > MAX_ANNOTATION_BYTES
     {
@@ -62,12 +57,32 @@ pub fn set_name<'a>(
     } else {
         Existing::compare(Some(own), &name)
     };
-    editor.set(
-        Desired {
-            path,
-            value: Json::String(name),
-            existing,
-        },
-        on_conflict,
-    )
+    editor.set(path, Json::String(name), existing, on_conflict)
+}
+
+/// The pod's own constraint on a topology key stands, whatever its `whenUnsatisfiable`.
+pub fn add_spread<'a>(editor: &mut Editor<'_, 'a>, then: &Then, mut wanted: Vec<Json<'a>>) {
+    let own = editor.pod().field(PodField::Spread).items();
+    let own: Vec<&str> = own.iter().map(|it| it.text("topologyKey")).collect();
+    wanted.retain(|it| !own.contains(&it.text("topologyKey")));
+    for constraint in wanted {
+        let narrows = constraint.text("whenUnsatisfiable") == "DoNotSchedule";
+        if !(narrows && editor.is_pinned(then, "a DoNotSchedule spread constraint")) {
+            editor.append(PodField::Spread.path(), constraint);
+        }
+    }
+}
+
+/// The API server refuses a gate on a pod that has a node.
+pub fn add_gate<'a>(editor: &mut Editor<'_, 'a>, gate: Json<'a>) {
+    let pod = editor.pod();
+    let name = gate.text("name");
+    let own = pod.field(PodField::Gates).items();
+    if pod.node_name().is_some() {
+        editor.warn(format!(
+            "the gate {name} was left out, as the pod has a nodeName"
+        ));
+    } else if own.iter().all(|own| own.text("name") != name) {
+        editor.append(PodField::Gates.path(), gate);
+    }
 }

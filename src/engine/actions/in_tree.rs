@@ -4,9 +4,8 @@
 use std::collections::BTreeMap;
 
 use super::{entries, tolerations};
-use crate::document::{Invalid, Json, View, WrongType, quoted, require};
+use crate::document::{Invalid, Json, View, invalid, is_not, require};
 use crate::engine::editor::Editor;
-use crate::engine::phase::Phase;
 use crate::engine::refusal::{Halt, Refusal, deny};
 use crate::kube::admission::patch::Segment;
 use crate::kube::meta::selector::Tags;
@@ -22,53 +21,40 @@ use crate::policy::action::{ALLOW_LIST, DEFAULT_TOLERATIONS, InTree, OnConflict}
 /// for us.
 const MAX_ENTRIES: usize = 256;
 
-pub fn run(editor: &mut Editor, plugins: &InTree, phase: &Phase) -> Result<(), Halt> {
+pub fn run(editor: &mut Editor, plugins: &InTree) -> Result<(), Halt> {
     let review = editor.context().review;
     if !review.is_for_pods() {
         return Ok(());
     }
     if plugins.node_selector && review.creates_pod() {
-        select_nodes(editor, &plugins.selector_annotation, phase)?;
+        select_nodes(editor, &plugins.selector_annotation)?;
     }
-    if plugins.toleration_restriction && phase.places() {
+    if plugins.toleration_restriction && editor.setup.phase.places() {
         add_default_tolerations(editor)?;
     }
-    if plugins.extended_resources && phase.places() {
+    if plugins.extended_resources && editor.setup.phase.places() {
         tolerate_extended_resources(editor)?;
     }
     if plugins.toleration_restriction {
-        check_allow_list(editor, plugins, phase)?;
+        check_allow_list(editor, plugins)?;
     }
     Ok(())
 }
 
-fn select_nodes(editor: &mut Editor, source: &str, phase: &Phase) -> Result<(), Halt> {
+fn select_nodes(editor: &mut Editor, source: &str) -> Result<(), Halt> {
     let text = annotation(editor, source)?;
-    let selector = parse_selector(&text).map_err(|why| unusable(source, why))?;
+    let selector = parse_selector(&text).map_err(unusable(source))?;
     for (key, value) in selector {
-        let key = key.to_owned();
-        let wanted = value.to_owned();
-        if let Some(own) = editor
-            .pod()
-            .field(PodField::NodeSelector)
-            .get(&key)
-            .as_str()
+        let (key, wanted) = (key.to_owned(), value.to_owned());
+        let field = PodField::NodeSelector;
+        if let Some(own) = editor.pod().field(field).get(&key).as_str()
             && own != wanted
         {
-            return deny(Refusal::SelectorAgainstNamespace {
-                key,
-                own: own.to_owned(),
-                wanted,
-            });
+            let own = own.to_owned();
+            return deny(Refusal::SelectorAgainstNamespace { key, own, wanted });
         }
-        if phase.places() {
-            entries::set(
-                editor,
-                PodField::NodeSelector,
-                key.into(),
-                wanted.into(),
-                OnConflict::Deny,
-            )?;
+        if editor.setup.phase.places() {
+            entries::set(editor, field, key.into(), wanted.into(), OnConflict::Deny)?;
         }
     }
     Ok(())
@@ -86,23 +72,19 @@ fn add_default_tolerations(editor: &mut Editor) -> Result<(), Halt> {
         if pod
             .tolerations()
             .chain(others)
-            .any(|other| other.covers(toleration))
+            .any(|it| it.covers(toleration))
         {
             continue;
         }
         toleration
             .validate()
-            .map_err(|why| unusable(DEFAULT_TOLERATIONS, why))?;
+            .map_err(unusable(DEFAULT_TOLERATIONS))?;
         // The plugin drops what the new one covers. That matters only for a time limit, which would
         // come first.
-        let covered = pod
-            .tolerations()
-            .position(|own| own.seconds.is_some() && toleration.covers(own));
-        tolerations::put(
-            editor,
-            covered.map_or(Segment::End, Segment::Index),
-            toleration.to_json(),
-        );
+        let is_covered = |own: Toleration| own.seconds.is_some() && toleration.covers(own);
+        let covered = pod.tolerations().position(is_covered);
+        let position = covered.map_or(Segment::End, Segment::Index);
+        tolerations::put(editor, position, toleration.to_json());
     }
     tolerations::drop_covered(editor);
     Ok(())
@@ -110,23 +92,18 @@ fn add_default_tolerations(editor: &mut Editor) -> Result<(), Halt> {
 
 fn tolerate_extended_resources(editor: &mut Editor) -> Result<(), Halt> {
     let names = resources::extended(editor.pod());
-    if let Err(why) = within_limit(names.len()) {
-        return deny(Refusal::Unusable(
-            why.of("the pod's list of extended resources"),
-        ));
-    }
-    let wanted = names
-        .into_iter()
-        .map(|name| Toleration::exists(name, "NoSchedule").to_json())
-        .collect();
+    within_limit(names.len())
+        .map_err(|why| Halt::unusable(why.of("the pod's list of extended resources")))?;
+    let tolerate = |name| Toleration::exists(name, "NoSchedule").to_json();
+    let wanted = names.into_iter().map(tolerate).collect();
     tolerations::add(editor, wanted);
     Ok(())
 }
 
-fn check_allow_list(editor: &Editor, plugins: &InTree, phase: &Phase) -> Result<(), Halt> {
+fn check_allow_list(editor: &Editor, plugins: &InTree) -> Result<(), Halt> {
     let is_daemon = editor.pod().is_daemon();
     let is_built_in = |toleration: Toleration| {
-        toleration::defaults(editor.input.policies.default_toleration_seconds)
+        toleration::defaults(editor.setup.input.policies.default_toleration_seconds)
             .iter()
             .chain([&MEMORY_PRESSURE])
             .any(|built_in| built_in.covers(toleration))
@@ -134,7 +111,10 @@ fn check_allow_list(editor: &Editor, plugins: &InTree, phase: &Phase) -> Result<
     };
     // A namespace that does not exist denies, even if there is nothing to judge.
     editor.context().namespace()?;
-    let mut judged = phase.new_tolerations(editor.context().review, editor.pod());
+    let mut judged = editor
+        .setup
+        .phase
+        .new_tolerations(editor.context().review, editor.pod());
     if plugins.allow_built_in {
         judged.retain(|toleration| !is_built_in(*toleration));
     }
@@ -145,10 +125,7 @@ fn check_allow_list(editor: &Editor, plugins: &InTree, phase: &Phase) -> Result<
     let allowed: Vec<Toleration> = list.items().iter().map(Toleration::of).collect();
     for toleration in judged {
         if !allowed.is_empty() && !allowed.iter().any(|allowed| allowed.covers(toleration)) {
-            return deny(Refusal::TolerationNotAllowed(
-                toleration.to_string(),
-                ALLOW_LIST,
-            ));
+            return deny(Refusal::TolerationNotAllowed(toleration.to_string()));
         }
     }
     Ok(())
@@ -157,23 +134,17 @@ fn check_allow_list(editor: &Editor, plugins: &InTree, phase: &Phase) -> Result<
 /// An annotation of the namespace. Empty if it is not set.
 fn annotation(editor: &Editor, key: &str) -> Result<String, Halt> {
     let namespace = editor.context().namespace()?;
-    Ok(namespace
-        .tag(Tags::Annotations, key)
-        .unwrap_or_default()
-        .to_owned())
+    let text = namespace.tag(Tags::Annotations, key);
+    Ok(text.unwrap_or_default().to_owned())
 }
 
-fn unusable(annotation: &str, why: Invalid) -> Halt {
-    Halt::Deny(Refusal::Unusable(
-        why.of(format_args!("the namespace's {annotation}")),
-    ))
+fn unusable(annotation: &str) -> impl Fn(Invalid) -> Halt {
+    move |why| Halt::unusable(why.of(format_args!("the namespace's {annotation}")))
 }
 
 fn listed_tolerations(editor: &Editor, key: &str) -> Result<Json<'static>, Halt> {
-    parse_tolerations(&annotation(editor, key)?).map_err(|why| {
-        let what = format!("{key} is not a JSON list of tolerations");
-        unusable(&what, why)
-    })
+    let what = format!("{key} is not a JSON list of tolerations");
+    parse_tolerations(&annotation(editor, key)?).map_err(unusable(&what))
 }
 
 /// Only `key=value` pairs: the plugin takes no other operator.
@@ -184,11 +155,10 @@ fn parse_selector(text: &str) -> Result<BTreeMap<&str, &str>, Invalid> {
     }
     within_limit(text.split(',').count())?;
     for pair in text.split(',') {
-        let Some((key, value)) = pair.split_once('=') else {
-            return Err(Invalid(format!("{} is not key=value", quoted(pair))));
-        };
-        let key = key.trim();
-        let value = value.trim();
+        let (key, value) = pair
+            .split_once('=')
+            .ok_or_else(|| is_not(pair, "key=value"))?;
+        let (key, value) = (key.trim(), value.trim());
         syntax::label_key(key)?;
         syntax::label_value(value)?;
         selector.insert(key, value);
@@ -208,18 +178,13 @@ fn parse_tolerations(text: &str) -> Result<Json<'static>, Invalid> {
     for item in list.items_mut() {
         let Json::Object(fields) = item else { continue };
         for (name, _) in fields {
-            if let Some(field) = FIELDS
-                .into_iter()
-                .find(|field| field.eq_ignore_ascii_case(name))
-            {
+            if let Some(field) = FIELDS.into_iter().find(|it| it.eq_ignore_ascii_case(name)) {
                 *name = field.into();
             }
         }
     }
-    if let Err(WrongType { path, expected }) = View::list(Toleration::view()).check(&list) {
-        return Err(Invalid(
-            format!("{path} must be {expected}").trim().to_owned(),
-        ));
+    if let Err(Invalid(why)) = View::list(Toleration::view()).check(&list) {
+        return invalid(why.trim());
     }
     within_limit(list.items().len())?;
     Ok(list.owned())

@@ -1,12 +1,12 @@
 //! Carries out the `keptn` action's plan on the pod.
 
-use super::{entries, lists};
+use super::entries;
 use crate::document::Json;
 use crate::engine::editor::Editor;
 use crate::engine::fact::{FactKey, OwnerKey};
 use crate::engine::refusal::{Halt, Refusal, deny};
 use crate::keptn::{self, Hold, KeptnSettings, PlanError};
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::OwnerReference;
 use crate::kube::meta::selector::Tags;
 use crate::kube::pod::field::{PodField, ScalarField};
 use crate::policy::action::OnConflict::Override;
@@ -15,7 +15,7 @@ use crate::policy::templates::glob::Globs;
 pub fn run(editor: &mut Editor, settings: &KeptnSettings) -> Result<(), Halt> {
     let context = editor.context();
     if !keptn::is_enabled(context.namespace()?) {
-        editor.note(|| "the namespace has not enabled Keptn".to_owned());
+        editor.note("the namespace has not enabled Keptn");
         return Ok(());
     }
     // A cached parent would give the version from before a rollout.
@@ -27,7 +27,7 @@ pub fn run(editor: &mut Editor, settings: &KeptnSettings) -> Result<(), Halt> {
     let plan = match keptn::plan(settings, context.review.namespace(), context.pod(), read) {
         Ok(Some(plan)) => plan,
         Ok(None) => {
-            editor.note(|| "Keptn does not manage this pod".to_owned());
+            editor.note("Keptn does not manage this pod");
             return Ok(());
         }
         Err(PlanError::Invalid(why)) => return deny(Refusal::Keptn(why)),
@@ -38,15 +38,12 @@ pub fn run(editor: &mut Editor, settings: &KeptnSettings) -> Result<(), Halt> {
         entries::set(editor, annotations, key.into(), value.into(), Override)?;
     }
     match plan.hold {
-        Hold::Gate(name) => lists::add_gate(editor, Json::object([("name", name.into())])),
-        Hold::Scheduler(name) => entries::set_name(
-            editor,
-            ScalarField::Scheduler,
-            name.into(),
-            Override,
-            &Globs::default(),
-        )?,
+        Hold::Gate(name) => entries::add_gate(editor, Json::object([("name", name.into())])),
+        Hold::Scheduler(name) => {
+            let (field, unset) = (ScalarField::Scheduler, Globs::default());
+            entries::set_name(editor, field, name.into(), Override, &unset)?;
+        }
     }
-    editor.add_effects(plan.effects);
+    editor.edits.effects.extend(plan.effects);
     Ok(())
 }

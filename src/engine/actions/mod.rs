@@ -6,17 +6,12 @@ mod entries;
 mod env;
 mod in_tree;
 mod keptn;
-mod lists;
-mod pinned;
 mod remove;
-mod selector;
 pub mod split;
 mod split_hazards;
 mod tolerations;
 
 use super::editor::Editor;
-use super::isolation::Dedications;
-use super::phase::Phase;
 use super::refusal::Refusal;
 use super::values;
 use crate::document::Json;
@@ -30,8 +25,6 @@ pub fn run<'a>(
     editor: &mut Editor<'_, 'a>,
     action: &'a Action,
     then: &'a Then,
-    phase: &Phase,
-    dedications: &mut Dedications<'a>,
 ) -> Result<(), Halt> {
     match action {
         Action::Remove(remove) => remove::run(editor, remove),
@@ -40,28 +33,33 @@ pub fn run<'a>(
             Ok(())
         }),
         Action::TolerationRange(range) => tolerations::add_range(editor, range),
-        Action::NodeSelector(_) if pinned::is_left_out(editor, then, "nodeSelector") => Ok(()),
+        Action::NodeSelector(_) if editor.is_pinned(then, "nodeSelector") => Ok(()),
         Action::NodeSelector(map) => merge(editor, PodField::NodeSelector, map, |editor, map| {
             for (key, value) in map.into_entries() {
-                selector::set(editor, key, value, then.on_conflict)?;
+                affinity::select(editor, key, value, then.on_conflict)?;
             }
             Ok(())
         }),
-        Action::Tags(tags, map) => set_entries(editor, PodField::Tags(*tags), map, then),
+        Action::Tags(tags, map) => merge(editor, PodField::Tags(*tags), map, |editor, map| {
+            for (key, value) in map.into_entries() {
+                entries::set(editor, PodField::Tags(*tags), key, value, then.on_conflict)?;
+            }
+            Ok(())
+        }),
         Action::Env(env) => merge(editor, PodField::Env, env, |editor, env| {
             env::set(editor, &env, then.on_conflict)
         }),
-        Action::Affinity(_) if pinned::is_left_out(editor, then, "affinity") => Ok(()),
+        Action::Affinity(_) if editor.is_pinned(then, "affinity") => Ok(()),
         Action::Affinity(wanted) => merge(editor, PodField::Affinity, wanted, |editor, wanted| {
             affinity::merge(editor, wanted, then.on_conflict)
         }),
         Action::Spread(list) => merge(editor, PodField::Spread, list, |editor, list| {
-            lists::add_spread(editor, then, list.into_items());
+            entries::add_spread(editor, then, list.into_items());
             Ok(())
         }),
         Action::Gates(list) => merge(editor, PodField::Gates, list, |editor, list| {
             for gate in list.into_items() {
-                lists::add_gate(editor, gate);
+                entries::add_gate(editor, gate);
             }
             Ok(())
         }),
@@ -71,7 +69,7 @@ pub fn run<'a>(
             }
             None => left_out(editor, PodField::Scalar(*field)),
         },
-        Action::Dedicate(settings) => dedicate::run(editor, settings, phase, dedications),
+        Action::Dedicate(settings) => dedicate::run(editor, settings),
         Action::Split(pools) => split::claim(editor, pools),
         Action::Deny(text) => {
             let message = values::message(editor.context(), text)?;
@@ -83,7 +81,7 @@ pub fn run<'a>(
             }
             Ok(())
         }
-        Action::InTree(plugins) => in_tree::run(editor, plugins, phase),
+        Action::InTree(plugins) => in_tree::run(editor, plugins),
         Action::Keptn(settings) => keptn::run(editor, settings),
     }
 }
@@ -102,21 +100,10 @@ fn merge<'e, 'a>(
     editor.check_size()
 }
 
-fn set_entries<'a>(
-    editor: &mut Editor<'_, 'a>,
-    field: PodField,
-    map: &'a Fragment,
-    then: &Then,
-) -> Result<(), Halt> {
-    merge(editor, field, map, |editor, map| {
-        for (key, value) in map.into_entries() {
-            entries::set(editor, field, key, value, then.on_conflict)?;
-        }
-        Ok(())
-    })
-}
-
 fn left_out(editor: &mut Editor, field: PodField) -> Result<(), Halt> {
-    editor.note(|| format!("{} left out: an optional value is not set", field.name()));
+    editor.note(format_args!(
+        "{} left out: an optional value is not set",
+        field.name()
+    ));
     Ok(())
 }

@@ -18,27 +18,20 @@ pub fn run(editor: &mut Editor, remove: &Remove) -> Result<(), Halt> {
     let keys = values::names(editor.context(), &remove.node_selector)?;
     let mut going = Vec::new();
     for (key, _) in editor.pod().field(PodField::NodeSelector).pairs() {
-        let step = Segment::Key(key.to_owned().into());
-        if keys.matches(key)
-            && !editor.is_locked(&child(path(PodField::NodeSelector.path()), step.clone()))
-        {
-            going.push(step);
+        if keys.matches(key) && !is_locked(editor, key) {
+            going.push(Segment::Key(key.to_owned().into()));
         }
     }
     take_off(editor, PodField::NodeSelector, going);
 
     let keys = values::names(editor.context(), &remove.tolerations)?;
     let pod = editor.pod();
-    let policies = editor.input.policies;
+    let policies = editor.setup.input.policies;
     // Without these a pod is evicted at a node's first hiccup, or cannot get onto its own nodes.
     let is_vital = |toleration: Toleration| {
         let selected = pod.field(PodField::NodeSelector).entry_text(toleration.key);
-        let place = child(
-            path(PodField::NodeSelector.path()),
-            Segment::Key(toleration.key.to_owned().into()),
-        );
         pod.gets_from_kubernetes(toleration, policies.default_toleration_seconds)
-            || (editor.is_locked(&place) && selected == toleration.only_value())
+            || (is_locked(editor, toleration.key) && selected == toleration.only_value())
     };
     let mut going = Vec::new();
     for (index, toleration) in pod.tolerations().enumerate() {
@@ -50,6 +43,12 @@ pub fn run(editor: &mut Editor, remove: &Remove) -> Result<(), Halt> {
     }
     take_off(editor, PodField::Tolerations, going);
     editor.check_size()
+}
+
+/// Whether a rule insists on this entry of the selector.
+fn is_locked(editor: &Editor, key: &str) -> bool {
+    let entry = Segment::Key(key.to_owned().into());
+    editor.is_locked(&child(path(PodField::NodeSelector.path()), entry))
 }
 
 /// Removes these keys or indexes from the field. The indexes are in rising order.

@@ -6,11 +6,11 @@ use crate::document::{Invalid, Json};
 use crate::engine::decision::Splitting;
 use crate::engine::editor::Editor;
 use crate::engine::fact::Pending;
-use crate::engine::refusal::{Halt, Refusal};
+use crate::engine::refusal::Halt;
 use crate::engine::values;
 use crate::kube::controller;
 use crate::kube::meta::kind::WorkloadKind;
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::OwnerReference;
 use crate::kube::pod::accessors::Pod;
 use crate::kube::pod::{defaults, setting};
 use crate::kube::scheduling::constraints::NodeConstraints;
@@ -20,33 +20,30 @@ use crate::split::{self, FallbackMethod, ResolvedPool, ResolvedSplit};
 
 pub fn claim(editor: &mut Editor, pools: &[SplitPool]) -> Result<(), Halt> {
     if let Some((owner, _)) = editor.edits.split {
-        editor.note(|| format!("split left out: rule {} already owns the pod", owner.id));
+        editor.note(format_args!(
+            "split left out: rule {} already owns the pod",
+            owner.id
+        ));
         return Ok(());
     }
     if editor.pod().is_pinned() || NodeConstraints::of(editor.current()).name_one_node() {
-        editor.note(|| "split left out: the pod's node is already chosen".to_owned());
+        editor.note("split left out: the pod's node is already chosen");
         return Ok(());
     }
     let has_controller = OwnerReference::controller_of(editor.current()).is_some();
     let mut resolved = None;
-    if has_controller
-        || pools
-            .iter()
-            .any(|it| it.falls_back_by(FallbackMethod::Toleration))
-    {
+    let by_toleration = |pool: &SplitPool| pool.falls_back_by(FallbackMethod::Toleration);
+    if has_controller || pools.iter().any(by_toleration) {
         resolved = Some(render(editor, pools)?);
     }
     let Some(resolved) = resolved.filter(|it| has_controller || uncounted_pool(it).is_some())
     else {
-        editor.note(|| "split left out: the pod has no controller".to_owned());
+        editor.note("split left out: the pod has no controller");
         return Ok(());
     };
     if editor.rule.audit {
-        let names: Vec<&str> = pools.iter().map(|pool| &*pool.name).collect();
-        editor.warn(format_args!(
-            "(audit) would split between {}",
-            names.join(", ")
-        ));
+        let names = Vec::from_iter(pools.iter().map(|pool| &*pool.name)).join(", ");
+        editor.warn(format_args!("(audit) would split between {names}"));
     } else {
         editor.edits.split = Some((editor.rule, resolved));
     }
@@ -55,7 +52,7 @@ pub fn claim(editor: &mut Editor, pools: &[SplitPool]) -> Result<(), Halt> {
 
 /// Gates the pod, or puts it in a pool. Returns whether it is split.
 pub fn settle(editor: &mut Editor, split: &mut ResolvedSplit) -> Result<bool, Pending> {
-    if editor.input.splitting == Splitting::Placed {
+    if editor.setup.input.splitting == Splitting::Placed {
         return Ok(split_hazards::why_indivisible(editor.context(), &[])?.is_none());
     }
     if let Some(why) = split_hazards::rule_out_by_volumes(editor.context(), split)? {
@@ -99,7 +96,7 @@ fn pool_at_admission(
     open: &[usize],
 ) -> Result<Option<usize>, Pending> {
     let pod = editor.current();
-    if let Splitting::Into(name) = editor.input.splitting {
+    if let Splitting::Into(name) = editor.setup.input.splitting {
         return Ok(split.find(name).filter(|pool| open.contains(pool)));
     }
     let owner = OwnerReference::controller_of(pod).and_then(|it| it.workload());
@@ -112,19 +109,15 @@ fn pool_at_admission(
     if let Some(position) = position {
         // On a second pass, a pod that has affinity for several pools must not be placed anew among those.
         let own = split::pool_of(pod).and_then(|name| split.find(name));
-        let own = own
-            .filter(|pool| split.by_toleration_from(*pool).count() > 1 && split.holds(pod, *pool));
+        let own =
+            own.filter(|pool| split.falls_back_by_toleration(*pool) && split.holds(pod, *pool));
         return Ok(own.or_else(|| split.pool_at(pod, position)));
     }
-    let first = open
-        .first()
-        .copied()
-        .filter(|_| editor.input.splitting == Splitting::FirstPool);
-    if let Some(first) = first {
-        editor.warn(format_args!(
-            "the pod goes to {}, because the split's controller is not running, or cannot reach the API server",
-            split.name(first)
-        ));
+    let has_no_controller = editor.setup.input.splitting == Splitting::FirstPool;
+    let first = open.first().copied().filter(|_| has_no_controller);
+    if let Some(name) = first.map(|pool| split.name(pool)) {
+        let why = "the split's controller is not running, or cannot reach the API server";
+        editor.warn(format_args!("the pod goes to {name}, because {why}"));
     }
     Ok(first)
 }
@@ -142,7 +135,7 @@ fn first_ordinal(editor: &Editor) -> Result<usize, Pending> {
 fn uncounted_pool(split: &ResolvedSplit) -> Option<usize> {
     split
         .sole_pool()
-        .filter(|pool| split.by_toleration_from(*pool).count() > 1)
+        .filter(|pool| split.falls_back_by_toleration(*pool))
 }
 
 fn warnings(pod: &Json, split: &ResolvedSplit, open: &[usize]) -> Vec<String> {
@@ -152,7 +145,7 @@ fn warnings(pod: &Json, split: &ResolvedSplit, open: &[usize]) -> Vec<String> {
     }
     if open
         .iter()
-        .any(|pool| split.by_toleration_from(*pool).count() > 1)
+        .any(|pool| split.falls_back_by_toleration(*pool))
     {
         warnings.extend(split_hazards::warning_for_toleration(pod));
     }
@@ -175,28 +168,26 @@ fn widen_tolerations(editor: &mut Editor, pool: &ResolvedPool) {
 }
 
 fn render(editor: &Editor, pools: &[SplitPool]) -> Result<ResolvedSplit, Halt> {
-    let unusable = |why| Halt::Deny(Refusal::Unusable(why));
     let number = |template: &Option<Template>, parse: fn(&str) -> Result<u64, Invalid>| {
         let Some(template) = template else {
             return Ok(None);
         };
         values::text(editor.context(), template)?
-            .map(|text| parse(&text).map_err(unusable))
+            .map(|text| parse(&text).map_err(Halt::unusable))
             .transpose()
     };
     let mut shares = Vec::new();
     for pool in pools {
-        shares.push((
-            number(&pool.percent, percent)?,
-            number(&pool.at_least, floor)?.unwrap_or(0),
-        ));
+        let percent = number(&pool.percent, percent)?;
+        shares.push((percent, number(&pool.at_least, floor)?.unwrap_or(0)));
     }
     let mut resolved = ResolvedSplit {
         rule: editor.rule.id.clone(),
         label: label_for(&editor.rule.id),
         pools: Vec::new(),
     };
-    for (pool, quota) in pools.iter().zip(split::quotas(&shares).map_err(unusable)?) {
+    let quotas = split::quotas(&shares).map_err(Halt::unusable)?;
+    for (pool, quota) in pools.iter().zip(quotas) {
         let mut placement = Json::Null;
         for (field, fragment) in pool.fragments() {
             if let Some(value) = values::json(editor.context(), fragment)? {

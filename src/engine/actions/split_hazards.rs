@@ -23,10 +23,8 @@ pub fn why_indivisible(context: RuleContext, open: &[usize]) -> Result<Option<St
     // A controller disowns a pod whose labels no longer match, and makes another, without end.
     match context.controller() {
         Ok(controller) => {
-            let ours = controller
-                .into_iter()
-                .flat_map(|it| &it.selected_keys)
-                .find(|key| [RULE_LABEL, POOL_LABEL].contains(&&***key));
+            let mut keys = controller.into_iter().flat_map(|it| &it.selected_keys);
+            let ours = keys.find(|key| [RULE_LABEL, POOL_LABEL].contains(&&***key));
             Ok(ours.map(|key| {
                 format!("its controller selects pods by the label {key}, which a split sets; take that out of the selector")
             }))
@@ -71,9 +69,8 @@ pub fn rule_out_by_volumes(
 
 /// A hard spread counts the nodes that the pod has affinity for, and does not tolerate yet.
 pub fn warning_for_toleration(pod: &Json) -> Option<String> {
-    let spread = Pod(pod)
-        .hard_spreads()
-        .find(|it| it.text("nodeTaintsPolicy") != "Honor")?;
+    let mut spreads = Pod(pod).hard_spreads();
+    let spread = spreads.find(|it| it.text("nodeTaintsPolicy") != "Honor")?;
     Some(format!(
         "its hard spread by {} also counts the nodes that it may fall back to; set nodeTaintsPolicy: Honor",
         quoted(spread.text("topologyKey"))

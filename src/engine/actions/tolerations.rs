@@ -27,7 +27,7 @@ pub fn add<'a>(editor: &mut Editor<'_, 'a>, wanted: Vec<Json<'a>>) {
         fields.retain(|(_, value)| value.as_str() != Some(""));
         let json = Json::Object(fields);
         let wanted = Toleration::of(&json);
-        let seconds = editor.input.policies.default_toleration_seconds;
+        let seconds = editor.setup.input.policies.default_toleration_seconds;
         let Some(position) = position_for(editor.pod(), wanted, seconds) else {
             editor.edits.left_out_entry = true;
             continue;
@@ -41,10 +41,8 @@ pub fn add<'a>(editor: &mut Editor<'_, 'a>, wanted: Vec<Json<'a>>) {
 }
 
 pub fn put<'a>(editor: &mut Editor<'_, 'a>, position: Segment<'a>, toleration: Json<'a>) {
-    editor.write(
-        child(path(PodField::Tolerations.path()), position),
-        toleration,
-    );
+    let place = child(path(PodField::Tolerations.path()), position);
+    editor.write(place, toleration);
 }
 
 /// Where PodTolerationRestriction runs, takes off each toleration that another covers. Two that the
@@ -65,7 +63,7 @@ pub fn drop_covered(editor: &mut Editor) {
         let others = if is_new { &all } else { &new };
         if others
             .iter()
-            .any(|other| other != toleration && other.covers(*toleration))
+            .any(|it| it != toleration && it.covers(*toleration))
         {
             covered.push(Segment::Index(index));
             has_left_out_new |= is_new;
@@ -79,15 +77,11 @@ fn why_useless(pod: Pod, wanted: Toleration, position: &Segment) -> Option<Strin
     if !wanted.reaches_effect("NoExecute") {
         return None;
     }
-    let ahead = if let Segment::Index(index) = position {
-        *index
-    } else {
-        usize::MAX
-    };
-    let first = pod
-        .tolerations()
-        .take(ahead)
-        .find(|own| own.hides(wanted))?;
+    let mut ahead = pod.tolerations().take(match position {
+        Segment::Index(index) => *index,
+        Segment::Key(_) | Segment::End => usize::MAX,
+    });
+    let first = ahead.find(|own| own.hides(wanted))?;
     let hint = if first.is_eviction_delay() && first.seconds.is_some() {
         "; if that is the cluster's default, set defaultTolerationSeconds"
     } else {
@@ -103,9 +97,8 @@ fn why_useless(pod: Pod, wanted: Toleration, position: &Segment) -> Option<Strin
 fn missing(pod: Pod, wanted: &[Json]) -> Vec<usize> {
     let mut missing = BTreeMap::new();
     for (index, json) in wanted.iter().enumerate() {
-        missing
-            .entry(Toleration::of(json).normalised())
-            .or_insert(index);
+        let toleration = Toleration::of(json).normalised();
+        missing.entry(toleration).or_insert(index);
     }
     for own in pod.tolerations() {
         missing.remove(&own.normalised());
@@ -119,29 +112,20 @@ fn missing(pod: Pod, wanted: &[Json]) -> Vec<usize> {
 /// would do nothing. It takes the default's place.
 fn position_for(pod: Pod, wanted: Toleration, default_seconds: i64) -> Option<Segment<'static>> {
     let is_alike = |other: Toleration| other.key == wanted.key && other.effect == wanted.effect;
-    let hides = |default: &Toleration| {
-        is_alike(*default)
-            && wanted.tolerates(Taint {
-                key: default.key,
-                value: "",
-                effect: default.effect,
-            })
+    let mut defaults = toleration::defaults(default_seconds).into_iter();
+    let hides = |it: &Toleration| {
+        let (key, value, effect) = (it.key, "", it.effect);
+        is_alike(*it) && wanted.tolerates(Taint { key, value, effect })
     };
-    let Some(default) = toleration::defaults(default_seconds)
-        .into_iter()
-        .find(hides)
-    else {
+    let Some(default) = defaults.find(hides) else {
         return Some(Segment::End);
     };
     // If an earlier rule replaced the default, it must not come back on a second pass.
     if wanted == default && pod.tolerations().any(is_alike) {
         return None;
     }
-    Some(
-        pod.tolerations()
-            .position(|own| own == default)
-            .map_or(Segment::End, Segment::Index),
-    )
+    let position = pod.tolerations().position(|own| own == default);
+    Some(position.map_or(Segment::End, Segment::Index))
 }
 
 pub fn add_range(editor: &mut Editor, range: &TolerationRange) -> Result<(), Halt> {
@@ -150,18 +134,14 @@ pub fn add_range(editor: &mut Editor, range: &TolerationRange) -> Result<(), Hal
     let (Some(key), Some(down_to)) = (key, down_to) else {
         return Ok(());
     };
-    let Some(lowest) = down_to
-        .parse::<i64>()
-        .ok()
-        .filter(|lowest| *lowest >= range.min)
-    else {
+    let Some(lowest) = down_to.parse().ok().filter(|it: &i64| *it >= range.min) else {
         let why = Invalid(format!("{} is below {}", quoted(&down_to), range.min));
         return deny(Refusal::Unusable(why.of(&range.down_to)));
     };
     if lowest > range.from {
-        editor.warn(format_args!(
-            "no {key} taint is tolerated, as {lowest} is above {}",
-            range.from
+        let from = range.from;
+        editor.warn(format!(
+            "no {key} taint is tolerated, as {lowest} is above {from}"
         ));
     }
     let mut tolerations = Vec::new();

@@ -3,9 +3,8 @@
 use super::format::Receipt;
 use crate::engine::condition;
 use crate::engine::context::RuleContext;
-use crate::engine::decision::DecisionInput;
+use crate::engine::editor::Setup;
 use crate::engine::fact::Pending;
-use crate::engine::walk::Setup;
 use crate::kube::pod::accessors::Pod;
 use crate::kube::pod::field::{PLACES, PodField};
 use crate::kube::pod::setting::{self, Setting};
@@ -13,17 +12,9 @@ use crate::policy::Rule;
 use crate::policy::condition::{Clause, Names, Test};
 use crate::policy::templates::value::{InNamespace, MetadataSource};
 
-pub fn drop_impossible(
-    receipt: &mut Receipt,
-    input: DecisionInput,
-    setup: Setup,
-) -> Result<(), Pending> {
-    let context = RuleContext {
-        review: input.review,
-        facts: setup.facts,
-        object: &input.review.object,
-        written: setup.as_written,
-    };
+pub fn drop_impossible(receipt: &mut Receipt, setup: Setup) -> Result<(), Pending> {
+    let input = setup.input;
+    let context = setup.context(&input.review.object);
     let mut meta = None;
     if input.policies.reads_namespaces {
         meta = setup.facts.namespace()?;
@@ -52,12 +43,8 @@ fn add_those_that_may_match<'p>(
     rules: &'p [Rule],
     found: &mut Vec<&'p Rule>,
 ) {
-    let must_hold = |clause: &Clause| {
-        clause
-            .tests
-            .iter()
-            .all(|test| by_namespace(context, test) == Some(true))
-    };
+    let holds = |test: &Test| by_namespace(context, test) == Some(true);
+    let must_hold = |clause: &Clause| clause.tests.iter().all(holds);
     for rule in rules {
         if rule.when.iter().any(|clause| may_hold(context, clause))
             && !rule.unless.iter().any(must_hold)
@@ -69,10 +56,8 @@ fn add_those_that_may_match<'p>(
 }
 
 fn may_hold(context: RuleContext, clause: &Clause) -> bool {
-    clause
-        .tests
-        .iter()
-        .all(|test| by_namespace(context, test) != Some(false))
+    let mut tests = clause.tests.iter();
+    tests.all(|test| by_namespace(context, test) != Some(false))
 }
 
 /// `None` for a test that the namespace alone does not settle.

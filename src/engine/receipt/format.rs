@@ -47,20 +47,6 @@ pub fn parse(text: &str) -> Option<Json<'static>> {
     (tree.get("v").as_i64() == Some(VERSION)).then(|| tree.owned())
 }
 
-/// Takes the receipt off a pod, and `annotations` too if that is then empty.
-pub fn remove(pod: &mut Json) {
-    let Some(metadata) = pod.get_mut("metadata") else {
-        return;
-    };
-    let taken = metadata
-        .get_mut("annotations")
-        .map(|annotations| annotations.take(RECEIPT));
-    if taken.is_some_and(|text| !text.is_null()) && metadata.get("annotations").entries().is_empty()
-    {
-        metadata.take("annotations");
-    }
-}
-
 impl<'r> Receipt<'r> {
     /// `tree` comes from [`find`]. What is misshapen in it is passed over.
     pub fn of(tree: &'r Json<'r>) -> Self {
@@ -84,18 +70,16 @@ impl<'r> Receipt<'r> {
         }
     }
 
-    /// Whether it has shrunk to the rules' names, and so cannot be undone.
-    pub fn is_bare(&self) -> bool {
-        self.rules.iter().all(Entry::is_bare)
+    /// All that its rules added.
+    pub fn added(&self) -> impl Iterator<Item = &Setting<'r>> {
+        self.rules.iter().flat_map(|entry| &entry.added)
     }
 
     /// The pod as it was before, as far as `is_wanted` lets settings go or come back.
     pub fn undo(&self, pod: &Json, is_wanted: impl Fn(&Setting) -> bool) -> Json<'static> {
         let mut undone = pod.owned();
-        let own: HashMap<Identity, Setting> = setting::all(pod)
-            .into_iter()
-            .map(|it| (it.identity(), it))
-            .collect();
+        let own = setting::all(pod).into_iter().map(|it| (it.identity(), it));
+        let own: HashMap<Identity, Setting> = own.collect();
         for entry in self.rules.iter().rev() {
             let added: Vec<&Setting> = entry.added.iter().filter(|it| is_wanted(it)).collect();
             setting::remove_all(&added, &mut undone);
@@ -166,16 +150,13 @@ impl Entry<'_> {
         }
         for (part, settings) in [("added", &self.added), ("replaced", &self.replaced)] {
             // No more could fit, and a pod chooses how many there are.
-            for Setting {
-                place, key, value, ..
-            } in settings.iter().take(MAX_BYTES)
-            {
-                let value = (*value).clone();
-                match place.layout {
-                    Layout::Map => json.set_at(&[part, place.name, key], value),
-                    Layout::Name => json.set_at(&[part, place.name], value),
+            for setting in settings.iter().take(MAX_BYTES) {
+                let (name, value) = (setting.place.name, setting.value.clone());
+                match setting.place.layout {
+                    Layout::Map => json.set_at(&[part, name, setting.key], value),
+                    Layout::Name => json.set_at(&[part, name], value),
                     Layout::List | Layout::Terms | Layout::Variables => {
-                        json.push_at(&[part, place.name], value)
+                        json.push_at(&[part, name], value)
                     }
                 }
             }

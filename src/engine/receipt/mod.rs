@@ -8,6 +8,6 @@ mod reinvocation;
 mod successor;
 mod write;
 
-pub use format::{Entry, Receipt, find, parse, remove};
+pub use format::{Entry, Receipt, find, parse};
 pub(super) use reinvocation::place_again;
 pub(super) use write::write;

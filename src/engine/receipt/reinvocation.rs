@@ -11,13 +11,14 @@ use super::format::Receipt;
 use super::successor::Comparison;
 use super::{claims, write};
 use crate::document::{Json, quoted};
-use crate::engine::decision::{DecisionInput, Outcome};
+use crate::engine::decision::Outcome;
+use crate::engine::editor::Setup;
 use crate::engine::edits::Edits;
 use crate::engine::fact::Pending;
 use crate::engine::refusal::Refusal;
-use crate::engine::walk::{self, Setup, WalkResult};
+use crate::engine::walk::{self, WalkResult};
 use crate::kube::pod::accessors::Pod;
-use crate::kube::pod::field::{PodField, ScalarField};
+use crate::kube::pod::field::PodField;
 use crate::kube::pod::setting::{self, Identity, Setting};
 
 /// Each round but the last leaves more on the pod. An honest receipt takes one or two.
@@ -28,17 +29,17 @@ type Placed<'a, 'r> = (WalkResult<'a>, Receipt<'r>);
 
 /// A receipt that leads to no result, or to a denial, is ignored.
 pub fn place_again<'a, 'r>(
-    input: DecisionInput<'a>,
-    setup: Setup,
+    setup: Setup<'_, 'a>,
     mut receipt: Receipt<'r>,
 ) -> Result<Placed<'a, 'r>, Pending> {
+    let pod = &setup.input.review.object;
     let mut applied = Vec::new();
     let mut heeded = None;
     // Nothing says what another policy could have given, so its receipt could claim anything.
-    if receipt.policy == input.policies.digest {
-        let result = claims::drop_impossible(&mut receipt, input, setup).and_then(|()| {
-            applied = applied_classes(&receipt, Pod(&input.review.object));
-            heed(input, setup, &receipt, &applied)
+    if receipt.policy == setup.input.policies.digest {
+        let result = claims::drop_impossible(&mut receipt, setup).and_then(|()| {
+            applied = applied_classes(&receipt, Pod(pod));
+            heed(setup, &receipt, &applied)
         });
         heeded = match result {
             Err(Pending::Unavailable(_)) => None,
@@ -47,10 +48,7 @@ pub fn place_again<'a, 'r>(
     }
     let (mut walked, carried) = match heeded {
         Some(placed) => placed,
-        None => {
-            let edits = Edits::new(&input.review.object);
-            (walk::walk(input, setup, edits)?, Receipt::default())
-        }
+        None => (walk::walk(setup, Edits::new(pod))?, Receipt::default()),
     };
     for class in applied {
         refuse_a_change_of(class, &mut walked);
@@ -60,17 +58,15 @@ pub fn place_again<'a, 'r>(
 
 /// The claimed classes whose priority or overhead the API server has worked out. After a
 /// reinvocation it does not do so again, and so these cannot change.
-fn applied_classes(receipt: &Receipt, pod: Pod) -> Vec<ScalarField> {
+fn applied_classes(receipt: &Receipt, pod: Pod) -> Vec<PodField> {
+    let is_set = |field: &&str| !pod.spec().get(field).is_null();
     let mut classes = Vec::new();
-    for setting in receipt.rules.iter().flat_map(|entry| &entry.added) {
+    for setting in receipt.added() {
         if let PodField::Scalar(class) = setting.field
             && pod.field(setting.field) == setting.value
-            && class
-                .derived()
-                .iter()
-                .any(|it| !pod.spec().get(it).is_null())
+            && class.derived().iter().any(is_set)
         {
-            classes.push(class);
+            classes.push(setting.field);
         }
     }
     classes
@@ -78,40 +74,36 @@ fn applied_classes(receipt: &Receipt, pod: Pod) -> Vec<ScalarField> {
 
 /// Steps 2 and 3. `None` if the receipt has to be ignored.
 fn heed<'a, 'r>(
-    input: DecisionInput<'a>,
-    setup: Setup,
+    setup: Setup<'_, 'a>,
     receipt: &Receipt<'r>,
-    applied: &[ScalarField],
+    applied: &[PodField],
 ) -> Result<Option<Placed<'a, 'r>>, Pending> {
-    let pod = &input.review.object;
+    let pod = &setup.input.review.object;
     // Claims that are not undone, and those of them that the policy no longer gives.
     let mut kept = HashSet::new();
     let mut outdated = HashSet::new();
     for _ in 0..MAX_ROUNDS {
-        let mut walked = walk::walk(input, setup, undone(pod, receipt, &kept))?;
+        let mut walked = walk::walk(setup, undone(pod, receipt, &kept))?;
         if walked.denial.is_some() {
             break;
         }
         let entries = write::entries(&walked.edits).into_iter();
         let given = entries.flat_map(|entry| entry.added).collect();
         let result = walked.edits.draft.current();
-        let comparison = Comparison::new(input.policies, receipt, pod, result, given);
+        let comparison = Comparison::new(setup.input.policies, receipt, pod, result, given);
         let more = comparison.must_stay(&kept, applied);
         if !more.is_empty() {
-            outdated.extend(
-                more.iter()
-                    .filter(|it| !comparison.after.contains(it))
-                    .cloned(),
-            );
+            let lost = more.iter().filter(|it| !comparison.after.contains(it));
+            outdated.extend(lost.cloned());
             kept.extend(more);
             continue;
         }
-        let check = walk::walk(input, setup, Edits::new(result))?;
+        let check = walk::walk(setup, Edits::new(result))?;
         if check.denial.is_some() || check.edits.change_anything() {
             break;
         }
         let carried = still_holding(receipt, &kept, &comparison.after);
-        for setting in carried.rules.iter().flat_map(|entry| &entry.added) {
+        for setting in carried.added() {
             if outdated.contains(&setting.identity()) {
                 walked.warnings.push(why_kept(setting, applied));
             }
@@ -155,26 +147,19 @@ fn still_holding<'r>(
     Receipt { rules, ..*receipt }
 }
 
-fn why_kept(setting: &Setting, applied: &[ScalarField]) -> String {
-    if applied
-        .iter()
-        .any(|it| PodField::Scalar(*it) == setting.field)
-    {
-        return format!(
-            "{} stays {}, as the API server has applied that class",
-            setting.field.name(),
-            setting.value.as_str().unwrap_or_default()
-        );
+fn why_kept(setting: &Setting, applied: &[PodField]) -> String {
+    if applied.contains(&setting.field) {
+        let (field, class) = (setting.field.name(), setting.text());
+        return format!("{field} stays {class}, as the API server has applied that class");
     }
     let setting = quoted(&setting.to_string());
     format!("{setting} stays from an earlier pass, as the policy gives nothing in its place")
 }
 
 /// A rule that overrides such a class would leave the pod with no priority, or the wrong overhead.
-fn refuse_a_change_of(class: ScalarField, walked: &mut WalkResult) {
-    let field = PodField::Scalar(class);
-    let own = Pod(walked.edits.original).scalar(class);
-    let wanted = Pod(walked.edits.draft.current()).scalar(class);
+fn refuse_a_change_of(field: PodField, walked: &mut WalkResult) {
+    let own = Pod(walked.edits.original).text(field);
+    let wanted = Pod(walked.edits.draft.current()).text(field);
     if own == wanted || walked.denial.is_some() {
         return;
     }

@@ -16,13 +16,13 @@ use super::format::{Entry, Receipt};
 use crate::document::Json;
 use crate::kube::meta::selector::{Operator, Requirement, Tags};
 use crate::kube::pod::canonical::canonical;
-use crate::kube::pod::field::{Layout, PodField, ScalarField};
+use crate::kube::pod::field::{Layout, PodField};
 use crate::kube::pod::setting::{self, Identity, Setting};
 use crate::kube::scheduling::affinity::{self, MAX_TERMS};
 use crate::kube::scheduling::constraints::{NodeConstraints, contradiction};
 use crate::kube::scheduling::toleration::Toleration;
-use crate::policy::PolicySet;
 use crate::policy::templates::value::InNamespace;
+use crate::policy::{PolicySet, Rule};
 
 /// A pod as it came, beside the same pod undone and placed again.
 pub struct Comparison<'s> {
@@ -62,16 +62,14 @@ impl<'s> Comparison<'s> {
     }
 
     /// What the receipt must not be allowed to take off or put back, besides `kept`.
-    pub fn must_stay(&self, kept: &HashSet<Identity>, applied: &[ScalarField]) -> Vec<Identity> {
+    pub fn must_stay(&self, kept: &HashSet<Identity>, applied: &[PodField]) -> Vec<Identity> {
         let mut staying = self.loosened_requirements();
         let mut tolerations = Vec::new();
         for entry in &self.receipt.rules {
             for setting in entry.added.iter().filter(|it| self.is_lost(it)) {
                 if setting.field == PodField::Tolerations {
                     tolerations.push((entry, setting));
-                } else if applied
-                    .iter()
-                    .any(|it| PodField::Scalar(*it) == setting.field)
+                } else if applied.contains(&setting.field)
                     || (setting.place.layout != Layout::Terms && !self.has_successor(setting))
                 {
                     staying.push(setting.identity());
@@ -128,12 +126,8 @@ impl<'s> Comparison<'s> {
         let Some(old) = old.requirement() else {
             return false;
         };
-        let mut rivals = self
-            .fresh
-            .iter()
-            .filter_map(Setting::requirement)
-            .filter(|new| new.key == old.key)
-            .peekable();
+        let fresh = self.fresh.iter().filter_map(Setting::requirement);
+        let mut rivals = fresh.filter(|new| new.key == old.key).peekable();
         let contradicts = |new: &Requirement| contradiction([new, &old], Tags::Labels).is_some();
         let no_way_is_left = || {
             let constraints = NodeConstraints::of(self.result);
@@ -147,7 +141,7 @@ impl<'s> Comparison<'s> {
     /// Each term of the result has to ask for all that some term of the pod did, but for what has a
     /// successor. If not, this gives the requirements that have to stay.
     fn loosened_requirements(&self) -> Vec<Identity> {
-        let added = self.receipt.rules.iter().flat_map(|entry| &entry.added);
+        let added = self.receipt.added();
         let claimed: Vec<&Setting> = added
             .filter(|it| it.place.layout == Layout::Terms && self.before.contains(&it.identity()))
             .collect();
@@ -160,15 +154,11 @@ impl<'s> Comparison<'s> {
         let gone: HashSet<String> = gone.iter().map(|it| canonical(it.value)).collect();
         let [old, new] = [self.pod, self.result].map(affinity::canonical_terms);
         let is_as_narrow = |term: &HashSet<String>| {
-            old.iter().any(|old| {
-                old.iter()
-                    .all(|need| term.contains(need) || gone.contains(need))
-            })
+            let is_met = |need| term.contains(need) || gone.contains(need);
+            old.iter().any(|old| old.iter().all(is_met))
         };
-        let is_rewritten = self
-            .given
-            .iter()
-            .any(|(place, _)| claimed.iter().any(|it| it.place.name == *place));
+        let is_claimed = |place: &str| claimed.iter().any(|it| it.place.name == place);
+        let is_rewritten = self.given.iter().any(|(place, _)| is_claimed(place));
         let is_explained = is_rewritten || !kept.iter().any(|it| self.is_lost(it));
         if is_explained && old.len() <= MAX_TERMS && new.iter().all(is_as_narrow) {
             return Vec::new();
@@ -183,10 +173,8 @@ impl<'s> Comparison<'s> {
 
     fn may_drop(&self, entry: &Entry, claimed: &Setting) -> bool {
         let toleration = Toleration::of(claimed.value);
-        let mut successors = self
-            .fresh
-            .iter()
-            .filter(|it| it.field == PodField::Tolerations);
+        let is_toleration = |it: &&Setting| it.field == PodField::Tolerations;
+        let mut successors = self.fresh.iter().filter(is_toleration);
         if toleration.is_eviction_delay() {
             return successors.any(|it| Toleration::of(it.value).key == toleration.key);
         }
@@ -203,13 +191,12 @@ impl<'s> Comparison<'s> {
         // A constraint that stays may lead to the very nodes that the toleration opens.
         let given_with_it = setting::identities(&entry.added);
         for setting in setting::all(self.result) {
+            let can_give = |rule: &&Rule| rule.can_give(&setting, InNamespace::Any);
             if let Some(need) = setting.requirement()
                 && !self.given.contains(&setting.identity())
                 && (given_with_it.contains(&setting.identity())
                     || mirrors(toleration, &need)
-                    || givers
-                        .iter()
-                        .any(|rule| rule.can_give(&setting, InNamespace::Any)))
+                    || givers.iter().any(can_give))
             {
                 return false;
             }
@@ -228,12 +215,10 @@ fn mirrors(toleration: Toleration, need: &Requirement) -> bool {
 }
 
 fn preferred_keys<'s>(setting: &Setting<'s>) -> BTreeSet<&'s str> {
-    let expressions = setting
-        .value
-        .at(&["preference", "matchExpressions"])
-        .items();
+    let expressions = setting.value.at(&["preference", "matchExpressions"]);
     expressions
+        .items()
         .iter()
-        .map(|expression| expression.text("key"))
+        .map(|it| it.text("key"))
         .collect()
 }

@@ -32,12 +32,8 @@ pub fn write(edits: &mut Edits, input: DecisionInput, carried: Receipt) {
     };
     let earlier = receipt.rules.len();
     for entry in entries(edits) {
-        match receipt
-            .rules
-            .iter_mut()
-            .take(earlier)
-            .find(|it| it.rule == entry.rule)
-        {
+        let mut known = receipt.rules.iter_mut().take(earlier);
+        match known.find(|it| it.rule == entry.rule) {
             Some(known) => {
                 known.added.extend(entry.added);
                 known.replaced.extend(entry.replaced);
@@ -50,11 +46,9 @@ pub fn write(edits: &mut Edits, input: DecisionInput, carried: Receipt) {
     let place = path(&["metadata", "annotations", RECEIPT]);
     let had_one = input.review.receipt().is_some();
     match receipt.text_within(metadata::spare_annotation_bytes(edits.draft.current())) {
-        Some(text) if had_one => edits
-            .draft
-            .change_hidden(place, Change::Replace(text.into())),
+        Some(text) if had_one => edits.draft.record(place, Change::Replace(text.into())),
         Some(text) => edits.draft.set(place, text.into()),
-        None if had_one => edits.draft.change_hidden(place, Change::Remove),
+        None if had_one => edits.draft.record(place, Change::Remove),
         None => {}
     }
 }
@@ -69,10 +63,7 @@ fn entry<'e>(rule: &'e str, draft: &'e Draft, operations: Range<usize>) -> Entry
             entry.variables.push(variable);
             continue;
         }
-        let mut added = operation
-            .value()
-            .map(|value| setting::at(&operation.path, value))
-            .unwrap_or_default();
+        let mut added = setting::added_by(operation);
         if !displaced.is_null() {
             // Required affinity is written whole, with the pod's own requirements in it.
             let replaced = setting::at(&operation.path, displaced);
@@ -90,11 +81,8 @@ fn entry<'e>(rule: &'e str, draft: &'e Draft, operations: Range<usize>) -> Entry
 /// The settings that are not among `others`, with no repeats.
 fn without<'s>(settings: &[Setting<'s>], others: &[Setting]) -> Vec<Setting<'s>> {
     let mut seen = setting::identities(others);
-    settings
-        .iter()
-        .filter(|it| seen.insert(it.identity()))
-        .cloned()
-        .collect()
+    let new = settings.iter().filter(|it| seen.insert(it.identity()));
+    new.cloned().collect()
 }
 
 /// The container's name, and the variable's.
@@ -108,8 +96,6 @@ fn variable_set_by<'e>(operation: &'e PatchOp, pod: &'e Json) -> Option<(&'e str
     let container = pod.get("spec").get(list).items().get(*index)?;
     // A container's first variable comes in a new list.
     let value = operation.value()?;
-    Some((
-        container.text("name"),
-        value.items().first().unwrap_or(value).text("name"),
-    ))
+    let variable = value.items().first().unwrap_or(value);
+    Some((container.text("name"), variable.text("name")))
 }

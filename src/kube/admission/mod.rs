@@ -5,4 +5,3 @@ pub mod registration;
 pub mod reply;
 pub mod request;
 pub mod review;
-pub mod user;

@@ -121,10 +121,7 @@ impl<'a> Draft<'a> {
         let (existing, found) = deepest(&self.current, &path);
         if existing == path.len() {
             if *found != value {
-                self.record(PatchOp {
-                    path,
-                    change: Change::Replace(value),
-                });
+                self.record(path, Change::Replace(value));
             }
             return;
         }
@@ -135,24 +132,14 @@ impl<'a> Draft<'a> {
             };
         }
         // Adding at an index would insert, and leave the null item in the list.
-        let is_item =
-            matches!(path.last(), Some(Segment::Index(index)) if *index < found.items().len());
-        if !is_item && let Some(last @ Segment::Index(_)) = path.last_mut() {
-            *last = Segment::End;
+        match path.last_mut() {
+            Some(Segment::Index(index)) if *index < found.items().len() => {
+                return self.record(path, Change::Replace(value));
+            }
+            Some(last @ Segment::Index(_)) => *last = Segment::End,
+            Some(Segment::Key(_) | Segment::End) | None => {}
         }
-        self.record(PatchOp {
-            path,
-            change: if is_item {
-                Change::Replace(value)
-            } else {
-                Change::Add(value)
-            },
-        });
-    }
-
-    /// For a key that the real object has, and that was taken out before the draft began.
-    pub fn change_hidden(&mut self, path: Path<'a>, change: Change<'a>) {
-        self.record(PatchOp { path, change });
+        self.record(path, Change::Add(value));
     }
 
     pub fn append(&mut self, list: Path<'a>, item: Json<'a>) {
@@ -161,10 +148,7 @@ impl<'a> Draft<'a> {
 
     pub fn remove(&mut self, path: Path<'a>) {
         if deepest(&self.current, &path).0 == path.len() {
-            self.record(PatchOp {
-                path,
-                change: Change::Remove,
-            });
+            self.record(path, Change::Remove);
         }
     }
 
@@ -180,28 +164,30 @@ impl<'a> Draft<'a> {
 
     /// A pod chooses how many containers and terms an edit is repeated in, so whoever repeats one must ask.
     pub fn check_size(&self) -> Result<(), Invalid> {
+        let limit = MAX_PATCH_BYTES >> 20;
         require(self.patch_bytes <= MAX_PATCH_BYTES, || {
-            format!(
-                "the patch would be over the limit of {} MiB",
-                MAX_PATCH_BYTES >> 20
-            )
+            format!("the patch would be over the limit of {limit} MiB")
         })
     }
 
-    /// The patch. Edits that cancel out give none.
-    pub fn finish(self) -> Vec<PatchOp<'a>> {
-        let only_adds = self
-            .operations
+    /// If so, no edit can have cancelled another.
+    pub fn only_adds(&self) -> bool {
+        self.operations
             .iter()
-            .all(|operation| matches!(operation.change, Change::Add(_)));
-        if !only_adds && *self.current == *self.original {
-            Vec::new()
-        } else {
-            self.operations
-        }
+            .all(|it| matches!(it.change, Change::Add(_)))
     }
 
-    fn record(&mut self, operation: PatchOp<'a>) {
+    /// The patch. Edits that cancel out give none.
+    pub fn finish(mut self) -> Vec<PatchOp<'a>> {
+        if !self.only_adds() && *self.current == *self.original {
+            self.operations.clear();
+        }
+        self.operations
+    }
+
+    /// Makes the change unchecked. It is public for a key that was taken out of the object before the draft began.
+    pub fn record(&mut self, path: Path<'a>, change: Change<'a>) {
+        let operation = PatchOp { path, change };
         self.patch_bytes += operation.bytes();
         self.displaced.push(operation.apply(self.current.to_mut()));
         self.operations.push(operation);
@@ -241,10 +227,8 @@ impl<'a> PatchOp<'a> {
                 Json::Null
             }
             (Some((Json::Array(items), Segment::Index(index))), value) if *index < items.len() => {
-                items
-                    .splice(index..=index, value)
-                    .next()
-                    .unwrap_or_default()
+                let mut displaced = items.splice(index..=index, value);
+                displaced.next().unwrap_or_default()
             }
             _ => Json::Null,
         }
@@ -257,11 +241,7 @@ impl<'a> PatchOp<'a> {
             (Some((parent, Segment::Key(key))), _) => parent.set(key.clone(), displaced),
             (Some((Json::Array(items), Segment::End)), _) => drop(items.pop()),
             (Some((Json::Array(items), Segment::Index(index))), change) => {
-                let end = if let Change::Remove = change {
-                    *index
-                } else {
-                    index + 1
-                };
+                let end = index + usize::from(!matches!(change, Change::Remove));
                 if end <= items.len() {
                     items.splice(*index..end, [displaced]);
                 }

@@ -98,10 +98,8 @@ fn within_limits(warnings: &[String]) -> Vec<String> {
         if line.len() > MAX_WARNING_CHARS {
             line.splice(MAX_WARNING_CHARS - 3.., "...".chars());
         }
-        let text: String = line
-            .iter()
-            .map(|c| if c.is_control() { ' ' } else { *c })
-            .collect();
+        let printable = |c: &char| if c.is_control() { ' ' } else { *c };
+        let text: String = line.iter().map(printable).collect();
         if total + line.len() <= MAX_WARNINGS_CHARS && !kept.contains(&text) {
             total += line.len();
             kept.push(text);

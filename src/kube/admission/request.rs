@@ -1,6 +1,7 @@
-//! What a request to the API server does, and to which resource.
+//! Who sends a request to the API server, what it does, and to which resource.
 
-use crate::kube::meta::kind::Kind;
+use crate::document::Json;
+use crate::kube::meta::kind::{Kind, WorkloadKind};
 
 /// What `kubectl debug` updates.
 pub const EPHEMERAL_CONTAINERS: &str = "pods/ephemeralcontainers";
@@ -20,10 +21,7 @@ named! {
 impl Operation {
     /// Whether the request brings an object that is to be stored.
     pub fn stores_object(self) -> bool {
-        match self {
-            Self::Create | Self::Update => true,
-            Self::Delete | Self::Connect => false,
-        }
+        matches!(self, Self::Create | Self::Update)
     }
 }
 
@@ -43,14 +41,11 @@ impl Resource {
     pub fn new(group: &str, plural: &str, subresource: &str) -> Self {
         let slash = if subresource.is_empty() { "" } else { "/" };
         let short_name = [plural, slash, subresource].concat();
-        let (name, short_name) = if group.is_empty() {
-            (short_name, None)
-        } else {
-            let name = [plural, ".", group, slash, subresource].concat();
-            if plural == Kind::Pod.api().plural {
-                (name, None)
-            } else {
-                (name, Some(short_name))
+        let (name, short_name) = match group {
+            "" => (short_name, None),
+            _ => {
+                let name = [plural, ".", group, slash, subresource].concat();
+                (name, Some(short_name).filter(|_| plural != "pods"))
             }
         };
         Self {
@@ -69,5 +64,42 @@ impl Resource {
     /// Whether it is a subresource through which a pod's containers are changed.
     pub fn changes_containers(&self) -> bool {
         self.kind == Some(Kind::Pod) && [EPHEMERAL_CONTAINERS, RESIZE].contains(&&*self.name)
+    }
+}
+
+/// A name and its groups.
+#[derive(Clone)]
+pub struct User {
+    pub name: String,
+    pub groups: Vec<String>,
+}
+
+impl User {
+    /// The service account of the controller that creates the pods which this kind owns.
+    pub fn controller_of(kind: WorkloadKind) -> Self {
+        let controller = match kind {
+            WorkloadKind::DaemonSet => "daemon-set".to_owned(),
+            WorkloadKind::ReplicationController => "replication".to_owned(),
+            other => other.name().to_lowercase(),
+        };
+        Self::service_account("kube-system", &format!("{controller}-controller"))
+    }
+
+    pub fn service_account(namespace: &str, name: &str) -> Self {
+        Self {
+            name: format!("system:serviceaccount:{namespace}:{name}"),
+            groups: vec![
+                "system:serviceaccounts".to_owned(),
+                format!("system:serviceaccounts:{namespace}"),
+            ],
+        }
+    }
+
+    /// The user as a review's `userInfo`.
+    pub fn to_json(&self) -> Json<'static> {
+        let mut groups = self.groups.clone();
+        groups.push("system:authenticated".to_owned());
+        let name = self.name.clone().into();
+        Json::object([("username", name), ("groups", Json::array(groups))])
     }
 }

@@ -1,12 +1,9 @@
 //! The AdmissionReview that the API server sends.
 
-use std::fmt;
-use std::str::Utf8Error;
-
 use super::patch::PatchOp;
 use super::request::{Operation, Resource};
 use crate::document::View::{self, Flag, Presence, Text};
-use crate::document::{Json, WrongType, quoted};
+use crate::document::{Invalid, Json, invalid, quoted};
 use crate::kube::controller;
 use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::kube::meta::metadata::{OBJECT, RECEIPT};
@@ -33,21 +30,17 @@ pub fn view(pod: View) -> View {
 }
 
 fn envelope_view(object: View) -> View {
+    let resource = View::only([("group", Text), ("resource", Text)]);
+    let user = View::only([("username", Text), ("groups", View::list(Text))]);
     let request = View::only([
         ("uid", Text),
         ("kind", View::only([("group", Text), ("kind", Text)])),
-        (
-            "resource",
-            View::only([("group", Text), ("resource", Text)]),
-        ),
+        ("resource", resource),
         ("subResource", Text),
         ("name", Text),
         ("namespace", Text),
         ("operation", Text),
-        (
-            "userInfo",
-            View::only([("username", Text), ("groups", View::list(Text))]),
-        ),
+        ("userInfo", user),
         ("dryRun", Flag),
         ("object", object.clone()),
         ("oldObject", object),
@@ -69,29 +62,18 @@ pub struct Review<'t> {
     holds_pod: bool,
 }
 
-/// What is malformed in a review. None quotes the object.
-#[derive(Debug)]
-pub enum ReviewError {
-    NotUtf8(Utf8Error),
-    NotJson(serde_json::Error),
-    /// A field has the wrong type. The text says where its path starts.
-    WrongType(&'static str, WrongType),
-    NotOneOf {
-        field: &'static str,
-        choices: Vec<&'static str>,
-        found: String,
-    },
-    NoRequest,
-    NoUid,
-    LongUid,
-    NoObject(Operation),
-}
-
 impl<'t> Review<'t> {
-    /// Reads the `parts` of a review that [`view`] gives, and checks their types.
-    pub fn parse(body: &'t [u8], parts: &View) -> Result<Self, ReviewError> {
-        let text = str::from_utf8(body).map_err(ReviewError::NotUtf8)?;
-        let (mut envelope, is_well_typed) = parts.read_typed(text).map_err(ReviewError::NotJson)?;
+    /// Reads the `parts` of a review that [`view`] gives, and checks their types. No error quotes the object.
+    pub fn parse(body: &'t [u8], parts: &View) -> Result<Self, Invalid> {
+        let text = str::from_utf8(body);
+        let text = text.map_err(|error| Invalid(format!("the review is not UTF-8: {error}")))?;
+        let (mut envelope, is_well_typed) = match parts.read_typed(text) {
+            Ok(read) => read,
+            Err(error) if error.is_data() => {
+                return invalid(format!("the review is too large: {error}"));
+            }
+            Err(error) => return invalid(format!("the review is not valid JSON: {error}")),
+        };
         if !is_well_typed {
             check_types("review", &envelope_view(Presence), &envelope)?;
         }
@@ -104,20 +86,23 @@ impl<'t> Review<'t> {
             check_types("request.oldObject", parts, &review.old_object)?;
         }
         if review.is_for_pods() && review.object.is_null() && review.operation.stores_object() {
-            return Err(ReviewError::NoObject(review.operation));
+            let operation = review.operation.name();
+            return invalid(format!("a {operation} of a pod has no request.object"));
         }
         Ok(review)
     }
 
-    fn of_request(version: &'static str, mut request: Json<'t>) -> Result<Self, ReviewError> {
+    fn of_request(version: &'static str, mut request: Json<'t>) -> Result<Self, Invalid> {
         if request.is_null() {
-            return Err(ReviewError::NoRequest);
+            return invalid("the review has no request");
         }
         if request.text("uid").is_empty() {
-            return Err(ReviewError::NoUid);
+            return invalid("the review's request has no uid");
         }
         if request.text("uid").len() > MAX_UID_BYTES {
-            return Err(ReviewError::LongUid);
+            return invalid(format!(
+                "the review's uid is longer than {MAX_UID_BYTES} bytes"
+            ));
         }
         let operation = one_of(&Operation::ALL, Operation::name, &request, "operation")?;
         let mut object = request.take("object");
@@ -177,9 +162,8 @@ impl<'t> Review<'t> {
     /// The review if this request's caller were creating its pod, in its namespace.
     pub fn as_creation(&self, pod: Json<'t>) -> Self {
         let mut review = Self::of_new_pod(pod, self.request.get("userInfo").clone());
-        review
-            .request
-            .set("namespace", self.namespace().to_owned().into());
+        let namespace = self.namespace().to_owned();
+        review.request.set("namespace", namespace.into());
         review
     }
 
@@ -272,9 +256,9 @@ fn take_receipt<'t>(object: &mut Json<'t>) -> Json<'t> {
     }
 }
 
-fn check_types(root: &'static str, view: &View, json: &Json) -> Result<(), ReviewError> {
+fn check_types(root: &str, view: &View, json: &Json) -> Result<(), Invalid> {
     view.check(json)
-        .map_err(|wrong| ReviewError::WrongType(root, wrong))
+        .map_err(|why| Invalid(format!("{root}{why}")))
 }
 
 /// The choice whose name stands in `holder`'s `field`.
@@ -282,45 +266,15 @@ fn one_of<T: Copy>(
     choices: &[T],
     name: fn(T) -> &'static str,
     holder: &Json,
-    field: &'static str,
-) -> Result<T, ReviewError> {
+    field: &str,
+) -> Result<T, Invalid> {
     let found = holder.text(field);
     if let Some(choice) = choices.iter().find(|choice| name(**choice) == found) {
         return Ok(*choice);
     }
-    Err(ReviewError::NotOneOf {
-        field,
-        choices: choices.iter().copied().map(name).collect(),
-        found: quoted(found),
-    })
-}
-
-impl fmt::Display for ReviewError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NotUtf8(error) => write!(f, "the review is not UTF-8: {error}"),
-            Self::NotJson(error) if error.is_data() => {
-                write!(f, "the review is too large: {error}")
-            }
-            Self::NotJson(error) => write!(f, "the review is not valid JSON: {error}"),
-            Self::WrongType(root, WrongType { path, expected }) => {
-                write!(f, "{root}{path} must be {expected}")
-            }
-            Self::NotOneOf {
-                field,
-                choices,
-                found,
-            } => write!(
-                f,
-                "the review's {field} must be {}, not {found}",
-                choices.join(" or ")
-            ),
-            Self::NoRequest => f.write_str("the review has no request"),
-            Self::NoUid => f.write_str("the review's request has no uid"),
-            Self::LongUid => write!(f, "the review's uid is longer than {MAX_UID_BYTES} bytes"),
-            Self::NoObject(operation) => {
-                write!(f, "a {} of a pod has no request.object", operation.name())
-            }
-        }
-    }
+    let choices = Vec::from_iter(choices.iter().copied().map(name)).join(" or ");
+    let found = quoted(found);
+    invalid(format!(
+        "the review's {field} must be {choices}, not {found}"
+    ))
 }

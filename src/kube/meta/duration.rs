@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use crate::document::{Invalid, quoted};
+use crate::document::{Invalid, is_not};
 
 /// `5s`, `1m30s`, `250ms`, and also `90d`.
 pub fn parse(text: &str) -> Result<Duration, Invalid> {
@@ -14,23 +14,14 @@ pub fn parse(text: &str) -> Result<Duration, Invalid> {
         ("d", 86_400.0),
     ];
     const CENTURY: f64 = 100.0 * 366.0 * 86_400.0;
-    let invalid = || {
-        Invalid(format!(
-            "{} is not a duration, such as 500ms, 5s, 1h30m or 90d",
-            quoted(text)
-        ))
-    };
+    let invalid = || is_not(text, "a duration, such as 500ms, 5s, 1h30m or 90d");
     let mut rest = text;
     let mut seconds = 0.0;
     while !rest.is_empty() && text != "0" {
-        let (number, after) = rest.split_at(
-            rest.find(|c: char| !c.is_ascii_digit() && c != '.')
-                .ok_or_else(invalid)?,
-        );
-        let (unit, scale) = UNITS
-            .into_iter()
-            .find(|(unit, _)| after.starts_with(unit))
-            .ok_or_else(invalid)?;
+        let length = rest.find(|c: char| !c.is_ascii_digit() && c != '.');
+        let (number, after) = rest.split_at(length.ok_or_else(invalid)?);
+        let known = UNITS.into_iter().find(|(unit, _)| after.starts_with(unit));
+        let (unit, scale) = known.ok_or_else(invalid)?;
         seconds += number.parse::<f64>().map_err(|_| invalid())? * scale;
         rest = after.strip_prefix(unit).unwrap_or_default();
     }

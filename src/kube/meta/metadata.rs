@@ -1,8 +1,8 @@
-//! What rules may know of a namespace or an owner: its metadata, stored compactly.
+//! An object's metadata and owner references. It is all that rules may know of a namespace or an owner, and is stored compactly.
 
 use std::sync::LazyLock;
 
-use super::owner::OwnerReference;
+use super::kind::{Kind, WorkloadKind};
 use super::selector::Tags;
 use crate::document::Json;
 use crate::document::View::{self, Flag, Text};
@@ -63,7 +63,7 @@ type Pairs = Box<[(Box<str>, Box<str>)]>;
 pub struct Meta {
     pub name: Box<str>,
     pub uid: Box<str>,
-    labels: Pairs,
+    pub labels: Pairs,
     annotations: Pairs,
     pub owners: Box<[OwnerReference]>,
     /// The label keys in a workload's selector, if its spec was read.
@@ -88,6 +88,7 @@ impl Meta {
             kept.map(|(key, value)| (key.into(), value.into()))
                 .collect()
         };
+        let start = object.at(&["spec", "ordinals", "start"]).as_i64();
         Self {
             name: metadata.text("name").into(),
             uid: metadata.text("uid").into(),
@@ -95,28 +96,17 @@ impl Meta {
             annotations: pairs("annotations"),
             owners: OwnerReference::all_of(object).into(),
             selected_keys: selected_keys(object.at(&["spec", "selector"])),
-            first_ordinal: object
-                .at(&["spec", "ordinals", "start"])
-                .as_i64()
-                .and_then(|it| it.try_into().ok())
-                .unwrap_or(0),
+            first_ordinal: start.and_then(|it| it.try_into().ok()).unwrap_or(0),
         }
     }
 
     /// Roughly what it takes in memory.
     pub fn bytes(&self) -> usize {
-        let tags = self
-            .labels
-            .iter()
-            .chain(&self.annotations)
-            .map(|(key, value)| 32 + key.len() + value.len());
-        tags.chain(self.owners.iter().map(|owner| 192 + owner.name.len()))
-            .chain(self.selected_keys.iter().map(|key| 16 + key.len()))
-            .sum()
-    }
-
-    pub fn label_keys(&self) -> impl Iterator<Item = &str> {
-        self.labels.iter().map(|(key, _)| &**key)
+        let tags = self.labels.iter().chain(&self.annotations);
+        let tags = tags.map(|(key, value)| 32 + key.len() + value.len());
+        let owners = self.owners.iter().map(|owner| 192 + owner.name.len());
+        let keys = self.selected_keys.iter().map(|key| 16 + key.len());
+        tags.chain(owners).chain(keys).sum()
     }
 
     pub fn tag(&self, tags: Tags, key: &str) -> Option<&str> {
@@ -124,10 +114,8 @@ impl Meta {
             Tags::Labels => &self.labels,
             Tags::Annotations => &self.annotations,
         };
-        pairs
-            .iter()
-            .find(|(name, _)| **name == *key)
-            .map(|(_, value)| &**value)
+        let (_, value) = pairs.iter().find(|(name, _)| **name == *key)?;
+        Some(value)
     }
 }
 
@@ -163,9 +151,50 @@ pub fn spare_annotation_bytes(object: &Json) -> usize {
     MAX_ANNOTATION_BYTES.saturating_sub(annotation_bytes(object))
 }
 
-/// Whether the object came out of a cluster.
-pub fn is_stored(object: &Json) -> bool {
-    let mut stamps = ["uid", "resourceVersion", "creationTimestamp"].into_iter();
-    !object.get("status").text("phase").is_empty()
-        || stamps.any(|field| !object.get("metadata").text(field).is_empty())
+/// One entry of an object's `ownerReferences`. Anyone can write one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct OwnerReference {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+    pub controller: bool,
+}
+
+impl OwnerReference {
+    pub fn all_of(object: &Json) -> Vec<Self> {
+        let references = object.get("metadata").get("ownerReferences").items().iter();
+        references
+            .map(|reference| Self {
+                api_version: reference.text("apiVersion").to_owned(),
+                kind: reference.text("kind").to_owned(),
+                name: reference.text("name").to_owned(),
+                uid: reference.text("uid").to_owned(),
+                controller: reference.get("controller").is_true(),
+            })
+            .collect()
+    }
+
+    pub fn controller_of(object: &Json) -> Option<Self> {
+        Self::all_of(object).into_iter().find(|it| it.controller)
+    }
+
+    /// The reference that an owner chain follows: the controller, or else the first.
+    pub fn managing(references: &[Self]) -> Option<&Self> {
+        let controller = references.iter().find(|it| it.controller);
+        controller.or(references.first())
+    }
+
+    /// Another project's `StatefulSet` or `Job` is not Kubernetes' own, so the group must agree too.
+    pub fn workload(&self) -> Option<WorkloadKind> {
+        WorkloadKind::named(&self.kind)
+            .filter(|workload| Kind::Workload(*workload).is_in(&self.api_version))
+    }
+}
+
+/// Empty if the object has no controller.
+pub fn controller_uid(object: &Json) -> String {
+    OwnerReference::controller_of(object)
+        .map(|owner| owner.uid)
+        .unwrap_or_default()
 }

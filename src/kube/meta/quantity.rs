@@ -2,25 +2,20 @@
 
 use std::fmt;
 
-use crate::document::{Invalid, quoted};
+use crate::document::{Invalid, is_not};
 
-const NANOS_PER_UNIT: i128 = 1_000_000_000;
+pub(super) const NANOS_PER_UNIT: i128 = 1_000_000_000;
 const BINARY_LIMIT: i128 = i64::MAX as i128 * NANOS_PER_UNIT;
 
 /// In billionths, rounded away from zero as Kubernetes does. It saturates near 10^29.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Quantity(i128);
+pub struct Quantity(pub(super) i128);
 
 impl Quantity {
     pub const ZERO: Self = Self(0);
 
     pub fn parse(text: &str) -> Result<Self, Invalid> {
-        Self::try_parse(text).ok_or_else(|| {
-            Invalid(format!(
-                "{} is not a quantity, such as 2, 500m or 1.5Gi",
-                quoted(text)
-            ))
-        })
+        Self::try_parse(text).ok_or_else(|| is_not(text, "a quantity, such as 2, 500m or 1.5Gi"))
     }
 
     fn try_parse(text: &str) -> Option<Self> {
@@ -30,10 +25,8 @@ impl Quantity {
         let (whole, rest) = split_digits(text.strip_prefix(['-', '+']).unwrap_or(text));
         let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), split_digits);
         let (power_of_ten, power_of_two) = scale(suffix)?;
-        let digits = whole
-            .bytes()
-            .chain(fraction.bytes())
-            .map(|digit| i128::from(digit - b'0'));
+        let digits = whole.bytes().chain(fraction.bytes());
+        let digits = digits.map(|digit| i128::from(digit - b'0'));
         let exponent = i64::from(power_of_ten) + 9 - i64::try_from(fraction.len()).ok()?;
         let mut nanos = multiply_rounding_up(digits, exponent, 1 << power_of_two);
         if power_of_two > 0 {
@@ -49,37 +42,6 @@ impl Quantity {
 
     pub fn plus(self, other: Self) -> Self {
         Self(self.0.saturating_add(other.0))
-    }
-
-    pub fn minus(self, other: Self) -> Self {
-        Self(self.0.saturating_sub(other.0))
-    }
-
-    pub fn of_count(count: i64) -> Self {
-        Self(i128::from(count) * NANOS_PER_UNIT)
-    }
-
-    /// How many times `part` goes into it. Nothing goes in any number of times.
-    pub fn holds(self, part: Self) -> usize {
-        match self.0.max(0).checked_div(part.0) {
-            Some(count) => usize::try_from(count).unwrap_or(usize::MAX),
-            None => usize::MAX,
-        }
-    }
-
-    /// In whole steps of one `per_unit`th, rounded up as the scheduler rounds.
-    pub fn in_steps(self, per_unit: i128) -> i64 {
-        let step = (NANOS_PER_UNIT / per_unit).unsigned_abs();
-        i64::try_from(self.0.max(0).unsigned_abs().div_ceil(step)).unwrap_or(i64::MAX)
-    }
-
-    pub fn times(self, count: usize) -> Self {
-        Self(self.0.saturating_mul(count as i128))
-    }
-
-    /// The amount as a floating-point number, which is exact enough for a report.
-    pub fn units(self) -> f64 {
-        self.0 as f64 / NANOS_PER_UNIT as f64
     }
 }
 
@@ -145,13 +107,12 @@ impl fmt::Display for Quantity {
         ];
         // A binary suffix cannot spell more than this.
         let is_huge = self.0.unsigned_abs() > BINARY_LIMIT.unsigned_abs();
-        let mut units = UNITS
-            .iter()
-            .filter(|(suffix, _)| !(is_huge && suffix.ends_with('i')));
-        match units.find(|(_, nanos)| self.0 != 0 && self.0 % nanos == 0) {
-            Some((suffix, nanos)) => write!(f, "{}{suffix}", self.0 / nanos),
-            None => f.write_str("0"),
+        for (suffix, nanos) in UNITS {
+            if self.0 != 0 && self.0 % nanos == 0 && !(is_huge && suffix.ends_with('i')) {
+                return write!(f, "{}{suffix}", self.0 / nanos);
+            }
         }
+        f.write_str("0")
     }
 }
 

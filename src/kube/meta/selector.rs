@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::syntax;
-use crate::document::{Invalid, Json, quoted};
+use crate::document::{Invalid, Json, invalid, is_not, quoted};
 
 /// Every requirement must hold, so an empty selector matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -55,25 +55,18 @@ impl Tags {
 impl Selector {
     /// Reads a selector from its `matchLabels` and `matchExpressions`.
     pub fn from_json(json: &Json) -> Result<Self, Invalid> {
-        let labels = json
-            .get("matchLabels")
-            .pairs()
-            .map(|(key, value)| Ok(Requirement::equals(key, value)));
-        let expressions = json
-            .get("matchExpressions")
-            .items()
-            .iter()
-            .map(Requirement::from_json);
-        labels
-            .chain(expressions)
-            .collect::<Result<_, _>>()
-            .map(Self)
+        let mut requirements = Vec::new();
+        for (key, value) in json.get("matchLabels").pairs() {
+            requirements.push(Requirement::equals(key, value));
+        }
+        for expression in json.get("matchExpressions").items() {
+            requirements.push(Requirement::from_json(expression)?);
+        }
+        Ok(Self(requirements))
     }
 
     pub fn matches<'v>(&self, value_of: impl Fn(&str) -> Option<&'v str>) -> bool {
-        self.0
-            .iter()
-            .all(|requirement| requirement.accepts(value_of(&requirement.key)))
+        self.0.iter().all(|it| it.accepts(value_of(&it.key)))
     }
 }
 
@@ -97,7 +90,13 @@ impl Requirement {
             ("DoesNotExist", 0, _) => Operator::DoesNotExist,
             ("Gt", 1, Some(bound)) => Operator::Above(bound),
             ("Lt", 1, Some(bound)) => Operator::Below(bound),
-            _ => return Err(why_not_a_requirement(name, &values)),
+            ("In" | "NotIn", ..) => return invalid(format!("{name} needs at least one value")),
+            ("Exists" | "DoesNotExist", ..) => return invalid(format!("{name} takes no values")),
+            ("Gt" | "Lt", ..) => {
+                let found = quoted(&values.join(","));
+                return invalid(format!("{name} needs one integer, not {found}"));
+            }
+            _ => return Err(is_not(name, "an operator")),
         };
         Ok(Self {
             key: json.text("key").to_owned(),
@@ -122,18 +121,6 @@ impl Requirement {
     }
 }
 
-fn why_not_a_requirement(operator: &str, values: &[String]) -> Invalid {
-    Invalid(match operator {
-        "In" | "NotIn" => format!("{operator} needs at least one value"),
-        "Exists" | "DoesNotExist" => format!("{operator} takes no values"),
-        "Gt" | "Lt" => format!(
-            "{operator} needs one integer, not {}",
-            quoted(&values.join(","))
-        ),
-        _ => format!("{} is not an operator", quoted(operator)),
-    })
-}
-
 impl fmt::Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let key = self.key.escape_debug();
@@ -153,13 +140,6 @@ impl fmt::Display for Requirement {
 
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(
-            &self
-                .0
-                .iter()
-                .map(Requirement::to_string)
-                .collect::<Vec<_>>()
-                .join(","),
-        )
+        f.write_str(&Vec::from_iter(self.0.iter().map(Requirement::to_string)).join(","))
     }
 }

@@ -3,17 +3,13 @@
 use std::iter::Peekable;
 
 use super::selector::{Operator, Requirement, Selector, Tags};
-use crate::document::{Invalid, quoted};
+use crate::document::{Invalid, invalid, is_not, quoted};
 
 impl Selector {
     pub fn parse(text: &str, tags: Tags) -> Result<Self, Invalid> {
-        let mut parser = Parser {
-            tokens: Tokens(text).peekable(),
-            tags,
-        };
-        parser
-            .selector()
-            .map_err(|why| why.of(format_args!("{} is not a selector", quoted(text))))
+        let tokens = Tokens(text).peekable();
+        let parsed = Parser { tokens, tags }.selector();
+        parsed.map_err(|why| why.of(is_not(text, "a selector")))
     }
 }
 
@@ -82,10 +78,10 @@ impl<'t> Parser<'t> {
             Some("notin") => self.values().map(Operator::NotIn),
             Some(">") => self.bound().map(Operator::Above),
             Some("<") => self.bound().map(Operator::Below),
-            Some(other) => Err(Invalid(format!(
+            Some(other) => invalid(format!(
                 "expected =, !=, in, notin, > or <, found {}",
                 quoted(other)
-            ))),
+            )),
         }
     }
 
@@ -96,9 +92,7 @@ impl<'t> Parser<'t> {
 
     fn bound(&mut self) -> Result<i64, Invalid> {
         let value = self.value()?;
-        value
-            .parse()
-            .map_err(|_| Invalid(format!("{} is not an integer", quoted(&value))))
+        value.parse().map_err(|_| is_not(&value, "an integer"))
     }
 
     /// A comma with no word beside it stands for the empty value. As in Kubernetes, two may not end the list.
@@ -134,10 +128,8 @@ impl<'t> Parser<'t> {
     }
 
     fn unexpected(&mut self, expected: &str) -> Invalid {
-        let found = self
-            .tokens
-            .peek()
-            .map_or("the end".to_owned(), |token| quoted(token));
+        let found = self.tokens.peek().map(|token| quoted(token));
+        let found = found.unwrap_or("the end".to_owned());
         Invalid(format!("expected {expected}, found {found}"))
     }
 }

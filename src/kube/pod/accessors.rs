@@ -14,12 +14,6 @@ pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 pub const DEFAULT_SCHEDULER: &str = "default-scheduler";
 pub const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
 
-/// Each container list, with the list of its statuses.
-pub const STATUS_LISTS: [(&str, &str); 2] = [
-    ("containers", "containerStatuses"),
-    ("initContainers", "initContainerStatuses"),
-];
-
 /// A pod, or anything that is read as one.
 #[derive(Clone, Copy)]
 pub struct Pod<'p>(pub &'p Json<'p>);
@@ -35,9 +29,11 @@ impl<'p> Pod<'p> {
 
     /// The field's value. Empty if it is not set.
     pub fn scalar(self, field: ScalarField) -> &'p str {
-        self.field(PodField::Scalar(field))
-            .as_str()
-            .unwrap_or_default()
+        self.text(PodField::Scalar(field))
+    }
+
+    pub fn text(self, field: PodField) -> &'p str {
+        self.field(field).as_str().unwrap_or_default()
     }
 
     /// Until its name is generated, a pod has only the prefix.
@@ -59,18 +55,13 @@ impl<'p> Pod<'p> {
     }
 
     pub fn service_account(self) -> &'p str {
-        or_default(
-            self.spec().text("serviceAccountName"),
-            or_default(self.spec().text("serviceAccount"), "default"),
-        )
+        let deprecated = or_default(self.spec().text("serviceAccount"), "default");
+        or_default(self.spec().text("serviceAccountName"), deprecated)
     }
 
     pub fn tolerations(self) -> impl Iterator<Item = Toleration<'p>> + Clone {
-        self.spec()
-            .get("tolerations")
-            .items()
-            .iter()
-            .map(Toleration::of)
+        let list = self.spec().get("tolerations");
+        list.items().iter().map(Toleration::of)
     }
 
     /// The spread constraints that can keep it off a node.
@@ -101,10 +92,8 @@ impl<'p> Pod<'p> {
     /// A volume that names no source is an `emptyDir`.
     pub fn volume_types(self) -> impl Iterator<Item = &'p str> + Clone {
         self.spec().get("volumes").items().iter().map(|volume| {
-            let source = volume
-                .entries()
-                .iter()
-                .find(|(key, source)| key != "name" && !source.is_null());
+            let mut fields = volume.entries().iter();
+            let source = fields.find(|(key, source)| key != "name" && !source.is_null());
             source.map_or("emptyDir", |(key, _)| key)
         })
     }
@@ -116,12 +105,8 @@ impl<'p> Pod<'p> {
     }
 
     pub fn owner_kinds(self) -> impl Iterator<Item = &'p str> + Clone {
-        self.0
-            .get("metadata")
-            .get("ownerReferences")
-            .items()
-            .iter()
-            .map(|reference| reference.text("kind"))
+        let references = self.0.at(&["metadata", "ownerReferences"]);
+        references.items().iter().map(|it| it.text("kind"))
     }
 
     /// By its own word: anyone can write an owner reference.

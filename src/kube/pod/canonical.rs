@@ -40,11 +40,9 @@ fn is_default(key: &str, value: &Json) -> bool {
 }
 
 fn as_expression((key, value): (&str, &str)) -> String {
-    canonical(&Json::object([
-        ("key", key.into()),
-        ("operator", "In".into()),
-        ("values", Json::array([value])),
-    ]))
+    let mut expression = Json::texts([("key", key), ("operator", "In")]);
+    expression.set("values", Json::array([value]));
+    canonical(&expression)
 }
 
 fn as_set(mut items: Vec<String>) -> String {

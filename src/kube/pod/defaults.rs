@@ -18,11 +18,11 @@ pub fn apply(pod: &mut Json<'static>, default_seconds: i64) {
             add_toleration(pod, default);
         }
     }
-    if !matches!(
-        pod.at(&["spec", "automountServiceAccountToken"]),
-        Json::Bool(false)
-    ) {
-        add_volume(pod, "projected");
+    // The volume has no content, since only its type matters to a rule.
+    let mounts_token = *pod.at(&["spec", "automountServiceAccountToken"]) != Json::Bool(false);
+    if mounts_token && !Pod(pod).volume_types().any(|own| own == "projected") {
+        let volume = Json::Object(Vec::new()).under(&["projected"]);
+        pod.push_at(PodField::Volumes.path(), volume);
     }
 }
 
@@ -33,16 +33,6 @@ pub fn apply(pod: &mut Json<'static>, default_seconds: i64) {
 /// The plugin shows by the toleration that it gives to every pod but a BestEffort one.
 pub fn has_tolerations_merged(pod: Pod) -> bool {
     pod.tolerations().any(|own| own.covers(MEMORY_PRESSURE)) && !resources::is_best_effort(pod)
-}
-
-/// Adds a volume with no content, since only its type matters to a rule.
-fn add_volume(pod: &mut Json, kind: &'static str) {
-    if !Pod(pod).volume_types().any(|own| own == kind) {
-        pod.push_at(
-            PodField::Volumes.path(),
-            Json::object([(kind, Json::Object(Vec::new()))]),
-        );
-    }
 }
 
 pub fn add_toleration(pod: &mut Json, toleration: Toleration) {

@@ -105,8 +105,8 @@ const AFFINITY_PLACES: [Place; 6] = [
 ];
 
 impl PodField {
-    /// Parsed for every policy, in the order that reports give. Any other field is parsed for the
-    /// policies that declare it.
+    /// Parsed for every policy, in the order that reports give. A test of any other field has a path
+    /// that says what to parse.
     pub const ALWAYS_PARSED: [Self; 17] = [
         Self::Tolerations,
         Self::NodeSelector,
@@ -134,15 +134,19 @@ impl PodField {
             places: &[],
         };
         match self {
-            Self::Tolerations => plain!(List "toleration" ["spec", "tolerations"], tolerations),
-            Self::NodeSelector => plain!(Map "nodeSelector" ["spec", "nodeSelector"], text_map),
+            Self::Tolerations => {
+                plain!(List "toleration" ["spec", "tolerations"], || View::list(Toleration::view()))
+            }
+            Self::NodeSelector => {
+                plain!(Map "nodeSelector" ["spec", "nodeSelector"], || View::map(Text))
+            }
             Self::Affinity => FieldRow {
                 path: &["spec", "affinity"],
                 view: affinity::view,
                 places: &AFFINITY_PLACES,
             },
             Self::Spread => plain!(List "spread" ["spec", "topologySpreadConstraints"], spread),
-            Self::Gates => plain!(List "gate" ["spec", "schedulingGates"], gates),
+            Self::Gates => plain!(List "gate" ["spec", "schedulingGates"], || list_with(&["name"])),
             Self::Scalar(ScalarField::Scheduler) => {
                 plain!(Name "schedulerName" ["spec", "schedulerName"], || Text)
             }
@@ -152,9 +156,11 @@ impl PodField {
             Self::Scalar(ScalarField::RuntimeClass) => {
                 plain!(Name "runtimeClassName" ["spec", "runtimeClassName"], || Text)
             }
-            Self::Tags(Tags::Labels) => plain!(Map "label" ["metadata", "labels"], text_map),
+            Self::Tags(Tags::Labels) => {
+                plain!(Map "label" ["metadata", "labels"], || View::map(Text))
+            }
             Self::Tags(Tags::Annotations) => {
-                plain!(Map "annotation" ["metadata", "annotations"], text_map)
+                plain!(Map "annotation" ["metadata", "annotations"], || View::map(Text))
             }
             Self::Env => FieldRow {
                 path: &["spec"],
@@ -179,12 +185,10 @@ impl PodField {
 
     /// As a pod spells it. For a field that is spread over the containers, what reports call it.
     pub fn name(self) -> &'static str {
-        match self.row() {
-            FieldRow {
-                path: [_, .., name],
-                ..
-            } => name,
-            FieldRow { places, .. } => places.first().map_or("spec", |place| place.noun),
+        let FieldRow { path, places, .. } = self.row();
+        match path {
+            [_, .., name] => name,
+            _ => places.first().map_or("spec", |place| place.noun),
         }
     }
 }
@@ -204,7 +208,7 @@ impl ScalarField {
 }
 
 /// The fields that are always parsed.
-pub static POD: LazyLock<View> = LazyLock::new(|| pod_view([]));
+pub static POD: LazyLock<View> = LazyLock::new(pod_view);
 
 /// Every place that actions write to, in the order that reports give.
 pub static PLACES: LazyLock<Vec<(PodField, &Place)>> = LazyLock::new(|| {
@@ -215,10 +219,9 @@ pub static PLACES: LazyLock<Vec<(PodField, &Place)>> = LazyLock::new(|| {
     all
 });
 
-/// What is parsed of a pod for a policy that declares these fields.
-pub fn pod_view(declared: impl IntoIterator<Item = PodField>) -> View {
+fn pod_view() -> View {
     let mut view = OBJECT.clone();
-    for field in PodField::ALWAYS_PARSED.into_iter().chain(declared) {
+    for field in PodField::ALWAYS_PARSED {
         let row = field.row();
         view.widen((row.view)().under(row.path));
     }
@@ -230,23 +233,13 @@ pub fn pod_view(declared: impl IntoIterator<Item = PodField>) -> View {
     view
 }
 
-fn text_map() -> View {
-    View::map(Text)
-}
-
-fn tolerations() -> View {
-    View::list(Toleration::view())
-}
-
 fn spread() -> View {
-    View::list(View::open([
-        ("topologyKey", Text),
-        ("whenUnsatisfiable", Text),
-    ]))
+    list_with(&["topologyKey", "whenUnsatisfiable"])
 }
 
-fn gates() -> View {
-    View::list(View::open([("name", Text)]))
+/// A list of objects that are kept whole, and have these texts.
+fn list_with(texts: &[&'static str]) -> View {
+    View::list(View::open(texts.iter().map(|name| (*name, Text))))
 }
 
 fn env() -> View {
@@ -262,18 +255,11 @@ fn images() -> View {
 }
 
 fn resources() -> View {
-    let amounts = View::only([
-        ("requests", View::map(Scalar)),
-        ("limits", View::map(Scalar)),
-    ]);
-    let mut spec = in_containers(View::only([
-        ("resources", amounts.clone()),
-        ("restartPolicy", Text),
-    ]));
-    spec.widen(View::only([
-        ("resources", amounts),
-        ("overhead", View::map(Scalar)),
-    ]));
+    let map = View::map(Scalar);
+    let amounts = View::only([("requests", map.clone()), ("limits", map.clone())]);
+    let container = View::only([("resources", amounts.clone()), ("restartPolicy", Text)]);
+    let mut spec = in_containers(container);
+    spec.widen(View::only([("resources", amounts), ("overhead", map)]));
     spec
 }
 

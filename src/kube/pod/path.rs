@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::field::PodField;
-use crate::document::{Invalid, Json, View, quoted, require};
+use crate::document::{Invalid, Json, View, require_is};
 
 /// A line for each of the API's types: its name, and then `field` or `field:Type` for each field.
 /// `[]` is a list and `{}` a map of texts.
@@ -23,7 +23,7 @@ const MAX_STEPS: usize = 32;
 #[derive(Clone)]
 pub struct PodPath {
     written: String,
-    steps: Vec<String>,
+    pub steps: Vec<String>,
     /// For each of the first steps, as far as the types say: whether it is into a list.
     into_list: Vec<bool>,
     /// The first step that no pod of a known version has.
@@ -60,12 +60,8 @@ impl PodPath {
         let names_a_field = path.steps.get(1).is_some_and(|step| step != "*");
         let is_valid =
             names_a_field && path.steps.len() <= MAX_STEPS && !path.steps.contains(&String::new());
-        require(is_valid, || {
-            format!(
-                "{} is not a path, such as hostNetwork or volumes.*.csi.driver",
-                quoted(written)
-            )
-        })?;
+        let what = "a path, such as hostNetwork or volumes.*.csi.driver";
+        require_is(is_valid, written, what)?;
         Ok(path)
     }
 
@@ -118,19 +114,10 @@ impl PodPath {
                 return (field, "*");
             }
         }
-        let is_env = self.steps.get(3).is_some_and(|step| step == "env");
-        (
-            if is_env {
-                PodField::Env
-            } else {
-                PodField::Other
-            },
-            "*",
-        )
-    }
-
-    pub fn goes_through(&self, key: &str) -> bool {
-        self.steps.iter().any(|step| step == key)
+        match self.steps.get(3).map(String::as_str) {
+            Some("env") => (PodField::Env, "*"),
+            Some(_) | None => (PodField::Other, "*"),
+        }
     }
 
     /// The field of the spec or the metadata that it goes through.
@@ -155,16 +142,13 @@ impl PodPath {
             }
             found = next;
         }
-        let keeps_false = self
-            .steps
-            .last()
-            .is_some_and(|last| !DROPPED_IF_FALSE.contains(&&**last));
+        let last = self.steps.last().map_or("", String::as_str);
         let mut values = Vec::new();
         for value in found {
             match value {
                 Json::Array(items) => values.extend(items),
                 Json::Null => {}
-                Json::Bool(false) if !keeps_false => {}
+                Json::Bool(false) if DROPPED_IF_FALSE.contains(&last) => {}
                 Json::String(text) if text.is_empty() => {}
                 Json::Object(entries) if entries.is_empty() => {}
                 Json::Bool(_) | Json::Number(_) | Json::String(_) | Json::Object(_) => {
@@ -178,9 +162,8 @@ impl PodPath {
 
 /// The type of a field of this type. Empty for a text, a number or a flag.
 fn field_type(kind: &str, name: &str) -> Option<&'static str> {
-    let fields = TYPES
-        .lines()
-        .find_map(|line| line.strip_prefix(kind)?.strip_prefix(' '))?;
+    let mut lines = TYPES.lines();
+    let fields = lines.find_map(|line| line.strip_prefix(kind)?.strip_prefix(' '))?;
     for field in fields.split(' ') {
         let (known, kind) = field.split_once(':').unwrap_or((field, ""));
         if known == name {

@@ -36,11 +36,9 @@ pub fn amounts<'p>(
     let spec = pod.spec();
     let mut mentions = Vec::new();
     let mut mention = |holder: usize, requester: Requester, map: &'p Json<'p>| {
-        mentions.extend(
-            entries(map)
-                .filter(|(name, _)| is_wanted(name))
-                .map(|(name, amount)| (name, holder, requester, amount)),
-        );
+        for (name, amount) in entries(map).filter(|(name, _)| is_wanted(name)) {
+            mentions.push((name, holder, requester, amount));
+        }
     };
     let regular = spec.get("containers").items().len();
     for (index, container) in pod.containers().enumerate() {
@@ -55,12 +53,9 @@ pub fn amounts<'p>(
             mention(index, requester, container.get("resources").get(field));
         }
     }
-    mention(
-        0,
-        Requester::PodRequest,
-        spec.at(&["resources", "requests"]),
-    );
-    mention(0, Requester::PodLimit, spec.at(&["resources", "limits"]));
+    let own = spec.get("resources");
+    mention(0, Requester::PodRequest, own.get("requests"));
+    mention(0, Requester::PodLimit, own.get("limits"));
     mention(0, Requester::Overhead, spec.get("overhead"));
     // The sort keeps the order above, so a container's limit counts only where it has no request.
     mentions.sort_by_key(|(name, ..)| *name);
@@ -121,11 +116,8 @@ impl ResourceSum {
 
     fn total(&self) -> Quantity {
         let containers = self.running.map(|running| running.max(self.init_peak));
-        self.pod_request
-            .or(containers)
-            .or(self.pod_limit)
-            .unwrap_or_default()
-            .plus(self.overhead)
+        let amount = self.pod_request.or(containers).or(self.pod_limit);
+        amount.unwrap_or_default().plus(self.overhead)
     }
 }
 
@@ -141,9 +133,7 @@ fn entries<'p>(map: &'p Json<'p>) -> impl Iterator<Item = (&'p str, &'p Json<'p>
 }
 
 fn quantity(name: &str, amount: &Json) -> Result<Quantity, Invalid> {
-    let parsed = amount
-        .as_scalar()
-        .map_or(Ok(Quantity::ZERO), |text| Quantity::parse(text.trim()));
+    let parsed = Quantity::parse(amount.as_scalar().unwrap_or("0").trim());
     parsed.map_err(|why| why.of(format_args!("the pod's {}", name.escape_debug())))
 }
 
@@ -164,9 +154,6 @@ pub fn extended<'p>(pod: Pod<'p>) -> BTreeSet<&'p str> {
             && !name.starts_with("requests.")
             && syntax::label_key(&format!("requests.{name}")).is_ok()
     };
-    pod.containers()
-        .flat_map(declared)
-        .map(|(name, _)| name)
-        .filter(is_extended)
-        .collect()
+    let names = pod.containers().flat_map(declared).map(|(name, _)| name);
+    names.filter(is_extended).collect()
 }

@@ -7,7 +7,7 @@ use super::accessors::{CONTAINER_LISTS, DEFAULT_SCHEDULER, Pod};
 use super::canonical::canonical;
 use super::field::{Layout, PLACES, Place, PodField};
 use crate::document::{Json, quoted};
-use crate::kube::admission::patch::{Draft, Segment, child, path};
+use crate::kube::admission::patch::{Draft, PatchOp, Segment, child, path};
 use crate::kube::meta::metadata::RECEIPT;
 use crate::kube::meta::selector::{Requirement, Tags};
 use crate::kube::scheduling::affinity::{self, TERM_PARTS};
@@ -66,12 +66,7 @@ pub fn at<'p>(path: &'p [Segment], value: &'p Json<'p>) -> Vec<Setting<'p>> {
         if !is_on_the_way || place.layout == Layout::Variables {
             continue;
         }
-        let whole = |key| Setting {
-            field,
-            place,
-            key,
-            value,
-        };
+        let whole = |key| Setting::new(field, place, key, value);
         match (place.path.get(path.len()..), path.last()) {
             (Some(rest), _) if place.layout == Layout::Terms => {
                 for term in value.at(rest).items() {
@@ -89,18 +84,18 @@ pub fn at<'p>(path: &'p [Segment], value: &'p Json<'p>) -> Vec<Setting<'p>> {
     settings
 }
 
+/// Those that an operation writes, but for variables.
+pub fn added_by<'p>(operation: &'p PatchOp) -> Vec<Setting<'p>> {
+    at(&operation.path, operation.value().unwrap_or(&Json::Null))
+}
+
 /// `found` is a map, a name, or a list of items, requirements or variables.
 pub fn in_place<'p>(
     field: PodField,
     place: &'static Place,
     found: &'p Json<'p>,
 ) -> Vec<Setting<'p>> {
-    let setting = |key, value| Setting {
-        field,
-        place,
-        key,
-        value,
-    };
+    let setting = |key, value| Setting::new(field, place, key, value);
     match place.layout {
         Layout::List | Layout::Terms | Layout::Variables => {
             found.items().iter().map(|item| setting("", item)).collect()
@@ -145,23 +140,33 @@ pub fn adopt(draft: &mut Draft, target: &Json) {
     }
 }
 
-impl Setting<'_> {
+impl<'p> Setting<'p> {
+    fn new(field: PodField, place: &'static Place, key: &'p str, value: &'p Json<'p>) -> Self {
+        Self {
+            field,
+            place,
+            key,
+            value,
+        }
+    }
+
     pub fn identity(&self) -> Identity {
-        let value = if self.value.is_null() {
-            "\"\"".to_owned()
-        } else {
-            canonical(self.value)
+        let value = match self.value {
+            Json::Null => "\"\"".to_owned(),
+            value => canonical(value),
         };
         (self.place.name, format!("{}={value}", self.key))
+    }
+
+    /// Its value, if that is a string.
+    pub fn text(&self) -> &'p str {
+        self.value.as_str().unwrap_or_default()
     }
 
     /// Its requirement on a node, if it is an entry of the selector or part of the required affinity.
     pub fn requirement(&self) -> Option<Requirement> {
         if self.field == PodField::NodeSelector {
-            Some(Requirement::equals(
-                self.key,
-                self.value.as_str().unwrap_or_default(),
-            ))
+            Some(Requirement::equals(self.key, self.text()))
         } else if self.place.layout == Layout::Terms {
             Requirement::from_json(self.value).ok()
         } else {
@@ -196,15 +201,7 @@ pub fn remove_all(settings: &[&Setting], pod: &mut Json) {
             continue;
         }
         let stays = |key: &str, value: &Json| {
-            !identities.contains(
-                &Setting {
-                    field,
-                    place,
-                    key,
-                    value,
-                }
-                .identity(),
-            )
+            !identities.contains(&Setting::new(field, place, key, value).identity())
         };
         let remove_from = |list: Option<&mut Json>| {
             if let Some(Json::Array(items)) = list {
@@ -270,15 +267,9 @@ fn prune(pod: &mut Json, mut path: &[&str]) {
 /// As reports show it.
 impl fmt::Display for Setting<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            field,
-            place,
-            key,
-            value,
-        } = self;
-        let text = value.as_str().unwrap_or_default();
+        let (place, key, value, text) = (self.place, self.key, self.value, self.text());
         write!(f, "{} ", place.noun)?;
-        match field {
+        match self.field {
             PodField::Tags(Tags::Annotations) => write!(f, "{key}={}", quoted(text)),
             PodField::Tags(Tags::Labels) | PodField::NodeSelector => write!(f, "{key}={text}"),
             PodField::Scalar(_) => f.write_str(text),

@@ -33,25 +33,16 @@ pub fn view() -> View {
         ("values", View::list(Text)),
     ]));
     let term = View::open(TERM_PARTS.map(|part| (part, expressions.clone())));
-    let of_nodes = View::open([
-        (
-            REQUIRED,
-            View::open([("nodeSelectorTerms", View::list(term.clone()))]),
-        ),
-        (PREFERRED, View::list(View::open([("preference", term)]))),
-    ]);
+    let required = View::open([("nodeSelectorTerms", View::list(term.clone()))]);
+    let preferred = View::list(View::open([("preference", term)]));
+    let of_nodes = View::open([(REQUIRED, required), (PREFERRED, preferred)]);
     let selector = View::open([
         ("matchLabels", View::map(Text)),
         ("matchExpressions", expressions),
     ]);
     let pod_term = View::open([("labelSelector", selector)]);
-    let of_pods = View::open([
-        (REQUIRED, View::list(pod_term.clone())),
-        (
-            PREFERRED,
-            View::list(View::open([("podAffinityTerm", pod_term)])),
-        ),
-    ]);
+    let preferred = View::list(View::open([("podAffinityTerm", pod_term.clone())]));
+    let of_pods = View::open([(REQUIRED, View::list(pod_term)), (PREFERRED, preferred)]);
     View::open([
         ("nodeAffinity", of_nodes),
         ("podAffinity", of_pods.clone()),
@@ -76,15 +67,10 @@ pub fn narrow<'a>(own: &[Json<'a>], wanted: &[Json<'a>]) -> Result<Option<Vec<Js
     require(count <= MAX_TERMS, || {
         format!("required node affinity would have {count} terms, and the limit is {MAX_TERMS}")
     })?;
-    let bytes: usize = own
-        .iter()
-        .map(|term| copies(term) * term.text_length())
-        .sum();
+    let bytes: usize = own.iter().map(|it| copies(it) * it.text_length()).sum();
     require(bytes <= MAX_TERM_BYTES, || {
-        format!(
-            "required node affinity would be larger than {} MiB",
-            MAX_TERM_BYTES >> 20
-        )
+        let limit = MAX_TERM_BYTES >> 20;
+        format!("required node affinity would be larger than {limit} MiB")
     })?;
     let mut terms = Vec::with_capacity(count);
     for term in own {
@@ -98,27 +84,20 @@ pub fn narrow<'a>(own: &[Json<'a>], wanted: &[Json<'a>]) -> Result<Option<Vec<Js
 }
 
 pub fn is_empty(term: &Json) -> bool {
-    TERM_PARTS
-        .iter()
-        .all(|part| term.get(part).items().is_empty())
+    requirements(term).next().is_none()
+}
+
+fn requirements<'t>(term: &'t Json) -> impl Iterator<Item = &'t Json<'t>> {
+    TERM_PARTS.iter().flat_map(|part| term.get(part).items())
 }
 
 /// The requirements of each term that can match a node, in their one spelling.
 pub fn canonical_terms(pod: &Json) -> Vec<HashSet<String>> {
     let mut terms = Vec::new();
-    for term in pod
-        .at(&REQUIRED_TERMS)
-        .items()
-        .iter()
-        .filter(|term| !is_empty(term))
-    {
-        terms.push(
-            TERM_PARTS
-                .iter()
-                .flat_map(|part| term.get(part).items())
-                .map(canonical)
-                .collect(),
-        );
+    for term in pod.at(&REQUIRED_TERMS).items() {
+        if !is_empty(term) {
+            terms.push(requirements(term).map(canonical).collect());
+        }
     }
     if pod.at(&REQUIRED_TERMS).is_null() {
         terms.push(HashSet::new());
@@ -144,11 +123,8 @@ pub fn are_equivalent(a: &Json, b: &Json) -> bool {
 /// Whether `term` has every requirement of `wanted`.
 fn implies(term: &Json, wanted: &Json) -> bool {
     TERM_PARTS.iter().all(|part| {
-        wanted
-            .get(part)
-            .items()
-            .iter()
-            .all(|need| has(term.get(part).items(), need))
+        let own = term.get(part).items();
+        wanted.get(part).items().iter().all(|need| has(own, need))
     })
 }
 
@@ -157,14 +133,10 @@ fn both<'a>(term: &Json<'a>, wanted: &Json<'a>) -> Json<'a> {
     let mut result = term.clone();
     for part in TERM_PARTS {
         let own = term.get(part).items();
-        let missing: Vec<&Json> = wanted
-            .get(part)
-            .items()
-            .iter()
-            .filter(|need| !has(own, need))
-            .collect();
-        if !missing.is_empty() {
-            result.set(part, Json::array(own.iter().chain(missing).cloned()));
+        for need in wanted.get(part).items() {
+            if !has(own, need) {
+                result.push_at(&[part], need.clone());
+            }
         }
     }
     result
@@ -179,11 +151,7 @@ pub fn has(list: &[Json], wanted: &Json) -> bool {
 
 /// The requirement that a node's label has one of these values.
 pub fn is_in<'v>(key: &str, values: impl IntoIterator<Item = &'v str>) -> Json<'static> {
-    let values = Json::array(values);
-    Json::object([
-        ("key", key.into()),
-        ("operator", "In".into()),
-        ("values", values),
-    ])
-    .owned()
+    let mut requirement = Json::texts([("key", key), ("operator", "In")]).owned();
+    requirement.set("values", Json::array(values).owned());
+    requirement
 }

@@ -66,7 +66,7 @@ impl NodeConstraints {
             let selected = term
                 .labels
                 .iter()
-                .filter_map(|need| self.selector.get(&need.key));
+                .filter_map(|it| self.selector.get(&it.key));
             let key = contradiction(term.labels.iter().chain(selected), Tags::Labels)
                 .or_else(|| contradiction(&term.fields, Tags::Labels))?;
             first = first.or(Some(key));
@@ -74,19 +74,6 @@ impl NodeConstraints {
         Some(first.map_or(Contradiction::NoUsableTerm, |key| {
             Contradiction::OnKey(key.to_owned())
         }))
-    }
-
-    /// Each way to meet them, as the requirements on labels that must all hold.
-    pub fn alternatives(&self) -> Vec<Vec<&Requirement>> {
-        let Some(terms) = &self.terms else {
-            return vec![self.selector.values().collect()];
-        };
-        let with_selector = |term| self.selector.values().chain(term).collect();
-        terms
-            .iter()
-            .flatten()
-            .map(|term| with_selector(&term.labels))
-            .collect()
     }
 
     /// The requirements of the selector and of every term.
@@ -100,13 +87,9 @@ impl NodeConstraints {
     /// Whether every way to meet them names one node, by its name or its hostname.
     pub fn name_one_node(&self) -> bool {
         let is_single = |need: &Requirement| matches!(&need.operator, Operator::In(values) if values.len() == 1);
-        let names_one = |term: &Term| {
-            term.fields.iter().any(is_single)
-                || term
-                    .labels
-                    .iter()
-                    .any(|need| need.key == HOSTNAME && is_single(need))
-        };
+        let is_one_host = |need: &Requirement| need.key == HOSTNAME && is_single(need);
+        let names_one =
+            |term: &Term| term.fields.iter().any(is_single) || term.labels.iter().any(is_one_host);
         let mut terms = self.terms.iter().flatten().flatten().peekable();
         self.selector.contains_key(HOSTNAME) || (terms.peek().is_some() && terms.all(names_one))
     }
@@ -119,10 +102,8 @@ impl Term {
         }
         let part = |name| {
             let items = json.get(name).items().iter();
-            items
-                .map(Requirement::from_json)
-                .collect::<Result<_, _>>()
-                .ok()
+            let all: Result<_, _> = items.map(Requirement::from_json).collect();
+            all.ok()
         };
         Some(Self {
             labels: part("matchExpressions")?,
@@ -138,14 +119,11 @@ pub fn contradiction<'r>(
 ) -> Option<&'r str> {
     let mut by_key: BTreeMap<&str, Allowed> = BTreeMap::new();
     for requirement in requirements {
-        by_key
-            .entry(&requirement.key)
-            .or_default()
-            .narrow(&requirement.operator);
+        let allowed = by_key.entry(&requirement.key).or_default();
+        allowed.narrow(&requirement.operator);
     }
-    let mut keys = by_key.into_iter();
-    keys.find(|(_, allowed)| allowed.is_empty(tags))
-        .map(|(key, _)| key)
+    let (key, _) = by_key.into_iter().find(|(_, it)| it.is_empty(tags))?;
+    Some(key)
 }
 
 /// What several requirements leave of one key's values.
@@ -163,11 +141,7 @@ impl<'r> Allowed<'r> {
     fn narrow(&mut self, operator: &'r Operator) {
         match operator {
             Operator::In(values) => {
-                let is_left = |value: &&str| {
-                    self.among
-                        .as_ref()
-                        .is_none_or(|among| among.contains(value))
-                };
+                let is_left = |value: &&str| self.among.iter().all(|it| it.contains(value));
                 self.among = Some(values.iter().map(String::as_str).filter(is_left).collect());
             }
             Operator::NotIn(values) => self.barred.extend(values.iter().map(String::as_str)),
@@ -188,12 +162,8 @@ impl<'r> Allowed<'r> {
             Tags::Labels => 0,
             Tags::Annotations => i128::from(i64::MIN),
         };
-        let lowest = self
-            .above
-            .map_or(least, |bound| least.max(i128::from(bound) + 1));
-        let highest = self
-            .below
-            .map_or(i64::MAX.into(), |bound| i128::from(bound) - 1);
+        let lowest = least.max(self.above.map_or(least, |it| i128::from(it) + 1));
+        let highest = self.below.map_or(i64::MAX.into(), |it| i128::from(it) - 1);
         let Some(among) = &self.among else {
             // Zeros in front make a number that no list bars.
             return lowest > highest;
@@ -202,11 +172,10 @@ impl<'r> Allowed<'r> {
         let is_within = |value: &str| {
             value
                 .parse()
-                .is_ok_and(|number| (lowest..=highest).contains(&number))
+                .is_ok_and(|it| (lowest..=highest).contains(&it))
         };
-        !among
-            .iter()
-            .any(|value| !self.barred.contains(value) && (!is_bounded || is_within(value)))
+        let mut left = among.difference(&self.barred);
+        !left.any(|value| !is_bounded || is_within(value))
     }
 }
 

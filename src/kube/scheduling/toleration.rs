@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::document::View::{self, Integer, Text};
-use crate::document::{Invalid, Json, quoted, require};
+use crate::document::{Invalid, Json, invalid, is_not, quoted, require, require_is};
 use crate::kube::meta::syntax;
 
 /// The API server lets a pod stay this long on a node that is lost, unless it is set otherwise.
@@ -132,12 +132,8 @@ impl<'t> Toleration<'t> {
     }
 
     pub fn tolerates(self, taint: Taint) -> bool {
-        let numbers = || {
-            Some((
-                taint.value.parse::<i64>().ok()?,
-                self.value.parse::<i64>().ok()?,
-            ))
-        };
+        let number = |text: &str| text.parse::<i64>().ok();
+        let numbers = || number(taint.value).zip(number(self.value));
         let value_fits = match self.operator {
             "" | "Equal" => self.value == taint.value,
             "Exists" => true,
@@ -162,13 +158,11 @@ impl<'t> Toleration<'t> {
     }
 
     /// Fills in `Equal` where there is no operator.
-    pub fn normalised(self) -> Self {
-        let operator = if self.operator.is_empty() {
-            "Equal"
-        } else {
-            self.operator
-        };
-        Self { operator, ..self }
+    pub fn normalised(mut self) -> Self {
+        if self.operator.is_empty() {
+            self.operator = "Equal";
+        }
+        self
     }
 
     /// Whether `later`, placed after it, would never decide when the pod is evicted, and would have
@@ -215,44 +209,28 @@ impl<'t> Toleration<'t> {
 
     /// Why the API server would refuse a pod that has it.
     pub fn validate(self) -> Result<(), Invalid> {
-        if self.key.is_empty() {
-            require(self.operator == "Exists", || {
-                "a toleration with no key needs operator: Exists".to_owned()
-            })?;
-        } else {
+        let (operator, value, effect) = (self.operator, self.value, self.effect);
+        if !self.key.is_empty() {
             syntax::label_key(self.key)?;
+        } else if operator != "Exists" {
+            return invalid("a toleration with no key needs operator: Exists");
         }
-        match self.operator {
-            "" | "Equal" => syntax::label_value(self.value)?,
-            "Exists" => require(self.value.is_empty(), || {
-                "operator: Exists takes no value".to_owned()
+        let is_integer = || value.parse::<i64>().is_ok_and(|it| it.to_string() == value);
+        match operator {
+            "" | "Equal" => syntax::label_value(value)?,
+            "Exists" if !value.is_empty() => return invalid("operator: Exists takes no value"),
+            "Exists" => {}
+            "Gt" | "Lt" => require(is_integer(), || {
+                let found = quoted(value);
+                format!("operator: {operator} needs an integer, not {found}")
             })?,
-            "Gt" | "Lt" => {
-                let is_plain = self
-                    .value
-                    .parse::<i64>()
-                    .is_ok_and(|number| number.to_string() == self.value);
-                require(is_plain, || {
-                    format!(
-                        "operator: {} needs an integer, not {}",
-                        self.operator,
-                        quoted(self.value)
-                    )
-                })?;
-            }
-            other => {
-                return Err(Invalid(format!(
-                    "{} is not a toleration operator",
-                    quoted(other)
-                )));
-            }
+            other => return Err(is_not(other, "a toleration operator")),
         }
-        require(EFFECTS.contains(&self.effect), || {
-            format!("{} is not a taint effect", quoted(self.effect))
-        })?;
-        require(self.seconds.is_none() || self.effect == "NoExecute", || {
-            "tolerationSeconds needs effect: NoExecute".to_owned()
-        })
+        require_is(EFFECTS.contains(&effect), effect, "a taint effect")?;
+        if self.seconds.is_some() && effect != "NoExecute" {
+            return invalid("tolerationSeconds needs effect: NoExecute");
+        }
+        Ok(())
     }
 }
 
@@ -260,24 +238,17 @@ impl<'t> Toleration<'t> {
 impl fmt::Display for Toleration<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let key = if self.key.is_empty() { "*" } else { self.key };
-        let value = match self.operator {
-            "Exists" => "=*".to_owned(),
-            "Gt" => format!(">{}", self.value),
-            "Lt" => format!("<{}", self.value),
-            _ => format!("={}", self.value),
+        let mut text = match self.operator {
+            "Exists" => format!("{key}=*"),
+            "Gt" => format!("{key}>{}", self.value),
+            "Lt" => format!("{key}<{}", self.value),
+            _ => format!("{key}={}", self.value),
         };
-        let effect = if self.effect.is_empty() {
-            String::new()
-        } else {
-            format!(":{}", self.effect)
-        };
-        let seconds = self
-            .seconds
-            .map(|seconds| format!(" for {seconds}s"))
-            .unwrap_or_default();
-        format!("{key}{value}{effect}{seconds}")
-            .escape_debug()
-            .fmt(f)
+        if !self.effect.is_empty() {
+            text += &format!(":{}", self.effect);
+        }
+        text.extend(self.seconds.map(|seconds| format!(" for {seconds}s")));
+        text.escape_debug().fmt(f)
     }
 }
 

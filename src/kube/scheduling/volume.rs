@@ -27,19 +27,16 @@ pub fn claims_of<'p>(pod: Pod<'p>) -> impl Iterator<Item = &'p str> {
 
 /// A PersistentVolume's affinity and zone labels, as `nodeSelectorTerms`. Null if any node can use it.
 pub fn terms_of(volume: &Json) -> Json<'static> {
-    let mut terms = volume
-        .at(&["spec", "nodeAffinity", "required", "nodeSelectorTerms"])
-        .owned();
+    let required = volume.at(&["spec", "nodeAffinity", "required"]);
+    let mut terms = required.get("nodeSelectorTerms").owned();
     for (key, zones) in volume.at(&["metadata", "labels"]).pairs() {
         if [ZONE, REGION].contains(&stable_key(key)) {
             if terms.items().is_empty() {
                 terms = Json::array([Json::Object(Vec::new())]);
             }
             for term in terms.items_mut() {
-                term.push_at(
-                    &["matchExpressions"],
-                    affinity::is_in(key, zones.split("__")),
-                );
+                let requirement = affinity::is_in(key, zones.split("__"));
+                term.push_at(&["matchExpressions"], requirement);
             }
         }
     }

@@ -1,7 +1,6 @@
 //! The terms in which `declarations` says what each test and action reads and writes.
 
 use crate::document::Json;
-use crate::kube::meta::kind::WorkloadKind;
 use crate::kube::meta::selector::{Selector, Tags};
 use crate::kube::pod::field::PodField;
 use crate::policy::templates::glob::Globs;
@@ -15,7 +14,7 @@ pub enum Read<'p> {
     Request,
     /// The namespace's labels or annotations. The cache keeps no others.
     Namespace(TagKeys<'p>),
-    Owners(OwnerReads<'p>),
+    Owners,
     Pod(PodField, Dependence<'p>),
     /// Which of these keys the request changes, on a pod or any other object.
     TagChanges(Tags, &'p Globs),
@@ -26,15 +25,6 @@ pub enum Read<'p> {
 pub enum TagKeys<'p> {
     One(&'p str),
     Selected(&'p Selector),
-}
-
-/// Which of a pod's owners have to be read.
-#[derive(Clone, Copy)]
-pub enum OwnerReads<'p> {
-    WholeChain,
-    /// Those that an object of a listed kind could own.
-    Below(&'p Globs),
-    OfKinds(&'static [WorkloadKind]),
 }
 
 /// How a result depends on a field of the pod, and so which writes can change it.
@@ -81,8 +71,6 @@ pub struct ActionAccess<'p> {
     /// Besides what `onConflict` looks at, which is what it writes.
     pub reads: Vec<Read<'p>>,
     pub writes: Vec<Write<'p>>,
-    /// The RBAC rules that it needs for what it writes outside the pod.
-    pub rights: Vec<Right>,
 }
 
 /// Something that an action may write into a pod.
@@ -98,38 +86,21 @@ pub struct Write<'p> {
     pub removes: bool,
 }
 
-/// One RBAC rule.
-pub struct Right {
-    pub group: &'static str,
-    pub resource: &'static str,
-    pub verbs: &'static [&'static str],
-}
-
 impl<'p> Read<'p> {
     /// What it reads of the object itself, when that is a pod.
     pub fn of_pod(self) -> Option<(PodField, Dependence<'p>)> {
         match self {
             Self::Pod(field, dependence) => Some((field, dependence)),
             Self::TagChanges(tags, keys) => Some((PodField::Tags(tags), Dependence::AnyKey(keys))),
-            Self::Request | Self::Namespace(_) | Self::Owners(_) => None,
+            Self::Request | Self::Namespace(_) | Self::Owners => None,
         }
     }
 
     /// Whether only a pod has it. A test of it holds for no other object.
     pub fn needs_a_pod(self) -> bool {
         match self {
-            Self::Pod(..) | Self::Owners(_) => true,
+            Self::Pod(..) | Self::Owners => true,
             Self::Request | Self::Namespace(_) | Self::TagChanges(..) => false,
-        }
-    }
-}
-
-impl OwnerReads<'_> {
-    pub fn includes(self, workload: WorkloadKind) -> bool {
-        match self {
-            Self::WholeChain => true,
-            Self::Below(kinds) => workload.could_be_under(kinds.patterns()),
-            Self::OfKinds(kinds) => kinds.contains(&workload),
         }
     }
 }

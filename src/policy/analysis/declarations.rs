@@ -5,14 +5,13 @@
 
 use std::sync::LazyLock;
 
-use super::access::{ActionAccess, Dependence, OwnerReads, Read, Right, Role, TagKeys, Write};
+use super::access::{ActionAccess, Dependence, Read, Role, TagKeys, Write};
 use crate::keptn::{self, Hold, KeptnSettings};
-use crate::kube::meta::kind::Kind;
 use crate::kube::meta::selector::Tags;
 use crate::kube::pod::field::{PodField, ScalarField};
 use crate::kube::scheduling::affinity::{REQUIRED, TERM_PARTS};
 use crate::kube::scheduling::constraints::HOSTNAME;
-use crate::policy::action::{ALLOW_LIST, Action, DEFAULT_TOLERATIONS, OnConflict, Then};
+use crate::policy::action::{ALLOW_LIST, Action, DEFAULT_TOLERATIONS, OnConflict, Remove, Then};
 use crate::policy::condition::{Names, Test};
 use crate::policy::split::SplitPool;
 use crate::policy::templates::fragment::Fragment;
@@ -40,7 +39,7 @@ impl Test {
             Self::Tags(MetadataSource::Namespace, _, selector) => {
                 Read::Namespace(TagKeys::Selected(selector))
             }
-            Self::Tags(MetadataSource::Owner, ..) => Read::Owners(OwnerReads::WholeChain),
+            Self::Tags(MetadataSource::Owner, ..) => Read::Owners,
             Self::NodeSelector(selector) => {
                 Read::Pod(PodField::NodeSelector, Dependence::Selector(selector))
             }
@@ -60,7 +59,7 @@ impl Test {
                 Read::Pod(PodField::Tolerations, Dependence::AnyTaint(taints))
             }
             Self::Resource(_) => Read::Pod(PodField::Resources, Dependence::Anything),
-            Self::OwnerKinds(kinds) => Read::Owners(OwnerReads::Below(&kinds.bound)),
+            Self::OwnerKinds(_) => Read::Owners,
             Self::Changes(tags, keys) => Read::TagChanges(*tags, &keys.bound),
         }
     }
@@ -84,10 +83,8 @@ impl Test {
             | Self::Resource(_) => {}
         }
         // A test of which node labels are named looks at the required affinity too.
-        if let Read::Pod(
-            PodField::NodeSelector,
-            dependence @ (Dependence::AnyKey(_) | Dependence::NoKey(_)),
-        ) = self.read()
+        if let Self::Pinned(_) | Self::Names(Names::Constrains, _) = self
+            && let Read::Pod(_, dependence) = self.read()
         {
             reads.push(Read::Pod(PodField::Affinity, dependence));
         }
@@ -141,23 +138,15 @@ impl Action {
         let overrides = then.on_conflict == OnConflict::Override;
         let edit = |fragment: &'p Fragment, writes| declare(fragment.templates(), writes);
         match self {
-            Self::Remove(remove) => {
-                let mut access = declare([], Vec::new());
-                for (field, keys) in [
-                    (PodField::NodeSelector, &remove.node_selector),
-                    (PodField::Tolerations, &remove.tolerations),
-                ] {
-                    access
-                        .reads
-                        .extend(of_variables(keys.variables.iter().map(|it| &**it)));
-                    for key in keys.bound.patterns() {
-                        access.writes.push(Write {
-                            removes: true,
-                            ..adds(field, key)
-                        });
-                    }
-                }
-                access
+            Self::Remove(Remove {
+                node_selector,
+                tolerations,
+            }) => {
+                let mut writes = removals(PodField::NodeSelector, node_selector);
+                writes.extend(removals(PodField::Tolerations, tolerations));
+                let variables = node_selector.variables.iter().chain(&tolerations.variables);
+                let reads = of_variables(variables.map(|it| &**it));
+                ActionAccess { reads, writes }
             }
             Self::Tolerations(list) => edit(list, items(PodField::Tolerations, list, "key", false)),
             Self::TolerationRange(range) => {
@@ -201,7 +190,6 @@ impl Action {
                     adds(PodField::NodeSelector, "*"),
                     adds(PodField::Tolerations, "*"),
                 ],
-                rights: Vec::new(),
             },
             Self::Keptn(settings) => of_keptn(settings),
             Self::Split(pools) => of_split(pools),
@@ -215,11 +203,7 @@ fn declare<'p>(
     writes: Vec<Write<'p>>,
 ) -> ActionAccess<'p> {
     let reads = of_variables(templates.into_iter().flat_map(Template::variables));
-    ActionAccess {
-        reads,
-        writes,
-        rights: Vec::new(),
-    }
+    ActionAccess { reads, writes }
 }
 
 fn of_variables<'p>(variables: impl Iterator<Item = &'p Variable>) -> Vec<Read<'p>> {
@@ -233,7 +217,7 @@ fn of_variables<'p>(variables: impl Iterator<Item = &'p Variable>) -> Vec<Read<'
                 }
                 Reference::OwnerKind
                 | Reference::OwnerName
-                | Reference::Tag(MetadataSource::Owner, ..) => Read::Owners(OwnerReads::WholeChain),
+                | Reference::Tag(MetadataSource::Owner, ..) => Read::Owners,
                 Reference::Tag(MetadataSource::Pod, tags, key) => {
                     Read::Pod(PodField::Tags(*tags), Dependence::Value(key, variable))
                 }
@@ -267,6 +251,14 @@ fn adds(field: PodField, key: &str) -> Write<'static> {
     }
 }
 
+fn removals(field: PodField, keys: &NameList) -> Vec<Write<'static>> {
+    let removal = |key| Write {
+        removes: true,
+        ..adds(field, key)
+    };
+    keys.bound.patterns().map(removal).collect()
+}
+
 /// A write for each item of a list, whose key stands under `key_field`.
 fn items<'p>(
     field: PodField,
@@ -292,11 +284,9 @@ fn entries(field: PodField, map: &Fragment, replaces: bool) -> Vec<Write<'_>> {
     let mut writes = Vec::new();
     for (key, value) in map.entries() {
         writes.push(Write {
-            field,
-            key: key.filled_with("*"),
             value: value.as_text(),
             replaces,
-            removes: false,
+            ..adds(field, &key.filled_with("*"))
         });
     }
     writes
@@ -310,37 +300,18 @@ fn of_split(pools: &[SplitPool]) -> ActionAccess<'_> {
         adds(labels, POOL_LABEL),
     ];
     for pool in pools {
-        writes.extend(
-            pool.node_selector
-                .iter()
-                .flat_map(|map| entries(PodField::NodeSelector, map, false)),
-        );
-        writes.extend(
-            pool.tolerations
-                .iter()
-                .flat_map(|list| items(PodField::Tolerations, list, "key", false)),
-        );
+        if let Some(map) = &pool.node_selector {
+            writes.extend(entries(PodField::NodeSelector, map, false));
+        }
+        if let Some(list) = &pool.tolerations {
+            writes.extend(items(PodField::Tolerations, list, "key", false));
+        }
         writes.extend(pool.affinity.iter().flat_map(required_keys));
         if pool.is_preferred {
             writes.push(adds(PodField::Affinity, ""));
         }
     }
-    let rights = vec![
-        Right {
-            group: "",
-            resource: "pods",
-            verbs: &["list", "patch"],
-        },
-        Right {
-            group: "",
-            resource: "events",
-            verbs: &["create"],
-        },
-    ];
-    ActionAccess {
-        rights,
-        ..declare(pools.iter().flat_map(SplitPool::templates), writes)
-    }
+    declare(pools.iter().flat_map(SplitPool::templates), writes)
 }
 
 fn of_keptn(settings: &KeptnSettings) -> ActionAccess<'static> {
@@ -353,35 +324,17 @@ fn of_keptn(settings: &KeptnSettings) -> ActionAccess<'static> {
         Hold::Gate(_) => adds(PodField::Gates, "*"),
         Hold::Scheduler(_) => overrides(PodField::Scalar(ScalarField::Scheduler), "*"),
     };
-    let right = |kind: Kind, updates| Right {
-        group: kind.group(),
-        resource: kind.api().plural,
-        verbs: if updates {
-            &["get", "create", "update"]
-        } else {
-            &["get", "create"]
-        },
-    };
     let markers = |tags| Read::Pod(PodField::Tags(tags), Dependence::Values(&keptn::READ_KEYS));
     ActionAccess {
         reads: vec![
             Read::Namespace(TagKeys::One(keptn::OPT_IN.0)),
-            Read::Owners(OwnerReads::OfKinds(traits.owner_kinds)),
+            Read::Owners,
             markers(Tags::Labels),
             markers(Tags::Annotations),
         ],
         writes: vec![
             overrides(PodField::Tags(Tags::Annotations), "keptn.sh/*"),
             hold,
-        ],
-        rights: vec![
-            right(Kind::KeptnWorkload, true),
-            right(Kind::KeptnAppCreationRequest, traits.updates_request),
-            Right {
-                group: "",
-                resource: "events",
-                verbs: &["create"],
-            },
         ],
     }
 }

@@ -26,10 +26,7 @@ impl Rule {
 }
 
 fn gives(action: &Action, setting: &Setting, namespace: InNamespace) -> bool {
-    let Setting {
-        field, key, value, ..
-    } = *setting;
-    let text = value.as_str().unwrap_or_default();
+    let (field, key, value, text) = (setting.field, setting.key, setting.value, setting.text());
     match action {
         Action::Tolerations(list) => has(PodField::Tolerations, list, setting, namespace),
         Action::NodeSelector(map) => has(PodField::NodeSelector, map, setting, namespace),
@@ -61,9 +58,7 @@ fn gives(action: &Action, setting: &Setting, namespace: InNamespace) -> bool {
                 && dedicate.value.can_render(text, namespace)
         }
         Action::Split(pools) => {
-            let is_by_toleration = pools
-                .iter()
-                .any(|it| it.falls_back_by(FallbackMethod::Toleration));
+            let is_by_toleration = action.falls_back_by(FallbackMethod::Toleration);
             pools
                 .iter()
                 .any(|pool| pool_gives(pool, is_by_toleration, setting, namespace))

@@ -1,6 +1,8 @@
 //! What each rule reads and writes, and what follows from that at load.
 
 pub mod access;
+#[cfg(feature = "commands")]
+pub mod branches;
 pub mod declarations;
 pub mod disjoint;
 pub mod flip;

@@ -26,9 +26,8 @@ pub fn check(set: &PolicySet) -> Vec<FileProblem> {
         if !reader.rule.uses.edits() && !reader.shields {
             continue;
         }
-        let hazard = order
-            .in_conditions(reader)
-            .or_else(|| order.in_values(reader));
+        let hazard = order.in_conditions(reader);
+        let hazard = hazard.or_else(|| order.in_values(reader));
         if let Some(hazard) = hazard.or_else(|| order.in_treat_as_unset(reader)) {
             problems.push(hazard.problem(reader.rule));
         }
@@ -55,86 +54,53 @@ pub fn check(set: &PolicySet) -> Vec<FileProblem> {
 }
 
 fn is_of_the_request(test: &Test) -> bool {
+    use Names::{Groups, Operation, Resource, User};
     matches!(
         test,
-        Test::Changes(..)
-            | Test::Names(
-                Names::User | Names::Groups | Names::Operation | Names::Resource,
-                _
-            )
+        Test::Changes(..) | Test::Names(User | Groups | Operation | Resource, _)
     )
-}
-
-/// Rules of a `firstOf` that edit a pod and then match it no longer, so that `/validate` goes on to a
-/// later one. Each comes with what it reads, and that later rule.
-pub fn two_branches(set: &PolicySet) -> Vec<(&Rule, String, &Rule)> {
-    let order = Order::of(set);
-    let mut found = Vec::new();
-    for reader in order.readers.values() {
-        if let Some(judge) = reader.later_judge
-            && reader.rule.uses.edits()
-            && let Some(hazard) = order.first_hazard(reader, |flip, _| flip.to_false)
-        {
-            found.push((reader.rule, hazard.what, judge));
-        }
-    }
-    found
 }
 
 /// Every rule that is not in audit mode, and so can change a pod.
 #[derive(Default)]
-struct Order<'p> {
+pub(super) struct Order<'p> {
     /// The rules that have read something so far, by number.
-    readers: BTreeMap<usize, Reader<'p>>,
+    pub readers: BTreeMap<usize, Reader<'p>>,
     writes: Writes<'p>,
     /// The writes of splits, which come after all the others.
     late_writes: Writes<'p>,
 }
 
 /// A rule whose conditions and values are to be checked.
-struct Reader<'p> {
+pub(super) struct Reader<'p> {
     rule: &'p Rule,
     /// The number of its last member, or its own.
     last: usize,
     /// Whether it keeps a later rule of its `firstOf` from editing.
     shields: bool,
-    /// The next rule of its `firstOf` that denies or warns.
-    later_judge: Option<&'p Rule>,
     /// The scope, and the `when` of each group around it and its own. Each of them has to hold.
     guards: Vec<&'p [Clause]>,
 }
 
 /// Something that a rule reads before it is settled, and the rule that sets it.
-struct Hazard<'p> {
-    what: String,
+pub(super) struct Hazard<'p> {
+    pub what: String,
     writer: &'p Rule,
 }
 
 impl<'p> Order<'p> {
-    fn of(set: &'p PolicySet) -> Self {
+    pub fn of(set: &'p PolicySet) -> Self {
         let mut order = Self::default();
         for policy in &set.policies {
-            order.add(
-                &policy.rules,
-                false,
-                &[std::slice::from_ref(&policy.scope.as_clause)],
-            );
+            let scope = std::slice::from_ref(&policy.scope.as_clause);
+            order.add(&policy.rules, false, &[scope]);
         }
         order
     }
 
     fn add(&mut self, rules: &'p [Rule], is_first_of: bool, outer: &[&'p [Clause]]) {
-        let mut rivals: Vec<&Rule> = rules.iter().filter(|it| is_first_of && !it.audit).collect();
-        let last_editor = rivals
-            .iter()
-            .rfind(|it| it.uses.edits())
-            .map(|it| it.number);
-        rivals.retain(|it| {
-            it.uses
-                .roles
-                .iter()
-                .any(|role| matches!(role, Role::Deny | Role::Warn))
-        });
+        let is_editor = |it: &&Rule| is_first_of && !it.audit && it.uses.edits();
+        let last_editor = rules.iter().rfind(is_editor).map(|it| it.number);
         for rule in rules.iter().filter(|rule| !rule.audit) {
             let mut last = rule;
             while let Some(member) = last.members().last() {
@@ -148,9 +114,6 @@ impl<'p> Order<'p> {
                 rule,
                 last: last.number,
                 shields: last_editor.is_some_and(|editor| rule.number < editor),
-                later_judge: rivals
-                    .get(rivals.partition_point(|it| it.number <= rule.number))
-                    .copied(),
                 guards,
             };
             self.readers.insert(rule.number, reader);
@@ -159,14 +122,12 @@ impl<'p> Order<'p> {
 
     /// Whether one pod could meet both rules.
     fn can_meet(&self, reader: &Reader, writer: &Rule) -> bool {
-        let theirs = self
-            .readers
-            .get(&writer.number)
-            .map_or(&[][..], |it| &it.guards);
-        !reader.guards.iter().any(|ours| {
-            theirs
-                .iter()
-                .any(|theirs| disjoint::clauses(ours, theirs, disjoint::is_steady).is_some())
+        let writer = self.readers.get(&writer.number);
+        let mut theirs = writer.into_iter().flat_map(|it| &it.guards);
+        !theirs.any(|theirs| {
+            let excludes =
+                |ours: &&[Clause]| disjoint::clauses(ours, theirs, disjoint::is_steady).is_some();
+            reader.guards.iter().any(excludes)
         })
     }
 
@@ -182,7 +143,7 @@ impl<'p> Order<'p> {
     }
 
     /// A test that the rule's own writes, or later ones, can flip in a way that `matters`.
-    fn first_hazard(
+    pub fn first_hazard(
         &self,
         reader: &Reader<'p>,
         matters: impl Fn(Flip, &Rule) -> bool,
@@ -207,10 +168,7 @@ impl<'p> Order<'p> {
                         let flip = Flip::of(dependence, &it.write);
                         let flip = if is_unless { flip.reversed() } else { flip };
                         if matters(flip, it.rule) && self.can_meet(reader, it.rule) {
-                            return Some(Hazard {
-                                what: test.to_string(),
-                                writer: it.rule,
-                            });
+                            return Some(Hazard::of(test, it));
                         }
                     }
                 }
@@ -240,10 +198,8 @@ impl<'p> Order<'p> {
             if !is_contested {
                 continue;
             }
-            for it in self
-                .writes
-                .touching(own.field, Dependence::Key(&own.key), 0)
-            {
+            let key = Dependence::Key(&own.key);
+            for it in self.writes.touching(own.field, key, 0) {
                 if it.rule.number < reader.rule.number
                     && undo_each_other(own, &it.write)
                     && self.can_meet(reader, it.rule)
@@ -267,10 +223,7 @@ impl<'p> Order<'p> {
                     if let Some(what) = unsettled_value(dependence, &it.write, is_own)
                         && self.can_meet(reader, it.rule)
                     {
-                        return Some(Hazard {
-                            what,
-                            writer: it.rule,
-                        });
+                        return Some(Hazard::of(what, it));
                     }
                 }
             }
@@ -282,23 +235,17 @@ impl<'p> Order<'p> {
     fn in_treat_as_unset(&self, reader: &Reader<'p>) -> Option<Hazard<'p>> {
         let unset = &reader.rule.then()?.treat_as_unset;
         let number = reader.rule.number;
-        for own in self.writes.of(number, number) {
-            if unset.is_empty() || !matches!(own.write.field, PodField::Scalar(_)) {
+        for RuleWrite { write: own, .. } in self.writes.of(number, number) {
+            if unset.is_empty() || !matches!(own.field, PodField::Scalar(_)) {
                 continue;
             }
-            for it in self
+            let later = self
                 .writes
-                .touching(own.write.field, Dependence::Anything, number + 1)
-            {
-                let value = it
-                    .write
-                    .value
-                    .map_or("*".to_owned(), |value| value.filled_with("*"));
-                if unset.meets(&value) && self.can_meet(reader, it.rule) {
-                    return Some(Hazard {
-                        what: format!("treatAsUnset {unset}"),
-                        writer: it.rule,
-                    });
+                .touching(own.field, Dependence::Anything, number + 1);
+            for it in later {
+                let value = it.write.value.map(|value| value.filled_with("*"));
+                if unset.meets(value.as_deref().unwrap_or("*")) && self.can_meet(reader, it.rule) {
+                    return Some(Hazard::of(format!("treatAsUnset {unset}"), it));
                 }
             }
         }
@@ -335,22 +282,24 @@ fn unsettled_value(dependence: Dependence, write: &Write, is_own: bool) -> Optio
 
 /// Whether the write only stores the variable's own result, which then reads back the same.
 fn stores(write: &Write, variable: &Variable) -> bool {
+    let is_kept = |result| variable.mapped(result) == result;
     write.value.and_then(Template::sole_variable) == Some(variable)
-        && variable
-            .known_results()
-            .all(|result| variable.mapped(result) == result)
+        && variable.known_results().all(is_kept)
 }
 
-impl Hazard<'_> {
+impl<'p> Hazard<'p> {
+    fn of(what: impl ToString, write: &RuleWrite<'p>) -> Self {
+        let (what, writer) = (what.to_string(), write.rule);
+        Self { what, writer }
+    }
+
     fn problem(&self, reader: &Rule) -> FileProblem {
         let Self { what, writer } = self;
+        let id = &reader.id;
         let advice = if reader.number == writer.number {
             "set it in a rule of its own, placed before this one".to_owned()
         } else {
-            format!(
-                "move that rule before this one, or set it in a rule before \"{}\"",
-                reader.id
-            )
+            format!("move that rule before this one, or set it in a rule before \"{id}\"")
         };
         reader.problem(format!(
             "rule \"{}\" depends on {what}, which rule \"{}\" ({}) sets afterwards, \

@@ -45,11 +45,8 @@ impl<'p> Writes<'p> {
                 if write.key.contains('*') {
                     field.with_wildcard.push(index);
                 } else {
-                    field
-                        .by_key
-                        .entry(write.key.clone())
-                        .or_default()
-                        .push(index);
+                    let of_key = field.by_key.entry(write.key.clone()).or_default();
+                    of_key.push(index);
                 }
                 self.all.push(RuleWrite {
                     rule,

@@ -32,19 +32,14 @@ pub fn policy(document: &Node, file: &Arc<str>) -> Result<Policy, Problems> {
         problems: &mut problems,
     };
     let scope = compiler.scope(document.get("scope"));
-    let prefix = document
-        .find("name")
-        .map(|name| format!("{}/", name.text()))
-        .unwrap_or_default();
-    let rules = compiler.rules(
-        document.get("rules"),
-        &Parent {
-            prefix,
-            depth: 0,
-            audit: false,
-            can_be_pods: true,
-        },
-    );
+    let name = document.find("name").map(|it| format!("{}/", it.text()));
+    let root = Parent {
+        prefix: name.unwrap_or_default(),
+        depth: 0,
+        audit: false,
+        can_be_pods: true,
+    };
+    let rules = compiler.rules(document.get("rules"), &root);
     if misshapen.is_empty() && problems.is_empty() {
         let mut uses = Uses::default();
         uses.add_rules(&rules);

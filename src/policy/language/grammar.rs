@@ -5,7 +5,7 @@ use super::then::THEN;
 use super::when::{CLAUSE, LABEL_SELECTOR};
 use crate::document::shape::Shape::{self, Either, Flag, Integer, List, Map, Text, Word};
 use crate::document::shape::{TEXT, optional, record, required};
-use crate::document::{Invalid, quoted, require};
+use crate::document::{Invalid, require_is};
 
 pub const API_VERSION: &str = "podberth/v1";
 
@@ -16,16 +16,16 @@ pub static POLICY: Shape = record!("a policy":
     optional("scope", &record!("scope":
         optional("excludeNamespaces", &NAMES),
         optional("namespaceSelector", &LABEL_SELECTOR),
-        optional("skipRunLevel", &Integer { min: 0, max: 1 }),
+        optional("skipRunLevel", &Integer(0, 1)),
     )),
-    optional("values", &Map { key: &Text(value_name), value: &Either(&[&TEXT, &List(&TEXT), &VALUE]) }),
-    optional("defaultTolerationSeconds", &Integer { min: 0, max: i64::MAX }),
+    optional("values", &Map(&Text(value_name), &Either(&[&TEXT, &List(&TEXT), &VALUE]))),
+    optional("defaultTolerationSeconds", &Integer(0, i64::MAX)),
     optional("rules", &List(&RULE)),
 );
 
 static VALUE: Shape = record!("a value":
     optional("from", &TEXTS),
-    optional("map", &Map { key: &TEXT, value: &TEXT }),
+    optional("map", &Map(&TEXT, &TEXT)),
     optional("default", &TEXT),
     optional("optional", &Flag),
     optional("list", &Flag),
@@ -48,23 +48,12 @@ static CLAUSES: Shape = Either(&[&CLAUSE, &List(&CLAUSE)]);
 pub fn name(text: &str) -> Result<(), Invalid> {
     let is_valid = (1..=100).contains(&text.chars().count())
         && !text.contains(|c: char| c.is_control() || "/,".contains(c));
-    require(is_valid, || {
-        format!(
-            "{} is not a valid name: 1 to 100 characters on one line, with no / or ,",
-            quoted(text)
-        )
-    })
+    let what = "a valid name: 1 to 100 characters on one line, with no / or ,";
+    require_is(is_valid, text, what)
 }
 
 fn value_name(text: &str) -> Result<(), Invalid> {
-    let is_valid = !text.is_empty()
-        && text
-            .chars()
-            .all(|c| c.is_alphanumeric() || "-_".contains(c));
-    require(is_valid, || {
-        format!(
-            "{} is not a valid name for a value: letters, digits, - and _",
-            quoted(text)
-        )
-    })
+    let is_allowed = |c: char| c.is_alphanumeric() || "-_".contains(c);
+    let what = "a valid name for a value: letters, digits, - and _";
+    require_is(!text.is_empty() && text.chars().all(is_allowed), text, what)
 }

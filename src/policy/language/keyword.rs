@@ -69,21 +69,15 @@ pub fn compile_all<T>(
     let mut compiled = Vec::new();
     for (name, node) in map.entries() {
         if let Some(keyword) = keywords.iter().find(|it| it.field.name == name.text()) {
-            compiled.extend(keyword.run(node, values, problems));
+            compiled.extend((keyword.compile)(&mut Operand {
+                node,
+                shape: keyword.field.shape,
+                values,
+                problems,
+            }));
         }
     }
     compiled
-}
-
-impl<T> Keyword<T> {
-    fn run(&self, node: &Node, values: &Values, problems: &mut Problems) -> Option<T> {
-        (self.compile)(&mut Operand {
-            node,
-            shape: self.field.shape,
-            values,
-            problems,
-        })
-    }
 }
 
 impl Operand<'_> {
@@ -124,10 +118,7 @@ pub fn selector(node: &Node, tags: Tags, problems: &mut Problems) -> Selector {
     static ALL_TEXT: Shape = Shape::Either(&[
         &TEXT,
         &Shape::List(&ALL_TEXT),
-        &Shape::Map {
-            key: &TEXT,
-            value: &ALL_TEXT,
-        },
+        &Shape::Map(&TEXT, &ALL_TEXT),
     ]);
     let selector = if node.entries().iter().any(|(_, value)| value.is_scalar()) {
         Selector::from_json(&ALL_TEXT.convert(node).under(&["matchLabels"]))

@@ -6,7 +6,7 @@ use crate::document::shape::Shape::{
     self, Constrained, Either, Integer, List, Map, Template, Word,
 };
 use crate::document::shape::{any_text, optional, record, required};
-use crate::document::{Content, Invalid, Json, Node, quoted, require};
+use crate::document::{Content, Invalid, Json, Node, quoted, require, require_is};
 use crate::kube::meta::selector::Requirement;
 use crate::kube::meta::syntax;
 use crate::kube::pod::accessors::MIRROR_ANNOTATION;
@@ -20,15 +20,9 @@ pub static EFFECT: Shape = Word(&EFFECTS);
 pub static CLASS_NAME: Shape = Template(syntax::dns_subdomain);
 pub static SCHEDULER_NAME: Shape =
     Template(|name| require(!name.is_empty(), || "a scheduler's name is empty".into()));
-pub static LABELS: Shape = Map {
-    key: &KEY,
-    value: &VALUE,
-};
+pub static LABELS: Shape = Map(&KEY, &VALUE);
 pub static ANNOTATIONS: Shape = Constrained(
-    &Map {
-        key: &Template(settable_annotation),
-        value: &ANY_TEXT,
-    },
+    &Map(&Template(settable_annotation), &ANY_TEXT),
     deletion_cost,
 );
 
@@ -39,7 +33,7 @@ pub static TOLERATION: Shape = Constrained(
         optional("operator", &Word(&["Equal", "Exists", "Gt", "Lt", ""])),
         optional("value", &Template(value_or_integer)),
         optional("effect", &EFFECT),
-        optional("tolerationSeconds", &Integer { min: i64::MIN, max: i64::MAX }),
+        optional("tolerationSeconds", &Integer(i64::MIN, i64::MAX)),
     ),
     |json| Toleration::of(json).validate(),
 );
@@ -47,10 +41,7 @@ pub static TOLERATION: Shape = Constrained(
 static ENV_NAME: Shape = Template(syntax::env_name);
 pub static ENV: Shape = Either(&[
     &List(&record!("a variable": required("name", &ENV_NAME), optional("value", &ANY_TEXT))),
-    &Map {
-        key: &ENV_NAME,
-        value: &ANY_TEXT,
-    },
+    &Map(&ENV_NAME, &ANY_TEXT),
 ]);
 
 pub static GATES: Shape = Constrained(
@@ -58,10 +49,7 @@ pub static GATES: Shape = Constrained(
     |json| distinct(json, "gate", &["name"]),
 );
 
-static POSITIVE: Shape = Integer {
-    min: 1,
-    max: i32::MAX as i64,
-};
+static POSITIVE: Shape = Integer(1, i32::MAX as i64);
 static INCLUSION: Shape = Word(&["Honor", "Ignore"]);
 pub static SPREAD: Shape = Constrained(
     &List(&Constrained(
@@ -92,7 +80,7 @@ pub static AFFINITY: Shape = record!("affinity":
     optional("podAntiAffinity", &POD_AFFINITY),
 );
 
-static WEIGHT: Shape = Integer { min: 1, max: 100 };
+static WEIGHT: Shape = Integer(1, 100);
 static NODE_AFFINITY: Shape = record!("node affinity":
     optional(REQUIRED, &record!("a node selector": required("nodeSelectorTerms", &Constrained(&List(&TERM), term_count)))),
     optional(PREFERRED, &List(&record!("a preferred term": required("weight", &WEIGHT), optional("preference", &PREFERENCE)))),
@@ -185,9 +173,8 @@ fn value_or_integer(value: &str) -> Result<(), Invalid> {
 }
 
 fn namespace_name(name: &str) -> Result<(), Invalid> {
-    require(syntax::is_namespace_name(name), || {
-        format!("{} is not a valid namespace name", quoted(name))
-    })
+    let what = "a valid namespace name";
+    require_is(syntax::is_namespace_name(name), name, what)
 }
 
 /// The API server checks these against the rest of the pod, so setting one could make the pod invalid.

@@ -4,7 +4,7 @@ use super::keyword::{self, Keyword, NAMES, Operand, fields, keyword};
 use super::pod_grammar as pod;
 use crate::document::shape::Shape::{self, Either, Flag, Integer, List, Template, Text, Word};
 use crate::document::shape::{optional, record, required};
-use crate::document::{Invalid, Node, Problems, quoted, require};
+use crate::document::{Invalid, Node, Problems, require_is};
 use crate::keptn::{Generation, KeptnSettings};
 use crate::kube::meta::selector::Tags::{Annotations, Labels};
 use crate::kube::meta::syntax;
@@ -79,9 +79,9 @@ static KEYWORDS: [Keyword<Action>; 22] = [
 static RANGE: Shape = record!("a toleration range":
     required("key", &pod::KEY),
     optional("effect", &pod::EFFECT),
-    required("from", &Integer { min: 0, max: i64::MAX }),
+    required("from", &Integer(0, i64::MAX)),
     required("downTo", &Template(integer)),
-    optional("min", &Integer { min: 0, max: i64::MAX - MAX_RANGE }),
+    optional("min", &Integer(0, i64::MAX - MAX_RANGE)),
 );
 
 static DEDICATE: Shape = record!("dedicate":
@@ -260,19 +260,11 @@ fn without_keptn_group(text: &str) -> &str {
 
 fn keptn_version(text: &str) -> Result<(), Invalid> {
     let version = without_keptn_group(text);
-    require(
-        version.starts_with('v') && syntax::is_namespace_name(version),
-        || {
-            format!(
-                "{} is not a version of lifecycle.keptn.sh, such as v1 or v1beta1",
-                quoted(text)
-            )
-        },
-    )
+    let is_valid = version.starts_with('v') && syntax::is_namespace_name(version);
+    let what = "a version of lifecycle.keptn.sh, such as v1 or v1beta1";
+    require_is(is_valid, text, what)
 }
 
 fn integer(text: &str) -> Result<(), Invalid> {
-    require(text.parse::<i64>().is_ok(), || {
-        format!("{} is not an integer", quoted(text))
-    })
+    require_is(text.parse::<i64>().is_ok(), text, "an integer")
 }

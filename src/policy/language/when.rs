@@ -19,7 +19,7 @@ pub static CLAUSE: Shape = record!("a condition":
     optional("namespace", &record!("a namespace condition" => fields(&NAMESPACE))),
     optional("pod", &record!("a pod condition" => fields(&POD))),
     optional("owner", &record!("an owner condition" => fields(&OWNER))),
-    optional("resources", &Map { key: &TEXT, value: &BOUNDS }),
+    optional("resources", &Map(&TEXT, &BOUNDS)),
     optional("request", &record!("a request condition" => fields(&REQUEST))),
 );
 
@@ -75,14 +75,7 @@ static POD: [Keyword<Test>; 18] = [
     keyword("constrains", &NAMES, |list| names(Names::Constrains, list)),
     keyword("pinned", &Flag, |flag| flag.node.flag().map(Test::Pinned)),
     // `clause` takes these two, which are not one test each.
-    keyword(
-        "fields",
-        &Map {
-            key: &PATH,
-            value: &NAMES,
-        },
-        |_| None,
-    ),
+    keyword("fields", &Map(&PATH, &NAMES), |_| None),
     keyword("asWritten", &Flag, |_| None),
 ];
 
@@ -208,31 +201,25 @@ static TAINTS: Shape = List(&record!("a taint":
 pub static LABEL_SELECTOR: Shape = Either(&[
     &TEXT,
     &record!("a selector":
-        optional("matchLabels", &Map { key: &LABEL_KEY, value: &LABEL_VALUE }),
+        optional("matchLabels", &Map(&LABEL_KEY, &LABEL_VALUE)),
         optional("matchExpressions", &List(&record!("a requirement":
             required("key", &LABEL_KEY),
             required("operator", &SET_OPERATOR),
             optional("values", &List(&LABEL_VALUE)),
         ))),
     ),
-    &Map {
-        key: &LABEL_KEY,
-        value: &LABEL_VALUE,
-    },
+    &Map(&LABEL_KEY, &LABEL_VALUE),
 ]);
 
 static ANNOTATION_SELECTOR: Shape = Either(&[
     &TEXT,
     &record!("an annotation selector":
-        optional("matchLabels", &Map { key: &ANNOTATION_KEY, value: &TEXT }),
+        optional("matchLabels", &Map(&ANNOTATION_KEY, &TEXT)),
         optional("matchExpressions", &List(&record!("an annotation requirement":
             required("key", &ANNOTATION_KEY),
             required("operator", &SET_OPERATOR),
             optional("values", &List(&TEXT)),
         ))),
     ),
-    &Map {
-        key: &ANNOTATION_KEY,
-        value: &TEXT,
-    },
+    &Map(&ANNOTATION_KEY, &TEXT),
 ]);

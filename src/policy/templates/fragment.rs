@@ -1,7 +1,7 @@
 //! A piece of a pod spec with `$(...)` in it. Whatever it renders to, the API server accepts.
 
 use super::template::{RenderError, Resolve, SAMPLES, Template};
-use super::value::{InNamespace, Values, Variable};
+use super::value::{InNamespace, Values};
 use crate::document::shape::{Constraint, Shape};
 use crate::document::{Json, Node, Problems};
 
@@ -50,8 +50,8 @@ impl Fragment {
                         .collect(),
                 )
             }
-            Shape::Map { .. } | Shape::Record(_) => {
-                let key_shape = if let Shape::Map { key, .. } = shape {
+            Shape::Map(..) | Shape::Record(_) => {
+                let key_shape = if let Shape::Map(key, _) = shape {
                     key
                 } else {
                     &Shape::Any
@@ -65,7 +65,7 @@ impl Fragment {
                 Self::Object(entries)
             }
             Shape::Any
-            | Shape::Integer { .. }
+            | Shape::Integer(..)
             | Shape::Flag
             | Shape::Either(_)
             | Shape::Constrained(..) => Self::Fixed(shape.convert(node)),
@@ -177,18 +177,6 @@ impl Fragment {
         entries.any(|(own_key, own)| {
             own_key.can_render(key, namespace) && own.can_render(value, namespace)
         })
-    }
-
-    /// What it renders to, if it has no variables.
-    pub fn as_literal(&self) -> Option<Json<'_>> {
-        self.render(&|_: &Variable| Err(())).ok().flatten()
-    }
-
-    /// Its items or entries that have no variables.
-    pub fn literal_entries(&self) -> Option<Json<'_>> {
-        self.render(&|_: &Variable| Ok::<_, ()>(None))
-            .ok()
-            .flatten()
     }
 
     /// Whether it has one of these fields, at any depth.

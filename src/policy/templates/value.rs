@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::glob::Globs;
-use crate::document::{Invalid, Node, Problems, did_you_mean, quoted};
+use crate::document::{Invalid, Node, Problems, did_you_mean, quoted, require_is};
 use crate::kube::meta::metadata::Meta;
 use crate::kube::meta::selector::Tags;
 
@@ -60,18 +60,9 @@ pub struct Values {
 impl Values {
     pub fn compile(node: &Node, problems: &mut Problems) -> Self {
         let mut values = Self::default();
-        for (name, value) in node.entries() {
-            let name = name.text().to_owned();
-            if value.is_list() {
-                values.lists.insert(
-                    name,
-                    value
-                        .items()
-                        .iter()
-                        .map(|item| item.text().to_owned())
-                        .collect(),
-                );
-            }
+        for (name, list) in node.entries().iter().filter(|(_, value)| value.is_list()) {
+            let items = list.items().iter().map(|item| item.text().to_owned());
+            values.lists.insert(name.text().to_owned(), items.collect());
         }
         for (name, value) in node.entries().iter().filter(|(_, value)| !value.is_list()) {
             let variable = Variable::compile(value, &values, problems);
@@ -225,19 +216,13 @@ impl Variable {
     /// What it stands for, given the text that was found. A list with no items is missing.
     pub fn result(&self, found: Option<&str>) -> Result<Option<String>, Invalid> {
         if !self.is_list {
-            let result = found
-                .map(|found| self.mapped(found))
-                .or(self.default.as_deref());
-            return result
-                .map(|result| self.allow(result).map(|()| result.to_owned()))
-                .transpose();
+            let Some(result) = found.map(|it| self.mapped(it)).or(self.default.as_deref()) else {
+                return Ok(None);
+            };
+            return self.allow(result).map(|()| Some(result.to_owned()));
         }
         let results = match found {
-            Some(found) => self
-                .items(found)
-                .into_iter()
-                .map(|item| self.mapped(item))
-                .collect(),
+            Some(found) => Vec::from_iter(self.items(found).into_iter().map(|it| self.mapped(it))),
             None => Vec::from_iter(self.default.as_deref()),
         };
         let mut items = Vec::new();
@@ -255,16 +240,12 @@ impl Variable {
     pub fn can_be(&self, text: &str, namespace: InNamespace) -> bool {
         let items = self.items(text);
         if let Some(result) = self.settled_by(namespace) {
-            let own = result
-                .as_deref()
-                .map(|it| self.items(it))
-                .unwrap_or_default();
+            let own = result.as_deref().map_or(Vec::new(), |it| self.items(it));
             return items.iter().all(|item| own.contains(item));
         }
         if self.sources.is_empty() {
-            return items
-                .iter()
-                .all(|item| self.known_results().any(|result| result == *item));
+            let known: Vec<&str> = self.known_results().collect();
+            return items.iter().all(|item| known.contains(item));
         }
         items.iter().all(|item| self.allow(item).is_ok())
     }
@@ -294,25 +275,16 @@ impl Variable {
 
     fn allow(&self, result: &str) -> Result<(), Invalid> {
         match &self.choices {
-            Some(choices) if !choices.matches(result) => Err(Invalid(format!(
-                "{} is not one of {choices}",
-                quoted(result)
-            ))),
-            Some(_) | None => Ok(()),
+            Some(all) => require_is(all.matches(result), result, format_args!("one of {all}")),
+            None => Ok(()),
         }
     }
 }
 
 impl fmt::Display for Variable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(
-            &self
-                .sources
-                .iter()
-                .map(Reference::to_string)
-                .collect::<Vec<_>>()
-                .join(" or "),
-        )
+        let sources: Vec<String> = self.sources.iter().map(Reference::to_string).collect();
+        f.write_str(&sources.join(" or "))
     }
 }
 
@@ -337,20 +309,13 @@ impl Reference {
     fn parse_tag(text: &str) -> Option<(MetadataSource, Tags, &str)> {
         let (holder, rest) = text.split_once('.')?;
         let (tags, key) = rest.strip_suffix(']')?.split_once('[')?;
+        let unquoted = |quote| key.strip_prefix(quote)?.strip_suffix(quote);
         Some((
-            [
-                MetadataSource::Pod,
-                MetadataSource::Namespace,
-                MetadataSource::Owner,
-            ]
-            .into_iter()
-            .find(|known| known.name() == holder)?,
-            [Tags::Labels, Tags::Annotations]
+            MetadataSource::ALL
                 .into_iter()
-                .find(|known| known.name() == tags)?,
-            ['\'', '"']
-                .into_iter()
-                .find_map(|quote| key.strip_prefix(quote)?.strip_suffix(quote))?,
+                .find(|it| it.name() == holder)?,
+            Tags::ALL.into_iter().find(|it| it.name() == tags)?,
+            unquoted('"').or(unquoted('\''))?,
         ))
     }
 }

@@ -7,7 +7,7 @@ use super::{classes, limit_ranger, plugins, pod_security, quota};
 use crate::admit::Admission;
 use crate::cluster::CALL_TIMEOUT;
 use crate::document::{Invalid, Json, quoted, require};
-use crate::engine::{self, Endpoint};
+use crate::engine::{Endpoint, as_written};
 use crate::kube::admission::patch;
 use crate::kube::admission::request::Operation;
 use crate::kube::controller::{MADE_UP, PodIdentity};
@@ -127,7 +127,10 @@ impl<'a> AdmissionChain<'a> {
                     .into_owned(),
             )
         };
-        Ok((engine::unplace(&stored.pod, chain.policies, place)?, true))
+        Ok((
+            as_written::unplace(&stored.pod, chain.policies, place)?,
+            true,
+        ))
     }
 
     /// Says which setting the policy takes from a name or a hash which only the controller will know.

@@ -5,10 +5,11 @@ use std::collections::HashSet;
 
 use crate::admit::{Admission, Failure};
 use crate::document::{Invalid, Json};
-use crate::engine::{Endpoint, Outcome, Receipts, receipt};
+use crate::engine::{Endpoint, Outcome, Receipts};
 use crate::kube::admission::patch::{Draft, PatchOp, Segment};
+use crate::kube::admission::request::User;
 use crate::kube::admission::review::Review;
-use crate::kube::admission::user::User;
+use crate::kube::meta::metadata::RECEIPT;
 use crate::kube::pod::accessors::CONTAINER_LISTS;
 use crate::kube::pod::setting::{self, Setting};
 use crate::split::ResolvedSplit;
@@ -129,7 +130,7 @@ impl<'a> DryRun<'a> {
             admitted.add_warnings(again.warnings);
             return Ok(());
         }
-        receipt::remove(&mut again.after);
+        remove_receipt(&mut again.after);
 
         // The two patches have the plugins' edits between them, so one is made that stands for both.
         let ours = setting::identities(&setting::all(placed));
@@ -231,4 +232,24 @@ impl Refuser {
 
 fn sets_a_variable(operation: &PatchOp) -> bool {
     matches!(operation.path.get(1), Some(Segment::Key(list)) if CONTAINER_LISTS.contains(&&**list))
+}
+
+/// Takes the receipt off a pod, and `annotations` too if that is then empty.
+pub fn remove_receipt(pod: &mut Json) {
+    let Some(metadata) = pod.get_mut("metadata") else {
+        return;
+    };
+    let taken = metadata
+        .get_mut("annotations")
+        .map(|annotations| annotations.take(RECEIPT));
+    if taken.is_some_and(|text| !text.is_null()) && metadata.get("annotations").entries().is_empty()
+    {
+        metadata.take("annotations");
+    }
+}
+
+impl Outcome {
+    pub fn is_match(self) -> bool {
+        self.has_run() || self == Self::Entered
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::document::Json;
 use crate::kube::meta::kind::Kind;
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::OwnerReference;
 use crate::kube::scheduling::constraints::NodeConstraints;
 use crate::preview::snapshot::fields;
 use crate::preview::snapshot::node::ClusterNode;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::document::Json;
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::OwnerReference;
 use crate::preview::admission::AdmissionChain;
 use crate::preview::advice;
 use crate::preview::scheduler::{Cause, Obstacle, Scheduler};

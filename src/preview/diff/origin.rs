@@ -4,21 +4,22 @@ use std::collections::HashSet;
 
 use super::placement::{self, Difference};
 use crate::document::Json;
-use crate::engine::receipt::{self, Receipt};
+use crate::engine::receipt::{self, Entry, Receipt};
 use crate::kube::pod::field::PodField;
 use crate::kube::pod::setting::{self, Identity, Setting};
-use crate::preview::admission::dry_run::Admitted;
+use crate::preview::admission::dry_run::{Admitted, remove_receipt};
 use crate::preview::snapshot::redact::LEFT_OUT;
 
 /// `None` if it has no receipt, or one that has shrunk to the rules' names.
 pub fn less_its_receipt(stored: &Json) -> Option<Json<'static>> {
     let tree = receipt::find(stored)?;
-    let receipt = Some(Receipt::of(&tree)).filter(|it| !it.is_bare())?;
+    // One that has shrunk to the rules' names cannot be undone.
+    let receipt = Some(Receipt::of(&tree)).filter(|it| !it.rules.iter().all(Entry::is_bare))?;
     let mut written = receipt.undo(stored, |_| true);
     let mut variables = setting::all(stored);
     variables.retain(|it| is_our_variable(it, &receipt));
     setting::remove_all(&variables.iter().collect::<Vec<_>>(), &mut written);
-    receipt::remove(&mut written);
+    remove_receipt(&mut written);
     Some(written)
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::controller;
+use crate::controller::decide;
 use crate::kube::controller::{PodIdentity, number};
 use crate::kube::scheduling::constraints::NodeConstraints;
 use crate::preview::PreviewError;
@@ -97,7 +97,7 @@ pub fn candidates<'s>(
             }
             // The pool is opened before the eviction.
             let next =
-                controller::next_pool(split, &occupancy, &split.open_to(&first.after), |_| false);
+                decide::next_pool(split, &occupancy, &split.open_to(&first.after), |_| false);
             to = next
                 .map(|(to, _)| to)
                 .filter(|to| surplus(&pools, *to).is_lt());

@@ -2,7 +2,7 @@
 
 use crate::document::Json;
 use crate::kube::controller::{PodIdentity, number};
-use crate::kube::meta::owner::controller_uid;
+use crate::kube::meta::metadata::controller_uid;
 
 /// `pods` are those of the workload that are not being deleted.
 pub fn why_under_way(workload: &Json, pods: &[Json<'static>]) -> Option<&'static str> {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::document::Json;
 use crate::kube::meta::kind::WorkloadKind;
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::OwnerReference;
 use crate::kube::meta::selector::Tags;
 use crate::kube::pod::accessors::Pod;
 use crate::kube::scheduling::toleration::Taint;

@@ -5,7 +5,7 @@ use super::workload_plan::{OldPods, WorkloadPlan};
 use crate::document::Json;
 use crate::kube::controller;
 use crate::kube::meta::kind::{Kind, WorkloadKind};
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::OwnerReference;
 use crate::preview::PreviewError;
 use crate::preview::admission::quota::Charges;
 use crate::preview::residents::Siblings;

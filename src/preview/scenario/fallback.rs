@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::batch::Batch;
 use super::workload_plan::WorkloadPlan;
-use crate::controller::Next;
+use crate::controller::observed::Next;
 use crate::document::Json;
 use crate::kube::meta::duration;
-use crate::kube::meta::owner::controller_uid;
+use crate::kube::meta::metadata::controller_uid;
 use crate::preview::admission::dry_run::Admitted;
 use crate::preview::outlook;
 use crate::preview::snapshot::Snapshot;

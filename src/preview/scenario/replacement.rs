@@ -3,7 +3,7 @@
 use super::context::{NewPods, Planner};
 use super::drain::NO_CONTROLLER;
 use super::workload_plan::{OldPods, WorkloadPlan};
-use crate::controller;
+use crate::controller::decide;
 use crate::document::Json;
 use crate::kube::controller::PodIdentity;
 use crate::kube::meta::kind::{Kind, WorkloadKind};
@@ -173,5 +173,5 @@ fn next_pool<'n>(
     if let Some(own) = own {
         occupancy.remove(own);
     }
-    controller::next_pool(split, &occupancy, &open, |_| false).map(|(pool, _)| split.name(pool))
+    decide::next_pool(split, &occupancy, &open, |_| false).map(|(pool, _)| split.name(pool))
 }

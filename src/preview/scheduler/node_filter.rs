@@ -14,7 +14,7 @@ use super::node_index::NodeInfo;
 use super::status::{Cause, Reason, Status};
 use crate::document::Json;
 use crate::kube::meta::quantity::Quantity;
-use crate::kube::meta::selector::Selector;
+use crate::kube::meta::selector::{Requirement, Selector};
 use crate::kube::pod::accessors::Pod;
 use crate::kube::scheduling::constraints::{HOSTNAME, NodeConstraints};
 use crate::preview::snapshot::Snapshot;
@@ -283,5 +283,20 @@ impl NodeFilter {
     /// Whether it says which nodes the pod is meant for, and not what is wrong with them.
     pub fn is_a_choice(&self) -> bool {
         matches!(self, Self::NodeName(_) | Self::NodeAffinity(_))
+    }
+}
+
+impl NodeConstraints {
+    /// Each way to meet them, as the requirements on labels that must all hold.
+    pub fn alternatives(&self) -> Vec<Vec<&Requirement>> {
+        let Some(terms) = &self.terms else {
+            return vec![self.selector.values().collect()];
+        };
+        let with_selector = |term| self.selector.values().chain(term).collect();
+        terms
+            .iter()
+            .flatten()
+            .map(|term| with_selector(&term.labels))
+            .collect()
     }
 }

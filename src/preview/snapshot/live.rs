@@ -5,7 +5,7 @@ use super::reader::SnapshotReader;
 use super::stored_pod::Role;
 use crate::cluster::retry::ListError;
 use crate::cluster::{ApiError, Client, Detail, ListQuery, PageSize, address};
-use crate::controller::UNFINISHED;
+use crate::controller::pods::UNFINISHED;
 use crate::document::View;
 use crate::kube::admission::registration::DEFAULT_NAME;
 use crate::kube::meta::kind::{Kind, WorkloadKind};

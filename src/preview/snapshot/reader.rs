@@ -13,10 +13,11 @@ use super::workloads::WorkloadName;
 use super::{fields, unknown_kind, view};
 use crate::document::{Json, Problem, View};
 use crate::engine::needs::Needs;
+use crate::engine::reads::Reads;
 use crate::kube::meta::kind::{Kind, WorkloadKind};
-use crate::kube::meta::metadata::{self, NAME_LABEL, OBJECT};
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::{self, NAME_LABEL, OBJECT, OwnerReference};
 use crate::kube::pod::accessors::{Pod, condition};
+use crate::kube::stored;
 use crate::objects::{self, Manifest, Reading, Sink};
 use crate::policy::PolicySet;
 use crate::split::CLOSED_KEY;
@@ -48,7 +49,7 @@ pub struct SnapshotReader {
 impl SnapshotReader {
     /// A reader that keeps what any of these policies could read.
     pub fn new(sets: &[&PolicySet]) -> Self {
-        let needs = Needs::of(sets.iter().copied());
+        let reads = Reads::of(sets.iter().copied());
         Self {
             snapshot: Snapshot::default(),
             role: Role::Background,
@@ -60,8 +61,8 @@ impl SnapshotReader {
             stored_of_unknown_kind: Vec::new(),
             knows_namespaces: false,
             view: view::for_policies(sets),
-            reads_owners: needs.owners || needs.splits,
-            reads_namespaces: needs.namespaces,
+            reads_owners: reads.owners || Needs::of(sets.iter().copied()).splits,
+            reads_namespaces: reads.namespaces,
         }
     }
 
@@ -217,11 +218,11 @@ impl SnapshotReader {
         {
             role = Role::Background;
         }
-        if kind == Kind::Namespace && role == Role::Input && !metadata::is_stored(&object) {
+        if kind == Kind::Namespace && role == Role::Input && !stored::is_stored(&object) {
             self.snapshot.written_namespaces.insert(name.clone());
         }
         self.knows_namespaces |=
-            kind == Kind::Namespace && (role == Role::Background || metadata::is_stored(&object));
+            kind == Kind::Namespace && (role == Role::Background || stored::is_stored(&object));
         // A claim's manifest does not say what it is bound to, and a pod's copy is dropped later.
         if self.snapshot.cluster.live.is_some()
             && !matches!(
@@ -274,7 +275,7 @@ impl SnapshotReader {
         role == Role::Input
             && self.snapshot.cluster.live.is_some()
             && self.listing.is_none()
-            && !metadata::is_stored(object)
+            && !stored::is_stored(object)
     }
 
     fn keep_whole(&mut self, kind: Kind, mut object: Json<'static>, role: Role) {
@@ -286,7 +287,7 @@ impl SnapshotReader {
     }
 
     fn add_pod(&mut self, pod: Json, role: Role) {
-        let is_in_cluster = metadata::is_stored(&pod)
+        let is_in_cluster = stored::is_stored(&pod)
             || (role == Role::Background && Pod(&pod).node_name().is_some());
         if is_in_cluster {
             self.snapshot.given.insert(Kind::Pod);

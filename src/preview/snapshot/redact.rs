@@ -47,8 +47,9 @@ pub fn redact(json: &mut Json) {
 /// The first rule with a condition on something that `redact` takes out.
 pub fn rule_that_reads_it(set: &PolicySet) -> Option<&str> {
     let is_redacted = |path: &PodPath| {
-        DROPPED_LISTS.iter().any(|list| path.goes_through(list))
-            || (path.goes_through("env") && !path.goes_through("name"))
+        let goes_through = |key: &str| path.steps.iter().any(|step| step == key);
+        DROPPED_LISTS.iter().any(|list| goes_through(list))
+            || (goes_through("env") && !goes_through("name"))
     };
     let reads_it = |test: &Test| matches!(test, Test::Field(path, _) if is_redacted(path));
     let rule = set

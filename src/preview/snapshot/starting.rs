@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use crate::document::Json;
-use crate::kube::pod::accessors::{STATUS_LISTS, condition};
+use crate::kube::pod::accessors::condition;
+use crate::kube::stored::STATUS_LISTS;
 use crate::system::clock;
 
 /// The kubelet gives these reasons while all is going well.

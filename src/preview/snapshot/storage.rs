@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use super::supply::{Supply, VolumeSpec};
 use crate::document::Json;
 use crate::kube::meta::kind::Kind;
-use crate::kube::meta::metadata::{self, tag};
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::{OwnerReference, tag};
 use crate::kube::meta::selector::{Operator, Requirement, Tags};
 use crate::kube::scheduling::constraints::{NodeConstraints, Term};
 use crate::kube::scheduling::volume::{REGION, ZONE, stable_key};
+use crate::kube::stored;
 
 /// The volume sources that a CSI driver has taken over, with the field that names the disk.
 const MIGRATED: [(&str, &str, &str); 4] = [
@@ -188,7 +188,7 @@ impl VolumeClaim {
             && tag(object, Tags::Annotations, "pv.kubernetes.io/bind-completed").is_some()
         {
             ClaimState::Bound
-        } else if metadata::is_stored(object) {
+        } else if stored::is_stored(object) {
             ClaimState::Pending
         } else {
             ClaimState::Written

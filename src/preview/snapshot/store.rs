@@ -18,7 +18,7 @@ use crate::cluster::{Client, Cluster};
 use crate::document::{Json, quoted};
 use crate::engine::fact::{Fact, FactKey};
 use crate::kube::admission::registration::Hook;
-use crate::kube::admission::user::User;
+use crate::kube::admission::request::User;
 use crate::kube::meta::kind::Kind;
 use crate::kube::meta::metadata::{Meta, NAME_LABEL};
 use crate::kube::meta::selector::{Selector, Tags};

@@ -7,8 +7,9 @@ use super::packed::{Packed, Packer};
 use super::starting::Starting;
 use crate::document::Json;
 use crate::kube::meta::metadata::LAST_APPLIED;
-use crate::kube::pod::accessors::{Pod, STATUS_LISTS, condition};
+use crate::kube::pod::accessors::{Pod, condition};
 use crate::kube::pod::field::PodField;
+use crate::kube::stored::STATUS_LISTS;
 
 /// Why an object was read.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -13,7 +13,7 @@ use crate::document::Json;
 use crate::kube::admission::registration::{DEFAULT_NAME, Hook};
 use crate::kube::controller::number;
 use crate::kube::meta::kind::Kind;
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::OwnerReference;
 use crate::kube::meta::selector::{Requirement, Selector};
 use crate::kube::pod::accessors::condition;
 use crate::system::clock;

@@ -7,8 +7,9 @@ use crate::document::View::{self, Presence, Text, Whole};
 use crate::kube::controller;
 use crate::kube::meta::kind::{Kind, WorkloadKind};
 use crate::kube::meta::metadata::OBJECT;
-use crate::kube::pod::accessors::{CONTAINER_LISTS, STATUS_LISTS};
+use crate::kube::pod::accessors::CONTAINER_LISTS;
 use crate::kube::pod::field::POD;
+use crate::kube::stored::STATUS_LISTS;
 use crate::policy::PolicySet;
 
 /// Where a container has its probes and hooks.

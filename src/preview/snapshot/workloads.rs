@@ -14,8 +14,7 @@ use crate::document::Json;
 use crate::engine::receipt;
 use crate::kube::controller::{ROLLOUT_HASH, TEMPLATE_HASH, number};
 use crate::kube::meta::kind::{Kind, WorkloadKind};
-use crate::kube::meta::metadata::LAST_APPLIED;
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::{LAST_APPLIED, OwnerReference};
 use crate::kube::meta::selector::Tags;
 use crate::kube::pod::accessors::Pod;
 

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::label_keys::unfold_label_keys;
 use crate::document::{Json, Problem};
-use crate::kube::admission::user::User;
+use crate::kube::admission::request::User;
 use crate::kube::controller::{self, CreatedPod, PodIdentity, owned_object};
 use crate::kube::meta::kind::{Kind, WorkloadKind};
-use crate::kube::meta::metadata::{self, Meta};
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::{Meta, OwnerReference};
 use crate::kube::meta::selector::{Requirement, Selector, Tags};
 use crate::kube::pod::accessors::Pod;
+use crate::kube::stored;
 use crate::objects::Manifest;
 use crate::preview::scheduler::{NodeFilters, Scheduler};
 use crate::preview::snapshot::Snapshot;
@@ -83,7 +83,7 @@ impl Workload {
     pub fn of_pod(mut pod: Json<'static>, snapshot: &Snapshot) -> Self {
         let written = pod.clone();
         let namespace = settle_namespace(&mut pod, &snapshot.namespace);
-        let is_stored = metadata::is_stored(&pod);
+        let is_stored = stored::is_stored(&pod);
         pod.take("status");
         let mut bound_to = None;
         if is_stored {

@@ -4,7 +4,7 @@ use super::pods::Workload;
 use crate::document::Json;
 use crate::kube::controller::{self, PodIdentity, number};
 use crate::kube::meta::kind::{Kind, WorkloadKind};
-use crate::kube::meta::owner::OwnerReference;
+use crate::kube::meta::metadata::OwnerReference;
 use crate::preview::snapshot::workloads::{WorkloadEntry, WorkloadName};
 use crate::preview::snapshot::{Snapshot, applied};
 

@@ -2,8 +2,9 @@
 
 use crate::document::Json;
 use crate::kube::meta::quantity::Quantity;
-use crate::kube::pod::accessors::{Pod, STATUS_LISTS};
+use crate::kube::pod::accessors::Pod;
 use crate::kube::pod::resources::{self, Measure};
+use crate::kube::stored::STATUS_LISTS;
 use crate::preview::scheduler::status::{Reason, Status};
 use crate::preview::snapshot::node::ClusterNode;
 use crate::preview::snapshot::supply;

@@ -1,7 +1,7 @@
 //! The built-in policies. Each is an ordinary policy file, or is translated from another system's config.
 
-use super::{foreign, volcano};
-use crate::document::{self, Content, Invalid, Node, Problems, did_you_mean, quoted};
+use super::volcano;
+use crate::document::{self, Invalid, Node, Problems, did_you_mean, quoted};
 
 /// A policy that is built in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,7 +15,7 @@ macro_rules! built_in {
     ($name:literal) => {
         Preset {
             name: $name,
-            text: include_str!(concat!("../../../manifests/presets/", $name, ".json")),
+            text: include_str!(concat!("../../manifests/presets/", $name, ".json")),
         }
     };
 }
@@ -70,39 +70,28 @@ impl Preset {
     /// `config` is null when no file was given.
     pub fn document(self, config: &Node, warnings: &mut Problems) -> Result<Node, Problems> {
         if !config.is_null() && !config.is_map() {
-            return Err(vec![
-                config.problem(format!("expected a map, found {}", config.describe())),
-            ]);
+            return Err(vec![config.is_not("a map")]);
         }
         if !self.has_rules() {
             return volcano::translate(config, warnings);
         }
         let mut document = document::parse_one(self.text).map_err(|problem| vec![problem])?;
-        for (name, list) in lists_in_values(&mut document) {
+        // Each list in the policy's values comes from the config file.
+        let values = document
+            .entries_mut()
+            .iter_mut()
+            .filter(|it| it.0.text() == "values");
+        for (name, list) in values.flat_map(|(_, values)| values.entries_mut()) {
             let given = config.get(name.text());
-            if !given.is_null() && !given.is_list() {
-                return Err(vec![
-                    given.problem(format!("{} must be a list of namespaces", name.text())),
-                ]);
+            if !list.is_list() {
+                continue;
             }
-            *list = foreign::namespaces(given, warnings);
+            if !given.is_null() && !given.is_list() {
+                let why = format!("{} must be a list of namespaces", name.text());
+                return Err(vec![given.problem(why)]);
+            }
+            *list = volcano::namespaces(given, warnings);
         }
         Ok(document)
     }
-}
-
-fn lists_in_values(document: &mut Node) -> impl Iterator<Item = &mut (Node, Node)> {
-    fn entries(node: &mut Node) -> &mut [(Node, Node)] {
-        if let Content::Map(entries) = &mut node.content {
-            entries
-        } else {
-            &mut []
-        }
-    }
-    let values = entries(document)
-        .iter_mut()
-        .filter(|(key, _)| key.text() == "values");
-    values
-        .flat_map(|(_, values)| entries(values))
-        .filter(|(_, value)| value.is_list())
 }
