@@ -22,6 +22,7 @@ pub struct Command {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     AllIsWell = 0,
+    #[cfg_attr(not(feature = "commands"), expect(dead_code))]
     Finding = 1,
     NoAnswer = 2,
 }

@@ -19,6 +19,7 @@ mod view;
 pub mod write_json;
 #[cfg(feature = "commands")]
 pub mod write_yaml;
+#[cfg(any(feature = "yaml", feature = "commands"))]
 mod yaml_scalar;
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use super::node::{Node, Settle};
 use super::problem::{Position, Problem};
 use super::read_json;
+#[cfg(feature = "yaml")]
 use super::read_yaml::parse as parse_yaml;
 
 /// Windows editors add a byte order mark, and PowerShell's `>` writes UTF-16.
@@ -35,8 +36,6 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
     let message = format!("not valid {encoding}; save the file as UTF-8");
     Err(Problem::new(Position::START.after(&text), message))
 }
-
-#[cfg(feature = "yaml")]
 
 /// The documents of a file, without the empty ones.
 pub fn parse(text: &str) -> Result<Vec<Node>, Problem> {

@@ -64,6 +64,7 @@ pub struct Decision<'a> {
 }
 
 /// What became of one rule.
+#[cfg_attr(not(feature = "commands"), expect(dead_code))]
 pub struct Step<'a> {
     pub rule: &'a Rule,
     pub outcome: Outcome,

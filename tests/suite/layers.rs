@@ -143,7 +143,7 @@ fn graph() -> BTreeMap<String, BTreeSet<String>> {
         graph.insert(name.clone(), used);
     }
     assert!(
-        graph["cli::serve::command"].contains("server::start")
+        graph["cli::serve"].contains("server::listener")
             && graph["engine::walk"].contains("policy::rule")
     );
     graph
@@ -246,6 +246,10 @@ fn every_type_says_what_it_is_for() {
                 continue;
             };
             let name = rest.split(|c: char| !c.is_alphanumeric()).next().unwrap();
+            // A macro is given the name and the comment.
+            if name.is_empty() {
+                continue;
+            }
             assert!(
                 pair[0].starts_with("///"),
                 "{module}::{name} has no comment"

@@ -1,7 +1,7 @@
 //! The one declaration, for each test and action, of what it reads and writes.
 //!
-//! The order check, the RBAC and registrations that `check` lists, what an update brings, when an
-//! action runs and what is parsed of a pod all come from here.
+//! The order check, the registrations and the reads that `check` lists, what an update brings and when an
+//! action runs all come from here.
 
 use std::sync::LazyLock;
 
