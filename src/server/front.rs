@@ -1,6 +1,6 @@
 //! One client's connection: TLS, then requests, each read whole before any worker hears of it.
 
-use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::io::{self, BufReader, Write};
 use std::net::{Shutdown, TcpStream};
 use std::time::{Duration, Instant};
 
@@ -8,9 +8,9 @@ use rustls::{ServerConnection, StreamOwned};
 
 use super::budget::{self, SMALL_BODY_BYTES, Share};
 use super::connections::{Activity, Connection};
-use super::http::{Head, Response};
+use super::http::{Head, MAX_HEAD_BYTES, Response};
 use super::routes;
-use super::socket::{ReadAhead, TICK, Timed, read_more};
+use super::socket::{ReadAhead, TICK, Timed, read_some};
 use super::state::Server;
 use crate::system::os;
 use crate::telemetry::metrics::{self, Shed};
@@ -90,7 +90,7 @@ impl Session<'_> {
         if self.unread.is_empty() {
             self.connection.set(Activity::Idle);
             self.allow(IDLE_TIME);
-            read_more(&mut self.stream, &mut self.unread)?;
+            self.read_more()?;
         }
         self.connection.set(Activity::Transferring);
         let arrived = Instant::now();
@@ -115,7 +115,7 @@ impl Session<'_> {
         self.allow(TRANSFER_TIME);
         loop {
             match Head::parse(&self.unread) {
-                Ok(None) => read_more(&mut self.stream, &mut self.unread)?,
+                Ok(None) => self.read_more()?,
                 Ok(Some((head, length))) => {
                     self.unread.drain(..length);
                     return Ok(Ok(head));
@@ -123,6 +123,10 @@ impl Session<'_> {
                 Err(refusal) => return Ok(Err(refusal)),
             }
         }
+    }
+
+    fn read_more(&mut self) -> io::Result<()> {
+        read_some(&mut self.stream, MAX_HEAD_BYTES / 2, &mut self.unread).map(drop)
     }
 
     /// With whether the body was read, without which the next request could not be found.
@@ -171,11 +175,10 @@ impl Session<'_> {
         let mut missing = head.body_length - buffered;
         while missing > 0 {
             self.stream.sock.0.get_mut().deadline = deadline.min(Instant::now() + part_time);
-            let part = missing.min(PART_BYTES);
-            if io::copy(&mut (&mut self.stream).take(part as u64), body)? < part as u64 {
-                return Err(ErrorKind::UnexpectedEof.into());
+            let after_part = missing.saturating_sub(PART_BYTES);
+            while missing > after_part {
+                missing -= read_some(&mut self.stream, missing - after_part, body)?;
             }
-            missing -= part;
             if missing > 0 {
                 self.connection.set(Activity::Transferring);
             }

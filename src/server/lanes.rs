@@ -4,7 +4,7 @@
 //! connections are opened one at a time at start-up, and then its listener is shut down. All it reads after
 //! that are heads that this file wrote, and bodies of exactly the stated length.
 
-use std::io::{self, IoSlice, Write};
+use std::io::{self, BufReader, IoSlice, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
@@ -13,7 +13,7 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 use super::http::Response;
-use super::socket::{Timed, read_more};
+use super::socket::{Timed, read_some};
 use crate::admit::{Answers, Call};
 use crate::engine::Endpoint;
 use crate::system::threads::{self, lock, wait_while};
@@ -53,7 +53,7 @@ pub struct Lanes {
 /// One connection to tiny_http.
 pub struct Lane {
     number: usize,
-    stream: UnixStream,
+    stream: BufReader<Timed<UnixStream>>,
 }
 
 /// Starts tiny_http with one worker for each lane, so that a request on a lane never waits for one.
@@ -76,16 +76,10 @@ pub fn open(
         stream.set_read_timeout(Some(TICK))?;
         stream.set_write_timeout(Some(TICK))?;
         // The round trip proves that a thread of tiny_http's has taken this connection.
-        let mut lane = Timed {
-            stream,
-            deadline: Instant::now() + OPENING_TIME,
-        };
-        send(&mut lane, number, b"")?;
-        receive(&mut lane, &mut Vec::new())?;
-        Ok(Lane {
-            number,
-            stream: lane.stream,
-        })
+        let mut lane = Lane::new(number, stream);
+        lane.send(b"")?;
+        lane.receive(&mut Vec::new(), Instant::now() + OPENING_TIME)?;
+        Ok(lane)
     };
     let free = Mutex::new((0..count).map(open_one).collect::<io::Result<_>>()?);
     seal.shutdown(Shutdown::Both)?;
@@ -146,24 +140,36 @@ fn work(
     }
 }
 
-fn send(lane: &mut Timed<UnixStream>, number: usize, body: &[u8]) -> io::Result<()> {
-    let head = format!(
-        "POST /{number} HTTP/1.1\r\nContent-Length: {}\r\n\r\n",
-        body.len()
-    );
-    let mut parts = &mut [IoSlice::new(head.as_bytes()), IoSlice::new(body)][..];
-    while !parts.is_empty() {
-        let written = lane.write_vectored(parts)?;
-        IoSlice::advance_slices(&mut parts, written);
+impl Lane {
+    fn new(number: usize, stream: UnixStream) -> Self {
+        let deadline = Instant::now();
+        let stream = BufReader::new(Timed { stream, deadline });
+        Self { number, stream }
     }
-    Ok(())
-}
 
-fn receive(lane: &mut Timed<UnixStream>, received: &mut Vec<u8>) -> io::Result<Response> {
-    loop {
-        read_more(lane, received)?;
-        if let Some(response) = Response::decode(received) {
-            return Ok(response);
+    /// A request must never be left half sent. The worker reads it before it does anything else.
+    fn send(&mut self, body: &[u8]) -> io::Result<()> {
+        let (number, length) = (self.number, body.len());
+        let head = format!("POST /{number} HTTP/1.1\r\nContent-Length: {length}\r\n\r\n");
+        let socket = self.stream.get_mut();
+        socket.deadline = Instant::now() + LOST_AFTER;
+        let mut parts = &mut [IoSlice::new(head.as_bytes()), IoSlice::new(body)][..];
+        while !parts.is_empty() {
+            let written = socket.write_vectored(parts)?;
+            IoSlice::advance_slices(&mut parts, written);
+        }
+        Ok(())
+    }
+
+    fn receive(&mut self, received: &mut Vec<u8>, deadline: Instant) -> io::Result<Response> {
+        let socket = self.stream.get_mut();
+        socket.deadline = deadline;
+        os::await_input(socket.stream.as_fd(), clock::left(deadline));
+        loop {
+            read_some(&mut self.stream, usize::MAX, received)?;
+            if let Some(response) = Response::decode(received) {
+                return Ok(response);
+            }
         }
     }
 }
@@ -179,42 +185,34 @@ impl Lanes {
     /// Answers by `deadline`, whatever the worker does.
     pub fn exchange(
         self: &Arc<Self>,
-        Lane { number, stream }: Lane,
+        mut lane: Lane,
         job: Job,
         body: &[u8],
         deadline: Instant,
     ) -> Result<Response, Call> {
-        let slot = self.slots.get(number);
+        let slot = self.slots.get(lane.number);
         if let Some(slot) = slot {
             *lock(slot) = Slot {
                 job: Some(job),
                 call: None,
             };
         }
-        // A request must never be left half sent. The worker reads it before it does anything else.
-        let mut lane = Timed {
-            stream,
-            deadline: Instant::now() + LOST_AFTER,
-        };
         let mut received = Vec::new();
-        let answer = send(&mut lane, number, body).and_then(|()| {
-            lane.deadline = deadline;
-            os::await_input(lane.stream.as_fd(), clock::left(deadline));
-            receive(&mut lane, &mut received)
-        });
+        let answer = lane
+            .send(body)
+            .and_then(|()| lane.receive(&mut received, deadline));
         if let Ok(response) = answer {
             let call = slot.and_then(|it| lock(it).call.take());
-            self.give_back(number, lane.stream);
+            self.give_back(lane);
             return call.map_or(Ok(response), Err);
         }
         Shed::Deadline.count();
-        lane.deadline = Instant::now() + LOST_AFTER;
         let lost = |error: io::Error| {
             threads::report_fault(format!("a lane is lost, and cannot be reopened: {error}"))
         };
         let lanes = Arc::clone(self);
-        let reclaim = move || match receive(&mut lane, &mut received) {
-            Ok(_) => lanes.give_back(number, lane.stream),
+        let reclaim = move || match lane.receive(&mut received, Instant::now() + LOST_AFTER) {
+            Ok(_) => lanes.give_back(lane),
             Err(error) => lost(error),
         };
         if let Err(error) = threads::spawn("reclaim", reclaim) {
@@ -223,8 +221,8 @@ impl Lanes {
         Ok(Response::error(503, "the review was not decided in time"))
     }
 
-    fn give_back(&self, number: usize, stream: UnixStream) {
-        lock(&self.free).push(Lane { number, stream });
+    fn give_back(&self, lane: Lane) {
+        lock(&self.free).push(lane);
         self.freed.notify_one();
     }
 }
@@ -276,7 +274,7 @@ mod tests {
 
         let (ours, theirs) = UnixStream::pair().unwrap();
         drop(theirs);
-        lanes.give_back(0, ours);
+        lanes.give_back(Lane::new(0, ours));
         assert_eq!(exchange(&lanes, b"", ample).status, 503);
         assert!((0..2000).any(|_| {
             thread::sleep(Duration::from_millis(10));

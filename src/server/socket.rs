@@ -1,6 +1,6 @@
 //! A socket with an absolute deadline, so that a peer cannot hold on by sending a byte now and then.
 
-use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::time::{Duration, Instant};
 
 /// The sockets' own timeout: how often a blocked call looks at its deadline. Setting it once spares two system
@@ -70,14 +70,17 @@ impl<S: Write> Write for ReadAhead<S> {
     }
 }
 
-/// Appends what one read gives. The end of the stream is an error.
-pub fn read_more(stream: &mut impl Read, buffer: &mut Vec<u8>) -> io::Result<()> {
-    let mut chunk = [0; 8 << 10];
-    let count = stream.read(&mut chunk)?;
-    buffer.extend_from_slice(chunk.get(..count).unwrap_or_default());
+/// Passes on what one read gives, but no more than `most`, and says how much. The end of the stream is an error.
+pub fn read_some(
+    stream: &mut impl BufRead,
+    most: usize,
+    out: &mut impl Write,
+) -> io::Result<usize> {
+    let buffered = stream.fill_buf()?;
+    let count = out.write(buffered.get(..most).unwrap_or(buffered))?;
+    stream.consume(count);
     if count == 0 {
-        Err(ErrorKind::UnexpectedEof.into())
-    } else {
-        Ok(())
+        return Err(ErrorKind::UnexpectedEof.into());
     }
+    Ok(count)
 }

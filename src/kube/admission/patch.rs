@@ -39,7 +39,7 @@ pub fn pointer(path: &[Segment]) -> String {
     for segment in path {
         pointer.push('/');
         match segment {
-            Segment::Key(key) if key.contains(['~', '/']) => {
+            Segment::Key(key) if key.bytes().any(|byte| matches!(byte, b'~' | b'/')) => {
                 pointer.push_str(&key.replace('~', "~0").replace('/', "~1"));
             }
             Segment::Key(key) => pointer.push_str(key),
