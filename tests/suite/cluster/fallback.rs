@@ -24,8 +24,8 @@ fn fallbacks(split: &Splitter) -> f64 {
 }
 
 #[test]
-fn pods_leave_a_full_pool_once_and_rebalance_brings_them_back() {
-    let Some(mut split) = Splitter::with_fallback() else {
+fn pods_leave_a_full_pool_once_and_those_that_cannot_say_why() {
+    let Some(split) = Splitter::with_fallback() else {
         return;
     };
     split.set_spot_slots(1);
@@ -98,8 +98,12 @@ fn pods_leave_a_full_pool_once_and_rebalance_brings_them_back() {
     until("only those that cannot fall back are left", || {
         split.replicas.iter().any(|it| it.metric(gauge) == 4.0)
     });
-    std::thread::sleep(Duration::from_secs(7));
-    assert_eq!(fallbacks(&split), 7.0);
+    // By the time that later pods have had their wait, any pod that was wrongly due has been deleted too.
+    split.deploy("later", 4);
+    until("two later pods have fallen back", || {
+        split.counts("later") == [4, 0, 0]
+    });
+    assert_eq!(fallbacks(&split), 7.0 + 2.0);
     let events = split
         .plane
         .list("/api/v1/namespaces/default/events?fieldSelector=reason%3DPoolUnschedulable");
@@ -129,16 +133,25 @@ fn pods_leave_a_full_pool_once_and_rebalance_brings_them_back() {
             .all(|pod| uids.contains(&pod["metadata"]["uid"].to_string()))
     );
     try_forbidden_deletions(&split);
+}
 
-    // The memory outlasts every replica, and applying the manifests again.
-    split
-        .plane
-        .kubectl("delete job/job deploy/claims deploy/huge", "")
-        .success();
-    split
-        .plane
-        .kubectl("delete pods -l app!=web --grace-period 0 --force", "")
-        .success();
+#[test]
+fn a_pool_stays_closed_until_rebalance_brings_its_pods_back() {
+    let Some(mut split) = Splitter::with_fallback() else {
+        return;
+    };
+    split.set_spot_slots(1);
+    split.deploy("web", 10);
+    until("the late pods are on demand", || {
+        split.counts("web") == [8, 2, 0]
+    });
+    let owner = split.pods("web")[0]["metadata"]["ownerReferences"][0]["uid"].clone();
+    let is_closed = |split: &Splitter| {
+        text(&split.plane.get(RECORD)["data"]["closed.json"]).contains(text(&owner))
+    };
+    assert!(is_closed(&split));
+
+    // The record outlasts every replica, and applying the manifests again.
     split.plane.service_account(&["split-fallback"]);
     split.replace_a_replica();
     split.replace_a_replica();
@@ -196,10 +209,7 @@ fn pods_leave_a_full_pool_once_and_rebalance_brings_them_back() {
     });
     assert_eq!((fewest, split.counts("web")), (11, [4, 8, 0]));
     split.settled("web", 12);
-    assert!(
-        !text(&split.plane.get(RECORD)["data"]["closed.json"])
-            .contains(text(&bound[0]["metadata"]["ownerReferences"][0]["uid"]))
-    );
+    assert!(!is_closed(&split));
 }
 
 /// With the server's own token.

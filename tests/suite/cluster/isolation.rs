@@ -4,13 +4,12 @@ use crate::support::control_plane::{ControlPlane, workload};
 use crate::support::webhook::Webhook;
 use crate::support::*;
 
+const ALL: &str = "tolerations: [{operator: Exists}]";
 const KEY: &str = "example.com/tenant";
 
-#[test]
-fn tenants_land_on_their_own_nodes_and_cannot_escape() {
-    let Some(plane) = ControlPlane::start().map(ControlPlane::with_controllers) else {
-        return;
-    };
+/// Tenants red and blue with a node each, a shared node, and a pod from before the policy that breaks it.
+fn with_tenants() -> Option<(ControlPlane, Webhook)> {
+    let plane = ControlPlane::start()?.with_controllers();
     for tenant in ["red", "blue"] {
         plane.namespace(tenant, json!({"labels": {KEY: tenant}}));
         plane.node(
@@ -30,7 +29,20 @@ fn tenants_land_on_their_own_nodes_and_cannot_escape() {
         &plane.service_account(&[]),
     ]);
     plane.register(&webhook.client.address, &webhook.ca);
+    Some((plane, webhook))
+}
 
+fn mirror() -> Value {
+    let mut mirror = pod("mirror", "nodeName: blue");
+    mirror["metadata"]["annotations"] = json!({"kubernetes.io/config.mirror": "x"});
+    mirror
+}
+
+#[test]
+fn tenants_and_their_daemons_land_on_their_own_nodes() {
+    let Some((plane, webhook)) = with_tenants() else {
+        return;
+    };
     for (namespace, node) in [("red", "red"), ("blue", "blue"), ("other", "shared")] {
         plane.must(
             "POST",
@@ -45,18 +57,42 @@ fn tenants_land_on_their_own_nodes_and_cannot_escape() {
         });
     }
 
+    plane.must(
+        "POST",
+        "/apis/apps/v1/namespaces/red/daemonsets",
+        &workload("DaemonSet", "everywhere", None, ALL),
+    );
+    webhook.await_log("name=everywhere-");
+    plane.must(
+        "POST",
+        "/apis/apps/v1/namespaces/red/daemonsets",
+        &workload(
+            "DaemonSet",
+            "modest",
+            None,
+            &format!("nodeSelector: {{{KEY}: red}}, tolerations: [{{key: {KEY}, value: red}}]"),
+        ),
+    );
+    assert!(
+        plane
+            .scheduled("red", 5)
+            .iter()
+            .all(|pod| pod["spec"]["nodeName"] == "red"
+                && pod["metadata"]["labels"]["app"] != "everywhere")
+    );
+}
+
+#[test]
+fn nothing_that_a_tenant_writes_gets_a_pod_onto_other_nodes() {
+    let Some((plane, _webhook)) = with_tenants() else {
+        return;
+    };
     let with = |field: &str, value: Value, mut pod: Value| {
         pod["metadata"][field] = value;
         pod
     };
-    let all = "tolerations: [{operator: Exists}]";
-    let mirror = with(
-        "annotations",
-        json!({"kubernetes.io/config.mirror": "x"}),
-        pod("mirror", "nodeName: blue"),
-    );
     for escape in [
-        pod("p", all),
+        pod("p", ALL),
         pod(
             "p",
             &format!("tolerations: [{{key: {KEY}, operator: Exists, effect: NoSchedule}}]"),
@@ -66,9 +102,9 @@ fn tenants_land_on_their_own_nodes_and_cannot_escape() {
         with(
             "ownerReferences",
             json!([{"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "x", "uid": "1", "controller": true}]),
-            pod("p", all),
+            pod("p", ALL),
         ),
-        mirror.clone(),
+        mirror(),
     ] {
         ["red", "other"].iter().for_each(|namespace| {
             assert_has(
@@ -99,33 +135,15 @@ fn tenants_land_on_their_own_nodes_and_cannot_escape() {
             .body,
         "reaches nodes reserved",
     );
+}
 
-    plane.must(
-        "POST",
-        "/apis/apps/v1/namespaces/red/daemonsets",
-        &workload("DaemonSet", "everywhere", None, all),
-    );
-    webhook.await_log("name=everywhere-");
-    plane.must(
-        "POST",
-        "/apis/apps/v1/namespaces/red/daemonsets",
-        &workload(
-            "DaemonSet",
-            "modest",
-            None,
-            &format!("nodeSelector: {{{KEY}: red}}, tolerations: [{{key: {KEY}, value: red}}]"),
-        ),
-    );
-    assert!(
-        plane
-            .scheduled("red", 5)
-            .iter()
-            .all(|pod| pod["spec"]["nodeName"] == "red"
-                && pod["metadata"]["labels"]["app"] != "everywhere")
-    );
-
+#[test]
+fn the_system_and_old_pods_are_spared_and_only_administrators_label_a_tenant() {
+    let Some((plane, _webhook)) = with_tenants() else {
+        return;
+    };
     plane
-        .dry_run("kube-system", &pod("p", &format!("nodeName: red, {all}")))
+        .dry_run("kube-system", &pod("p", &format!("nodeName: red, {ALL}")))
         .unwrap();
     plane.must(
         "PATCH",
@@ -142,7 +160,7 @@ fn tenants_land_on_their_own_nodes_and_cannot_escape() {
         plane
             .kubectl(
                 "create -n other -f - --as system:node:blue --as-group system:nodes",
-                &mirror.to_string(),
+                &mirror().to_string(),
             )
             .code
             == Some(0)

@@ -31,40 +31,74 @@ fn install_crds(plane: &ControlPlane) {
         .success();
 }
 
+/// Two replicas, and a namespace that has enabled Keptn.
+struct Shop {
+    plane: ControlPlane,
+    replicas: [Webhook; 2],
+    _balancer: Balancer,
+    /// A pod that Keptn manages.
+    lone: Value,
+}
+
+impl Shop {
+    /// With neither the rights nor the CRDs that Keptn's objects need.
+    fn unprepared() -> Option<Self> {
+        let plane = ControlPlane::start()?.with_controllers();
+        plane.namespace(
+            "shop",
+            json!({"annotations": {"keptn.sh/lifecycle-toolkit": "enabled"}}),
+        );
+        let kubeconfig = plane.service_account(&[]);
+        let pki = plane.scratch.certificates("webhook");
+        let replicas = [(); 2]
+            .map(|()| Webhook::start_with(&pki, &["--preset=keptn", "--kubeconfig", &kubeconfig]));
+        let balancer =
+            Balancer::start(&replicas.each_ref().map(|replica| &*replica.client.address));
+        plane.register(&balancer.address, &replicas[0].ca);
+
+        // Its pods have no controller, so that it leaves them alone.
+        let owner = plane.must(
+            "POST",
+            "/apis/apps/v1/namespaces/shop/statefulsets",
+            &workload("StatefulSet", "lone", Some(0), ""),
+        );
+        let mut lone = pod("lone", "");
+        lone["metadata"]["annotations"] = json!({"keptn.sh/workload": "lone"});
+        lone["metadata"]["ownerReferences"] = json!([{"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "lone", "uid": owner["metadata"]["uid"]}]);
+        Some(Self {
+            plane,
+            replicas,
+            _balancer: balancer,
+            lone,
+        })
+    }
+
+    fn start() -> Option<Self> {
+        let shop = Self::unprepared()?;
+        shop.plane.service_account(&["keptn"]);
+        install_crds(&shop.plane);
+        Some(shop)
+    }
+
+    fn sum(&self, metric: &str) -> f64 {
+        self.replicas.iter().map(|it| it.metric(metric)).sum()
+    }
+
+    fn stored(&self) -> [Vec<Value>; 2] {
+        ["keptnworkloads", "keptnappcreationrequests"]
+            .map(|plural| self.plane.list(&format!("{OBJECTS}/{plural}")))
+    }
+}
+
 #[test]
-fn two_replicas_write_each_object_once() {
-    let Some(plane) = ControlPlane::start().map(ControlPlane::with_controllers) else {
+fn a_missing_right_or_crd_is_named() {
+    let Some(shop) = Shop::unprepared() else {
         return;
     };
-    plane.namespace(
-        "shop",
-        json!({"annotations": {"keptn.sh/lifecycle-toolkit": "enabled"}}),
-    );
-    let kubeconfig = plane.service_account(&[]);
-    let pki = plane.scratch.certificates("webhook");
-    let replicas = [(); 2]
-        .map(|()| Webhook::start_with(&pki, &["--preset=keptn", "--kubeconfig", &kubeconfig]));
-    let balancer = Balancer::start(&replicas.each_ref().map(|replica| &*replica.client.address));
-    plane.register(&balancer.address, &replicas[0].ca);
-    let sum = |metric: &str| {
-        replicas
-            .iter()
-            .map(|replica| replica.metric(metric))
-            .sum::<f64>()
-    };
-
-    // Its pods have no controller, so that it leaves them alone.
-    let owner = plane.must(
-        "POST",
-        "/apis/apps/v1/namespaces/shop/statefulsets",
-        &workload("StatefulSet", "lone", Some(0), ""),
-    );
-    let mut lone = pod("lone", "");
-    lone["metadata"]["annotations"] = json!({"keptn.sh/workload": "lone"});
-    lone["metadata"]["ownerReferences"] = json!([{"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "lone", "uid": owner["metadata"]["uid"]}]);
+    let Shop { plane, lone, .. } = &shop;
     let create = || {
         plane
-            .call("POST", "/api/v1/namespaces/shop/pods", &lone)
+            .call("POST", "/api/v1/namespaces/shop/pods", lone)
             .body
     };
     assert_has(create(), "its RBAC lacks the right to get keptnworkloads");
@@ -78,17 +112,25 @@ fn two_replicas_write_each_object_once() {
             .iter()
             .any(|event| event["reason"] == "CreateWorkloadFailed")
     });
-    install_crds(&plane);
+}
+
+#[test]
+fn a_dry_run_or_a_forged_review_writes_nothing() {
+    let Some(shop) = Shop::start() else {
+        return;
+    };
+    let Shop {
+        plane,
+        replicas,
+        lone,
+        ..
+    } = &shop;
     assert_eq!(
-        plane.dry_run("shop", &lone).unwrap()["spec"]["schedulingGates"],
+        plane.dry_run("shop", lone).unwrap()["spec"]["schedulingGates"],
         json!([{"name": "keptn-prechecks-gate"}])
     );
-    let stored = || {
-        ["keptnworkloads", "keptnappcreationrequests"]
-            .map(|plural| plane.list(&format!("{OBJECTS}/{plural}")))
-    };
     assert_eq!(
-        stored().concat(),
+        shop.stored().concat(),
         [Value::Null; 0],
         "a dry run wrote something"
     );
@@ -119,13 +161,26 @@ fn two_replicas_write_each_object_once() {
         );
     }
     assert_eq!(
-        stored().concat(),
+        shop.stored().concat(),
         [Value::Null; 0],
         "a forged review wrote something"
     );
+}
+
+#[test]
+fn two_replicas_write_each_object_once() {
+    let Some(shop) = Shop::start() else {
+        return;
+    };
+    let Shop {
+        plane,
+        replicas,
+        lone,
+        ..
+    } = &shop;
     let refused = || {
-        sum("podberth_reviews_total{endpoint=\"mutate\",outcome=\"denied\"")
-            + sum("podberth_reviews_total{endpoint=\"mutate\",outcome=\"unavailable\"")
+        shop.sum("podberth_reviews_total{endpoint=\"mutate\",outcome=\"denied\"")
+            + shop.sum("podberth_reviews_total{endpoint=\"mutate\",outcome=\"unavailable\"")
     };
     let refused_before = refused();
 
@@ -141,7 +196,7 @@ fn two_replicas_write_each_object_once() {
             .iter()
             .all(|pod| pod["spec"]["schedulingGates"][0]["name"] == "keptn-prechecks-gate")
     );
-    let [workloads, requests] = stored();
+    let [workloads, requests] = shop.stored();
     assert_eq!(
         (
             workloads.len(),
@@ -167,7 +222,7 @@ fn two_replicas_write_each_object_once() {
         .iter()
         .find(|pod| pod["metadata"]["annotations"]["keptn.sh/version"] == "2")
         .unwrap();
-    let [workloads, _] = stored();
+    let [workloads, _] = shop.stored();
     let metadata = &workloads[0]["metadata"];
     assert_eq!(
         (
@@ -183,7 +238,7 @@ fn two_replicas_write_each_object_once() {
     );
     assert_eq!(
         (
-            sum("podberth_api_requests_total{method=\"PUT\",code=\"200\"}"),
+            shop.sum("podberth_api_requests_total{method=\"PUT\",code=\"200\"}"),
             refused()
         ),
         (1.0, refused_before)
@@ -206,5 +261,5 @@ fn two_replicas_write_each_object_once() {
             plane.must("POST", "/api/v1/namespaces/shop/pods", &pod);
         });
     }
-    assert_eq!(stored().map(|objects| objects.len()), [6, 6]);
+    assert_eq!(shop.stored().map(|objects| objects.len()), [6, 6]);
 }

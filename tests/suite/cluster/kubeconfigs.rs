@@ -31,8 +31,16 @@ fn both<T>(
     ]
 }
 
-#[test]
-fn podberth_does_as_kubectl_does() {
+fn with(mut fields: Value, more: Value) -> Value {
+    fields
+        .as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
+    fields
+}
+
+/// A CA, and client certificates from it: `v1` is X.509 v1, and `wide` has a P-521 key.
+fn with_certificates() -> Scratch {
     let scratch = Scratch::new();
     let openssl = |arguments: &str| {
         run(
@@ -52,19 +60,32 @@ fn podberth_does_as_kubectl_does() {
             "x509 -req -in {name}.csr -CA ca.crt -CAkey ca.key -out {name}.crt"
         ));
     }
-    let Some(plane) = ControlPlane::start_with(&["--client-ca-file", &scratch.path("ca.crt")])
-    else {
+    scratch
+}
+
+/// An API server that trusts that CA, with a kubeconfig's `cluster` for it and an administrator's token.
+fn start(scratch: &Scratch) -> Option<(ControlPlane, Value, Value)> {
+    let plane = ControlPlane::start_with(&["--client-ca-file", &scratch.path("ca.crt")])?;
+    let token = yaml(&read(&plane.kubeconfig))["users"][0]["user"]["token"].take();
+    let cluster = json!({"server": format!("https://{}", plane.client.address), "certificate-authority": plane.ca_path});
+    Some((plane, cluster, token))
+}
+
+/// A kubeconfig as text, which can have what JSON cannot. `end` follows it.
+fn written(scratch: &Scratch, cluster: &Value, user: &str, end: &str) -> String {
+    let body = format!(
+        "current-context: c\ncontexts: [{{name: c, context: {{cluster: c, user: u}}}}]\n\
+             clusters: [{{name: c, cluster: {cluster}}}]\nusers: [{{name: u, user: {{{user}}}}}]\n{end}"
+    );
+    scratch.write("written.kubeconfig", body)
+}
+
+#[test]
+fn plugins_certificates_and_server_names_work_where_they_do_in_kubectl() {
+    let scratch = with_certificates();
+    let Some((_plane, cluster, token)) = start(&scratch) else {
         return;
     };
-    let token = yaml(&read(&plane.kubeconfig))["users"][0]["user"]["token"].take();
-    let with = |mut fields: Value, more: Value| {
-        fields
-            .as_object_mut()
-            .unwrap()
-            .extend(more.as_object().unwrap().clone());
-        fields
-    };
-    let cluster = json!({"server": format!("https://{}", plane.client.address), "certificate-authority": plane.ca_path});
     let version = "client.authentication.k8s.io/v1";
     let credential =
         json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token}});
@@ -128,14 +149,15 @@ fn podberth_does_as_kubectl_does() {
         let [theirs, ours] = both(&scratch, &with(cluster.clone(), more.clone()), &user, seen);
         assert_eq!((&ours, ours.0), (&theirs, works), "{more} {user}");
     }
+}
 
-    let written = |user: &str, end: &str| {
-        let body = format!(
-            "current-context: c\ncontexts: [{{name: c, context: {{cluster: c, user: u}}}}]\n\
-             clusters: [{{name: c, cluster: {cluster}}}]\nusers: [{{name: u, user: {{{user}}}}}]\n{end}"
-        );
-        scratch.write("written.kubeconfig", body)
+#[test]
+fn empty_missing_and_repeated_fields_are_read_as_kubectl_reads_them() {
+    let scratch = with_certificates();
+    let Some((_plane, cluster, token)) = start(&scratch) else {
+        return;
     };
+    let written = |user: &str, end: &str| written(&scratch, &cluster, user, end);
     for (user, end, works) in [
         (
             format!("token: {token}, as: '', as-groups: [], as-user-extra: {{}}, username: ''"),
@@ -185,6 +207,13 @@ fn podberth_does_as_kubectl_does() {
         "",
     );
     podberth(["ungate", "--dry-run", "--kubeconfig", &oidc], "").exits(0);
+}
+
+#[test]
+fn impersonation_is_refused() {
+    let scratch = with_certificates();
+    let cluster = json!({"server": "https://127.0.0.1:1", "certificate-authority": "ca.crt"});
+    let written = |user: &str, end: &str| written(&scratch, &cluster, user, end);
     for impersonation in [
         "as: a",
         "as: '', as: a",
@@ -192,11 +221,16 @@ fn podberth_does_as_kubectl_does() {
         "as-uid: 1",
         "as-user-extra: {a: [b]}",
     ] {
-        let config = written(&format!("token: {token}, {impersonation}"), "");
+        let config = written(&format!("token: t, {impersonation}"), "");
         let refused = podberth(["ungate", "--dry-run", "--kubeconfig", &config], "").exits(2);
         assert_has(refused.stderr, "podberth does not impersonate");
     }
+}
 
+#[test]
+fn a_key_or_a_proxy_that_cannot_be_used_is_named() {
+    let scratch = with_certificates();
+    let cluster = json!({"server": "https://127.0.0.1:1", "certificate-authority": "ca.crt"});
     let refusal = |cluster: &Value, user: &Value| {
         podberth(
             [
@@ -220,11 +254,19 @@ fn podberth_does_as_kubectl_does() {
     assert_has(
         refusal(
             &with(cluster, json!({"proxy-url": "socks5://127.0.0.1:1"})),
-            &by_token,
+            &json!({"token": "t"}),
         ),
         "SOCKS proxy is not supported",
     );
+}
 
+#[test]
+fn no_token_goes_over_plain_http() {
+    if ControlPlane::start().is_none() {
+        // It brings kubectl.
+        return;
+    }
+    let (scratch, by_token) = (Scratch::new(), json!({"token": "t"}));
     let plain = TcpListener::bind("127.0.0.1:0").unwrap();
     let cluster = json!({"server": format!("http://{}", plain.local_addr().unwrap())});
     let server = std::thread::spawn(move || {

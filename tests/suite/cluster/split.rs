@@ -113,31 +113,38 @@ fn the_split_is_exact_through_scaling_rollouts_deletions_refusals_and_a_kill() {
     split.settled("late", 100);
 }
 
+const GUARDS: &str = "{name: guard, when: {pod: {labels: app=barred, tolerationKeys: [spot]}}, then: {deny: no spot}},
+    {name: own, when: {pod: {asWritten: true, constrains: [capacity]}}, then: {deny: no selectors}}";
+
+/// A pod with forged labels, whose owner no controller acts for.
+fn owned(name: &str, app: &str, spec: &str) -> Value {
+    let mut pod = pod(name, spec);
+    pod["metadata"]["labels"] =
+        json!({"app": app, "podberth/pool": "spot", "podberth/split": "cheap"});
+    pod["metadata"]["ownerReferences"] = json!([{"apiVersion": "example.com/v1", "kind": "ReplicaSet", "name": app, "uid": app, "controller": true}]);
+    pod
+}
+
+fn create(plane: &ControlPlane, pod: &Value) {
+    plane.must("POST", "/api/v1/namespaces/default/pods", pod);
+}
+
+fn released(plane: &ControlPlane, name: &str) -> Value {
+    eventually("the pod is released", || {
+        Some(plane.get(&format!("/api/v1/namespaces/default/pods/{name}"))).filter(|pod| {
+            !pod["spec"]["schedulingGates"]
+                .to_string()
+                .contains("podberth")
+        })
+    })
+}
+
 #[test]
-fn a_gate_never_becomes_an_outage_and_the_account_can_do_nothing_else() {
-    let more = "{name: guard, when: {pod: {labels: app=barred, tolerationKeys: [spot]}}, then: {deny: no spot}},
-        {name: own, when: {pod: {asWritten: true, constrains: [capacity]}}, then: {deny: no selectors}}";
-    let Some(mut split) = Splitter::start(more) else {
+fn a_pod_is_judged_in_each_pool_and_the_account_can_only_release_it() {
+    let Some(split) = Splitter::start(GUARDS) else {
         return;
     };
     let plane = &split.plane;
-    let owned = |name: &str, app: &str, spec: &str| {
-        let mut pod = pod(name, spec);
-        pod["metadata"]["labels"] =
-            json!({"app": app, "podberth/pool": "spot", "podberth/split": "cheap"});
-        pod["metadata"]["ownerReferences"] = json!([{"apiVersion": "example.com/v1", "kind": "ReplicaSet", "name": app, "uid": app, "controller": true}]);
-        pod
-    };
-    let create = |pod: &Value| plane.must("POST", "/api/v1/namespaces/default/pods", pod);
-    let released = |name: &str| {
-        eventually("the pod is released", || {
-            Some(plane.get(&format!("/api/v1/namespaces/default/pods/{name}"))).filter(|pod| {
-                !pod["spec"]["schedulingGates"]
-                    .to_string()
-                    .contains("podberth")
-            })
-        })
-    };
     assert_has(
         plane
             .dry_run("default", &owned("p", "barred", ""))
@@ -153,12 +160,15 @@ fn a_gate_never_becomes_an_outage_and_the_account_can_do_nothing_else() {
             .unwrap_err(),
         "no selectors",
     );
-    create(&owned(
-        "forged",
-        "a",
-        "schedulingGates: [{name: kueue.x-k8s.io/admission}]",
-    ));
-    let spec = released("forged")["spec"].take();
+    create(
+        plane,
+        &owned(
+            "forged",
+            "a",
+            "schedulingGates: [{name: kueue.x-k8s.io/admission}]",
+        ),
+    );
+    let spec = released(plane, "forged")["spec"].take();
     assert_eq!(
         (&spec["nodeSelector"]["capacity"], &spec["schedulingGates"]),
         (
@@ -172,8 +182,8 @@ fn a_gate_never_becomes_an_outage_and_the_account_can_do_nothing_else() {
         "schedulingGates: [{name: podberth/split}]",
     );
     ownerless["metadata"] = json!({"name": "ownerless", "labels": {"podberth/split": "cheap"}});
-    create(&ownerless);
-    assert!(released("ownerless")["spec"]["nodeSelector"].is_null());
+    create(plane, &ownerless);
+    assert!(released(plane, "ownerless")["spec"]["nodeSelector"].is_null());
 
     // kubectl reads a pod before it patches it.
     plane
@@ -201,7 +211,19 @@ fn a_gate_never_becomes_an_outage_and_the_account_can_do_nothing_else() {
             .exits(1);
         assert_has(refusal.stderr, "podberth-split");
     }
+}
 
+#[test]
+fn a_pod_whose_release_is_refused_holds_up_no_other_and_ungate_frees_it() {
+    let Some(split) = Splitter::start(GUARDS) else {
+        return;
+    };
+    let plane = &split.plane;
+    create(
+        plane,
+        &owned("forged", "a", "schedulingGates: [{name: other}]"),
+    );
+    released(plane, "forged");
     // Someone else's policy refuses one pod's release.
     plane.apply(&json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy", "metadata": {"name": "stuck"}, "spec": {
         "matchConstraints": {"resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["pods"]}]},
@@ -216,9 +238,9 @@ fn a_gate_never_becomes_an_outage_and_the_account_can_do_nothing_else() {
             .code
             == Some(1)
     });
-    create(&owned("stuck", "b", ""));
-    create(&owned("next", "b", ""));
-    released("next");
+    create(plane, &owned("stuck", "b", ""));
+    create(plane, &owned("next", "b", ""));
+    released(plane, "next");
     until("an Event says why", || {
         plane
             .get("/api/v1/namespaces/default/events")
@@ -239,7 +261,7 @@ fn a_gate_never_becomes_an_outage_and_the_account_can_do_nothing_else() {
         "default/stuck\n1 pod would be released\n"
     );
     assert_eq!(ungate(&[]), "default/stuck\n1 pod released\n");
-    released("stuck");
+    released(plane, "stuck");
 
     let mut set = workload("StatefulSet", "db", Some(10), "");
     set["spec"]["podManagementPolicy"] = "Parallel".into();
@@ -249,7 +271,14 @@ fn a_gate_never_becomes_an_outage_and_the_account_can_do_nothing_else() {
         &set,
     );
     split.settled("db", 10);
+}
 
+#[test]
+fn a_replica_with_no_rights_gates_no_pod() {
+    let Some(mut split) = Splitter::start(GUARDS) else {
+        return;
+    };
+    let plane = &split.plane;
     let unborn = owned("p", "c", "");
     plane
         .kubectl("delete clusterrolebinding podberth-split", "")
