@@ -135,7 +135,8 @@ impl Retries {
     /// `None` if it is time to give up.
     fn wait_after(&mut self, error: &ApiError) -> Option<Duration> {
         let (count, most, wait) = match (error.cut_off, error.status, error.retry_after) {
-            (Some(CutOff::TooLarge), ..) => return None,
+            // What is too large or not implemented will be so the next time.
+            (Some(CutOff::TooLarge), ..) | (None, Some(501), _) => return None,
             (Some(CutOff::TooSlow), ..) => (&mut self.timeouts, 1, Duration::ZERO),
             // The token may have rotated since it was read.
             (None, Some(401), _) => (&mut self.unauthorized, 1, Duration::ZERO),

@@ -201,3 +201,23 @@ fn mutate_does_not_vouch_for_a_namespace_that_it_does_not_know() {
         .exits(status);
     }
 }
+
+#[test]
+fn a_plan_works_through_a_proxy_that_passes_only_reads() {
+    for status in [403, 404, 405, 501] {
+        let api = MockApi::start(move |request| match request.target() {
+            _ if !request.head.starts_with("GET ") => reply(status, &json!({})),
+            target if target.starts_with("/api/v1/nodes?") => list(&[node("a", 4)], ""),
+            target if target.starts_with("/api/v1/namespaces?") => {
+                list(&[stored::namespace("shop")], "")
+            }
+            "/api/v1/namespaces/shop" => reply(200, &stored::namespace("shop")),
+            target if target.contains('?') => list(&[], ""),
+            _ => reply(404, &json!({})),
+        });
+        let manifest = workload("Deployment", "new", Some(2), &asking(1)).to_string();
+        let arguments = ["plan", "-nshop", "--kubeconfig", &api.kubeconfig, "-"];
+        assert_has(podberth(arguments, manifest).success(), "2 would run");
+        assert_eq!(api.count("POST "), 1, "{status}");
+    }
+}

@@ -84,9 +84,10 @@ pub fn try_all<'s>(
     Ok(tried)
 }
 
+/// A read-only proxy refuses even the question, with whichever status it has for a method that it does not pass on.
 fn may_create_pods(client: &Client, namespace: &str) -> Result<bool, ApiError> {
     match client.may_within(namespace, "create", "pods") {
-        Err(error) if matches!(error.status, Some(403..=405)) => Ok(false),
+        Err(error) if matches!(error.status, Some(403..=405 | 501)) => Ok(false),
         answer => answer,
     }
 }
