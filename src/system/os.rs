@@ -67,13 +67,14 @@ pub fn await_input(socket: BorrowedFd, longest: Duration) {
     unsafe { libc::poll(&raw mut wanted, 1, milliseconds) };
 }
 
-/// Left alone, glibc keeps the memory of every large review, in up to eight pools per core of the node. Its
-/// fast bins are turned off, as they keep small freed blocks from joining into pages that can be given back.
+/// Left alone, glibc keeps the memory of every large review, in up to eight pools per core of the node. Threads
+/// that share a pool fragment it, so there are enough for the usual threads, however many cores there are. Fast
+/// bins are turned off, as they keep small freed blocks from joining into pages that can be given back.
 pub fn tune_allocator() {
     #[cfg(target_env = "gnu")]
     for (setting, value) in [
         (libc::M_MMAP_THRESHOLD, 256 << 10),
-        (libc::M_ARENA_MAX, 8),
+        (libc::M_ARENA_MAX, 64),
         (libc::M_MXFAST, 0),
     ] {
         // SAFETY: it takes two integers, and is called before any other thread starts.
